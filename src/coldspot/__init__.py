@@ -1,0 +1,33 @@
+"""Find where an LLM prompt cache missed, why, what it cost, and what the fix saves.
+
+The names in `__all__` are public. Every other module is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from coldspot.analysis import analyze
+    from coldspot.calls import InputError
+    from coldspot.capture.recorder import record
+    from coldspot.compare import first_break
+    from coldspot.report import Break, Finding, Report
+
+__all__ = ["Break", "Finding", "InputError", "Report", "analyze", "first_break", "record"]
+
+# Loaded on first use: pytest imports this package at the start of everybody's test runs.
+_HOMES = {
+    "Break": "report",
+    "Finding": "report",
+    "InputError": "calls",
+    "Report": "report",
+    "analyze": "analysis",
+    "first_break": "compare",
+    "record": "capture.recorder",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'coldspot' has no attribute {name!r}")
+    return getattr(import_module(f"coldspot.{_HOMES[name]}"), name)

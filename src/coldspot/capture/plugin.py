@@ -1,0 +1,1 @@
+"""The `prompt_cache` fixture."""

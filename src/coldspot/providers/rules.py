@@ -1,0 +1,89 @@
+"""How one model's cache behaves on one platform, and what its tokens cost."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from coldspot.calls import Usage
+
+Section = Literal["tools", "system", "messages"]
+
+
+class Lifetime(Struct, frozen=True):
+    name: str
+    """As a request spells it: "5m"."""
+    seconds: float
+
+
+class Rules(Struct, frozen=True, eq=False, kw_only=True):
+    """Made once for each model and platform, so compared by identity."""
+
+    model: str
+    """One spelling for all of a model's ids."""
+    provider: str
+    known: bool = True
+    """False where no row names this model, and the rules are only its family's or its API's."""
+    cache: Literal["markers", "automatic", "none"]
+    """Entries only where a marker was; best effort on any prefix; or no cache that is known."""
+    minimum: int
+    short: Lifetime
+    """On an automatic cache: how long an idle entry can be counted on."""
+    long: Lifetime | None = None
+    longest: float
+    """Seconds after which no entry survives, whatever was asked for."""
+    first_byte: float
+    """Seconds until an entry can be read, where the log does not say."""
+    max_markers: int = 0
+    lookback: int = 0
+    """Positions that a marker is sure to test, its own being the first."""
+    lookback_unsure: int = 0
+    """Further positions at which a hit and a miss have both been seen."""
+    collapses_runs: bool = False
+    """A run of tool calls, or of tool results, is one position."""
+    root_marker: bool = False
+    """The request can ask for a marker on its last block with one top-level field."""
+    implicit: bool = False
+    """The last block is marked unless the request opts out."""
+    marks_tools: bool = True
+    max_cached: int | None = None
+    step: int = 1
+    """Reads are rounded down to a multiple of this."""
+    slack: int = 0
+    """Tokens by which a read may fall short of an intact prefix and still be a hit."""
+    reliability: float = 1.0
+    """The share of intact prefixes that hit, where the log is too short to tell."""
+    logs_writes: bool = True
+    keep_alive: bool = False
+    """A request with no output can renew an entry."""
+    settings: dict[str, Section]
+    """For each Setting.name in the cache key, the first section that a change of it loses."""
+    defaults: dict[str, str]
+    """For a Setting.name, the value that equals leaving it out."""
+    strips_thinking: bool = False
+    """A new user turn makes the provider drop earlier thinking."""
+    binds_thinking: bool = False
+    """A thinking block is rejected once anything before it has been edited."""
+    strips_billing_line: bool = False
+    chars_per_token: float
+    """Sizes a prompt whose call has no usage."""
+
+
+class Rates(Struct, frozen=True, gc=False):
+    """Dollars per token."""
+
+    input: float
+    read: float
+    write: float
+    write_long: float
+    output: float
+
+    def input_cost(self, usage: Usage) -> float:
+        return (
+            usage.uncached * self.input
+            + usage.read * self.read
+            + (usage.write - usage.write_long) * self.write
+            + usage.write_long * self.write_long
+        )
+
+    def cost(self, usage: Usage) -> float:
+        return self.input_cost(usage) + usage.output * self.output

@@ -1,0 +1,190 @@
+"""The results: plain data, equal to the JSON. What is unknown is None, never 0."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+Evidence = Literal["content", "hash", "counts", "totals"]
+Risk = Literal["none", "low", "review"]
+
+
+class Break(Struct, frozen=True):
+    """A place where one request stops repeating the one before it."""
+
+    path: str
+    cause: str
+    was: str
+    now: str
+
+
+class Example(Struct, frozen=True):
+    source: str
+    was: str | None = None
+    now: str | None = None
+
+
+class Finding(Struct, frozen=True):
+    """One fault, however many calls it touches."""
+
+    id: str
+    cause: str
+    title: str
+    path: str | None
+    calls: int
+    cost_usd: float | None
+    saving_usd: float
+    monthly_usd: float | None
+    evidence: Evidence
+    estimated: bool
+    quality_risk: Risk
+    fix: str
+    fix_with: list[str]
+    first_seen: datetime | None
+    last_seen: datetime | None
+    example: Example
+    detail: dict[str, float | int | str]
+
+
+class Totals(Struct, frozen=True):
+    calls: int | None
+    conversations: int | None
+    uncached_input: int
+    cache_read: int
+    cache_write: int
+    output: int
+    hit_rate: float | None
+    cost_usd: float | None
+    no_cache_usd: float | None
+    saving_usd: float
+    monthly_usd: float | None
+    expected_usd: float | None
+    expected_calls: int
+    estimated_calls: int
+    unpriced_calls: int
+    skipped_records: int
+
+
+class Group(Struct, frozen=True):
+    key: str | None
+    totals: Totals
+    top_finding: str | None
+    """The id of the finding that matters most to this group."""
+
+
+class Window(Struct, frozen=True):
+    start: datetime | None
+    end: datetime | None
+
+
+class Replay(Struct, frozen=True):
+    """On how many calls the replay could be held against the provider's figures, and agreed."""
+
+    compared: int
+    matched: int
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    schema: int = 1
+    window: Window
+    models: list[str]
+    """Costliest first."""
+    replay: Replay
+    totals: Totals
+    findings: list[Finding]
+    groups: list[Group]
+    notes: list[str]
+    """What a reader must know to trust the figures, and what a richer log would add."""
+    warnings: list[str]
+    """Skipped records and files, unpriced models, a replay that did not match."""
+
+
+class Tokens(Struct, frozen=True, gc=False):
+    uncached_input: int
+    cache_read: int
+    cache_write: int
+    output: int | None
+
+
+class CallBreak(Struct, frozen=True, gc=False):
+    cause: str
+    path: str | None
+
+
+class ExplainedCall(Struct, frozen=True):
+    id: str
+    source: str
+    time: datetime | None
+    model: str
+    conversation: int
+    pause_seconds: float | None
+    """Since the call that this one continues."""
+    observed: Tokens | None
+    predicted: Tokens | None
+    repaired: Tokens | None
+    """With every finding fixed."""
+    cost_usd: float | None
+    lost_usd: float | None
+    """What its breaks cost over hits."""
+    breaks: list[CallBreak]
+    provider_reason: str | None
+
+
+class Explanation(Struct, frozen=True, kw_only=True):
+    schema: int = 1
+    calls: list[ExplainedCall]
+    warnings: list[str]
+
+
+class Conversation(Struct, frozen=True):
+    name: str
+    cost_usd: float
+    saving_usd: float
+    length: int
+    calls: list[ExplainedCall]
+    """At most a few hundred of its `length` calls: the stretch that lost most."""
+
+
+class Period(Struct, frozen=True):
+    start: datetime
+    hit_rate: float | None
+    cost_usd: float
+    lost_usd: float
+
+
+class Charts(Struct, frozen=True):
+    """What the HTML page draws beside the report. Its size does not grow with the log."""
+
+    conversations: list[Conversation]
+    periods: list[Period]
+    period_seconds: int
+
+
+class PolicyCost(Struct, frozen=True):
+    name: str
+    description: str
+    cost_usd: float
+
+
+class PlacedMarker(Struct, frozen=True, gc=False):
+    path: str
+    ttl: str
+
+
+class PlannedCall(Struct, frozen=True):
+    id: str
+    markers: list[PlacedMarker]
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    schema: int = 1
+    current_usd: float | None
+    floor_usd: float | None
+    best: str
+    policies: list[PolicyCost]
+    """Cheapest first."""
+    calls: list[PlannedCall]
+    steps: list[str]
+    """The fields to add to the request, in the API's own words."""
+    notes: list[str]
+    warnings: list[str]

@@ -1,0 +1,52 @@
+"""How each API spells its cache controls, so that a fix can be pasted."""
+
+from typing import NamedTuple
+
+from coldspot.providers.rules import Rules
+
+
+class Spelling(NamedTuple):
+    """Instructions in lower case and without a full stop, to be built into sentences."""
+
+    mark: str
+    """Put a marker on a block. Replace `{place}` with its path."""
+    mark_last: str
+    """Put a marker on the last block of every request."""
+    long: str
+    """Ask for the long lifetime."""
+    short: str
+    """Go back to the short one."""
+    off: str
+    """Write nothing to the cache."""
+    only_marked: str = ""
+    """Drop the marker on the last block and keep the others."""
+
+
+def spelling(api: str, rules: Rules) -> Spelling:
+    """For markers of this model through this API. With no API named, its maker's own."""
+    ttl = f'"ttl": "{(rules.long or rules.short).name}"'
+    if rules.implicit:
+        explicit = 'set "prompt_cache_options": {"mode": "explicit"}'
+        return Spelling(
+            mark='add "prompt_cache_breakpoint": {"mode": "explicit"} to {place}',
+            mark_last='set "prompt_cache_options": {"mode": "implicit"}',
+            long=f"set {ttl} in prompt_cache_options",
+            short=f"remove {ttl} from prompt_cache_options and the breakpoints",
+            off=f"{explicit} and send no prompt_cache_breakpoint",
+            only_marked=explicit,
+        )
+    if api == "converse":
+        field, point = "cachePoint", '{"cachePoint": {"type": "default"}}'
+        mark, mark_last = f"add {point} after {{place}}", f"end the last message with {point}"
+    else:
+        field, control = "cache_control", '"cache_control": {"type": "ephemeral"}'
+        where = "at the top level of the request" if rules.root_marker else "to the last block"
+        mark, mark_last = f"add {control} to {{place}}", f"add {control} {where}"
+    return Spelling(
+        mark,
+        mark_last,
+        long=f"add {ttl} to every {field}",
+        short=f"remove {ttl} from every {field}",
+        off=f"remove every {field} from these requests",
+        only_marked=f"remove the {field} behind it",
+    )

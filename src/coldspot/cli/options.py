@@ -1,0 +1,159 @@
+"""The arguments that every command which reads logs shares."""
+
+import inspect
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property, wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, BadParameter, Option
+
+from coldspot.cli.output import progress_bar
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from coldspot.analysis import Analysis, View
+    from coldspot.logs import Log
+    from coldspot.providers import Catalog, Config
+
+ConfigFile = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Your prices, aliases and exemptions. Default: coldspot.toml."),
+]
+
+
+def _period(text: str) -> tuple[datetime, datetime]:
+    """The month, day or instant that the text names, from its start to just past its end."""
+    from dateutil.parser import parse
+    from dateutil.relativedelta import relativedelta
+
+    advice = f"Write it as 2026-11-03 or 2026-11-03T09:30Z, not {text!r}."
+    year = datetime.now(UTC).year
+    first, last = datetime(year, 1, 1, tzinfo=UTC), datetime(year, 12, 28, 23, tzinfo=UTC)
+    try:
+        with warnings.catch_warnings(action="error"):  # an unknown time zone only warns
+            # A field that the text leaves out is one that follows the default.
+            start, other = parse(text, default=first), parse(text, default=last)
+            swapped = parse(text, default=first, dayfirst=True)
+        if start.month != other.month:
+            raise BadParameter(f"It names no month. {advice}")
+        if swapped != start and not re.match(r"\s*\d{4}", text):
+            raise BadParameter(f"Either number could be the month. {advice}")
+        if start.day != other.day:
+            return start, start + relativedelta(months=1)
+        if start.hour != other.hour:
+            return start, start + relativedelta(days=1)
+        return start, start + relativedelta(microseconds=1)
+    except (ValueError, OverflowError, Warning) as error:
+        raise BadParameter(advice) from error
+
+
+@dataclass
+class Logs:
+    """Which logs to read, how, and which of their calls to report on."""
+
+    paths: Annotated[
+        list[str], Argument(metavar="PATH...", help="Log files or folders, or - for stdin.")
+    ]
+    since: Annotated[
+        float | None,
+        Option(
+            metavar="DATE",
+            parser=lambda text: _period(text)[0].timestamp(),
+            help="Only calls from this date or time on. UTC unless it says otherwise.",
+        ),
+    ] = None
+    until: Annotated[
+        float | None,
+        Option(
+            metavar="DATE",
+            parser=lambda text: _period(text)[1].timestamp(),
+            help="Only calls up to and including this date or time.",
+        ),
+    ] = None
+    where: Annotated[
+        list[str] | None,
+        Option(metavar="LABEL=VALUE", help="Only calls with this label. Can be repeated."),
+    ] = None
+    no_content: Annotated[bool, Option("--no-content", help="Quote no prompt text.")] = False
+    config: ConfigFile = None
+    jobs: Annotated[
+        int | None,
+        Option(metavar="N", min=1, help="Processes to use. Default: all cores for a large log."),
+    ] = None
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.since is not None and self.until is not None and self.since >= self.until:
+            raise BadParameter("It is later than --until. Swap the two.", param_hint="--since")
+        self.labels: dict[str, str] = {}
+        for condition in self.where or ():
+            label, equals, value = map(str.strip, condition.partition("="))
+            if not (label and equals):
+                raise BadParameter("Write it as in team=search.", param_hint="--where")
+            if self.labels.setdefault(label, value) != value:
+                raise BadParameter(
+                    f"No call has two values of {label!r}. To compare them, use report --by.",
+                    param_hint="--where",
+                )
+
+    @cached_property
+    def catalog(self) -> "Catalog":
+        from coldspot.providers import Catalog
+
+        return Catalog(self.settings)
+
+    @cached_property
+    def settings(self) -> "Config":
+        from coldspot.providers import load_config
+
+        return load_config(self.config)
+
+    def view(self, by: str | None = None) -> "View":
+        from coldspot.analysis import View
+
+        return View(self.since, self.until, self.labels, by, quote=not self.no_content)
+
+    @contextmanager
+    def open(self) -> Iterator[tuple["Log", "Catalog", "Executor"]]:
+        """Every call of the logs, with the workers and the progress bar still up."""
+        from coldspot.logs import read
+        from coldspot.workers import open_executor
+
+        catalog = self.catalog  # a bad config should fail before a long read
+        with (
+            open_executor(self.paths, self.jobs, self.scheduler) as executor,
+            progress_bar() as bar,
+        ):
+            yield read(self.paths, executor=executor, progress=bar), catalog, executor
+
+    def analyze(self) -> "Analysis":
+        from coldspot.analysis import examine
+
+        with self.open() as (log, catalog, executor):
+            return examine(log, catalog, executor)
+
+
+def reads_logs(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the fields of `Logs` as arguments, gathered into its first parameter."""
+    shared = inspect.signature(Logs).parameters
+    _, *own = inspect.signature(command).parameters.values()
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        logs = Logs(**{name: given.pop(name) for name in shared})
+        command(logs, **given)
+
+    # Typer reads both.
+    vars(run)["__signature__"] = inspect.Signature(parameters)
+    run.__annotations__ = {p.name: p.annotation for p in parameters}
+    return run

@@ -1,0 +1,91 @@
+"""Results go to stdout or a file; warnings and progress go to stderr."""
+
+import codecs
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from time import monotonic
+from typing import TextIO
+
+from coldspot.calls import InputError
+from coldspot.render.escape import plain_lines
+
+PROGRESS_AFTER_SECONDS = 0.5
+
+_STYLE = re.compile("\x1b\\[[0-9;]*m")
+_TO_ASCII = str.maketrans("█▒░·–−…×≤’", "#+.|--~x<'")
+
+
+def _nearest_ascii(error: UnicodeError) -> tuple[bytes, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    lacking = error.object[error.start : error.end]
+    return lacking.translate(_TO_ASCII).encode("ascii", "backslashreplace"), error.end
+
+
+codecs.register_error("coldspot.nearest_ascii", _nearest_ascii)
+
+
+def show(result: str | bytes, output: Path | None = None) -> None:
+    """Write text that is meant for a terminal, or the bytes of a document as they are."""
+    if isinstance(result, str):
+        result = result.removesuffix("\n") + "\n"
+    try:
+        if output is None or str(output) == "-":
+            _write(sys.stdout, result)
+        else:
+            output.write_bytes(
+                _STYLE.sub("", result).encode() if isinstance(result, str) else result
+            )
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {output or 'the result'}: {error.strerror}. Choose another place for it."
+        ) from error
+
+
+def warn(messages: Iterable[str], label: str = "warning") -> None:
+    for message in messages:
+        _write(sys.stderr, f"{label}: {plain_lines(message)}\n")
+
+
+def _write(stream: TextIO, result: str | bytes) -> None:
+    if isinstance(result, str):
+        if not stream.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+            result = _STYLE.sub("", result)
+        result = result.encode(stream.encoding, "coldspot.nearest_ascii")
+    try:
+        stream.buffer.write(result)
+        stream.flush()
+    except OSError as error:
+        # Python flushes again at exit, and would complain again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        # A reader such as `head` has seen enough. The exit code stays the command's own.
+        if not isinstance(error, BrokenPipeError):
+            raise
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
+    """A bar on a terminal's stderr. It appears, and loads rich, only once a run proves long."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    due, bar = monotonic() + PROGRESS_AFTER_SECONDS, None
+
+    def advance(done: int, total: int) -> None:
+        nonlocal bar
+        if bar is None:
+            if monotonic() < due:
+                return
+            from rich.console import Console
+            from rich.progress import Progress
+
+            bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            stack.enter_context(bar).add_task("Reading")
+        stage = "Replaying" if 0 < total <= done else "Reading"
+        bar.update(bar.task_ids[0], completed=done, total=total or None, description=stage)
+
+    with ExitStack() as stack:
+        yield advance

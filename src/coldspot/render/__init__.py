@@ -1,0 +1,1 @@
+"""One file per output format. Renderers word and lay out results; they work out no figure."""

@@ -1,0 +1,39 @@
+"""Text from a log stays text: it never acts on a terminal, a Markdown viewer or a spreadsheet."""
+
+import re
+
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$!#]|(?<![^\W_])_|_(?![^\W_])")
+# GitHub makes links of these even where they are escaped, and a mention notifies somebody.
+_LINKED = re.compile(r"(?<!\S)(\S*(?:://|www\.|@|#\d)\S*)", re.IGNORECASE)
+
+
+def plain(text: str) -> str:
+    """One printable line. Controls, bidi marks and lone surrogates are spelled as escapes."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def plain_lines(text: str) -> str:
+    """As `plain`, for a message of several lines."""
+    return "\n".join(map(plain, text.split("\n")))
+
+
+def markdown(text: str) -> str:
+    """Prose that is safe within a Markdown line or table cell."""
+    pieces = _LINKED.split(plain(text))
+    pieces[::2] = [_MARKDOWN.sub(r"\\\g<0>", piece) for piece in pieces[::2]]
+    pieces[1::2] = [code(piece.replace("|", "%7C")) for piece in pieces[1::2]]
+    return "".join(pieces)
+
+
+def code(text: str) -> str:
+    """A Markdown code span that the text cannot close. Not for table cells."""
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    padding = " " if "`" in text or text != text.strip() or not text else ""
+    return f"{fence}{padding}{plain(text)}{padding}{fence}"
+
+
+def cell(text: str) -> str:
+    """A CSV field that no spreadsheet runs as a formula, even one that splits at semicolons."""
+    return re.sub(r'(^|;)(?=[ "]*[-=+@])', r"\1'", plain(text))

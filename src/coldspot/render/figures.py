@@ -1,0 +1,55 @@
+"""How every format spells money, shares, counts and dates."""
+
+from math import floor, log10
+
+from coldspot.report import Window
+
+UNKNOWN = "n/a"
+
+
+def usd(amount: float | None) -> str:
+    """Cents, or two significant digits where cents would hide the amount."""
+    if amount is None:
+        return "unpriced"
+    size = abs(amount)
+    if size < 1e-9:
+        return "$0"
+    digits = max(2, 1 - floor(log10(size)))
+    return f"{'-' if amount < 0 else ''}${size:,.{digits}f}"
+
+
+def percent(share: float | None) -> str:
+    """Never rounded to all or nothing."""
+    if share is None:
+        return UNKNOWN
+    if 0 < share < 0.01:
+        return "<1%"
+    return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def number(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{value:,.0f}"
+
+
+def count(value: int, noun: str) -> str:
+    return f"{value:,} {noun}{'' if value == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    for unit, length in ("d", 86_400), ("h", 3_600), ("min", 60):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def dates(window: Window) -> str:
+    """Such as "3–5 Nov 2026": the start leaves out what the end repeats."""
+    start, end = window.start, window.end
+    if start is None or end is None:
+        return ""
+    last = f"{end.day} {end:%b %Y}"
+    if start.year != end.year:
+        return f"{start.day} {start:%b %Y} – {last}"
+    if start.month != end.month:
+        return f"{start.day} {start:%b} – {last}"
+    return last if start.day == end.day else f"{start.day}–{last}"

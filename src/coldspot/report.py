@@ -143,6 +143,8 @@ class Conversation(Struct, frozen=True):
     length: int
     calls: list[ExplainedCall]
     """At most a few hundred of its `length` calls: the stretch that lost most."""
+    first: int = 1
+    """The position of `calls[0]` in the conversation."""
 
 
 class Period(Struct, frozen=True):

@@ -1,0 +1,74 @@
+"""Log files in, Calls out. Only this package knows a log format."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+
+from msgspec import Struct
+
+from coldspot.calls import Call, InputError
+from coldspot.logs.files import Paths, find_files
+from coldspot.logs.formats import FORMATS
+from coldspot.logs.found import Found, Notes
+from coldspot.logs.pieces import PIECE_BYTES, Piece, Reading, read_pieces, split
+
+Progress = Callable[[int, int], object]
+
+
+class Log(Struct):
+    calls: list[Call]
+    skipped_records: int = 0
+    warnings: list[str] = []
+
+
+def read(
+    paths: Paths, *, executor: Executor | None = None, progress: Progress | None = None
+) -> Log:
+    """Every call in these files, folders, globs and URLs, in the same order for any executor."""
+    notes = Notes()
+    pieces = [piece for file in find_files(paths, notes) for piece in split(file)]
+    unfinished: dict[Callable[[Found], list[Call]] | None, Found] = defaultdict(Found)
+    lines_before = 0
+    for piece, (format, found, lines) in _readings(pieces, executor, progress):
+        lines_before = lines_before if piece.start else 0
+        notes.extend(found.notes, lines_before)
+        unfinished[format.finish if format else None].extend(found, lines_before)
+        lines_before += lines
+
+    calls: list[Call] = []
+    for finish, found in unfinished.items():
+        found.notes = notes
+        calls += finish(found) if finish else found.calls
+    if not calls:
+        known = ", ".join(dict.fromkeys(format.name for format in FORMATS))
+        advice = f"Give a log that holds calls to a model, in one of these formats: {known}."
+        raise InputError("\n".join(["No call could be read.", *notes.lines(), advice]))
+    return Log(calls, notes.skipped, notes.lines())
+
+
+def _readings(
+    pieces: list[Piece], executor: Executor | None, progress: Progress | None
+) -> Iterator[tuple[Piece, Reading]]:
+    batches = _batches(pieces)
+    # A pipe can be read by this process alone.
+    has_pipe = any(piece.file.size is None for piece in pieces)
+    spread = map if executor is None or has_pipe else executor.map
+    done, total = 0, sum(piece.size for piece in pieces)
+    for batch, readings in zip(batches, spread(read_pieces, batches), strict=True):
+        yield from zip(batch, readings, strict=True)
+        done += sum(piece.size for piece in batch)
+        if progress:
+            progress(done, total)
+
+
+def _batches(pieces: list[Piece]) -> list[list[Piece]]:
+    """Small files travel together, because a task costs more to send than one takes to read."""
+    batches: list[list[Piece]] = []
+    room = 0
+    for piece in pieces:
+        if room <= 0:
+            batches.append([])
+            room = PIECE_BYTES // 8
+        batches[-1].append(piece)
+        room -= max(piece.size, 2**14)
+    return batches

@@ -1,0 +1,179 @@
+"""One worker's share of the reading: a file, or a range of a large file's lines."""
+
+import io
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+from typing import BinaryIO, NamedTuple
+
+import msgspec
+
+from coldspot.calls import InputError
+from coldspot.logs.files import File, open_content, open_file, unreadable
+from coldspot.logs.formats import FORMATS
+from coldspot.logs.found import Found
+from coldspot.logs.reader import Format, Source
+from coldspot.logs.records import MAX_RECORD, Records, mend
+
+PIECE_BYTES = 32 * 2**20
+MAX_UNRECOGNISED = 10_000
+MAX_SKIPS_IN_A_ROW = 100_000
+
+Record = tuple[int, bytes | str]
+
+
+class Piece(NamedTuple):
+    file: File
+    size: int
+    start: int = 0
+    format: Format | None = None
+    """Set on a range, which cannot tell its file's format itself."""
+
+
+class Reading(NamedTuple):
+    format: Format | None
+    found: Found
+    lines: int = 0
+
+
+def split(file: File) -> list[Piece]:
+    """The same pieces for any number of workers, so that the result is the same."""
+    size = file.size or 0
+    if size > 2 * PIECE_BYTES and (format := _splittable_format(file)):
+        count = size // PIECE_BYTES
+        step = -(-size // count)
+        return [Piece(file, min(step, size - at), at, format) for at in range(0, size, step)]
+    return [Piece(file, size)]
+
+
+def _splittable_format(file: File) -> Format | None:
+    # Whatever goes wrong here goes wrong again, and is reported, when the file is read whole.
+    with suppress(Exception), open_content(file) as (stream, content):
+        head = stream.peek()
+        if not content.is_compressed and head.lstrip(b"\xef\xbb\xbf\r\n").startswith(b'{"'):
+            format, _ = _recognise(iter(Records(stream)))
+            return format if format and format.splittable else None
+    return None
+
+
+def read_pieces(pieces: list[Piece]) -> list[Reading]:
+    return [_read_piece(piece) for piece in pieces]
+
+
+def _read_piece(piece: Piece) -> Reading:
+    file = piece.file
+    try:
+        return _read_range(piece, piece.format) if piece.format else _read_file(file)
+    except Exception as error:  # Each store has errors of its own.
+        # A store's listing shows only what exists, so a failure there would be a smaller total.
+        if file.named or piece.format or "://" in file.location or type(error) is FileNotFoundError:
+            raise unreadable(file.name, error) from None
+        found = Found()
+        found.notes.warn(file.name, f"not read: {getattr(error, 'strerror', None) or error}")
+        return Reading(None, found)
+
+
+def _read_range(piece: Piece, format: Format) -> Reading:
+    with open_file(piece.file) as stored:
+        start = _next_record(stored, piece.start) if piece.start else 0
+        end = _next_record(stored, piece.start + piece.size)
+        stored.seek(start)
+        records = Records(io.BytesIO(stored.read(min(end - start, piece.size + MAX_RECORD))))
+    return Reading(format, _read_records(format, piece.file, iter(records)), records.line - 1)
+
+
+def _next_record(stored: BinaryIO, offset: int) -> int:
+    """Where the first line that opens an object starts, at or after `offset`."""
+    stored.seek(offset - 1)
+    last = b""
+    while chunk := stored.read(2**16):
+        if (found := (last + chunk).find(b"\n{")) >= 0:
+            return stored.tell() - len(last + chunk) + found + 1
+        last = chunk[-1:]
+    return stored.tell()
+
+
+def _read_file(file: File) -> Reading:
+    with open_content(file) as (stream, content):
+        head = stream.peek()
+        format = next((each for each in FORMATS if each.sniff and each.sniff(head)), None)
+        if format and format.load:
+            found: Found = Source(file.name, format)
+            _load(format, stream, found)
+        else:
+            records = iter(Records(stream))
+            format, seen = _recognise(records)
+            if format:
+                found = _read_records(format, file, chain(seen, records))
+            else:
+                found = _unrecognised(file, seen)
+        if content.is_cut:
+            found.notes.warn(
+                file.name, "the compressed data is cut off or damaged; read up to there"
+            )
+            found.notes.skipped = max(found.notes.skipped, 1 if format else 0)
+    return Reading(format, found)
+
+
+def _load(format: Format, stream: BinaryIO, source: Source) -> None:
+    try:
+        format.load(stream, source)
+    except InputError as error:
+        source.skip(str(error))
+
+
+def _recognise(records: Iterator[Record]) -> tuple[Format | None, list[Record]]:
+    """The format of the first record that has one, and the records up to there."""
+    seen: list[Record] = []
+    size = 0
+    for line, record in records:
+        seen.append((line, record))
+        if isinstance(record, bytes) and (format := _format_of(record)):
+            return format, seen
+        size += len(record)
+        if len(seen) > MAX_UNRECOGNISED or size > MAX_RECORD:
+            break
+    return None, seen
+
+
+def _format_of(record: bytes) -> Format | None:
+    try:
+        fields = msgspec.json.decode(record, type=dict[str, msgspec.Raw])
+    except (ValueError, RecursionError):
+        return next(filter(None, map(_format_of, mend(record))), None)
+    for format in FORMATS:
+        with suppress(Exception):
+            if format.recognise and format.recognise(fields):
+                return format
+    return None
+
+
+def _read_records(format: Format, file: File, records: Iterator[Record]) -> Source:
+    source = Source(file.name, format)
+    assert format.read
+    notes, in_a_row = source.notes, 0
+    for source.line, record in records:
+        skipped = notes.skipped
+        if isinstance(record, str):
+            source.skip(record)
+        else:
+            source.attempt(format.read, record)
+        in_a_row = in_a_row + 1 if notes.skipped > skipped else 0
+        if in_a_row == MAX_SKIPS_IN_A_ROW:
+            source.warn(f"{in_a_row:,} bad records in a row; the rest of the file is not read")
+            break
+    if format.close:
+        format.close(source)
+    return source
+
+
+def _unrecognised(file: File, seen: list[Record]) -> Found:
+    found = Found()
+    faults = [(line, why) for line, why in seen if isinstance(why, str) and "not a JSON" not in why]
+    if not seen:
+        found.notes.warn(file.name, "not read: the file is empty")
+    elif faults and len(seen) == len(faults):
+        found.notes.skip(file.name, *faults[0])
+    else:
+        found.notes.warn(file.name, "not read: not a known log format")
+    return found

@@ -1,0 +1,159 @@
+"""What a log format must provide, and where its reader puts what it finds."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
+from typing import Any, BinaryIO, TypeVar
+
+import msgspec
+from msgspec import Raw, Struct
+
+from coldspot.calls import Call, InputError, Route
+from coldspot.logs.found import Found
+from coldspot.logs.records import TOO_DEEP, mend
+
+MAX_TOKENS = 10**9
+MAX_BUCKET_TOKENS = 10**16
+
+Fields = Mapping[str, Raw]
+"""A JSON object, decoded one level deep."""
+
+Record = TypeVar("Record")
+
+
+class Format(Struct, frozen=True, kw_only=True):
+    """A log format. It has `recognise` and `read` if it is JSON, else `sniff` and `load`."""
+
+    name: str
+    recognise: Callable[[Fields], bool] | None = None
+    """Whether a record is of this format. The first one recognised decides for its file."""
+    read: Callable[[bytes, "Source"], None] | None = None
+    """Reads one JSON object: a line, an element of the file's array, or a whole document.
+
+    Any exception skips that record. Decode before changing `source.state`: a record that only
+    a lenient parser accepts is mended and read again.
+    """
+    sniff: Callable[[bytes], bool] | None = None
+    """Whether a file that starts with these bytes (256 KB, decompressed) is of this format."""
+    load: Callable[[BinaryIO, "Source"], None] | None = None
+    """Reads a whole file, guarding each record with `source.attempt` or `source.each`."""
+    state: Callable[[], Any] | None = None
+    """Makes `source.state`, once for each file."""
+    close: Callable[["Source"], None] | None = None
+    """Runs after a file's last record."""
+    finish: Callable[[Found], list[Call]] | None = None
+    """Merges and links the calls of all files. Formats that share it are finished together."""
+    splittable: bool = False
+    """Records stand alone, so ranges of a large file's lines may be read as if they were files.
+
+    `Call.line` is corrected before `finish`, so copy it nowhere else until then.
+    """
+
+
+class Source(Found):
+    """One file while it is read."""
+
+    def __init__(self, file: str, format: Format) -> None:
+        super().__init__()
+        self.file = file
+        self.line = 1
+        """Where the record being read starts."""
+        self.state: Any = format.state() if format.state else None
+        self._format = format.name
+        self._record: object = None
+
+    def add(self, call: Call, extra: Any = None) -> None:
+        """Keep a call, with anything picklable that `finish` needs to know about it."""
+        if usage := call.usage:
+            if min(usage.uncached, usage.read, usage.write, usage.write_long, usage.output) < 0:
+                raise InputError("a token count is negative, or the cached part exceeds the input")
+            limit = MAX_BUCKET_TOKENS if call.clues.bucket else MAX_TOKENS
+            if usage.uncached + usage.read + usage.write + usage.output > limit:
+                raise InputError("a token count is impossibly large")
+        self.calls.append(call)
+        self.extras.append(extra)
+
+    def skip(self, reason: str) -> None:
+        """Count the current record as lost. The reason must not quote it: logs hold secrets."""
+        self.notes.skip(self.file, self.line, reason)
+
+    def warn(self, message: str) -> None:
+        """Say something about this file, once."""
+        self.notes.warn(self.file, message)
+
+    def attempt(self, read: Callable[[Record, "Source"], None], record: Record) -> None:
+        """Read one record. Whatever is wrong with it costs that record alone."""
+        outer, self._record = self._record, record
+        kept = len(self.calls)
+        try:
+            read(record, self)
+        except Exception as error:
+            del self.calls[kept:], self.extras[kept:]
+            pieces: list[Any] = mend(record) if isinstance(record, bytes | Raw) else []
+            for piece in pieces:
+                self.attempt(read, type(record)(piece))  # type: ignore[call-arg]
+            if not pieces:
+                self.skip(self._reason(error))
+        finally:
+            self._record = outer
+
+    def each(self, read: Callable[[Record, "Source"], None], records: Iterable[Record]) -> None:
+        """Attempt the records inside the current one. Those given as Raw get their own line."""
+        first, outer, offset = self.line, self._record, 0
+        text = bytes(outer) if isinstance(outer, bytes | Raw) else b""
+        has_lines = b"\n" in text
+        for record in records:
+            if has_lines and isinstance(record, Raw) and (at := text.find(record, offset)) >= 0:
+                self.line += text.count(b"\n", offset, at)
+                offset = at + 1
+            self.attempt(read, record)
+        self.line = first
+
+    def _reason(self, error: Exception) -> str:
+        if isinstance(error, InputError):
+            return str(error)
+        if isinstance(error, RecursionError):
+            return TOO_DEEP
+        if isinstance(error, msgspec.ValidationError):
+            # Its other messages quote the value.
+            if str(error).startswith(("Expected", "Object missing")):
+                return f"not a valid {self._format} record: {error}"
+        elif isinstance(error, msgspec.DecodeError):
+            return "broken or cut-off JSON"
+        return f"not a valid {self._format} record"
+
+
+_fields = msgspec.json.Decoder(dict[str, Raw]).decode
+_elements = msgspec.json.Decoder(list[Raw]).decode
+
+
+def at(record: Fields, key: str, *path: str | int) -> Raw | None:
+    """What lies at a path of keys and indices, undecoded. None where nothing does."""
+    try:
+        raw = record[key]
+        for step in path:
+            raw = _elements(raw)[step] if isinstance(step, int) else _fields(raw)[step]
+    except (LookupError, ValueError):
+        return None
+    return raw
+
+
+def text_at(record: Fields, key: str, *path: str | int) -> str | None:
+    """The string at a path, if there is one."""
+    try:
+        return msgspec.json.decode(at(record, key, *path) or b"", type=str)
+    except ValueError:
+        return None
+
+
+shared_route = lru_cache(maxsize=4096)(Route)
+"""Route(...), as one object for all the calls that have it."""
+
+
+def shared_labels(labels: Mapping[str, str | None]) -> Mapping[str, str]:
+    """The labels that have a value, as one object for all the calls that have them."""
+    return _labels(tuple(labels.items()))
+
+
+@lru_cache(maxsize=65536)
+def _labels(items: tuple[tuple[str, str | None], ...]) -> Mapping[str, str]:
+    return {name: value for name, value in items if value}

@@ -1,0 +1,155 @@
+"""Splits a stream into JSON objects, whether it holds lines, arrays or pretty-printed documents."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import msgspec
+from msgspec import Raw
+
+MAX_RECORD = 256 * 2**20
+MAX_GAP = 4 * MAX_RECORD
+TOO_LARGE = f"the record is over the limit of {MAX_RECORD // 2**20} MB; split it, or use JSON Lines"
+TOO_DEEP = "the record is nested too deeply (the limit is about 900 levels)"
+
+_CHUNK = 2**18
+_BETWEEN = re.compile(rb"(?:[\s,\]\x1e]+|\xef\xbb\xbf|\[(?=\s*[{\]]))*+")
+_INDENT = re.compile(rb"\n([ \t]*)[,\[]?\Z")
+_TRAILING = re.compile(r"trailing characters \(byte (\d+)\)")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_skim = msgspec.json.Decoder(Raw).decode
+_lenient = json.JSONDecoder(parse_constant=lambda _: None, strict=False).raw_decode
+
+
+class Records:
+    """Yields each object's line and bytes, or a line and why it is no object."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self.line = 1
+        self._stream = stream
+        self._buffer = bytearray()
+        self._at = 0
+        self._gap = 0
+        """Bytes passed since the last object."""
+
+    def __iter__(self) -> Iterator[tuple[int, bytes | str]]:
+        buffer = self._buffer
+        while self._gap < MAX_GAP:
+            # A line that looks whole is left for its reader to check: most logs hold nothing else.
+            end = buffer.find(b"\n", self._at) if buffer.startswith(b"{", self._at) else -1
+            if end > 0 and buffer.endswith((b"}", b"}\r"), self._at, end):
+                yield self.line, bytes(memoryview(buffer)[self._at : end])
+                self._at, self._gap = end + 1, 0
+                self.line += 1
+            elif len(buffer) - self._at < _CHUNK // 2 and self._fill():
+                continue
+            elif self._at == len(buffer):
+                return
+            elif (between := _BETWEEN.match(buffer, self._at)) and between.end() > self._at:
+                self._advance(between.end())
+            else:
+                yield self.line, self._object()
+        yield self.line, f"no record in {MAX_GAP // 2**20:,} MB; the rest of the file is not read"
+
+    def _object(self) -> bytes | str:
+        """The object that starts here, or that ends this line after a logger's prefix."""
+        buffer = self._buffer
+        if not buffer.startswith(b"{", self._at):
+            line = bytes(buffer[self._at : self._line_end()])
+            start = line.find(b'{"')
+            self._pass(b"\n")
+            is_whole = start > 0 and _length(line[start:]) == len(line[start:].rstrip())
+            return line[start:] if is_whole else "not a JSON object"
+        indent = _INDENT.search(buffer[max(self._at - 64, 0) : self._at])
+        while (length := _length(memoryview(buffer)[self._at :])) is None and self._fill():
+            pass
+        if isinstance(length, int):
+            record = bytes(memoryview(buffer)[self._at : self._at + length])
+            self._advance(self._at + length)
+            self._gap = 0
+            return record
+        is_large = len(buffer) - self._at >= MAX_RECORD
+        # The objects inside a broken one are indented further than the next record is.
+        self._pass(b"\n" + (indent[1] if indent else b"") + b"{")
+        return length or (TOO_LARGE if is_large else "broken or cut-off JSON")
+
+    def _line_end(self) -> int:
+        while (end := self._buffer.find(b"\n", self._at)) < 0:
+            if self._buffer.find(b'{"', self._at) < 0 or not self._fill():
+                return len(self._buffer)
+        return end
+
+    def _pass(self, mark: bytes) -> None:
+        """Move to the last byte of the next `mark`."""
+        while (found := self._buffer.find(mark, self._at)) < 0:
+            self._advance(max(self._at, len(self._buffer) - len(mark) + 1))
+            if self._gap >= MAX_GAP or not self._fill():
+                return self._advance(len(self._buffer))
+        return self._advance(found + len(mark) - 1)
+
+    def _advance(self, to: int) -> None:
+        self.line += self._buffer.count(b"\n", self._at, to)
+        self._gap += to - self._at
+        self._at = to
+
+    def _fill(self) -> bool:
+        """Double what is held, up to the limit. A little of what was read stays, for its indent."""
+        held = len(self._buffer) - self._at
+        if held >= MAX_RECORD:
+            return False
+        spent = max(self._at - 64, 0)
+        del self._buffer[:spent]
+        self._at -= spent
+        before = len(self._buffer)
+        for _ in range(max(1, min(held, MAX_RECORD - held) // _CHUNK)):
+            self._buffer += self._stream.read(_CHUNK)
+        return len(self._buffer) > before
+
+
+def _length(data: bytes | memoryview) -> int | str | None:
+    """The length of the JSON value that `data` starts with; None if it is cut off; or its fault."""
+    try:
+        return len(_skim(data))
+    except RecursionError:
+        return TOO_DEEP
+    except msgspec.DecodeError as error:
+        # msgspec finds the end of a value without building it, but tells it only in this message.
+        if trailing := _TRAILING.search(str(error)):
+            return int(trailing[1]) - 1
+        if "truncated" in str(error):
+            return None
+    text = str(data, "latin-1")
+    try:
+        return _lenient(text)[1]
+    except json.JSONDecodeError as error:
+        is_cut = error.msg.startswith("Unterminated") or error.pos > len(text) - len("-Infinity")
+        return None if is_cut else "broken or cut-off JSON"
+    except (ValueError, RecursionError):
+        return "broken or cut-off JSON"
+
+
+def mend(record: bytes | Raw) -> list[bytes]:
+    """Strict JSON for a record that is not: NaN, lone surrogates, bad UTF-8, objects run together.
+
+    Empty if it is strict already, or past mending.
+    """
+    try:
+        msgspec.json.decode(record)
+    except (msgspec.ValidationError, RecursionError):
+        return []
+    except ValueError:
+        pass
+    else:
+        return []
+    text, pieces, end = str(record, "utf-8", "replace").strip(), [], 0
+    try:
+        while end < len(text):
+            value, end = _lenient(text, end)
+            strict = json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+            pieces.append(_SURROGATE.sub("\ufffd", strict).encode())
+            while text[end : end + 1] in (" ", "\t", "\r", ","):
+                end += 1
+    except (ValueError, RecursionError):
+        return [*pieces, text[end:].encode()] if pieces else []
+    return pieces

@@ -1,0 +1,56 @@
+"""Timestamps, however a log spells them."""
+
+from contextlib import suppress
+from datetime import datetime
+
+from coldspot.calls import InputError
+
+_YEAR_2200 = 7_258_118_400
+_ZONES = {"PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CDT": -5, "EST": -5, "EDT": -4}
+_ZONES |= {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
+_EPOCH = datetime(1970, 1, 1)
+_UNREADABLE = "the time is not readable; write it as ISO 8601 or epoch seconds"
+
+
+def epoch(value: object, *, day_first: bool = False) -> float | None:
+    """Epoch seconds from a date, or from seconds, ms, µs or ns. None if there is no value.
+
+    A date with no zone is in UTC.
+    """
+    if isinstance(value, str):
+        try:
+            value = datetime.fromisoformat(value) if value[4:5] == "-" else float(value)
+        except ValueError:
+            value = _spelled(str(value), day_first)
+    if value is None:
+        return None
+    if isinstance(value, datetime):
+        value = value.timestamp() if value.tzinfo else (value - _EPOCH).total_seconds()
+        if 0 <= value < _YEAR_2200:
+            return value
+    elif isinstance(value, int | float) and not isinstance(value, bool):
+        for per_second in (1, 10**3, 10**6, 10**9):
+            if 0 <= value < _YEAR_2200 * per_second:
+                return value / per_second
+    raise InputError(_UNREADABLE)
+
+
+def _spelled(text: str, day_first: bool) -> datetime | None:
+    from dateutil.parser import parse
+
+    if not (text := text.strip()):
+        return None
+    with suppress(ValueError, OverflowError):
+        # dateutil would read 2026/01/02 as year, day, month.
+        day_first &= not text[:4].isdigit()
+        moment = parse(text[:100], _EPOCH, dayfirst=day_first, tzinfos=_zone)
+        if moment.year > _EPOCH.year:
+            return moment
+    raise InputError(_UNREADABLE)
+
+
+def _zone(name: str | None, offset: int | None) -> int:
+    """Left alone, dateutil reads a zone's name by this machine's own zone, or ignores it."""
+    if offset is None and name and name not in _ZONES:
+        raise ValueError(name)
+    return _ZONES.get(name or "", 0) * 3600 if offset is None else offset

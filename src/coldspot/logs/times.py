@@ -43,7 +43,7 @@ def _spelled(text: str, day_first: bool) -> datetime | None:
     with suppress(ValueError, OverflowError):
         # dateutil would read 2026/01/02 as year, day, month.
         day_first &= not text[:4].isdigit()
-        moment = parse(text[:100], _EPOCH, dayfirst=day_first, tzinfos=_zone)
+        moment = parse(text[:100], default=_EPOCH, dayfirst=day_first, tzinfos=_zone)
         if moment.year > _EPOCH.year:
             return moment
     raise InputError(_UNREADABLE)

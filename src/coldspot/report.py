@@ -64,6 +64,11 @@ class Totals(Struct, frozen=True):
     unpriced_calls: int
     skipped_records: int
 
+    @property
+    def fixed_usd(self) -> float | None:
+        """What the calls would cost with every finding fixed."""
+        return None if self.cost_usd is None else self.cost_usd - self.saving_usd
+
 
 class Group(Struct, frozen=True):
     key: str | None

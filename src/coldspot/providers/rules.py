@@ -15,7 +15,28 @@ class Lifetime(Struct, frozen=True):
     seconds: float
 
 
-class Rules(Struct, frozen=True, eq=False, kw_only=True):
+class Rates(Struct, frozen=True, gc=False):
+    """Dollars per token."""
+
+    input: float
+    read: float
+    write: float
+    write_long: float
+    output: float
+
+    def input_cost(self, usage: Usage) -> float:
+        return (
+            usage.uncached * self.input
+            + usage.read * self.read
+            + (usage.write - usage.write_long) * self.write
+            + usage.write_long * self.write_long
+        )
+
+    def cost(self, usage: Usage) -> float:
+        return self.input_cost(usage) + usage.output * self.output
+
+
+class Rules(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=True):
     """Made once for each model and platform, so compared by identity."""
 
     model: str
@@ -66,24 +87,5 @@ class Rules(Struct, frozen=True, eq=False, kw_only=True):
     strips_billing_line: bool = False
     chars_per_token: float
     """Sizes a prompt whose call has no usage."""
-
-
-class Rates(Struct, frozen=True, gc=False):
-    """Dollars per token."""
-
-    input: float
-    read: float
-    write: float
-    write_long: float
-    output: float
-
-    def input_cost(self, usage: Usage) -> float:
-        return (
-            usage.uncached * self.input
-            + usage.read * self.read
-            + (usage.write - usage.write_long) * self.write
-            + usage.write_long * self.write_long
-        )
-
-    def cost(self, usage: Usage) -> float:
-        return self.input_cost(usage) + usage.output * self.output
+    ratios: Rates = Rates(1, 1, 1, 1, 1)
+    """The family's usual prices, as multiples of the input price."""

@@ -1,0 +1,128 @@
+"""List prices from the genai-prices package. It is slow to import, so it is imported on demand."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime, time
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from coldspot.providers.names import ModelId, find_family, find_platform, parse_model
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo, Provider
+
+_KEYS = {
+    "input": "input_mtok",
+    "read": "cache_read_mtok",
+    "write": "cache_write_mtok",
+    "write_long": "cache_write_1h_mtok",
+    "output": "output_mtok",
+}
+
+
+class Listing(NamedTuple):
+    """One model on one provider's price list."""
+
+    provider: "Provider"
+    model: "ModelInfo"
+
+    @property
+    def hourly(self) -> bool:
+        """Whether its price depends on the time of day."""
+        periods = self.model.prices if isinstance(self.model.prices, list) else []
+        return any(hasattr(period.constraint, "start_time") for period in periods)
+
+    def thresholds(self, moment: datetime) -> set[int]:
+        """The prompt sizes above which another price holds."""
+        price = self.model.get_prices(moment).input_mtok
+        return {tier.start for tier in getattr(price, "tiers", ())}
+
+    def prices(
+        self, moment: datetime, tokens: int, context: dict[str, str] | None = None
+    ) -> dict[str, float]:
+        listed = self.model.get_prices(moment, context)
+        prices = {name: getattr(listed, key) for name, key in _KEYS.items()}
+        found = {name: _at(price, tokens) for name, price in prices.items() if price is not None}
+        return {"read": found["input"], "output": 0.0} | found if "input" in found else {}
+
+    def factors(self, mode: str, moment: datetime, tokens: int) -> dict[str, float] | None:
+        """What a service tier or a speed multiplies each price by, if the list says."""
+        variants = [v for v in self.model.price_variants or () if mode in v.when.values()]
+        if not variants:
+            return None
+        # The list dates a tier's price from the day that it was looked up, not from its launch.
+        first = min(getattr(v.constraint, "start_date", moment.date()) for v in variants)
+        moment = max(moment, datetime.combine(first, time(), UTC))
+        standard = self.prices(moment, tokens)
+        special = self.prices(moment, tokens, variants[0].when)
+        return {name: special[name] / price for name, price in standard.items() if price}
+
+
+def find_listing(model: ModelId, platform: str) -> Listing | None:
+    """The model's own entry. The package's look-up also takes longer names for the same model."""
+    bare = model.path.rpartition("/")[2]
+    keys = model.path, bare, _key(model), model.name, _without_preview(model.name)
+    for provider in _price_lists(model.name, platform):
+        index = _index(provider.id)
+        if found := next((index[key] for key in keys if key in index), None):
+            return Listing(provider, found)
+    return None
+
+
+def _price_lists(name: str, platform: str) -> list["Provider"]:
+    from genai_prices.data import providers
+    from genai_prices.data_snapshot import find_provider_by_id
+
+    def of(platform: str) -> list["Provider"]:
+        known = find_platform(platform)
+        if found := find_provider_by_id(providers, known.price_list if known else platform):
+            return [found]
+        return [p for p in providers if re.match(p.api_pattern, f"https://{platform}/")]
+
+    if family := find_family(name):
+        makers = of(family.maker)
+    else:
+        makers = [p for p in providers if p.model_match and p.model_match.is_match(name)][:1]
+    if family and family.one_price:
+        return makers + of(platform)
+    # Any client of OpenAI's or Anthropic's SDK may be logged under their names.
+    named = find_platform(platform)
+    if named and not named.hosts_others:
+        return of(platform) + makers
+    return of(platform) or makers
+
+
+@cache
+def _index(provider_id: str) -> dict[str, "ModelInfo"]:
+    from genai_prices.data import providers
+
+    models = next(provider.models for provider in providers if provider.id == provider_id)
+    exact = {text.lower(): model for model in models[::-1] for text in _spellings(model.match)}
+    index: dict[str, ModelInfo] = {}
+    for text in sorted(exact, key=len, reverse=True):
+        if not text.endswith(":batch"):
+            key = _key(parse_model(text))
+            index[key] = index[_without_preview(key)] = exact[text]
+    return index | exact
+
+
+def _spellings(clause: object) -> Iterator[str]:
+    for kind, value in vars(clause).items():
+        if isinstance(value, list):
+            for inner in value:
+                yield from _spellings(inner)
+        elif kind != "regex":
+            yield value
+
+
+def _key(model: ModelId) -> str:
+    return f"global.{model.name}" if model.region == "global" else model.name
+
+
+def _without_preview(name: str) -> str:
+    return re.sub(r"^(gemini-.*)-preview(-[\d-]+|-customtools)?$", r"\1", name)
+
+
+def _at(price: Any, tokens: int) -> float:
+    passed = [tier.price for tier in getattr(price, "tiers", ()) if tokens > tier.start]
+    return float(passed[-1] if passed else getattr(price, "base", price))

@@ -1,0 +1,88 @@
+"""One name for each model and platform, out of the many that logs use."""
+
+import re
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from coldspot.providers.table import Family, Platform, Target, table
+
+GATEWAY = "gateway"
+
+_BEDROCK = re.compile(
+    r"(?:(global|us-gov|us|eu|apac|au|jp|ca|in)\.)?(?:anthropic|amazon|openai|xai)\.(.+)"
+    r"|(global|us-gov|us|eu|apac|au|jp|ca|in)\.([a-z]+\..+)"
+)
+_RESPELLINGS = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"(-v\d+)?@.*|-v\d+(:\d+k?)+$|:(beta|thinking|batch|nitro|floor|online|exacto)$", ""),
+        (r"^(claude-.*?)(-v\d|-latest)$", r"\1"),
+        (r"-20\d\d-?[01]\d-?[0-3]\d$", ""),
+        (r"^(claude-.*\d)\.(\d)", r"\1-\2"),
+        (r"^claude-([4-9](?:-\d+)?)-([a-z]+)", r"claude-\2-\1"),
+        (r"^claude-([a-z]+)-(3(?:-\d)?)$", r"claude-\2-\1"),
+        (r"^(claude-[a-z]+-\d+)-0$", r"\1"),
+        (r"^(gpt|gemini|grok)-(\d)-(\d)(?=-|$)", r"\1-\2.\3"),
+        (r"^(gemini-.*)-00\d$", r"\1"),
+    )
+]
+
+
+class ModelId(NamedTuple):
+    name: str
+    """The same for every id of one model."""
+    path: str
+    """The id as a price list would have it: in lower case, without a router's prefixes."""
+    platform: str
+    """The platform that the id's own form gives away, if any."""
+    region: str
+
+
+def parse_model(model: str) -> ModelId:
+    segments = unquote(model).strip().lower().removesuffix("[1m]").split("/")
+    platform = ""
+    while len(segments) > 1 and (host := find_platform(segments[0])) and host.hosts_others:
+        platform = platform if host.name == "litellm" else host.name
+        del segments[0]
+    name = segments[-1]
+    region = segments[0] if segments[0] in ("us", "eu", "apac", "global") else ""
+    if bedrock := _BEDROCK.fullmatch(name):
+        platform, region, name = "bedrock", bedrock[1] or bedrock[3] or "", bedrock[2] or bedrock[4]
+    elif re.fullmatch(r"claude-.*@.+", name) or "publishers" in segments:
+        platform = "vertex"
+    for pattern, replacement in _RESPELLINGS:
+        name = pattern.sub(replacement, name)
+    return ModelId(table().aliases.get(name, name), "/".join(segments), platform, region)
+
+
+def find_platform(provider: str) -> Platform | None:
+    provider = provider.strip().lower()
+    return next((p for p in table().platform if re.search(p.spelled, provider)), None)
+
+
+def platform_name(provider: str) -> str:
+    """The table's name for a provider; one that it lacks keeps its own."""
+    platform = find_platform(provider)
+    return platform.name if platform else provider.strip().lower()
+
+
+def find_family(name: str) -> Family | None:
+    return next((f for f in table().family if re.fullmatch(f.models, name)), None)
+
+
+def locate(name: str, provider: str, api: str) -> Target:
+    """Fill in what a log leaves out: the platform from the model, the family from the API."""
+    family = find_family(name)
+    platform = platform_name(provider)
+    if family is None:
+        likely = (f for f in table().family if api in f.apis or platform in f.platforms)
+        family = next(likely, None)
+    if not platform:
+        maker = find_platform(family.maker) if family else None
+        if api == "converse":
+            platform = "bedrock"
+        elif maker and (not api or api in maker.apis):
+            platform = maker.name
+        else:
+            platform = GATEWAY
+    return Target(name, family.name if family else "", platform, api)

@@ -1,5 +1,6 @@
 """What every stage speaks: a Call, its Usage, and its Prompt of Blocks."""
 
+from collections import Counter
 from collections.abc import Mapping
 from threading import Lock
 from typing import Literal, NamedTuple
@@ -49,9 +50,10 @@ _blocks_lock = Lock()
 
 def block(kind: Kind, role: Role, text: str, tag: str = "", size: int | None = None) -> Block:
     """The one Block with this content."""
+    size = len(text) if size is None else size
     seed = hash((kind, role, size)) % 2**64
     digest = xxh3_64_intdigest(text.encode("utf-8", "surrogatepass"), seed)
-    new = Block(kind, role, text, tag, len(text) if size is None else size)
+    new = Block(kind, role, text, tag, size)
     with _blocks_lock:
         return _blocks.setdefault((digest, tag), new)
 
@@ -63,7 +65,16 @@ class Marker(NamedTuple):
     long: bool = False
 
 
-class Part(Struct, frozen=True, eq=False, gc=False):
+class Setting(NamedTuple):
+    """A request field that some provider makes part of the cache key."""
+
+    name: str
+    """The same in every API, as rules.toml spells it: "effort", "tool_choice"..."""
+    path: str
+    value: str
+
+
+class Part(Struct, frozen=True, eq=False, weakref=True):
     """One raw piece of a request, decoded once: the tools, the system prompt, or one message."""
 
     blocks: tuple[Block, ...]
@@ -73,15 +84,8 @@ class Part(Struct, frozen=True, eq=False, gc=False):
     """Counted from the start of this part."""
     array: str = ""
     """The request's list that holds this message, such as "messages"; empty for other parts."""
-
-
-class Setting(NamedTuple):
-    """A request field that some provider makes part of the cache key."""
-
-    name: str
-    """The same in every API, as rules.toml spells it: "effort", "tool_choice"..."""
-    path: str
-    value: str
+    settings: tuple[Setting, ...] = ()
+    """Those that its content turns on, such as citations. `Prompt.settings` holds them too."""
 
 
 class Prompt(Struct, frozen=True, gc=False):
@@ -98,6 +102,20 @@ class Prompt(Struct, frozen=True, gc=False):
     """False where a tracer cut or reshaped the text, or lost the markers: it locates, no more."""
     quotable: bool = True
     """False where keyed hashes stand in for the text."""
+    reply: str | None = None
+    """The id of its own response, which a later prompt may follow."""
+
+    def path(self, index: int) -> str:
+        """Where the block at `index` stands in the request. Past the end: the next message."""
+        messages: Counter[str] = Counter()
+        for part in self.parts:
+            if index < len(part.blocks):
+                message = f"{part.array}[{messages[part.array]}]" if part.array else ""
+                return message + part.places[index]
+            index -= len(part.blocks)
+            messages[part.array] += 1
+        array = (self.parts and self.parts[-1].array) or "messages"
+        return f"{array}[{messages[array]}]"
 
 
 class Usage(Struct, frozen=True, gc=False):

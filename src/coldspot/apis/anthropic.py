@@ -1,0 +1,68 @@
+"""Anthropic Messages: direct, on Vertex, and as Bedrock's InvokeModel."""
+
+from typing import Any
+
+from coldspot.apis import blocks
+from coldspot.apis.bodies import Json, Request
+from coldspot.apis.content import read_content
+from coldspot.apis.parts import Draft, Field
+from coldspot.calls import Part, Setting, block
+
+BILLING_LINE = "x-anthropic-billing-header:"
+
+SETTINGS = {
+    "speed": "speed",
+    "tool_choice": "tool_choice",
+    "tool_choice.disable_parallel_tool_use": "parallel_tools",
+    "thinking": "thinking",
+    "output_config.effort": "effort",
+    "output_config.format": "output_schema",
+    "output_format": "output_schema",
+    "context_management": "context_management",
+    "betas": "betas",
+    "anthropic_beta": "betas",
+}
+
+
+def parts(request: Request) -> list[Part]:
+    return [
+        *_TOOLS.whole(request.tools),
+        *_SYSTEM.whole(request.system),
+        *_MESSAGES.each(request.messages),
+    ]
+
+
+def name_billing_line(draft: Draft) -> None:
+    """Claude Code's billing line is told apart only as the first system block."""
+    if draft.blocks and draft.blocks[0].text.startswith(BILLING_LINE):
+        draft.blocks[0] = block("billing", "system", draft.blocks[0].text)
+
+
+def _read_tools(draft: Draft, tools: Any, name: str) -> None:
+    web_tools = {}
+    for index, tool in enumerate(tools or ()):
+        if tool.get("defer_loading"):
+            continue
+        # These two add to the system prompt, and leave the other tools' entry alone.
+        if (tool.get("type") or "").startswith(("web_search_", "web_fetch_")):
+            web_tools[f"{name}[{index}]"] = blocks.envelope(tool)
+        else:
+            draft.add(blocks.tool(tool, "input_schema"), f"{name}[{index}]")
+        draft.mark(tool)
+    if web_tools:
+        value = blocks.canonical(list(web_tools.values()))
+        draft.settings.append(Setting("web_search", next(iter(web_tools)), value))
+
+
+def _read_system(draft: Draft, system: Any, name: str) -> None:
+    read_content(draft, "system", system, name)
+    name_billing_line(draft)
+
+
+def _read_message(draft: Draft, message: Json, _: str) -> None:
+    read_content(draft, blocks.role_of(message["role"]), message.get("content"), ".content")
+
+
+_TOOLS = Field("tools", _read_tools)
+_SYSTEM = Field("system", _read_system)
+_MESSAGES = Field("messages", _read_message)

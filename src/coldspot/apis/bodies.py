@@ -1,0 +1,128 @@
+"""A request's envelope, decoded in one pass that leaves its bulk as raw bytes."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Raw, Struct
+
+from coldspot.calls import InputError
+
+T = TypeVar("T")
+Json = dict[str, Any]
+ABSENT = Raw()
+
+
+class Options(Struct, gc=False):
+    """The fields, of any API, that bear on the cache but are no part of the conversation."""
+
+    additionalModelRequestFields: Raw = ABSENT
+    anthropic_beta: Raw = ABSENT
+    betas: Raw = ABSENT
+    cache_control: Raw = ABSENT
+    cachedContent: Raw = ABSENT
+    cached_content: Raw = ABSENT
+    context_management: Raw = ABSENT
+    generationConfig: Raw = ABSENT
+    generation_config: Raw = ABSENT
+    output_config: Raw = ABSENT
+    output_format: Raw = ABSENT
+    outputConfig: Raw = ABSENT
+    parallel_tool_calls: Raw = ABSENT
+    prompt_cache_key: Raw = ABSENT
+    prompt_cache_options: Raw = ABSENT
+    reasoning: Raw = ABSENT
+    reasoning_effort: Raw = ABSENT
+    response_format: Raw = ABSENT
+    service_tier: Raw = ABSENT
+    speed: Raw = ABSENT
+    text: Raw = ABSENT
+    thinking: Raw = ABSENT
+    tool_choice: Raw = ABSENT
+    verbosity: Raw = ABSENT
+
+
+class Request(Options, gc=False):
+    """A request to any API. Its Raws pin the whole line, so it must not be kept.
+
+    A log's own record can hold or extend this type, and so be decoded only once.
+    """
+
+    model: str | None = None
+    modelId: str | None = None
+    tools: Raw = ABSENT
+    functions: Raw = ABSENT
+    toolConfig: Raw = ABSENT
+    tool_config: Raw = ABSENT
+    system: Raw = ABSENT
+    instructions: Raw = ABSENT
+    systemInstruction: Raw = ABSENT
+    system_instruction: Raw = ABSENT
+    prompt: Raw = ABSENT
+    messages: list[Raw] | None = None
+    input: list[Raw] | str | Json | None = None
+    contents: list[Raw] | str | Json | None = None
+    previous_response_id: str | None = None
+    conversation: Any = None
+    thread: Any = None
+    metadata: Any = None
+    inference_geo: str | None = None
+
+
+Body = Request | Mapping[str, Any] | list[Any] | Raw | bytes | str | None
+
+
+def as_bytes(body: Body) -> bytes | Raw:
+    if isinstance(body, bytes | Raw):
+        return body
+    if isinstance(body, str):
+        return body.encode("utf-8", "replace")
+    try:
+        return msgspec.json.encode(body, enc_hook=_plain)
+    except UnicodeEncodeError:
+        return as_bytes(json.dumps(body, default=_plain, ensure_ascii=False))
+
+
+def _plain(value: Any) -> Any:
+    """What an SDK would send for one of its own objects. Its "not given" values are falsy."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Iterable):
+        return list(value)
+    return repr(value) if value else None
+
+
+def decode(data: bytes | Raw, kind: type[T], what: str) -> T:
+    """Decode JSON, also with the NaNs and lone surrogates that msgspec refuses."""
+    try:
+        try:
+            return msgspec.json.decode(data, type=kind)
+        except msgspec.ValidationError:
+            raise
+        except ValueError:
+            value = json.loads(bytes(data), parse_constant=lambda _: None)
+            return msgspec.json.decode(as_bytes(json.dumps(value, ensure_ascii=False)), type=kind)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{what} has an unexpected shape: {error}") from None
+    except ValueError as error:
+        raise InputError(f"{what} is not valid JSON: {error}") from None
+    except RecursionError:
+        raise InputError(f"{what} is nested too deeply") from None
+
+
+def read_request(body: Body) -> Request:
+    if isinstance(body, Request):
+        return body
+    if not body:
+        return Request()
+    return decode(as_bytes(body), Request | None, "the request") or Request()  # type: ignore[arg-type]
+
+
+def dig(value: Any, *keys: str) -> Any:
+    """The value under these keys, or None where the way ends early."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, Mapping) else None
+    return value

@@ -1,0 +1,84 @@
+"""Bedrock Converse, whose body Nova also takes through InvokeModel."""
+
+from typing import Any
+
+from coldspot.apis import anthropic, blocks
+from coldspot.apis.bodies import Json, Request, dig
+from coldspot.apis.parts import Draft, Field
+from coldspot.calls import Block, Part, Role, Setting
+
+SETTINGS = {
+    **{f"additionalModelRequestFields.{path}": name for path, name in anthropic.SETTINGS.items()},
+    "additionalModelRequestFields.reasoning_config": "thinking",
+    "additionalModelRequestFields.reasoningConfig": "thinking",
+    "outputConfig.textFormat": "output_schema",
+    "outputConfig.effort": "effort",
+}
+
+
+def parts(request: Request) -> list[Part]:
+    return [
+        *_TOOLS.whole(request.toolConfig),
+        *_SYSTEM.whole(request.system),
+        *_MESSAGES.each(request.messages),
+    ]
+
+
+def _read_tools(draft: Draft, config: Json | None, name: str) -> None:
+    for index, tool in enumerate(dig(config, "tools") or ()):
+        if fields := blocks.envelope(tool):
+            spec = fields.get("toolSpec") or fields.get("systemTool") or fields
+            spec = {**spec, "inputSchema": dig(spec, "inputSchema", "json")}
+            draft.add(blocks.tool(spec, "inputSchema"), f"{name}.tools[{index}]")
+        draft.mark(tool)
+    if (choice := dig(config, "toolChoice")) and "auto" not in choice:
+        value = blocks.canonical("any" if "any" in choice else choice)
+        draft.settings.append(Setting("tool_choice", f"{name}.toolChoice", value))
+
+
+def _read_content(draft: Draft, role: Role, content: Any, path: str) -> None:
+    for index, item in enumerate(blocks.listed(content)):
+        draft.add(_block(role, item), f"{path}[{index}]")
+        draft.mark(item)
+        if dig(item, "document", "citations", "enabled"):
+            place = f"{path}[{index}].document.citations"
+            draft.settings.append(Setting("citations", place, "true"))
+
+
+def _block(role: Role, item: Json) -> Block | None:
+    match fields := blocks.envelope(item):
+        case {"text": text}:
+            return blocks.prose(role, text)
+        case {"toolUse": use}:
+            return blocks.tool_use(use.get("name"), use.get("input"), use.get("toolUseId"))
+        case {"toolResult": result}:
+            pieces = (_block("user", piece) for piece in result.get("content") or ())
+            failed = result.get("status") == "error"
+            return blocks.tool_result(pieces, result.get("toolUseId"), failed)
+        case {"reasoningContent": reasoning}:
+            thought = reasoning.get("reasoningText") or {}
+            signature = thought.get("signature") or reasoning.get("redactedContent")
+            return blocks.thinking(thought.get("text"), signature)
+        case {"json": value}:
+            return blocks.prose(role, blocks.compact(value))
+        case {"document": document}:
+            is_text = document.get("format") in ("txt", "md", "csv", "html")
+            payload = blocks.envelope(document, "citations")
+            return blocks.media(role, "document", payload, is_text=is_text)
+        case {"image": payload} | {"video": payload} | {"audio": payload}:
+            return blocks.media(role, next(iter(fields)), payload)
+    return blocks.other(role, fields) if fields else None
+
+
+def _read_system(draft: Draft, system: Any, name: str) -> None:
+    _read_content(draft, "system", system, name)
+    anthropic.name_billing_line(draft)
+
+
+def _read_message(draft: Draft, message: Json, _: str) -> None:
+    _read_content(draft, blocks.role_of(message["role"]), message.get("content"), ".content")
+
+
+_TOOLS = Field("toolConfig", _read_tools)
+_SYSTEM = Field("system", _read_system)
+_MESSAGES = Field("messages", _read_message)

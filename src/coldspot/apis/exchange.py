@@ -1,0 +1,210 @@
+"""A request and its response become a Call."""
+
+import re
+import sys
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from msgspec.structs import replace
+
+from coldspot.apis import usage as usages
+from coldspot.apis.bodies import Body, Request, dig, read_request
+from coldspot.apis.parts import MISSHAPEN
+from coldspot.apis.prompts import guess_api, read_prompt
+from coldspot.apis.streams import read_response
+from coldspot.apis.urls import Endpoint, endpoint
+from coldspot.calls import NO_CLUES, Call, Clues, InputError, Prompt, Route, Usage
+
+Reply = Mapping[str, Any]
+
+_COUNTS = ("usage", "usageMetadata", "usage_metadata", "amazon-bedrock-invocationMetrics")
+_API_OF_COUNTS = {
+    "prompt_tokens": "chat",
+    "input_tokens_details": "responses",
+    "input_tokens": "messages",
+    "inputTokens": "converse",
+    "promptTokenCount": "gemini",
+    "prompt_token_count": "gemini",
+}
+_TIERS = re.compile("batch|flex|priority|fast|scale|reserved")
+_SERVER_TOOL = re.compile(r"(server|mcp)_tool_use|(\w+_search|code_interpreter|mcp)_call")
+_CLAUDE_CODE_SESSION = re.compile(r'(?:_session_|"session_id": ?")([0-9a-f-]{36})')
+_shared_route = lru_cache(maxsize=4096)(Route)
+
+
+class NotACall(InputError):
+    """The request failed, or asked for no generation. It bills nothing: a log passes it over."""
+
+
+def exchange_call(
+    request: Body,
+    response: Body,
+    *,
+    url: str = "",
+    headers: Mapping[str, Any] | None = None,
+    file: str = "",
+    line: int = 0,
+) -> Call:
+    """Either body may be missing. `headers` may mix the request's with the response's."""
+    where = endpoint(url)
+    if where.other_job:
+        raise NotACall("this request asks for no generation")
+    try:
+        named = {name.lower(): value for name, value in (headers or {}).items()}
+        return _call(read_request(request), read_response(response), where, named, file, line)
+    except InputError:
+        raise
+    except MISSHAPEN:
+        raise InputError("the request or the response is not shaped as its API asks") from None
+
+
+def _call(
+    request: Request, reply: Reply, where: Endpoint, headers: dict[str, Any], file: str, line: int
+) -> Call:
+    counts: Reply = next(filter(None, map(reply.get, _COUNTS)), {})
+    usage = usages.read_usage(counts)
+    if usage is None and (reply.get("error") or reply.get("type") == "error"):
+        raise NotACall("this call failed")
+    if reply.get("object") == "list":
+        raise NotACall("this request asks for no generation")
+
+    model = _model(request, reply, where)
+    answered = next((api for key, api in _API_OF_COUNTS.items() if key in counts), "")
+    reply_id = _text(reply.get("id") or reply.get("responseId") or reply.get("response_id")) or None
+    api = _api(request, where.api, answered, model)
+    prompt = read_prompt(api, request, headers, reply_id) if api else None
+    if not prompt and not usage:
+        raise InputError("there is neither a request with messages nor a response with usage")
+    if prompt and usage and usage.write and not usages.splits_writes(counts) and _all_long(prompt):
+        usage = replace(usage, write_long=usage.write)
+
+    created = reply.get("created") or reply.get("created_at")
+    return Call(
+        file,
+        line,
+        model,
+        _route(request, reply, counts, where, headers, api or where.api or answered),
+        usage,
+        prompt,
+        time=float(created) if isinstance(created, int | float) and created < 1e11 else None,
+        id=reply_id,
+        session=_session(request, headers),
+        clues=_clues(request, reply, counts, model),
+    )
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def _api(request: Request, by_url: str | None, answered: str, model: str) -> str:
+    """The request's wire shape; empty if there is no request to read."""
+    field = {"responses": request.input, "gemini": request.contents}
+    if by_url and field.get(by_url, request.messages) is not None:
+        return by_url
+    guess = guess_api(request, model)
+    # Plain messages are valid in both APIs, and then the response tells.
+    if guess == "messages" and answered == "chat" and not request.system:
+        return "chat"
+    return guess
+
+
+def _model(request: Request, reply: Reply, where: Endpoint) -> str:
+    """The response names the model that an alias or a deployment stands for."""
+    asked = where.model or request.modelId or request.model or ""
+    served = _text(reply.get("model") or reply.get("modelVersion") or reply.get("model_version"))
+    # But only Bedrock's own id has the region, which sets the price.
+    if not served or re.search(r"\banthropic\.claude", asked) or where.provider == "bedrock":
+        hidden = asked.startswith("arn:") and "." not in asked.rpartition("/")[2]
+        return sys.intern((served if hidden else "") or asked or served or "unknown")
+    return sys.intern(served)
+
+
+def _all_long(prompt: Prompt) -> bool:
+    lifetimes = {marker.long for part in prompt.parts for marker in part.markers}
+    if prompt.automatic or prompt.automatic_long:
+        lifetimes.add(prompt.automatic_long)
+    return lifetimes == {True}
+
+
+def _route(
+    request: Request, reply: Reply, counts: Reply, where: Endpoint, headers: Reply, api: str
+) -> Route:
+    tier = (
+        counts.get("service_tier")
+        or counts.get("serviceTier")
+        or counts.get("trafficType")
+        or reply.get("service_tier")
+        or dig(reply, "serviceTier", "type")
+    )
+    tier = _TIERS.search(_text(tier).lower())
+    # Some models take `speed` and bill the standard rate, so the response decides if it can.
+    speed = counts.get("speed") if counts else bytes(request.speed).decode().strip('"')
+    geo = _text(counts.get("inference_geo") or request.inference_geo)
+    if where.provider == "vertex":
+        geo = where.region
+    scope = (
+        headers.get("anthropic-workspace-id")
+        or headers.get("x-litellm-model-id")
+        or reply.get("provider")
+        or where.scope
+    )
+    is_claude_code = _text(headers.get("user-agent")).startswith("claude-cli/")
+    return _shared_route(
+        provider=where.provider or ("bedrock" if api == "converse" else ""),
+        api=api,
+        scope=_text(scope),
+        client="Claude Code" if is_claude_code else "",
+        tier=tier[0] if tier else "",
+        speed="fast" if speed == "fast" else "",
+        geo="" if geo in ("global", "not_available") else geo,
+    )
+
+
+def _session(request: Request, headers: Reply) -> str | None:
+    claude_code = _CLAUDE_CODE_SESSION.search(_text(dig(request.metadata, "user_id")))
+    session = (
+        headers.get("x-claude-code-session-id")
+        or (claude_code and claude_code[1])
+        or dig(request.conversation, "id")
+        or request.conversation
+    )
+    return sys.intern(session) if isinstance(session, str) else None
+
+
+def _clues(request: Request, reply: Reply, counts: Reply, model: str) -> Clues:
+    passes = usages.passes(counts)
+    others: list[tuple[str, Usage]] = [
+        (entry["model"], usage)
+        for entry, usage in passes
+        if _text(entry.get("model")) not in ("", model, reply.get("model"))
+    ]
+    items = reply.get("content") or reply.get("output")
+    kinds = [_text(dig(item, "type")) for item in items] if isinstance(items, list) else []
+    server_tools = counts.get("server_tool_use") or counts.get("serverToolUsage") or {}
+    reason = dig(reply, "diagnostics", "cache_miss_reason", "type") or dig(
+        reply, "prompt_cache_diagnostics", "reason"
+    )
+    clues = Clues(
+        miss_reason=_text(reason),
+        compacted=bool(
+            dig(reply, "context_management", "applied_edits")
+            or any(
+                dig(each, "type") == "thinking_dropped"
+                for each in reply.get("input_transformations") or ()
+            )
+            or "compaction" in (*kinds, *(entry.get("type") for entry, _ in passes))
+            or reason == "context_compacted"
+        ),
+        summed=bool(
+            len(passes) > 1
+            or any(server_tools.values())
+            or any(map(_SERVER_TOOL.fullmatch, kinds))
+            or counts.get("toolUsePromptTokenCount")
+            or counts.get("tool_use_prompt_token_count")
+            or b'"pro"' in bytes(request.reasoning)
+        ),
+        other_models=tuple(others),
+    )
+    return NO_CLUES if clues == NO_CLUES else clues

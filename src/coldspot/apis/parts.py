@@ -1,0 +1,90 @@
+"""Each distinct raw piece of a request is decoded once, into a Part that all its calls share."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import compress, count, repeat
+from operator import call, not_
+from typing import Any
+from weakref import ref
+
+import msgspec
+from msgspec import Raw
+from xxhash import xxh3_64_intdigest
+
+from coldspot.apis.blocks import MARKER_KEYS
+from coldspot.apis.bodies import as_bytes, dig
+from coldspot.calls import Block, InputError, Marker, Part, Setting
+
+LONG_LIFETIMES = ("1h", "12h")
+MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
+"""What reading JSON of the wrong shape raises."""
+
+
+class Draft:
+    """A Part in the making."""
+
+    def __init__(self) -> None:
+        self.blocks: list[Block] = []
+        self.places: list[str] = []
+        self.markers: dict[int, bool] = {}
+        self.settings: list[Setting] = []
+
+    def add(self, block: Block | None, place: str) -> None:
+        if block:
+            self.blocks.append(block)
+            self.places.append(place)
+
+    def mark(self, *holders: Any) -> None:
+        """Put a marker behind the blocks so far, if one of these objects carries one."""
+        for holder in holders:
+            for key in MARKER_KEYS:
+                if isinstance(holder, dict) and isinstance(holder.get(key), dict):
+                    end, long = len(self.blocks), dig(holder, key, "ttl") in LONG_LIFETIMES
+                    self.markers[end] = long or self.markers.get(end, False)
+
+    def finish(self, array: str) -> Part:
+        markers = tuple(Marker(*marker) for marker in self.markers.items())
+        return Part(tuple(self.blocks), tuple(self.places), markers, array, tuple(self.settings))
+
+
+class Field:
+    """One field of a request, with the function that reads it or each of its messages.
+
+    Parts are held weakly, so a proxy forgets them with their calls. Threads need no lock:
+    at worst two of them decode the same piece, into Parts of the same Blocks.
+    """
+
+    def __init__(self, name: str, read: Callable[[Draft, Any, str], None]) -> None:
+        self.name = name
+        self._read = read
+        self._seen: dict[int, Callable[[], Part | None]] = {}
+
+    def whole(self, raw: Raw) -> list[Part]:
+        """The field as one Part, or as none if it is absent or empty."""
+        parts = self._parts([raw], "") if raw else []
+        return [part for part in parts if part.blocks or part.markers or part.settings]
+
+    def each(self, messages: Any) -> list[Part]:
+        """One Part for each message. A lone string or object is a list of one."""
+        if not isinstance(messages, list):
+            messages = [] if messages is None else [as_bytes([messages])[1:-1]]  # type: ignore[index]
+        return self._parts(messages, self.name)
+
+    def _parts(self, raws: Sequence[Raw], array: str) -> list[Part]:
+        # The hot loop: a message that was seen before runs no Python code.
+        keys = list(map(xxh3_64_intdigest, raws))
+        parts: list[Any] = list(map(call, map(self._seen.get, keys, repeat(type(None)))))
+        for index in compress(count(), map(not_, parts)):
+            parts[index] = part = self._decode(raws[index], array, index)
+            self._seen[keys[index]] = ref(part, partial(self._seen.pop, keys[index]))
+        return parts
+
+    def _decode(self, raw: Raw, array: str, index: int) -> Part:
+        draft = Draft()
+        try:
+            self._read(draft, msgspec.json.decode(raw), self.name)
+        except MISSHAPEN as error:
+            where = f"{array}[{index}]" if array else self.name
+            why = "not UTF-8" if isinstance(error, UnicodeError) else "not shaped as the API asks"
+            raise InputError(f"the request's {where} is {why}") from None
+        return draft.finish(array)

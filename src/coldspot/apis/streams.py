@@ -1,0 +1,81 @@
+"""A response, whole or streamed, becomes one object with its final counts."""
+
+import re
+import struct
+from base64 import b64decode
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from coldspot.apis.bodies import Body, Json, as_bytes, decode
+from coldspot.calls import InputError
+
+_SSE_START = re.compile(rb"\s*(?:event|data|id|retry|):")
+_SSE_DATA = re.compile(rb"^data: ?(\{.*\})\s*?$", re.MULTILINE)
+# Most events of a stream carry only text, and are not worth decoding.
+_TELLING = re.compile(rb'"(?:usage(?:_?[mM]etadata)?|error)": ?\{|server_tool_use')
+_WRAPPERS = ("message", "response", "metadata", "chunk")
+_COUNTS = ("usage", "usageMetadata", "usage_metadata")
+_PRELUDE = struct.Struct(">III")
+_CHECKSUM = 4
+
+
+def read_response(body: Body) -> Mapping[str, Any]:
+    value: Any = body
+    if hasattr(body, "model_dump") or not isinstance(body, Mapping | list | None):
+        value = _parse(bytes(as_bytes(body)))
+    if isinstance(value, str):
+        value = _parse(bytes(as_bytes(value)))
+    if isinstance(value, list):
+        return _merge(value)
+    if not isinstance(value, Mapping | None):
+        raise InputError("the response is neither a JSON object nor a stream")
+    return value or {}
+
+
+def _parse(data: bytes) -> Any:
+    if not data.strip():
+        return None
+    if data.startswith(b"\0"):
+        payloads = list(_frames(data))
+    elif _SSE_START.match(data):
+        events = _SSE_DATA.findall(data)
+        payloads = events[:1] + list(filter(_TELLING.search, events[1:]))
+    else:
+        return decode(data, object, "the response")
+    return [decode(payload, object, "an event of the response") for payload in payloads]
+
+
+def _frames(data: bytes) -> Iterator[bytes]:
+    """The payloads of an AWS event stream, up to where it is cut off."""
+    start = 0
+    while start + _PRELUDE.size <= len(data):
+        length, headers, _ = _PRELUDE.unpack_from(data, start)
+        if not _PRELUDE.size + _CHECKSUM <= length <= len(data) - start:
+            return
+        if payload := data[start + _PRELUDE.size + headers : start + length - _CHECKSUM]:
+            yield payload
+        start += length
+
+
+def _merge(events: list[Any]) -> Json:
+    """Counts are cumulative: a later one replaces an earlier one, unless it is null."""
+    merged: Json = {}
+    started = []
+    for event in map(_unwrap, events):
+        started.append(event.get("content_block"))
+        for key, value in event.items():
+            if key in _COUNTS and isinstance(value, Mapping):
+                counts = {name: count for name, count in value.items() if count is not None}
+                merged[key] = merged.get(key, {}) | counts
+            elif value and key not in _COUNTS:
+                merged[key] = value
+    return merged | {"content": started}
+
+
+def _unwrap(event: Any) -> Mapping[str, Any]:
+    if not isinstance(event, Mapping):
+        return {}
+    event = next((event[key] for key in _WRAPPERS if isinstance(event.get(key), Mapping)), event)
+    if isinstance(event.get("bytes"), str):  # InvokeModel wraps the model's own events.
+        return _unwrap(decode(b64decode(event["bytes"]), object, "an event of the response"))
+    return event  # type: ignore[no-any-return]

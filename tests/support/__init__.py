@@ -1,1 +1,1 @@
-"""Generated traffic, and a plain model of the provider that bills it, without coldspot."""
+"""What the tests share: generated traffic, and a plain model of the provider that bills it."""

@@ -33,6 +33,7 @@ class Model(NamedTuple):
 
 MODELS = {
     OPUS: Model("claude", 512, 4, 0.20, 5, 8, 20, effort="medium"),
+    "claude-opus-5-6": Model("claude", 512, 4, 0.20, 5, 8, 20, effort="medium"),
     SONNET: Model("claude", 1024, 2, 0.20, 2.50, 4, 10),
     HAIKU: Model("claude", 4096, 1, 0.10, 1.25, 2, 5, strips_thinking=True),
     GPT_5_6: Model("breakpoints", 1024, 5, 0.50, 6.25, 12.50, 30),

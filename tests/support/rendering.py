@@ -51,7 +51,7 @@ def _piece(role, part):
     ttl = next((part[key].get("ttl", "") for key in MARKER_KEYS if part.get(key)), None)
     if "text" in part:
         return Piece(role, "text", part["text"], ttl)
-    content = {key: value for key, value in part.items() if key not in MARKER_KEYS}
+    content = {key: part[key] for key in sorted(part) if key not in MARKER_KEYS}
     return Piece(role, part.get("type", "other"), json.dumps(content, separators=(",", ":")), ttl)
 
 

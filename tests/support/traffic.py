@@ -5,6 +5,7 @@ Each generator gives a list of `Request`s with Messages bodies. `wire.convert` r
 
 import json
 import random
+import re
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
@@ -292,3 +293,21 @@ def write_log(path, traffic, provider=None, *, bodies=True, usage=True, session=
     named = {"session": session} if session else {}
     lines = exchanges(traffic, provider, bodies=bodies, usage=usage)
     return write_lines(path, (named | line for line in lines))
+
+
+def with_markers(request, markers):
+    """A Messages request with these (path, ttl) markers in place of its own."""
+
+    def unmarked(holder):
+        return {key: value for key, value in holder.items() if key != "cache_control"}
+
+    body = json.loads(json.dumps(request.body), object_hook=unmarked)
+    for turn in body["messages"]:
+        if isinstance(turn["content"], str):
+            turn["content"] = [text(turn["content"])]
+    for path, ttl in markers:
+        block = body
+        for name, index in re.findall(r"(\w+)\[(\d+)\]", path):
+            block = block[name][int(index)]
+        block["cache_control"] = marker(ttl)
+    return replace(request, body=body)

@@ -1,0 +1,122 @@
+"""Langfuse observations: alone, in the API's pages, with their trace, or in a bulk export."""
+
+import re
+from typing import Any
+
+from msgspec import Raw
+from msgspec.json import Decoder
+
+from coldspot.calls import Call, InputError, Usage
+from coldspot.logs.reader import Fields, Format, Source, at, shared_labels, shared_route
+from coldspot.logs.times import epoch
+from coldspot.logs.traces.messages import dig, parsed, request_prompt
+from coldspot.logs.traces.spans import Emitter, Kind, Span, add, finish
+
+_KINDS: dict[str, Kind] = {"GENERATION": "call", "AGENT": "agent", "EMBEDDING": "other"}
+_LABELS = {
+    "environment": "environment",
+    "release": "release",
+    "user": "userId user_id",
+    "prompt": "promptName prompt_name",
+    "tag": "tags traceTags",
+}
+# Usage keys are free text. The first pattern that matches a key tells what it counts.
+_COUNTS = {
+    "long": r".*(creation|write).*1h.*",
+    "short": r".*(creation|write).*5m.*",
+    "write": r".*cache.?(creation|write).*",
+    "read": r".*(cache.?read|(?<!un)cached).*",
+    "input": r"(input|prompt).*",
+    "output": r"(output|completion).*",
+    "total": r"total.*",
+}
+_COUNT = re.compile("|".join(f"(?P<{name}>{keys})" for name, keys in _COUNTS.items()), re.I)
+_object = Decoder(dict[str, Any]).decode
+_fields = Decoder(dict[str, Raw]).decode
+_elements = Decoder(list[Raw]).decode
+
+
+def _recognise(fields: Fields) -> bool:
+    if first := at(fields, "data", 0) or at(fields, "observations", 0):
+        return _recognise(_fields(first))
+    names = {name.replace("_", "").lower() for name in fields}
+    return names >= {"traceid", "type", "starttime"} and not names & {"attributes", "runtype"}
+
+
+def _read(record: bytes | Raw, source: Source) -> None:
+    fields = _fields(record)
+    if "data" in fields:
+        source.each(_read, _elements(fields["data"]))
+    elif "observations" in fields:
+        trace = _object(fields.get("trace", record))
+        if id := trace.get("id"):
+            source.facts.append(_span(trace, str(id), "other"))
+        source.each(_read_observation, _elements(fields["observations"]))
+    else:
+        _read_observation(record, source)
+
+
+def _span(record: dict[str, Any], trace: str, kind: Kind) -> Span:
+    labels = {name: dig(record, paths) or "" for name, paths in _LABELS.items()}
+    tags = parsed(labels["tag"]) or labels["tag"]
+    labels["tag"] = ",".join(map(str, tags)) if isinstance(tags, list) else tags
+    labels["agent"] = record.get("name") if kind == "agent" else ""
+    return Span(
+        trace,
+        str(record.get("id") or ""),
+        str(dig(record, "parentObservationId parent_observation_id")),
+        kind,
+        str(dig(record, "sessionId session_id") or "") or None,
+        shared_labels({name: str(value or "") for name, value in labels.items()}),
+        epoch(dig(record, "endTime end_time")),
+        layer="langfuse",
+    )
+
+
+def _read_observation(record: bytes | Raw, source: Source) -> None:
+    fields = _object(record)
+    if "type" not in fields:
+        raise InputError("not a Langfuse observation: it has no type")
+    model = str(dig(fields, "model providedModelName provided_model_name") or "")
+    kind = _KINDS.get("EMBEDDING" if "embed" in model else str(fields["type"]).upper(), "total")
+    span = _span(fields, str(dig(fields, "traceId trace_id") or ""), kind)
+    metadata = parsed(fields.get("metadata"))
+    usage, span.emitter = _usage(fields, metadata, model)
+    if (
+        kind == "other"
+        or not (model or kind == "call")
+        or not (usage or (model and kind == "call"))
+    ):
+        return add(source, span, None)
+    provider = dig(metadata, "ls_provider") or dig(fields, "modelParameters.system") or ""
+    call = Call(source.file, source.line, model, shared_route(str(provider)), usage)
+    call.time = epoch(dig(fields, "startTime start_time"))
+    if call.time and (first := epoch(dig(fields, "completionStartTime completion_start_time"))):
+        call.first_byte = max(first - call.time, 0)
+    call.prompt = request_prompt(fields.get("input"))
+    return add(source, span, call, failed=fields.get("level") == "ERROR")
+
+
+def _usage(
+    fields: dict[str, Any], metadata: Any, model: str
+) -> tuple[Usage | None, Emitter | None]:
+    """The keys are meant to add up to the total, but some integrations log an inclusive input."""
+    details = parsed(dig(fields, "usageDetails usage_details")) or parsed(fields.get("usage")) or {}
+    counts: dict[str | None, list[int]] = {name: [] for name in _COUNTS}
+    for key, value in details.items():
+        if (match := _COUNT.fullmatch(key)) and value is not None and "cost" not in key.lower():
+            counts[match.lastgroup].append(int(value))
+    long, short, write, read = (max(counts[name], default=0) for name in list(_COUNTS)[:4])
+    input, output, total = (sum(counts[name]) for name in ("input", "output", "total"))
+    write += short + long
+    if not (input or output or read or write):
+        return None, None
+    known = any(counts[name] for name in ("long", "short", "write", "read"))
+    attributes = dig(metadata, "attributes")
+    as_traced = dig(attributes, "gen_ai.usage.input_tokens llm.token_count.prompt")
+    is_doubtful = total == input + output or str(as_traced) == str(input)
+    emitter = Emitter(f"{dig(metadata, 'scope.name')} {model}", exclusive=not is_doubtful)
+    return Usage(input, read, write, long, output, known), emitter
+
+
+FORMAT = Format(name="Langfuse", recognise=_recognise, read=_read, finish=finish, splittable=True)

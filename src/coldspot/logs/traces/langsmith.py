@@ -1,0 +1,103 @@
+"""LangSmith runs: as exported, or as ingested, where a `post` and a `patch` each hold half."""
+
+from typing import Any
+
+from msgspec import Raw
+from msgspec.json import Decoder
+
+from coldspot.apis import read_usage
+from coldspot.calls import Call, InputError, Usage
+from coldspot.logs.reader import Fields, Format, Source, at, shared_labels, shared_route
+from coldspot.logs.times import epoch
+from coldspot.logs.traces.messages import dig, parsed, request_prompt
+from coldspot.logs.traces.spans import Emitter, Kind, Span, add, finish
+
+_LISTS = ("post", "patch", "runs")
+_MESSAGE = "outputs.generations.0.0.message"
+_USAGE = f"""outputs.usage_metadata {_MESSAGE}.kwargs.usage_metadata {_MESSAGE}.usage_metadata
+    extra.metadata.usage_metadata usage_metadata"""
+_RAW_USAGE = "outputs.usage outputs.llm_output.usage outputs.llm_output.token_usage"
+_MODEL = """extra.metadata.ls_model_name extra.invocation_params.model
+    extra.invocation_params.model_name inputs.model outputs.model"""
+_SESSION = "extra.metadata.thread_id extra.metadata.session_id extra.metadata.conversation_id"
+_LABELS = {
+    "project": "session_name",
+    "release": "extra.metadata.revision_id",
+    "environment": "extra.metadata.environment",
+    "agent": "extra.metadata.lc_agent_name extra.metadata.langgraph_node",
+    "team": "extra.metadata.team",
+    "user": "extra.metadata.user_id",
+}
+_object = Decoder(dict[str, Any]).decode
+_fields = Decoder(dict[str, Raw]).decode
+_elements = Decoder(list[Raw] | None).decode
+
+
+def _recognise(fields: Fields) -> bool:
+    runs = [fields, *(_fields(first) for key in _LISTS if (first := at(fields, key, 0)))]
+    return any("dotted_order" in run or run.keys() >= {"run_type", "id"} for run in runs)
+
+
+def _read(record: bytes | Raw, source: Source) -> None:
+    fields = _fields(record)
+    if lists := [fields[key] for key in _LISTS if key in fields]:
+        source.each(_read_run, [run for runs in lists for run in _elements(runs) or ()])
+    else:
+        _read_run(record, source)
+
+
+def _read_run(record: bytes | Raw, source: Source) -> None:
+    run = _object(record)
+    if not run.get("id"):
+        raise InputError("not a LangSmith run: it has no id")
+    # A bulk export stores these as JSON text.
+    run |= {key: parsed(run.get(key)) for key in ("inputs", "outputs", "extra")}
+    kind: Kind = "call" if run.get("run_type") == "llm" else "other" if run.get("run_type") else ""
+    provider = str(dig(run, "extra.metadata.ls_provider") or "")
+    span = Span(
+        str(run.get("trace_id") or run["id"]),
+        str(run["id"]),
+        str(run.get("parent_run_id")),
+        kind,
+        str(dig(run, _SESSION) or "") or None,
+        shared_labels({name: str(dig(run, paths) or "") for name, paths in _LABELS.items()}),
+        epoch(run.get("end_time")),
+        layer="langsmith",
+    )
+    usage = None if kind == "other" else _usage(run)
+    if usage:
+        span.emitter = Emitter(f"{provider} {dig(run, 'extra.runtime.library_version')}")
+    if kind != "other" and not (usage and usage.cache_known):
+        raw = dig(run, _RAW_USAGE)
+        if isinstance(raw, dict) and (own := read_usage(raw)) and (own.cache_known or not usage):
+            usage, span.emitter = own, None
+    if not usage and kind != "call":
+        return add(source, span, None, failed=bool(run.get("error")))
+    call = Call(
+        source.file, source.line, str(dig(run, _MODEL) or ""), shared_route(provider), usage
+    )
+    call.time = epoch(run.get("start_time"))
+    if call.time and (first := epoch(run.get("first_token_time"))):
+        call.first_byte = max(first - call.time, 0)
+    call.prompt = request_prompt(run["inputs"], dig(run, "extra.invocation_params.tools"))
+    return add(source, span, call, failed=bool(run.get("error")))
+
+
+def _usage(run: dict[str, Any]) -> Usage | None:
+    counts = dig(run, _USAGE) or run
+    input = int(dig(counts, "input_tokens prompt_tokens") or 0)
+    output = int(dig(counts, "output_tokens completion_tokens") or 0)
+    details = parsed(dig(counts, "input_token_details prompt_token_details")) or {}
+    # A service tier prefixes the keys, as in "flex_cache_read".
+    read, write, short, long = (
+        [int(count) for key, count in details.items() if key.endswith(name) and count is not None]
+        for name in ("cache_read", "cache_creation", "5m_input_tokens", "1h_input_tokens")
+    )
+    written = max(sum(write), sum(short + long))
+    usage = Usage(
+        input, sum(read), written, sum(long), output, bool(read or write or short or long)
+    )
+    return usage if usage.input or output else None
+
+
+FORMAT = Format(name="LangSmith", recognise=_recognise, read=_read, finish=finish, splittable=True)

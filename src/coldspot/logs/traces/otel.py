@@ -1,0 +1,160 @@
+"""OpenTelemetry's JSON containers: OTLP and Tempo, Jaeger, and dumps of plain spans."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from msgspec import Raw, Struct, convert
+from msgspec.json import Decoder
+
+from coldspot.calls import InputError
+from coldspot.logs.reader import Fields, Format, Source, at
+from coldspot.logs.times import epoch
+from coldspot.logs.traces.attributes import Attributes, origin, read_span
+from coldspot.logs.traces.messages import dig, fold_events, opens
+from coldspot.logs.traces.otlp import (
+    ERROR,
+    Pair,
+    ResourceSpans,
+    named,
+    pair_attributes,
+    read_batches,
+)
+from coldspot.logs.traces.spans import finish
+
+_SPAN_ID = "span_id spanId spanID context.span_id spanContext.spanId"
+_BODIES = ("request_data", "response_data", "input.value", "output.value")
+_SNAKE_KEY = re.compile(
+    rb'"(\w+_spans|instrumentation_library|(trace|span|parent_span)_id|\w+_unix_nano'
+    rb'|(string|int|double|bool|array|kvlist)_value)"(?=\s*:)'
+)
+
+
+class _Document(Struct, rename="camel"):
+    """Any container's envelope, so that a large one is scanned once."""
+
+    resource_spans: list[ResourceSpans] | None = None
+    batches: list[ResourceSpans] | None = None
+    spans: list[Raw] | None = None
+    processes: dict[str, Any] | None = None
+
+
+_document = Decoder(_Document).decode
+_fields = Decoder(dict[str, Raw]).decode
+_elements = Decoder(list[Raw]).decode
+_object = Decoder(dict[str, Any]).decode
+
+
+def _is_span(fields: Fields) -> bool:
+    has_id = any(at(fields, *path.split(".")) is not None for path in _SPAN_ID.split())
+    return "attributes" in fields and (has_id or "traceId" in fields or "trace_id" in fields)
+
+
+def _holds_spans(fields: Fields) -> bool:
+    if "resourceSpans" in fields or "resource_spans" in fields or _is_span(fields):
+        return True
+    if (first := at(fields, "spans", 0)) is not None:
+        return "processes" in fields or _is_span(_fields(first))
+    return any(at(fields, "batches", 0, key) is not None for key in ("resource", "scopeSpans"))
+
+
+def _wrapped(fields: Fields, most: int | None = None) -> Iterator[Raw]:
+    """The containers one level down, where query APIs and log stores put them."""
+    for key, value in fields.items():
+        is_list = key == "data" and opens(value, "[")
+        for raw in _elements(value)[:most] if is_list else [value]:
+            if opens(raw, "{") and _holds_spans(_fields(raw)):
+                yield raw
+
+
+def _recognise(fields: Fields) -> bool:
+    return _holds_spans(fields) or any(_wrapped(fields, 1))
+
+
+def _read(record: bytes | Raw, source: Source) -> None:
+    document = _document(record)
+    if (resources := document.resource_spans or document.batches) is not None:
+        read_batches(resources, source)
+    elif _is_span(fields := _fields(record)):
+        named(_read_plain, record, source)
+    elif document.spans is not None:
+        jaeger = document.processes and partial(_read_jaeger, document.processes)
+        source.each(partial(named, jaeger or _read_plain), document.spans)
+    elif "resource_spans" in fields:
+        source.attempt(_read, _SNAKE_KEY.sub(_camel, record))
+    elif inner := list(_wrapped(fields)):
+        source.each(_read, inner)
+    elif not fields.keys() & {"resourceSpans", "resourceMetrics", "resourceLogs", "data"}:
+        raise InputError("not a span, nor a batch of spans")
+
+
+def _camel(key: re.Match[bytes]) -> bytes:
+    first, *rest = key[0].split(b"_")
+    return first + b"".join(map(bytes.capitalize, rest))
+
+
+def _read_jaeger(processes: dict[str, Any], record: Raw, source: Source) -> None:
+    span = _object(record)
+    process = span.get("process") or processes.get(span.get("processID", ""), {})
+    tags, resource = (
+        {t["key"]: t["value"] for t in of.get("tags") or ()} for of in (span, process)
+    )
+    resource["service.name"] = process.get("serviceName")
+    scope = {key: dig(tags, f"otel.scope.{key} otel.library.{key}") for key in ("name", "version")}
+    parent = dig(span, "references.0.spanID parentSpanID")
+    ids = str(span["traceID"]).zfill(32), str(span["spanID"]), parent and str(parent)
+    times = epoch(span["startTime"]), epoch(span["startTime"] + span.get("duration", 0))
+    failed = tags.get("error") in (True, "true")
+    read_span(source, origin(resource, scope), span["operationName"], ids, times, failed, tags)
+
+
+def _read_plain(record: bytes | Raw, source: Source) -> None:
+    span = _object(record)
+    attributes = _flat(span.get("attributes"))
+    events = dig(span, "events span_events") or ()
+    fold_events(
+        ((dig(e, "name event_name"), _flat(e.get("attributes"))) for e in events), attributes
+    )
+    trace, id, parent = (
+        str(dig(span, paths) or "").removeprefix("0x")
+        for paths in (
+            "trace_id traceId traceID context.trace_id spanContext.traceId",
+            f"{_SPAN_ID} id",
+            "parent_span_id parentSpanId parent_id parentId parentSpanContext.spanId",
+        )
+    )
+    start, end = (
+        dig(span, f"{at}_time {at}Time {at}TimeUnixNano {at}_time_unix_nano {other}")
+        for at, other in (("start", "timestamp"), ("end", "end"))
+    )
+    resource = _flat(dig(span, "resource.attributes resource._attributes resource"))
+    scope = dig(span, "scope instrumentation_scope instrumentationScope instrumentationLibrary")
+    failed = dig(span, "status.status_code status.code status_code status") in ERROR
+    source_of = origin(resource, scope if isinstance(scope, dict) else {"name": scope})
+    times = _time(start), _time(end)
+    read_span(
+        source, source_of, str(span.get("name")), (trace, id, parent), times, failed, attributes
+    )
+
+
+def _time(value: Any) -> float | None:
+    return epoch(value[0] + value[1] / 1e9 if isinstance(value, list) else value)
+
+
+def _flat(attributes: Any, prefix: str = "") -> Attributes:
+    """Attributes as a plain map, from one that is flat, nested or in OTLP's pairs."""
+    if isinstance(attributes, list):
+        return pair_attributes(convert(attributes, list[Pair]))
+    flat: Attributes = {}
+    for key, value in (attributes or {}).items():
+        if isinstance(value, dict) and "." not in key and prefix + key not in _BODIES:
+            flat |= _flat(value, f"{prefix}{key}.")
+        elif value is not None:
+            flat[prefix + key] = value
+    return flat
+
+
+FORMAT = Format(
+    name="OpenTelemetry", recognise=_recognise, read=_read, finish=finish, splittable=True
+)

@@ -1,0 +1,116 @@
+"""Hold each call against the one that it continues, and sort it by what the counts show."""
+
+from array import array
+from collections import Counter
+from dataclasses import dataclass, field
+
+from coldspot.diagnose.counts.traffic import FEW, Traffic
+from coldspot.diagnose.ledger import NONE
+
+PARTIAL = 0.2
+"""A smaller share of the prompt lost is blamed only as a habit. Real rewrites lose over 40%."""
+PROVEN = 2
+"""In `Traffic.long`: the log gives no lifetime, but the thread has hit after a long pause."""
+
+
+def _column() -> "array[int]":
+    return array("i")
+
+
+@dataclass
+class Pairs:
+    """Lists of calls, each earliest first."""
+
+    thread: "array[int]"
+    """Each call's first ancestor."""
+    live: "array[int]" = field(default_factory=_column)
+    """Could have read the earlier prompt. The rest of the lists are of those that did not."""
+    starts: "array[int]" = field(default_factory=_column)
+    """Had no prompt to read, or follow a compaction."""
+    siblings: "array[int]" = field(default_factory=_column)
+    """Missed, but may as well be another prompt of the same size."""
+    uncached: "array[int]" = field(default_factory=_column)
+    """Sent the earlier context again, and neither read nor wrote."""
+    unmarked: "array[int]" = field(default_factory=_column)
+    """Grew, while the cached part stayed as it was."""
+    expired: dict[int, tuple[int, float, bool]] = field(default_factory=dict)
+    """The tokens lost, the pause, and whether the entry had the long lifetime."""
+    switched: "array[int]" = field(default_factory=_column)
+    missed: "array[int]" = field(default_factory=_column)
+    partial: "array[int]" = field(default_factory=_column)
+    hit_rates: dict[object, float] = field(default_factory=dict)
+    """By the rules of an automatic cache: how often it read an intact prefix, where that shows."""
+
+    def links(self) -> Counter[int]:
+        """For each thread, how many of its calls could have hit."""
+        return Counter(map(self.thread.__getitem__, self.live))
+
+
+def sort_pairs(traffic: Traffic) -> Pairs:
+    calls, usages, size, held, long = (
+        traffic.calls, traffic.usage, traffic.size, traffic.held, traffic.long
+    )  # fmt: skip
+    previous, families = traffic.ledger.previous, traffic.family
+    pairs = Pairs(array("i", range(len(size))))
+    thread = pairs.thread
+    for index in traffic.indices:
+        before, usage = previous[index], usages[index]
+        if usage.write_long:
+            long[index] = 2 * usage.write_long >= usage.write
+        if before == NONE:
+            pairs.starts.append(index)
+            continue
+        thread[index] = thread[before]
+        if long[before] and (not usage.write or long[before] == PROVEN):
+            long[index] = long[before]
+        call, earlier, family = calls[index], calls[before], families[index]
+        rules, now, was, kept = family.rules, size[index], size[before], held[before]
+        if call.clues.compacted or 2 * now < was or was < rules.minimum or rules.cache == "none":
+            pairs.starts.append(index)
+            continue
+
+        pause = 0.0 if call.time is None or earlier.time is None else call.time - earlier.time
+        grew = now >= was + (usages[before].output or 1)
+        if not held[index]:
+            if grew and pause <= rules.longest and not switch(traffic, index):
+                pairs.uncached.append(index)
+            continue
+        if grew and was - kept > FEW and abs(held[index] - kept) <= FEW:
+            pairs.unmarked.append(index)
+
+        lost = (kept if kept < now else now) - usage.read
+        if usage.read and lost <= family.slack:
+            pairs.live.append(index)
+            if pause > 2 * rules.short.seconds and usage.write and not long[before]:
+                long[index] = PROVEN
+        elif not kept:
+            pairs.starts.append(index)
+        elif not (grew or usages[before].read or call.parent):
+            pairs.siblings.append(index)
+        elif pause > (rules.long if long[before] and rules.long else rules.short).seconds:
+            pairs.expired[index] = lost, pause, bool(long[before])
+        elif switch(traffic, index):
+            pairs.switched.append(index)
+        elif family.automatic and usage.read and call.clues.user_turn and lost < usage.read:
+            pairs.starts.append(index)  # the provider drops the last turn's reasoning
+        else:
+            pairs.live.append(index)
+            (pairs.partial if lost < PARTIAL * now else pairs.missed).append(index)
+    return pairs
+
+
+def switch(traffic: Traffic, index: int) -> tuple[str, str, str] | None:
+    """The part of the cache key that changed since the call before: its name, was and now."""
+    before = traffic.ledger.previous[index]
+    old, new = traffic.family[before], traffic.family[index]
+    if old is not new:
+        for name, was, now in (
+            ("model", old.rules.model, new.rules.model),
+            ("provider", old.rules.provider, new.rules.provider),
+            ("scope", old.route.scope, new.route.scope),
+            ("speed", old.route.speed or "standard", new.route.speed or "standard"),
+        ):
+            if was != now:
+                return name, was, now
+    was, now = traffic.calls[before].clues.effort, traffic.calls[index].clues.effort
+    return ("effort", was, now) if was and now and was != now else None

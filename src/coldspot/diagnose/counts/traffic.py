@@ -1,0 +1,160 @@
+"""Calls known by their counts, in columns, and the faults claimed on them."""
+
+from array import array
+from collections.abc import Callable, Mapping, Sequence
+
+from msgspec import Struct
+
+from coldspot.calls import Route, Usage
+from coldspot.diagnose.ledger import MOST_TOKENS, Fault, Ledger
+from coldspot.providers import Catalog, Rates, Rules
+from coldspot.report import Evidence
+
+FEW = 32
+"""Tokens: a difference this small is framing, not a miss."""
+ROUNDING = 2_200
+"""Tokens by which a hit can fall short where a platform rounds its reads and logs no writes."""
+
+
+class Family(Struct, eq=False):
+    """The calls with one model, route and set of labels: as far as counts tell, one program's."""
+
+    rules: Rules
+    route: Route
+    labels: Mapping[str, str]
+    nominal: Rates
+    calls: "array[int]"
+    blind: bool = False
+    """No write is logged, so the cache is taken to hold each whole prompt."""
+    automatic: bool = False
+    slack: int = FEW
+
+    @property
+    def place(self) -> str:
+        """Who would make the fix, and in which provider's terms."""
+        return f"{self.rules.provider}/{self.route.client}/{self.automatic}"
+
+
+Wording = Callable[[Family], tuple[str, str]]
+"""A fault's title and fix."""
+
+
+class Traffic:
+    """Every column is indexed as `ledger.calls` is, and filled in for `indices` only."""
+
+    def __init__(self, ledger: Ledger, indices: Sequence[int], catalog: Catalog) -> None:
+        self.ledger, self.catalog, self.calls = ledger, catalog, ledger.calls
+        length = len(self.calls) if indices else 0
+        self.indices = array("i")
+        self.buckets: list[int] = []
+        self.usage = [Usage()] * length
+        self.size = array("i", [0]) * length
+        self.held = array("i", [0]) * length
+        """The tokens of the call's prompt that the cache holds after it."""
+        self.long = bytearray(length)
+        """Whether those have the long lifetime."""
+        self.claimed = bytearray(length)
+        self._faults: dict[tuple[str, str], Fault] = {}
+
+        families: dict[object, Family] = {}
+        self.family: list[Family] = [None] * length  # type: ignore[list-item]
+        for index in indices:
+            call = self.calls[index]
+            if (usage := call.usage) is None or call.clues.summed:
+                continue
+            key = call.model, call.route, *call.labels.items()
+            if (family := families.get(key)) is None:
+                rules = catalog.rules(call.model, call.route)
+                family = Family(rules, call.route, call.labels, catalog.nominal(rules), array("i"))
+                families[key] = family
+            self.usage[index], self.family[index] = usage, family
+            held = usage.read + usage.write
+            if call.clues.bucket:
+                self.buckets.append(index)
+            elif 0 < (size := held + usage.uncached) <= MOST_TOKENS:
+                self.size[index], self.held[index] = size, held
+                self.indices.append(index)
+                family.calls.append(index)
+        self.families = list(families.values())
+        for family in self.families:
+            self._tell_kind(family)
+
+    def _tell_kind(self, family: Family) -> None:
+        rules, usage = family.rules, self.usage
+        if any(usage[index].write for index in family.calls):
+            family.automatic = family.blind = rules.cache == "automatic"
+        else:
+            family.automatic = rules.cache == "automatic" or rules.implicit
+            # Reads of many sizes need writes, so the log has left those out.
+            family.blind = family.automatic or len({usage[i].read for i in family.calls}) > 3
+        family.slack = max(FEW, rules.slack, rules.step)
+        if family.blind:
+            if rules.cache != "automatic":
+                family.slack = max(family.slack, ROUNDING)
+            for index in family.calls:
+                self.held[index] = self.size[index]
+
+    def rates(self, index: int) -> Rates:
+        return self.ledger.rates[index] or self.family[index].nominal
+
+    def pause(self, index: int) -> float:
+        """Seconds since the call that this one continues. Without times, nothing expires."""
+        now, then = self.calls[index].time, self.calls[self.ledger.previous[index]].time
+        return 0.0 if now is None or then is None else now - then
+
+    def grew(self, index: int) -> bool:
+        """Whether the prompt has room for all of the one before it, and that one's reply."""
+        before = self.ledger.previous[index]
+        return self.size[index] >= self.size[before] + (self.usage[before].output or 1)
+
+    def lost(self, index: int) -> int:
+        held = min(self.held[self.ledger.previous[index]], self.size[index])
+        return held - self.usage[index].read
+
+    def over_a_hit(self, index: int, tokens: int) -> float:
+        """What it cost the call not to read this many tokens: first as writes, then as input."""
+        usage, rates = self.usage[index], self.rates(index)
+        written = min(tokens, usage.write)
+        long = min(written, usage.write_long)
+        paid = long * rates.write_long + (written - long) * rates.write
+        return paid + (tokens - written) * rates.input - tokens * rates.read
+
+    def repair(self, index: int, read: int, write: int = 0, long: bool = False) -> None:
+        """Once fixed, the call reads and writes this many more tokens."""
+        was = self.ledger.repaired[index] or self.usage[index]
+        write_long = was.write_long + write if long else min(was.write_long, was.write + write)
+        split = was.uncached - read - write, was.read + read, was.write + write, write_long
+        self.ledger.repaired.put(index, *split)
+
+    def fault(
+        self,
+        cause: str,
+        family: Family,
+        wording: Wording,
+        place: str = "",
+        evidence: Evidence = "counts",
+    ) -> Fault:
+        """The one fault with this cause and place, worded for the first family that has it."""
+        key = cause, f"{family.place}/{place}"
+        if key not in self._faults:
+            self._faults[key] = Fault(*key, evidence, *wording(family))
+            self.ledger.faults.append(self._faults[key])
+        return self._faults[key]
+
+
+def sentence(instruction: str) -> str:
+    return f"{instruction[0].upper()}{instruction[1:]}."
+
+
+def advice(family: Family, own: str, others: str = "") -> str:
+    """What to do in one's own code or, if a third party's agent made the calls, as its user."""
+    if not (client := family.route.client):
+        return own
+    return others or f"{client} builds these requests, so ask its makers to fix this. {own}"
+
+
+def say_unknown(fault: Fault) -> None:
+    """Mark a fault that takes a missing cache count as zero."""
+    if not fault.estimated:
+        fault.estimated = True
+        fault.fix += " The log has no cache counts, and they are taken as zero: check that first."

@@ -1,0 +1,179 @@
+"""Writes that continue no conversation: `parallel_race`, `unread_write`, or a cold start."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from coldspot.apis.spelling import spelling
+from coldspot.calls import Usage
+from coldspot.diagnose.counts.pairs import Pairs
+from coldspot.diagnose.counts.traffic import Family, Traffic, advice, sentence
+from coldspot.diagnose.ledger import NONE
+
+COMMON = 0.05
+"""The share of a family's first calls that must hold one size for it to be no coincidence."""
+QUESTION = 10
+"""More uncached tokens than this show a marker that was put at the end of a shared part."""
+MANY = 5
+"""Lone calls that write in vain. Fewer are conversations that happened to end at once."""
+
+
+def repeated(traffic: Traffic, pairs: Pairs) -> None:
+    """An entry of the very same size is written again, before the first is ready or after it."""
+    fresh: dict[Family, list[int]] = defaultdict(list)
+    for index in pairs.starts + pairs.siblings:
+        if traffic.usage[index].write and not traffic.family[index].blind:
+            fresh[traffic.family[index]].append(index)
+    for family, writers in fresh.items():
+        sizes, suspects = Counter(traffic.held[index] for index in writers), set(writers)
+        holders = defaultdict(list)
+        for index in family.calls:
+            if sizes.get(traffic.held[index], 0) > 1:
+                holders[traffic.held[index]].append(index)
+        for own in holders.values():
+            _follow_entry(traffic, pairs, own, suspects, len(own) >= COMMON * len(writers))
+
+
+def _follow_entry(
+    traffic: Traffic, pairs: Pairs, holders: Sequence[int], suspects: set[int], common: bool
+) -> None:
+    rules = traffic.family[holders[0]].rules
+    bursts: dict[float, list[int]] = defaultdict(list)
+    lapsed, reads, missed, long = {}, 0, 0, False
+    used = ready = None
+    for index in holders:
+        call, usage = traffic.calls[index], traffic.usage[index]
+        if call.time is None:
+            continue
+        if not usage.write:
+            reads += 1
+        elif ready is not None and call.time < ready:
+            bursts[ready] += [index] * (index in suspects)
+        else:
+            ready = call.time + (call.first_byte or rules.first_byte)
+            if used is not None and index in suspects:
+                if call.time - used <= (rules.long if long and rules.long else rules.short).seconds:
+                    missed += 1
+                elif usage.uncached > QUESTION:
+                    lapsed[index] = usage.write, call.time - used, long
+            long = bool(traffic.long[index])
+        used = call.time
+    # A time in the prompt leaves its size the same too, and then even a live entry is not read.
+    if missed > reads:
+        return
+    if reads > 1 or (common and reads + len(lapsed) > 1):
+        pairs.expired |= lapsed
+    for index in (i for racers in bursts.values() if common or len(racers) > 1 for i in racers):
+        written = traffic.usage[index].write
+        cost = traffic.over_a_hit(index, written)
+        traffic.fault("parallel_race", traffic.family[index], _race).claims.add(index, cost, cost)
+        traffic.claimed[index] = True
+        traffic.repair(index, written, -written)
+
+
+def _race(family: Family) -> tuple[str, str]:
+    return "Calls start together, and each writes the same prefix", advice(
+        family,
+        "An entry can be read only once its writer's response has begun. Send one call first, "
+        "and the rest when its first byte arrives.",
+    )
+
+
+def unread(traffic: Traffic) -> None:
+    """Price a rule that a client can follow: write nothing new on a conversation's first call."""
+    usage, held, previous = traffic.usage, traffic.held, traffic.ledger.previous
+    busy = bytearray(traffic.claimed)
+    for index in traffic.indices:
+        if previous[index] != NONE and (traffic.claimed[index] or usage[index].read):
+            busy[previous[index]] = True
+    for family in traffic.families:
+        if family.blind:
+            continue
+        reads = Counter(usage[index].read for index in family.calls)
+        firsts = [
+            index
+            for index in family.calls
+            if usage[index].write
+            and not traffic.claimed[index]
+            and (previous[index] == NONE or not busy[previous[index]])
+            and (not usage[index].read or reads[usage[index].read] >= MANY)
+            and not traffic.ledger.repaired[index]
+        ]
+        lone = {index for index in firsts if not busy[index] and held[index] not in reads}
+        if len(lone) >= MANY:
+            _stop_writing(traffic, family, firsts, lone)
+
+
+def _stop_writing(traffic: Traffic, family: Family, firsts: list[int], lone: set[int]) -> None:
+    def gain(index: int) -> float:
+        """A conversation that does go on pays for its start once more, as plain input."""
+        written, rates = traffic.usage[index].write, traffic.rates(index)
+        plain = written * (rates.input - rates.read)
+        return traffic.over_a_hit(index, written) - plain if index in lone else -plain
+
+    # Where the calls read a shared prefix, somebody has to write it.
+    sharing = [index for index in firsts if traffic.usage[index].read]
+    tails = 2 * len(sharing) > len(firsts)
+    gains = {index: gain(index) for index in (sharing if tails else firsts)}
+    if sum(gains.values()) <= 0:
+        return
+    wording, place = (_unread_tail, "tail") if tails else (_unread, "")
+    fault = traffic.fault("unread_write", family, wording, place)
+    for index, saving in gains.items():
+        fault.claims.add(index, max(0.0, saving), saving, None, index in lone)
+        traffic.claimed[index] = True
+        traffic.repair(index, 0, -traffic.usage[index].write)
+
+
+def _unread(family: Family) -> tuple[str, str]:
+    off = spelling(family.route.api, family.rules).off
+    return "Cache writes are paid for and never read", advice(
+        family,
+        f"For one-off calls, {off}. If these calls do share a long start, mark the end of that "
+        "part instead, and make sure that nothing before it changes.",
+    )
+
+
+def _unread_tail(family: Family) -> tuple[str, str]:
+    words = spelling(family.route.api, family.rules)
+    return "Each call also writes its own ending, which is never read", advice(
+        family, f"Keep the marker on the shared start. {sentence(words.only_marked)}"
+    )
+
+
+def unread_in_totals(traffic: Traffic) -> None:
+    """Totals show no call, but they do show where caching cost more than it saved."""
+    groups = defaultdict(list)
+    for index in traffic.buckets:
+        groups[traffic.family[index]].append(index)
+    for family, buckets in groups.items():
+        extra = {}
+        for index in buckets:
+            usage, rates = traffic.usage[index], traffic.rates(index)
+            if usage.read or usage.write:
+                extra[index] = rates.input_cost(usage) - rates.input_cost(Usage(usage.input))
+        if sum(extra.values()) > 0:
+            fault = traffic.fault("unread_write", family, _unread_totals, "totals", "totals")
+            for index, cost in extra.items():
+                fault.claims.add(index, cost, cost, None, cost > 0)
+
+
+def _unread_totals(family: Family) -> tuple[str, str]:
+    off = spelling(family.route.api, family.rules).off
+    return "Cache writes cost more than their reads save", (
+        f"To stop the loss, {off}. If the prompts should repeat, something early in them changes, "
+        "and fixing that saves far more: a log of single calls would show it."
+    )
+
+
+def cold_starts(traffic: Traffic, pairs: Pairs) -> None:
+    usages, expected = traffic.usage, traffic.ledger.expected
+    for index in pairs.starts:
+        usage, family = usages[index], traffic.family[index]
+        if traffic.claimed[index]:
+            continue
+        if usage.write:
+            expected[index] = traffic.over_a_hit(index, usage.write)
+        elif family.blind and traffic.ledger.previous[index] != NONE:
+            expected[index] = traffic.over_a_hit(index, max(0, traffic.lost(index)))
+        elif family.blind and usage.cache_known and usage.uncached >= family.rules.minimum:
+            expected[index] = 0.0 if usage.read else traffic.over_a_hit(index, usage.uncached)

@@ -67,6 +67,7 @@ class Request(Options, gc=False):
     conversation: Any = None
     thread: Any = None
     metadata: Any = None
+    user: Any = None
     inference_geo: str | None = None
 
 

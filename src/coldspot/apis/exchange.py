@@ -152,7 +152,7 @@ def _route(
     )
     is_claude_code = _text(headers.get("user-agent")).startswith("claude-cli/")
     return _shared_route(
-        provider=where.provider or ("bedrock" if api == "converse" else ""),
+        provider=where.provider,
         api=api,
         scope=_text(scope),
         client="Claude Code" if is_claude_code else "",

@@ -32,7 +32,8 @@ _DEFAULTS = {
 
 _OPTIONS = attrgetter(*Options.__struct_fields__)
 _SETTINGS = attrgetter("settings")
-_UNTYPED_CONTENT = re.compile(rb'"content"\s*:\s*\[\s*\{')
+_BLOCK_LIST = re.compile(rb'"content"\s*:\s*\[\s*\{')
+_BLOCK_TYPE = re.compile(rb'"type"\s*:\s*"(?!default)')  # "default" is a cachePoint's
 _CHAT_ROLE = re.compile(rb'"role"\s*:\s*"(?:system|developer)"')
 
 
@@ -49,7 +50,7 @@ def guess_api(request: Request, model: str) -> str:
     if request.messages is None:
         return "responses" if isinstance(request.input, list | str) else ""
     first = bytes(request.messages[0]) if request.messages else b""
-    if request.toolConfig or (_UNTYPED_CONTENT.search(first) and b'"type"' not in first):
+    if request.toolConfig or (_BLOCK_LIST.search(first) and not _BLOCK_TYPE.search(first)):
         return "converse"
     if request.system or b'"input_schema"' in bytes(request.tools):
         return "messages"

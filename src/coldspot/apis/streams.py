@@ -38,7 +38,9 @@ def _parse(data: bytes) -> Any:
     if data.startswith(b"\0"):
         payloads = list(_frames(data))
     elif _SSE_START.match(data):
-        events = _SSE_DATA.findall(data)
+        # A stream that was cut off ends in half an event.
+        whole, _, last = data.rpartition(b"\n")
+        events = _SSE_DATA.findall(data if last.count(b"{") == last.count(b"}") else whole)
         payloads = events[:1] + list(filter(_TELLING.search, events[1:]))
     else:
         return decode(data, object, "the response")

@@ -67,6 +67,8 @@ def _endpoint(host: str, path: str) -> Endpoint:
     api = next((api for end, api in _APIS.items() if re.search(f"(?:{end})$", path, re.I)), None)
     model, region = _found(_MODEL, path), _found(_REGION, host + path)
     scope = f"{host.partition('.')[0]}/{model}".rstrip("/") if provider == "azure" else ""
+    if provider == "bedrock":
+        scope = region
     other_job = not api and bool(_NO_GENERATION.search(path))
     return Endpoint(provider, api, model, scope, region, other_job)
 

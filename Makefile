@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint
+.PHONY: demo test lint screenshot
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/coldspot demo
@@ -13,6 +13,9 @@ lint: .venv/installed
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+screenshot: .venv/installed
+	.venv/bin/python docs/screenshot.py
 
 .venv-demo/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-demo

@@ -10,7 +10,13 @@ from typer import Exit, Option, Typer
 from typer.core import TyperGroup
 
 from coldspot.calls import InputError
+from coldspot.cli.demo import demo
+from coldspot.cli.diff import diff
+from coldspot.cli.explain import explain
 from coldspot.cli.output import show, warn
+from coldspot.cli.plan import plan
+from coldspot.cli.report import report
+from coldspot.cli.rules import rules
 
 
 class _Commands(TyperGroup):
@@ -31,6 +37,12 @@ app = Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(report)
+app.command()(demo)
+app.command()(explain)
+app.command()(diff)
+app.command()(plan)
+app.command()(rules)
 
 
 def _show_version(asked: bool) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from coldspot.logs import Log
     from coldspot.providers import Catalog, Config
 
+TextOrJson = Annotated[Literal["text", "json"], Option(case_sensitive=False)]
 ConfigFile = Annotated[
     Path | None,
     Option(metavar="FILE", help="Your prices, aliases and exemptions. Default: coldspot.toml."),
@@ -43,6 +44,8 @@ def _period(text: str) -> tuple[datetime, datetime]:
             swapped = parse(text, default=first, dayfirst=True)
         if start.month != other.month:
             raise BadParameter(f"It names no month. {advice}")
+        if re.match(r"\s*\d{4}\D(1[3-9]|[2-9]\d)", text):  # dateutil would take it for the day
+            raise BadParameter(f"There is no such month. {advice}")
         if swapped != start and not re.match(r"\s*\d{4}", text):
             raise BadParameter(f"Either number could be the month. {advice}")
         if start.day != other.day:

@@ -2,7 +2,8 @@
 
 import re
 
-_MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$!#]|(?<![^\W_])_|_(?![^\W_])")
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])")
+_LIST_START = re.compile(r"^(?=[-+])|^\d+(?=[.)](?: |$))")
 # GitHub makes links of these even where they are escaped, and a mention notifies somebody.
 _LINKED = re.compile(r"(?<!\S)(\S*(?:://|www\.|@|#\d)\S*)", re.IGNORECASE)
 
@@ -21,10 +22,10 @@ def plain_lines(text: str) -> str:
 
 def markdown(text: str) -> str:
     """Prose that is safe within a Markdown line or table cell."""
-    pieces = _LINKED.split(plain(text))
+    pieces = _LINKED.split(plain(text).strip())
     pieces[::2] = [_MARKDOWN.sub(r"\\\g<0>", piece) for piece in pieces[::2]]
     pieces[1::2] = [code(piece.replace("|", "%7C")) for piece in pieces[1::2]]
-    return "".join(pieces)
+    return _LIST_START.sub(r"\g<0>\\", "".join(pieces))
 
 
 def code(text: str) -> str:

@@ -18,6 +18,11 @@ def usd(amount: float | None) -> str:
     return f"{'-' if amount < 0 else ''}${size:,.{digits}f}"
 
 
+def rough_usd(amount: float) -> str:
+    """For a projection, which cents would make look exact."""
+    return f"${amount:,.0f}" if amount >= 10 else usd(amount)
+
+
 def percent(share: float | None) -> str:
     """Never rounded to all or nothing."""
     if share is None:

@@ -1,0 +1,88 @@
+"""coldspot report"""
+
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import BadParameter, Option
+
+from coldspot.calls import InputError
+from coldspot.cli.options import Logs, reads_logs
+from coldspot.cli.output import show, warn
+from coldspot.render.csv import report_csv
+from coldspot.render.html import report_html
+from coldspot.render.json import as_json
+from coldspot.render.markdown import report_markdown
+from coldspot.render.text import report_text
+
+if TYPE_CHECKING:
+    from coldspot.analysis import Analysis, View
+
+
+def _installed(format: str) -> str:
+    if format == "html" and not (find_spec("jinja2") and find_spec("plotly")):
+        raise InputError("--format html needs an extra. Run: pip install 'coldspot[html]'")
+    return format
+
+
+def _in_a_folder(output: Path | None) -> Path | None:
+    """Checked before a long read, not after it."""
+    if output and not output.parent.is_dir():
+        raise BadParameter(f"There is no folder {str(output.parent)!r}. Create it first.")
+    return output
+
+
+Format = Annotated[
+    Literal["text", "json", "markdown", "csv", "html"],
+    Option(case_sensitive=False, callback=_installed),
+]
+Output = Annotated[
+    Path | None,
+    Option(
+        metavar="FILE",
+        dir_okay=False,
+        callback=_in_a_folder,
+        help="Write to this file in place of stdout.",
+    ),
+]
+
+
+@reads_logs
+def report(
+    logs: Logs,
+    format: Format = "text",
+    output: Output = None,
+    by: Annotated[
+        str | None,
+        Option(metavar="KEY", help="Add totals for each model, day, session or value of a label."),
+    ] = None,
+) -> None:
+    """Name each cache miss, its cost, and what its fix saves.
+
+    \b
+    Examples:
+      coldspot report agent.jsonl
+      coldspot report logs/ --by team --since 2026-11-01
+      coldspot report logs/ --format html --output report.html
+    """
+    if output and output.resolve() in (Path(path).resolve() for path in logs.paths):
+        raise BadParameter(
+            "That would overwrite the log. Name another file.", param_hint="--output"
+        )
+    publish(logs.analyze(), logs.view(by), format, output)
+
+
+def publish(
+    analysis: "Analysis", view: "View", format: str, output: Path | None, banner: str = ""
+) -> None:
+    result = analysis.report(view)
+    formats: dict[str, Callable[[], str | bytes]] = {
+        "text": lambda: report_text(result, view.by, banner),
+        "json": lambda: as_json(result),
+        "markdown": lambda: report_markdown(result, view.by, banner),
+        "csv": lambda: report_csv(result, view.by),
+        "html": lambda: report_html(result, analysis.charts(view), view.by, banner),
+    }
+    warn(result.warnings)
+    show(formats[format](), output)

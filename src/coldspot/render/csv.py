@@ -1,0 +1,38 @@
+"""The report for a spreadsheet: a row for each group, or else for each finding."""
+
+import csv
+import io
+
+from msgspec import to_builtins
+
+from coldspot.render.escape import cell
+from coldspot.report import Finding, Report, Totals
+
+_TOTALS = [name for name in Totals.__struct_fields__ if name != "skipped_records"]
+_FINDING = [name for name in Finding.__struct_fields__ if name not in ("example", "detail")]
+
+
+def report_csv(report: Report, by: str | None = None) -> bytes:
+    if by:
+        fixes = {finding.id: finding.fix for finding in report.findings}
+        columns = ["key", *_TOTALS, "top_finding", "fix"]
+        rows = [
+            to_builtins(group)
+            | to_builtins(group.totals)
+            | {"fix": fixes.get(group.top_finding or "")}
+            for group in report.groups
+        ]
+    else:
+        columns = [*_FINDING, "source", "was", "now"]
+        rows = [to_builtins(f) | to_builtins(f.example) for f in report.findings]
+    sheet = io.StringIO()
+    writer = csv.writer(sheet, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows([_field(row[column]) for column in columns] for row in rows)
+    return sheet.getvalue().encode()
+
+
+def _field(value: object) -> object:
+    if isinstance(value, list):
+        value = " ".join(value)
+    return cell(value) if isinstance(value, str) else value

@@ -1,0 +1,97 @@
+"""Call by call, with one stacked bar each: in a healthy conversation, only the read grows."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from coldspot.render.escape import plain
+from coldspot.render.figures import count, duration, number, usd
+from coldspot.render.terminal import paint, paragraphs, wrap
+from coldspot.report import ExplainedCall, Explanation, Tokens
+
+BAR_WIDTH = 20
+INDENT = 16
+LONG_PAUSE = 240
+"""Seconds from which a pause is drawn. Shorter ones are a conversation's ordinary rhythm."""
+_READ, _WRITTEN, _UNCACHED = _INKS = ("█", "blue"), ("▒", "yellow"), ("░", "dim")
+_ROW = "{:>6} {:8} {} {:>8} {:>8} {:>8} {:>8} {:>7}"
+_HEADER = _ROW.format(
+    "line", "UTC", " " * BAR_WIDTH, "read", "written", "uncached", "replay", "cost"
+)
+
+
+def explanation_text(explanation: Explanation) -> str:
+    conversations: defaultdict[int, list[ExplainedCall]] = defaultdict(list)
+    for call in explanation.calls:
+        conversations[call.conversation].append(call)
+    legend = [
+        f"{paint(*_READ)} read from cache  {paint(*_WRITTEN)} written to it  "
+        f"{paint(*_UNCACHED)} uncached  replay: the read that was predicted"
+    ]
+    if any(call.observed is None for call in explanation.calls):
+        legend.append("~ marks an estimate: the call has no usage of its own")
+    return paragraphs(
+        legend,
+        *(list(_conversation(n, calls)) for n, calls in enumerate(conversations.values(), 1)),
+    )
+
+
+def _conversation(position: int, calls: list[ExplainedCall]) -> Iterator[str]:
+    largest = max(sum(split(call.observed or call.predicted)) for call in calls)
+    yield paint(f"Conversation {position} · {count(len(calls), 'call')}", "bold")
+    setting = None
+    for call in calls:
+        file, _, line = call.source.rpartition(":")
+        day = f"{call.time.day} {call.time:%b %Y}" if call.time else ""
+        if (file, call.model, day) != setting:
+            yield from wrap(plain(" · ".join(filter(None, (file, call.model, day)))))
+            if setting is None:
+                yield paint(_HEADER, "dim")
+            setting = file, call.model, day
+        if pause := long_pause(call):
+            yield paint(f"{' ' * INDENT}… {pause}", "dim")
+        yield _row(call, line, largest)
+        if verdict := ", ".join(what_broke(call)):
+            yield from (paint(part, "red") for part in wrap(f"^ {plain(verdict)}", INDENT))
+
+
+def _row(call: ExplainedCall, line: str, largest: int) -> str:
+    tokens = call.observed or call.predicted
+    about = "~" if tokens and not call.observed else ""
+    counts = [about + number(part if tokens else None) for part in split(tokens)]
+    return _ROW.format(
+        plain(line),
+        f"{call.time:%H:%M:%S}" if call.time else "",
+        _stacked_bar(split(tokens), largest),
+        *counts,
+        number(call.predicted.cache_read if call.predicted else None),
+        usd(None) if call.cost_usd is None else about + usd(call.cost_usd),
+    )
+
+
+def split(tokens: Tokens | None) -> tuple[int, int, int]:
+    return (tokens.cache_read, tokens.cache_write, tokens.uncached_input) if tokens else (0, 0, 0)
+
+
+def _stacked_bar(parts: tuple[int, int, int], largest: int) -> str:
+    # Rounding each end, not each length, keeps the whole bar true to the prompt's size.
+    drawn, total, text = 0, 0, ""
+    for part, (glyph, colour) in zip(parts, _INKS, strict=True):
+        total += part
+        end = round(BAR_WIDTH * total / (largest or 1))
+        text += paint(glyph * (end - drawn), colour)
+        drawn = end
+    return text + " " * (BAR_WIDTH - drawn)
+
+
+def long_pause(call: ExplainedCall) -> str:
+    seconds = call.pause_seconds or 0
+    return f"a pause of {duration(seconds)}" if seconds >= LONG_PAUSE else ""
+
+
+def what_broke(call: ExplainedCall) -> list[str]:
+    said = [f"{b.cause} at {b.path}" if b.path else b.cause for b in call.breaks]
+    if call.breaks and call.lost_usd:
+        said.append(f"lost {usd(call.lost_usd)}")
+    if call.provider_reason:
+        said.append(f"the provider says {call.provider_reason}")
+    return said

@@ -1,0 +1,47 @@
+"""The report for a pull request, a ticket or a CI summary."""
+
+from collections.abc import Iterator, Sequence
+
+from coldspot.render import wording
+from coldspot.render.escape import code, markdown
+from coldspot.render.figures import count
+from coldspot.report import Finding, Report
+
+
+def report_markdown(report: Report, by: str | None = None, banner: str = "") -> bytes:
+    bills = [[bill.name, bill.amount, bill.remark] for bill in wording.bills(report)]
+    blocks = [
+        "# Prompt cache report",
+        banner and f"> {markdown(banner)}",
+        markdown(" · ".join(wording.scope(report))),
+        _table([["", "Cost", ""], *bills], "<><"),
+        "" if report.findings else wording.no_findings(report),
+    ]
+    for rank, finding in enumerate(report.findings, 1):
+        blocks += _finding(rank, finding, report)
+    if by:
+        blocks += [f"## By {markdown(by)}", _table(wording.group_table(report, by), "<>>>><")]
+    if notes := wording.caveats(report) + report.notes:
+        blocks += ["## Notes", "\n".join(f"- {markdown(note)}" for note in notes)]
+    return ("\n\n".join(filter(None, blocks)) + "\n").encode()
+
+
+def _finding(rank: int, finding: Finding, report: Report) -> Iterator[str]:
+    example = finding.example
+    yield f"## {rank}. {markdown(f'{wording.stake(finding)}: {finding.title}')}"
+    if example.was or example.now:
+        sides = ("was", example.was), ("now", example.now)
+        yield "\n".join(f"- {side} {code(text) if text else 'nothing'}" for side, text in sides)
+    yield f"**What to do:** {markdown(' '.join(finding.fix.splitlines()))}"
+    place = f" at {code(finding.path)}" if finding.path else ""
+    facts = markdown(" ".join([*wording.facts(finding, report), wording.first_seen(finding)]))
+    yield (
+        f"{code(finding.cause)}{place}, {count(finding.calls, 'call')}. "
+        f"{facts} {code(example.source)}."
+    )
+
+
+def _table(rows: Sequence[Sequence[str]], align: str) -> str:
+    header, *body = ([markdown(field) for field in row] for row in rows)
+    rule = ["---:" if side == ">" else "---" for side in align]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *body))

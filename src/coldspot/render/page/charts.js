@@ -1,0 +1,82 @@
+"use strict";
+
+const data = JSON.parse(document.getElementById("data").textContent);
+const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+const column = (rows, key) => rows.map((row) => row[key]);
+
+// Every chart is two panels over one x axis, each panel with a heading.
+function draw(element, traces, { headings, x, upper, lower, ...layout }) {
+  const axis = { gridcolor: colour("rule"), zeroline: false, fixedrange: true, automargin: true };
+  const y = { ...axis, rangemode: "tozero", nticks: 4 };
+  const annotations = headings.map((text, panel) => ({
+    text: `<b>${text}</b>`, font: { color: colour("ink") }, showarrow: false,
+    xref: "paper", x: 0, xanchor: "left", yref: "paper", y: [1, 0.43][panel], yanchor: "bottom",
+  }));
+  Plotly.react(element, traces, {
+    xaxis: { ...axis, showgrid: false, anchor: "y2", ...x },
+    yaxis: { ...y, domain: [0.57, 1], ...upper },
+    yaxis2: { ...y, domain: [0, 0.43], ...lower },
+    margin: { t: 30, r: 4, b: 24, l: 40 },
+    font: { family: getComputedStyle(element).fontFamily, size: 12, color: colour("soft") },
+    hoverlabel: { align: "left", bgcolor: colour("card"), bordercolor: colour("soft"), font: { color: colour("ink") } },
+    paper_bgcolor: "transparent", plot_bgcolor: "transparent", showlegend: false,
+    annotations, ...layout,
+  }, { displayModeBar: false, responsive: true });
+}
+
+function drawConversation(element) {
+  const calls = data.conversations[element.dataset.conversation];
+  const height = (parts) => parts[0] + parts[1] + parts[2];
+  const top = Math.max(1, ...calls.flatMap((call) => [height(call.billed), height(call.repaired)]));
+  const stack = (key, yaxis) => ["read", "written", "uncached"].map((name, part) => ({
+    type: "bar", yaxis, x: column(calls, "position"), y: calls.map((call) => call[key][part]),
+    marker: { color: colour(name), line: { width: 0 } },
+    hovertext: column(calls, `${key}Hover`), hoverinfo: "text",
+  }));
+  const broken = calls.filter((call) => call.broke);
+  const breaks = {
+    type: "scatter", mode: "markers",
+    x: column(broken, "position"), y: broken.map((call) => height(call.billed) + 0.07 * top),
+    marker: { symbol: "triangle-down", size: 8, color: colour("ink") }, cliponaxis: false,
+    hovertext: column(broken, "billedHover"), hoverinfo: "text",
+  };
+  const pauses = calls.filter((call) => call.pause).map(({ position }) => ({
+    type: "line", x0: position - 0.5, x1: position - 0.5, yref: "y domain", y0: 0, y1: 1,
+    line: { color: colour("ink"), width: 1, dash: "dot" },
+  }));
+  const tokens = { range: [0, 1.14 * top], tickformat: "~s" };
+  draw(element, [...stack("billed", "y"), ...stack("repaired", "y2"), breaks], {
+    headings: ["Input tokens as billed", "Once fixed"],
+    x: { dtick: calls.length < 12 ? 1 : undefined, range: [calls[0].position - 0.6, calls.at(-1).position + 0.6] },
+    upper: tokens, lower: tokens,
+    barmode: "stack", bargap: calls.length > 80 ? 0 : 0.18, shapes: pauses,
+  });
+}
+
+function drawPeriods(element) {
+  const { periods, periodSeconds } = data;
+  const shared = { x: column(periods, "start"), hovertext: column(periods, "hover"), hoverinfo: "text" };
+  const bars = (key, name) => ({
+    ...shared, type: "bar", yaxis: "y2", y: column(periods, key), width: 850 * periodSeconds,
+    marker: { color: colour(name), line: { width: 0 } },
+  });
+  const hitRate = {
+    ...shared, type: "scatter", mode: "lines+markers", y: column(periods, "hitRate"), cliponaxis: false,
+    line: { color: colour("read"), width: 1.5 }, marker: { size: 5 },
+  };
+  draw(element, [hitRate, bars("cost", "uncached"), bars("lost", "written")], {
+    headings: ["Hit rate", "Dollars"],
+    x: { type: "date" }, upper: { range: [0, 1.05], tickformat: ".0%" }, lower: { tickprefix: "$" },
+    barmode: "overlay",
+  });
+}
+
+// A closed conversation is drawn when it is opened: only then does it have a width.
+function drawOpen() {
+  document.querySelectorAll("details[open] .chart").forEach(drawConversation);
+  document.querySelectorAll("#periods").forEach(drawPeriods);
+}
+
+document.addEventListener("toggle", drawOpen, true);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawOpen);
+drawOpen();

@@ -1,0 +1,44 @@
+"""Each policy's cost, the floor under them, and what to send."""
+
+from coldspot.render.figures import percent, usd
+from coldspot.render.terminal import bar, paint, paragraphs, table, wrap
+from coldspot.report import Plan
+
+BAR_WIDTH = 20
+
+
+def plan_text(plan: Plan) -> str:
+    costs = [(policy.name, policy.cost_usd) for policy in plan.policies]
+    if plan.floor_usd is not None:
+        costs.insert(0, ("(floor)", plan.floor_usd))
+    largest = max((cost for _, cost in costs), default=0)
+    rows = [
+        [name, usd(cost), _change(cost, plan.current_usd), bar(cost, largest, BAR_WIDTH)]
+        for name, cost in costs
+    ]
+    notes = list(plan.notes)
+    if plan.floor_usd is not None:
+        notes.insert(0, "The floor is the least that any markers could cost, given foresight.")
+    steps = [line for step in plan.steps for line in wrap(step, 3)]
+    return paragraphs(
+        _verdict(plan),
+        table([["Policy", "Cost", "Change", ""], *rows], "<>><") if rows else [],
+        [paint(line, "dim") for note in notes for line in wrap(note)],
+        [paint("What to send", "bold"), *steps] if steps else [],
+    )
+
+
+def _verdict(plan: Plan) -> list[str]:
+    best = next((policy for policy in plan.policies if policy.name == plan.best), None)
+    if best is None or plan.current_usd is None:
+        return ["No policy could be priced for these calls."]
+    if best.cost_usd >= plan.current_usd - 1e-9:
+        return [f"Spent {usd(plan.current_usd)}. No other policy would have cost less."]
+    heading = f"Spent {usd(plan.current_usd)}. With {best.name}: {usd(best.cost_usd)}."
+    return [paint(line, "bold") for line in wrap(heading)] + wrap(best.description)
+
+
+def _change(cost: float, current: float | None) -> str:
+    if not current or abs(cost - current) < 1e-9:
+        return ""
+    return f"{percent(abs(cost / current - 1))} {'less' if cost < current else 'more'}"

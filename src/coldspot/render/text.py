@@ -1,0 +1,79 @@
+"""The report on one screen, money first."""
+
+from coldspot.render import wording
+from coldspot.render.escape import plain
+from coldspot.render.figures import count
+from coldspot.render.terminal import WIDTH, bar, paint, paragraphs, table, was_now, wrap
+from coldspot.report import Break, Finding, Report
+
+IN_FULL = 4
+LISTED = 12
+BAR_WIDTH = 20
+INDENT = 3
+
+
+def report_text(report: Report, by: str | None = None, banner: str = "") -> str:
+    # A group's row points to its main finding, so that one's fix must be on the page.
+    wanted = {group.top_finding for group in report.groups}
+    full, brief = [], []
+    for rank, finding in enumerate(report.findings, 1):
+        if rank <= IN_FULL or finding.id in wanted or len(report.findings) == IN_FULL + 1:
+            full.append(_heading(rank, finding) + _details(finding, report))
+        else:
+            brief.append(_heading(rank, finding))
+    rest = [line for heading in brief[:LISTED] for line in heading]
+    if brief:
+        more = f"And {len(brief) - LISTED:,} more. " if len(brief) > LISTED else ""
+        rest.append(paint(f"{more}--format markdown or html gives every fix.", "dim"))
+    footer = [" ".join(wording.caveats(report)), *report.notes]
+    return paragraphs(
+        [paint(line, "yellow") for line in wrap(banner)] + wrap(" · ".join(wording.scope(report))),
+        _bills(report),
+        *(full or [[wording.no_findings(report)]]),
+        rest,
+        table(wording.group_table(report, by), "<>>>><") if by else [],
+        [paint(line, "dim") for note in footer for line in wrap(note)],
+    )
+
+
+def _bills(report: Report) -> list[str]:
+    bills = wording.bills(report)
+    largest = max(bill.usd or 0 for bill in bills)
+    digits = max(len(bill.amount) for bill in bills)
+    room = WIDTH - len("No caching") - digits - max(len(bill.remark) for bill in bills) - 6
+    width = min(BAR_WIDTH, room) if largest else 0
+    return [
+        f"{bill.name:<10}  {paint(bill.amount.rjust(digits), 'bold')}  "
+        f"{paint(bar(bill.usd, largest, width).ljust(width), colour)}  {bill.remark}".rstrip()
+        for bill, colour in zip(bills, ("yellow", "dim", "green"), strict=False)
+    ]
+
+
+def _heading(rank: int, finding: Finding) -> list[str]:
+    number, stake, calls = f"{rank:<2} ", wording.stake(finding), count(finding.calls, "call")
+    start = len(number) + len(stake) + 2
+    room = WIDTH - start - len(calls) - 2
+    first, *others = wrap(plain(finding.title), width=room) or [""]
+    colour = "green" if finding.saving_usd > 0 else "yellow"
+    return [
+        f"{number}{paint(stake, colour)}  {paint(first.ljust(room), 'bold')}  {calls}",
+        *(" " * start + paint(line, "bold") for line in others),
+    ]
+
+
+def _details(finding: Finding, report: Report) -> list[str]:
+    example = finding.example
+    facts = [*wording.facts(finding, report), wording.first_seen(finding), plain(example.source)]
+    return [
+        *was_now(example.was, example.now, INDENT),
+        *wrap(finding.fix, INDENT),
+        *(paint(line, "dim") for line in wrap(" ".join(facts), INDENT)),
+    ]
+
+
+def break_text(found: Break | None, strict: bool) -> str:
+    if found is None:
+        part = "all of the first" if strict else "all that the first one caches"
+        return f"No break: the second request repeats {part}.\n"
+    heading = f"The prefix breaks at {paint(plain(found.path), 'bold')}: {found.cause}"
+    return paragraphs([heading, *was_now(found.was, found.now, INDENT)])

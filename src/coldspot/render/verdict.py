@@ -1,0 +1,64 @@
+"""The outcome of `check` or of a test, and its text."""
+
+import textwrap
+
+from msgspec import Struct
+
+from coldspot.render.escape import plain
+from coldspot.render.figures import count, usd
+
+
+class Offence(Struct, frozen=True):
+    """One fault, shown at the first call that has it."""
+
+    cause: str
+    path: str | None
+    title: str
+    fix: str
+    was: str | None
+    now: str | None
+    file: str
+    line: int
+    calls: int
+    previous: str | None = None
+    """The source of the call whose prefix was broken."""
+    saving_usd: float | None = None
+
+    @property
+    def heading(self) -> str:
+        saving = f", {usd(self.saving_usd)} to save" if self.saving_usd else ""
+        place = f" at {self.path}" if self.path else ""
+        return f"{self.cause}{place} ({count(self.calls, 'call')}{saving})"
+
+    @property
+    def quotes(self) -> list[tuple[str, str]]:
+        if not (self.was or self.now):
+            return []
+        return [("was", self.was or "(nothing)"), ("now", self.now or "(nothing)")]
+
+
+class Verdict(Struct, frozen=True):
+    passed: bool
+    summary: str
+    offences: list[Offence]
+    notes: list[str]
+
+
+def text(verdict: Verdict) -> str:
+    closing = [*map(plain, verdict.notes), f"{status(verdict)}: {plain(verdict.summary)}"]
+    return "\n\n".join([*map(_offence, verdict.offences), "\n".join(closing)])
+
+
+def status(verdict: Verdict) -> str:
+    return "Passed" if verdict.passed else "Failed"
+
+
+def _offence(offence: Offence) -> str:
+    against = f", compared with {offence.previous}" if offence.previous else ""
+    lines = [
+        f"{offence.file}:{offence.line}: {offence.heading}",
+        f"  {offence.title}{against}",
+        *(f"  {label}  {quote}" for label, quote in offence.quotes),
+        *textwrap.wrap(offence.fix, 80, initial_indent="  fix  ", subsequent_indent=" " * 7),
+    ]
+    return "\n".join(map(plain, lines))

@@ -1,0 +1,164 @@
+"""The sentences that the text, Markdown and HTML reports share. None of them is escaped yet."""
+
+import re
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from coldspot.render.figures import count, dates, number, percent, rough_usd, usd
+from coldspot.report import Finding, Report, Totals
+
+MODELS_NAMED = 2
+RISKS = {
+    "none": "none (the model sees the same prompt)",
+    "low": "low (the same information, placed differently)",
+    "review": "review (the model gets other content or settings)",
+}
+
+
+class Bill(NamedTuple):
+    name: str
+    usd: float | None
+    amount: str
+    remark: str
+
+
+def scope(report: Report) -> list[str]:
+    """What the report covers."""
+    totals, models = report.totals, [model or "unnamed model" for model in report.models]
+    if len(models) > MODELS_NAMED:
+        models = [f"{models[0]} and {len(models) - 1} more"]
+    parts = [
+        count(totals.calls, "call") if totals.calls is not None else "Usage totals",
+        count(totals.conversations, "conversation") if totals.conversations else "",
+        dates(report.window),
+        ", ".join(models),
+    ]
+    return [part for part in parts if part]
+
+
+def bills(report: Report) -> list[Bill]:
+    """The bill as it was, without caching, and once fixed."""
+    totals = report.totals
+    rows = [
+        ("Spent", totals.cost_usd, f"hit rate {percent(totals.hit_rate)}"),
+        ("No caching", totals.no_cache_usd, _worth_of_caching(totals)),
+    ]
+    if totals.saving_usd > 0:
+        rows.append(("Once fixed", totals.fixed_usd, _total_saving(report)))
+    about = "~" if totals.estimated_calls else ""
+    return [
+        Bill(name, cost, usd(None) if cost is None else about + usd(cost), remark)
+        for name, cost, remark in rows
+    ]
+
+
+def _worth_of_caching(totals: Totals) -> str:
+    if not totals.cost_usd or not totals.no_cache_usd or totals.hit_rate is None:
+        return ""
+    extra = totals.cost_usd / totals.no_cache_usd - 1
+    if abs(extra) < 1e-9:
+        return "caching saves you nothing"
+    if extra > 0:
+        return f"caching costs you {percent(extra)} extra"
+    return f"caching saves you {percent(-extra)}"
+
+
+def _total_saving(report: Report) -> str:
+    totals = report.totals
+    hedges = {_hedge(finding) for finding in report.findings if finding.saving_usd > 0}
+    saving = f"saves {max(hedges, default='')}{usd(totals.saving_usd)}"  # the weakest claim
+    if totals.monthly_usd is None:
+        return saving
+    return f"{saving}, about {rough_usd(totals.monthly_usd)} a month"
+
+
+def _hedge(finding: Finding) -> str:
+    if finding.cause == "rewritten" and finding.saving_usd > 0:
+        return "up to "
+    return "~" if finding.estimated else ""
+
+
+def stake(finding: Finding) -> str:
+    """The money that a finding leads with."""
+    if finding.saving_usd > 0:
+        return f"Save {_hedge(finding)}{usd(finding.saving_usd)}"
+    if finding.cost_usd is None:
+        return "Unpriced"
+    return f"Lost {_hedge(finding)}{usd(finding.cost_usd)}" if finding.cost_usd else "No saving"
+
+
+def facts(finding: Finding, report: Report, at_length: bool = False) -> list[str]:
+    """What a reader weighs before acting on a finding."""
+    said = []
+    if finding.cost_usd and finding.saving_usd <= 0:
+        said.append("Not counted as a saving.")
+    elif finding.cost_usd and finding.cost_usd > 1.25 * finding.saving_usd:
+        said.append(f"The misses cost {usd(finding.cost_usd)} in all.")
+    if others := [str(rank) for id_, rank in ranks(report).items() if id_ in finding.fix_with]:
+        said.append(f"Pays only if you also fix {' and '.join(others)}.")
+    if finding.saving_usd > 0 or finding.quality_risk != "none":
+        risk = finding.quality_risk
+        said.append(f"Quality risk: {RISKS[risk] if at_length else risk}.")
+    return said
+
+
+def first_seen(finding: Finding) -> str:
+    """To be followed by the file and line."""
+    time = finding.first_seen
+    return f"First seen {time.day} {time:%b %H:%M} UTC at" if time else "First seen at"
+
+
+def ranks(report: Report) -> dict[str, int]:
+    return {finding.id: rank for rank, finding in enumerate(report.findings, 1)}
+
+
+def no_findings(report: Report) -> str:
+    if report.totals.hit_rate is None:
+        return "No fault found, but the log has no cache counts to judge by."
+    return "No cache fault found in what this log shows."
+
+
+def caveats(report: Report) -> list[str]:
+    """What was expected, how far the figures can be trusted, and what they leave out."""
+    totals, replay, said = report.totals, report.replay, []
+    if totals.expected_calls:
+        cost = f", {usd(totals.expected_usd)}" if totals.expected_usd is not None else ""
+        said.append(f"Expected: {count(totals.expected_calls, 'cold start')}{cost}.")
+    if replay.compared:
+        calls = count(replay.compared, "call")
+        said.append(f"The replay matched the provider on {number(replay.matched)} of {calls}.")
+    if totals.estimated_calls:
+        said.append(f"~ marks an estimate: no usage on {count(totals.estimated_calls, 'call')}.")
+    elif any(_hedge(finding) == "~" for finding in report.findings):
+        said.append("~ marks an estimate.")
+    if totals.unpriced_calls:
+        said.append(f"The dollars leave out {count(totals.unpriced_calls, 'unpriced call')}.")
+    if totals.skipped_records:
+        said.append(f"Skipped: {count(totals.skipped_records, 'record')}.")
+    return said
+
+
+def group_table(report: Report, by: str) -> list[list[str]]:
+    """A header, then a row for each group."""
+    top = {f.id: f"{rank} {f.cause}" for rank, f in enumerate(report.findings, 1)}
+    rows = [[by, "Calls", "Hit rate", "Spent", "To save", "Main finding"]]
+    for group in report.groups:
+        totals = group.totals
+        saving = usd(None if totals.cost_usd is None else totals.saving_usd)
+        figures = number(totals.calls), percent(totals.hit_rate), usd(totals.cost_usd), saving
+        rows.append([group.key or "(none)", *figures, top.get(group.top_finding or "", "")])
+    return rows
+
+
+Marked = list[tuple[str, bool]]
+"""Stretches of an excerpt, each with whether it changed."""
+
+
+def changes(was: str, now: str) -> tuple[Marked, Marked]:
+    """Compared word by word: single letters that happen to agree would only scatter the marks."""
+    old, new = (re.findall(r"\w+|.", text, re.DOTALL) for text in (was, now))
+    steps = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    return (
+        [("".join(old[i:j]), step != "equal") for step, i, j, _, _ in steps if i < j],
+        [("".join(new[i:j]), step != "equal") for step, _, _, i, j in steps if i < j],
+    )

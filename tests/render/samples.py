@@ -1,0 +1,124 @@
+"""Results built by hand, so that a renderer's test states every figure that it expects."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from msgspec.structs import replace
+
+from coldspot.report import (
+    CallBreak,
+    Charts,
+    Conversation,
+    Example,
+    ExplainedCall,
+    Finding,
+    Group,
+    Period,
+    Replay,
+    Report,
+    Tokens,
+    Totals,
+    Window,
+)
+
+START = datetime(2026, 11, 3, 9, 14, 2, tzinfo=UTC)
+TOTALS = Totals(
+    calls=412,
+    conversations=38,
+    uncached_input=1_000,
+    cache_read=12_000,
+    cache_write=87_000,
+    output=5_000,
+    hit_rate=0.12,
+    cost_usd=41.2,
+    no_cache_usd=35.1,
+    saving_usd=33.3,
+    monthly_usd=333.0,
+    expected_usd=1.1,
+    expected_calls=38,
+    estimated_calls=0,
+    unpriced_calls=0,
+    skipped_records=0,
+)
+FINDING = Finding(
+    id="volatile_text:system",
+    cause="volatile_text",
+    title="A timestamp changes in system[0]",
+    path="system[0]",
+    calls=374,
+    cost_usd=30.0,
+    saving_usd=28.1,
+    monthly_usd=281.0,
+    evidence="content",
+    estimated=False,
+    quality_risk="low",
+    fix="Move it to the end of the last user message.",
+    fix_with=[],
+    first_seen=START,
+    last_seen=START,
+    example=Example("agent.jsonl:2", "Current time: 09:14:02 You", "Current time: 09:14:23 You"),
+    detail={},
+)
+CALL = ExplainedCall(
+    id="msg_1",
+    source="agent.jsonl:1",
+    time=START,
+    model="claude-opus-5-5",
+    conversation=0,
+    pause_seconds=None,
+    observed=Tokens(uncached_input=2_000, cache_read=5_000, cache_write=3_000, output=10),
+    predicted=Tokens(uncached_input=2_000, cache_read=4_990, cache_write=3_010, output=None),
+    repaired=Tokens(uncached_input=0, cache_read=9_000, cache_write=1_000, output=None),
+    cost_usd=0.25,
+    lost_usd=None,
+    breaks=[],
+    provider_reason=None,
+)
+
+
+def finding(**changes):
+    return replace(FINDING, **changes)
+
+
+def call(**changes):
+    return replace(CALL, **changes)
+
+
+def report(*findings, models=("claude-opus-5-5",), groups=(), notes=(), **totals):
+    return Report(
+        window=Window(START, START + timedelta(days=2)),
+        models=list(models),
+        replay=Replay(412, 410),
+        totals=replace(TOTALS, **totals),
+        findings=list(findings),
+        groups=list(groups),
+        notes=list(notes),
+        warnings=[],
+    )
+
+
+def charts(*calls, name="first"):
+    conversation = Conversation(name, 2.0, 1.0, len(calls), list(calls))
+    periods = [Period(START + timedelta(days=day), 0.9 - day / 2, 20.0, day * 9) for day in (0, 1)]
+    return Charts([conversation], periods, 86_400)
+
+
+def report_full_of(text):
+    """The text stands in every place that a log can reach."""
+    example = Example(text, text, text + " again")
+    found = finding(id=text, title=text, path=text, fix=text, example=example)
+    return report(found, models=[text], groups=[Group(text, TOTALS, text)], notes=[text])
+
+
+def call_full_of(text):
+    return call(
+        id=text,
+        source=f"{text}:1",
+        model=text,
+        breaks=[CallBreak("volatile_text", text)],
+        provider_reason=text,
+    )
+
+
+def uncoloured(text):
+    return re.sub("\x1b\\[(?:[012]|3[1-4])m", "", text)

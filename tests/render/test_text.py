@@ -1,0 +1,175 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from coldspot.render.explain import explanation_text
+from coldspot.render.figures import dates, percent, usd
+from coldspot.render.plan import plan_text
+from coldspot.render.text import report_text
+from coldspot.report import CallBreak, Example, Explanation, Group, Plan, PolicyCost, Window
+from tests.render.samples import FINDING, TOTALS, call, finding, report, uncoloured
+
+
+def text(*args, **kwargs):
+    return uncoloured(report_text(*args, **kwargs))
+
+
+def words(*args, **kwargs):
+    return " ".join(text(*args, **kwargs).split())
+
+
+def test_the_report_leads_with_money():
+    assert text(report(FINDING)).splitlines() == [
+        "412 calls · 38 conversations · 3–5 Nov 2026 · claude-opus-5-5",
+        "",
+        "Spent       $41.20  ████████████████████  hit rate 12%",
+        "No caching  $35.10  █████████████████     caching costs you 17% extra",
+        "Once fixed   $7.90  ████                  saves $33.30, about $333 a month",
+        "",
+        "1  Save $28.10  A timestamp changes in system[0]                       374 calls",
+        "   was  Current time: 09:14:02 You",
+        "   now  Current time: 09:14:23 You",
+        "   Move it to the end of the last user message.",
+        "   Quality risk: low. First seen 3 Nov 09:14 UTC at agent.jsonl:2",
+        "",
+        "Expected: 38 cold starts, $1.10. The replay matched the provider on 410 of 412",
+        "calls.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("changes", "said"),
+    [
+        ({"saving_usd": 0.0}, "Lost $30.00"),
+        ({"saving_usd": 0.0, "cost_usd": None}, "1 Unpriced"),
+        ({"saving_usd": 0.0, "cost_usd": 0.0}, "1 No saving"),
+        ({"saving_usd": 2.0}, "The misses cost $30.00 in all."),
+        ({"estimated": True}, "Save ~$28.10"),
+        ({"cause": "rewritten"}, "Save up to $28.10"),
+        ({"cause": "rewritten"}, "saves up to $33.30"),
+    ],
+)
+def test_a_figure_claims_no_more_than_is_known(changes, said):
+    assert said in words(report(finding(**changes)))
+
+
+def test_what_is_unknown_never_reads_as_zero():
+    unknown = dict.fromkeys(["cost_usd", "no_cache_usd", "hit_rate", "expected_usd", "monthly_usd"])
+    said = words(report(saving_usd=0.0, unpriced_calls=412, **unknown))
+
+    assert "Spent unpriced hit rate n/a" in said
+    assert "412 unpriced calls" in said
+    assert "$" not in said
+
+
+def test_faults_that_hide_each_other_name_each_other():
+    both = finding(id="a", fix_with=["b"]), finding(id="b", fix_with=["a"])
+
+    first, second = words(report(*both)).split("2 Save")
+    assert "also fix 2." in first
+    assert "also fix 1." in second
+
+
+def test_a_long_excerpt_is_cut_around_its_change():
+    example = Example("a:1", "x " * 90 + "Monday" + " y" * 90, "x " * 90 + "Friday" + " y" * 90)
+
+    said = text(report(finding(example=example)))
+    assert "x Monday y" in said
+    assert "x Friday y" in said
+
+
+def test_many_large_findings_keep_to_80_columns_and_each_group_gets_its_fix():
+    findings = [finding(id=str(n), title="Long title " * 9, fix=f"Fix {n}.") for n in range(40)]
+    groups = [Group("team " * 30, TOTALS, "29"), Group(None, TOTALS, None)]
+    large = {"cost_usd": 2e6, "no_cache_usd": 3e6, "saving_usd": 1e6, "monthly_usd": 1e7}
+
+    said = text(report(*findings, groups=groups, notes=["A note. " * 30], **large), by="team")
+    assert max(map(len, said.splitlines())) <= 80
+    assert "30 volatile_text" in said
+    assert "Fix 29." in said
+    assert "Fix 28." not in said
+    assert "And 23 more." in said
+    assert "(none)" in said
+    assert "A note." in said
+
+
+@pytest.mark.parametrize(
+    ("amount", "spelled"),
+    [(1234.5, "$1,234.50"), (0.25, "$0.25"), (0.0247, "$0.025"), (0.00004, "$0.000040"), (0, "$0")],
+)
+def test_a_tiny_amount_keeps_its_digits(amount, spelled):
+    assert usd(amount) == spelled
+
+
+def test_a_share_is_never_rounded_to_all_or_nothing():
+    assert [percent(share) for share in (0, 0.001, 0.999, 1)] == ["0%", "<1%", ">99%", "100%"]
+
+
+@pytest.mark.parametrize(
+    ("start", "spelled"),
+    [
+        ((2026, 2, 5), "5 Feb 2026"),
+        ((2026, 1, 5), "5 Jan – 5 Feb 2026"),
+        ((2025, 2, 5), "5 Feb 2025 – 5 Feb 2026"),
+    ],
+)
+def test_dates_leave_out_only_what_repeats(start, spelled):
+    assert dates(Window(datetime(*start, tzinfo=UTC), datetime(2026, 2, 5, tzinfo=UTC))) == spelled
+
+
+def explained(*calls):
+    return uncoloured(explanation_text(Explanation(calls=list(calls), warnings=[])))
+
+
+def test_explain_draws_each_call_and_marks_pauses_and_breaks():
+    broken = call(
+        source="agent.jsonl:3",
+        pause_seconds=720,
+        breaks=[CallBreak("expired", None), CallBreak("volatile_text", "system[0]")],
+        lost_usd=0.2,
+    )
+
+    lines = explained(call(), call(conversation=1, source="agent.jsonl:2"), broken).splitlines()
+    assert lines[5:9] == [
+        "     1 09:14:02 ██████████▒▒▒▒▒▒░░░░    5,000    3,000    2,000    4,990   $0.25",
+        "                … a pause of 12 min",
+        "     3 09:14:02 ██████████▒▒▒▒▒▒░░░░    5,000    3,000    2,000    4,990   $0.25",
+        "                ^ expired, volatile_text at system[0], lost $0.20",
+    ]
+    assert "Conversation 2 · 1 call" in lines
+
+
+def test_explain_marks_estimates_and_unknowns():
+    said = explained(call(observed=None), call(observed=None, predicted=None, cost_usd=None))
+
+    estimated, unknown = said.splitlines()[-2:]
+    assert estimated.split()[3:] == ["~4,990", "~3,010", "~2,000", "4,990", "~$0.25"]
+    assert unknown.split()[2:] == ["n/a", "n/a", "n/a", "n/a", "unpriced"]
+
+
+def planned(current, *policies):
+    plan = Plan(
+        current_usd=current,
+        floor_usd=None if current is None else 1.0,
+        best="automatic",
+        policies=[PolicyCost(name, f"About {name}.", cost) for name, cost in policies],
+        calls=[],
+        steps=['Add "cache_control".'],
+        notes=[],
+        warnings=[],
+    )
+    return " ".join(uncoloured(plan_text(plan)).split())
+
+
+def test_plan_ranks_policies_and_ends_with_what_to_send():
+    said = planned(8.0, ("automatic", 2.0), ("none", 10.0))
+
+    assert said.startswith("Spent $8.00.")
+    assert "automatic $2.00 75% less ████ none $10.00 25% more" in said
+    assert "(floor) $1.00" in said
+    assert said.endswith('Add "cache_control".')
+
+
+def test_plan_promises_nothing_that_it_cannot_show():
+    assert "No other policy would have cost less." in planned(2.0, ("automatic", 2.0))
+    assert "$" not in planned(None)

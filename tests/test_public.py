@@ -1,0 +1,77 @@
+"""What is public stays for good. A failure here is a broken promise, or a new one."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import jsonschema
+import pytest
+from typer.main import get_command
+from typer.testing import CliRunner
+
+import coldspot
+from coldspot.cli import app
+from coldspot.render.json import as_json
+from coldspot.report import Group
+from tests.render.samples import FINDING, TOTALS, report
+
+DOCS = Path(__file__).parents[1] / "docs"
+SHARED = "--since --until --where --no-content --config --jobs --scheduler"
+FLAGS = {
+    "report": f"--format --output --by {SHARED}",
+    "demo": "--format --output",
+    "explain": f"--format {SHARED}",
+    "diff": "--strict",
+    "plan": f"--format {SHARED}",
+    "check": f"--max-waste --baseline {SHARED}",
+    "proxy": "--upstream --port --log",
+    "rules": "--config",
+}
+
+
+def test_the_public_names():
+    names = ["Break", "Finding", "InputError", "Report", "analyze", "first_break", "record"]
+
+    assert coldspot.__all__ == names
+    assert [getattr(coldspot, name).__name__ for name in names] == names
+
+
+def test_the_commands_and_their_flags():
+    flags = {
+        name: {flag for param in command.params for flag in param.opts if flag.startswith("-")}
+        for name, command in get_command(app).commands.items()
+    }
+
+    assert flags == {name: set(listed.split()) for name, listed in FLAGS.items()}
+
+
+@pytest.mark.parametrize("command", FLAGS)
+def test_a_command_has_an_example_in_its_help_and_its_flags_in_the_manual(command):
+    manual = (DOCS / "commands.md").read_text("utf-8")
+
+    assert f"  coldspot {command}" in CliRunner().invoke(app, [command, "--help"]).stdout
+    assert [flag for flag in FLAGS[command].split() if f"`{flag}" not in manual] == []
+
+
+def test_help_loads_no_heavy_package():
+    script = (
+        "import sys; from coldspot.cli import app;"
+        "app(['report', '--help'], standalone_mode=False); print(*sys.modules)"
+    )
+
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+
+    heavy = {"genai_prices", "plotly", "jinja2", "dask", "distributed", "aiohttp", "rich"}
+    assert "typer" in loaded
+    assert heavy.isdisjoint(loaded)
+
+
+def test_the_json_report_has_the_keys_of_its_schema_and_no_others():
+    schema = json.loads((DOCS / "report.schema.json").read_text("utf-8"))
+    for definition in schema, *schema["$defs"].values():
+        definition["additionalProperties"] = False
+
+    document = as_json(report(FINDING, groups=[Group(None, TOTALS, None)]))
+
+    jsonschema.validate(json.loads(document), schema)

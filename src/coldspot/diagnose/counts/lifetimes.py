@@ -101,6 +101,8 @@ def judge(traffic: Traffic, pairs: Pairs) -> None:
             _shorten(traffic, families)
 
     for index, (lost, _, long) in pairs.expired.items():
+        if ledger.previous[index] == NONE and not (index in gains and index in ledger.lapsed):
+            continue  # a cold start that no repair avoids
         fault = _expired(traffic, traffic.family[index], long, winners)
         saving = 0.0 if long else gains.pop(index, 0.0)
         fault.claims.add(index, traffic.over_a_hit(index, lost), saving)

@@ -3,7 +3,7 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise, starmap
 from math import inf, sqrt
 from statistics import quantiles
 
@@ -12,6 +12,9 @@ from coldspot.diagnose.ledger import NONE
 
 WINDOWS = (1, 4, 16, 64)
 """How many conversations may be open at once."""
+SESSION_WINDOW = 16
+HEAP = 20
+"""A session of this many calls with no trend of growth is a batch, and no conversation."""
 SAMPLE = 1_000
 """Stretches on which a group is tested for growth."""
 SIGMAS = 3.3
@@ -100,26 +103,26 @@ class Stretches:
         everything = range(len(self.firsts))
         if len(everything) < 2:
             return
-        joins = self._joins(everything, 1)
-        if len(joins) < len(everything) - 1:
-            wide = self._joins(everything, WINDOWS[2])
-            if 2 * len(everything) <= len(self.group):  # most calls are linked exactly
-                joins = wide
-            elif len(wide) > len(joins):
-                # Given a choice, even unrelated calls find a predecessor, but as often backward.
-                backward = self._joins(everything[::-1], WINDOWS[2])
-                unrelated = len(everything) - len(backward) < 1.5 * (len(everything) - len(wide))
-                joins = joins if unrelated and len(everything) > SHORTEST_RUN else wide
-        self._commit(joins.items())
+        if self._creeps():
+            self._commit((later, later - 1) for later in everything[1:])
+            return
+        window, joins = 1, self._joins(everything, 1)
+        if len(joins) < len(everything) - 1 or self._jumps(joins):
+            wide = self._joins(everything, SESSION_WINDOW)
+            # Where most calls are linked exactly, the session is no heap of unrelated ones.
+            exact = 2 * len(everything) <= len(self.group)
+            related = exact or len(everything) <= SHORTEST_RUN or self._has_trend()
+            if related and self._tokens(wide) > 1.02 * self._tokens(joins):
+                window, joins = SESSION_WINDOW, wide
+            elif not related and len(everything) >= HEAP:
+                return
+        self._commit(self._rejoined(joins, window).items())
 
     def whole_run(self) -> bool:
-        return all(self._grows(a, b) for a, b in pairwise(range(len(self.firsts))))
-
-    def _grows(self, earlier: int, later: int) -> bool:
-        return later in self._joins((earlier, later), 1)
+        return all(pair[1] in self._joins(pair, 1) for pair in pairwise(range(len(self.firsts))))
 
     def join_unnamed(self, trust_whole: bool) -> None:
-        """Join only where the group grows far more than it does read backward, as chance would."""
+        """Join only where the group grows clearly more than chance would have it."""
         count = len(self.firsts)
         if count < 2 or len(self.group) < 3 or self._creeps():
             return
@@ -127,21 +130,40 @@ class Stretches:
         if trust_whole and self.whole_run():
             self._commit((later, later - 1) for later in range(1, count))
             return
-        sample, best, chosen = range(min(count, SAMPLE)), 2.0, 0
-        for window in WINDOWS:
-            forward, backward = (len(self._joins(way, window)) for way in (sample, sample[::-1]))
-            ratio = (len(sample) - backward) / (len(sample) - forward)
+        best, chosen, hits = 2.0, 0, self.longest_step < inf
+        for window in (w for w in WINDOWS if w < 4 * count):
+            tested, forward, backward = self._both_ways(window)
+            ratio = (tested - backward) / (tested - forward)
             # (n + 1) / 3 is the variance of rises less falls among n values in random order.
-            clear = forward - backward >= SIGMAS * sqrt((len(sample) + 1) / 3)
-            if self.longest_step < inf and forward >= max(3, 4 * backward):
+            clear = forward - backward >= SIGMAS * sqrt((tested + 1) / 3)
+            if hits and forward >= max(3, 4 * backward):
                 clear, ratio = True, ratio + 1
             if clear and ratio > best:
                 best, chosen = ratio, window
-            if window >= len(sample):
+            if 50 * forward >= 49 * tested:
                 break
         if chosen:
-            joins = self._joins(range(count), chosen)
-            self._commit(joins.items() if best >= SHORTEST_RUN else self._in_long_runs(joins))
+            joins = self._rejoined(self._joins(range(count), chosen), chosen)
+            self._commit(joins.items() if hits or best >= SHORTEST_RUN else _in_long_runs(joins))
+
+    def _both_ways(self, window: int) -> tuple[int, int, int]:
+        """Unrelated calls find a predecessor too, but just as often with time run backward."""
+        sample = range(min(len(self.firsts), SAMPLE))
+        return len(sample), len(self._joins(sample, window)), len(self._joins(sample[::-1], window))
+
+    def _has_trend(self) -> bool:
+        tests = map(self._both_ways, (1, SESSION_WINDOW))
+        return any(tested - back >= 1.5 * (tested - forward) for tested, forward, back in tests)
+
+    def _ends(self, later: int, earlier: int) -> tuple[int, int]:
+        return self.group[self.firsts[later]], self.group[self.lasts[earlier]]
+
+    def _tokens(self, joins: dict[int, int]) -> int:
+        return sum(self.traffic.size[self.group[self.lasts[each]]] for each in joins.values())
+
+    def _jumps(self, joins: dict[int, int]) -> bool:
+        size = self.traffic.size
+        return any(size[a] > 2 * size[b] for a, b in starmap(self._ends, joins.items()))
 
     def _creeps(self) -> bool:
         """Whether the calls are of one size, or drift up by less than a reply, as a batch does."""
@@ -157,52 +179,65 @@ class Stretches:
         if 4 * len(steps) >= len(self.group[:SAMPLE]) and len(steps) >= 3:
             self.longest_step = 2 * quantiles(steps, n=10)[-1]
 
-    def _joins(self, stretches: Iterable[int], window: int) -> dict[int, int]:
+    def _lapsed(self, index: int, before: int) -> bool:
+        now, then = self.traffic.calls[index].time, self.traffic.calls[before].time
+        short = self.traffic.family[index].rules.short.seconds
+        return now is not None and then is not None and now - then > short
+
+    def _rejoined(self, joins: dict[int, int], window: int) -> dict[int, int]:
+        """Where most misses follow a pause, a close fit with a live call is the coincidence."""
+        if window > 1:
+            sample = list(starmap(self._ends, islice(joins.items(), SAMPLE)))
+            if 2 * sum(starmap(self._lapsed, sample)) > len(sample):
+                return self._joins(range(len(self.firsts)), window, slow=True)
+        return joins
+
+    def _joins(self, stretches: Iterable[int], window: int, slow: bool = False) -> dict[int, int]:
         """For each stretch, the largest of the open ones that its first call has outgrown."""
         traffic, group, firsts, lasts = self.traffic, self.group, self.firsts, self.lasts
         size, usage, families, step = traffic.size, traffic.usage, traffic.family, self.longest_step
         joins: dict[int, int] = {}
-        heads: list[tuple[int, int]] = []
+        heads: list[tuple[int, int, int]] = []
         for stretch in stretches:
-            index, best, best_score = group[firsts[stretch]], None, 0.0
+            position = firsts[stretch]
+            index, best, best_score = group[position], None, 0.0
             now, family = size[index], families[index]
             for head in heads:
-                other, before = head
-                was = size[before]
-                if not 0 <= now - was <= step or (
-                    other < stretch and lasts[other] > firsts[stretch]
-                ):
+                was, other, before = head
+                if was > now or was <= best_score or now - was > step:
                     continue
-                grew = now - was >= (usage[before].output or 1)
-                if families[before] is not family and families[before].rules is not family.rules:
-                    score = was if grew and 2 * was >= now else 0.0
-                elif grew:
-                    score = was
-                else:
+                if other < stretch and lasts[other] > position:  # it was still running
+                    continue
+                counts, score = usage[before], float(was)
+                grew = now - was >= (counts.output or 1)
+                if families[before].rules is not family.rules:
+                    score *= grew and 2 * was >= now
+                elif not grew:
                     # Reasoning is not always sent back, so a reply can take less room than it did.
-                    plausible = self.named and (family.blind or usage[before].read or now == was)
-                    score = 0.9 * was if plausible else 0.0
+                    going = family.blind or now == was or bool(counts.read and counts.write)
+                    score *= 0.9 * (self.named and going)
+                if slow and not self._lapsed(index, before):
+                    score /= 2
                 if score > best_score:
                     best, best_score = head, score
             if best:
-                joins[stretch] = best[0]
+                joins[stretch] = best[1]
                 heads.remove(best)
-            heads.append((stretch, group[lasts[stretch]]))
+            last = group[lasts[stretch]]
+            heads.append((size[last], stretch, last))
             if len(heads) > window:
                 del heads[0]
         return joins
-
-    def _in_long_runs(self, joins: dict[int, int]) -> Iterable[tuple[int, int]]:
-        runs: dict[int, list[tuple[int, int]]] = {}
-        for later, earlier in joins.items():
-            runs[later] = runs.pop(earlier, [])
-            runs[later].append((later, earlier))
-        exact = self.longest_step < inf
-        return (
-            join for run in runs.values() if exact or len(run) + 1 >= SHORTEST_RUN for join in run
-        )
 
     def _commit(self, joins: Iterable[tuple[int, int]]) -> None:
         previous, group = self.traffic.ledger.previous, self.group
         for later, earlier in joins:
             previous[group[self.firsts[later]]] = group[self.lasts[earlier]]
+
+
+def _in_long_runs(joins: dict[int, int]) -> Iterable[tuple[int, int]]:
+    runs: dict[int, list[tuple[int, int]]] = {}
+    for later, earlier in joins.items():
+        runs[later] = runs.pop(earlier, [])
+        runs[later].append((later, earlier))
+    return (join for run in runs.values() if len(run) + 1 >= SHORTEST_RUN for join in run)

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import chain
 
 from coldspot.apis.spelling import spelling
 from coldspot.calls import Usage
@@ -23,8 +24,11 @@ def repeated(traffic: Traffic, pairs: Pairs) -> None:
     for index in pairs.starts + pairs.siblings:
         if traffic.usage[index].write and not traffic.family[index].blind:
             fresh[traffic.family[index]].append(index)
+    going_on = {pairs.thread[index] for index in chain(pairs.live, pairs.expired)} if fresh else ()
     for family, writers in fresh.items():
-        sizes, suspects = Counter(traffic.held[index] for index in writers), set(writers)
+        sizes = Counter(traffic.held[index] for index in writers)
+        # Conversations that open with prompts of one size, marked at the end, are not one prompt.
+        suspects = {i for i in writers if i not in going_on or traffic.usage[i].uncached > QUESTION}
         holders = defaultdict(list)
         for index in family.calls:
             if sizes.get(traffic.held[index], 0) > 1:

@@ -1,0 +1,33 @@
+"""Call by call, as a list and as charts."""
+
+from pytest import approx
+
+from tests.diagnose.counted import READ, WRITE, analysis, call, loop
+
+
+def test_each_call_has_its_breaks_and_a_cold_start_has_none():
+    calls = [*loop(3, cold=[2], session="s"), call(5, 100, id="own", miss_reason="unavailable")]
+
+    first, other, _, last = explained = analysis(calls).explain().calls
+
+    assert [c.id for c in explained] == ["call-1", "own", "call-2", "call-3"]
+    assert [c.conversation for c in explained] == [1, 2, 1, 1]
+    assert (first.breaks, first.pause_seconds, other.provider_reason) == ([], None, "unavailable")
+    assert [each.cause for each in last.breaks] == ["rewritten"]
+    assert (last.pause_seconds, last.lost_usd) == (20, approx(11_000 * (WRITE - READ)))
+    assert (last.observed.cache_read, last.repaired.cache_read) == (0, 11_000)
+
+
+def test_charts_stay_small_and_show_the_stretch_that_lost_most():
+    long = loop(1_000, step=300, cold=[900], session="long")
+    short = [each for i in range(200) for each in loop(2, start=90_000 * i, session=str(i))]
+    examined = analysis(long + short)
+
+    charts = examined.charts()
+
+    worst = charts.conversations[0]
+    assert (worst.name, worst.length, len(worst.calls)) == ("long", 1_000, 300)
+    assert worst.calls[901 - worst.first].breaks
+    assert len(charts.conversations) <= 12
+    assert len(charts.periods) <= 121
+    assert sum(p.cost_usd for p in charts.periods) == approx(examined.report().totals.cost_usd)

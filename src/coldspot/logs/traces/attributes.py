@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache
+from math import inf
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -82,6 +83,7 @@ _KINDS: dict[Kind, str] = {
     "other": r".*embed.*|.*rerank.*|retriev.*|ai\.(generate|stream)(text|object)",
     "call": r"chat|(text_)?completion|generate_content|call_llm|llm|ai\..*\.do(generate|stream)",
     "agent": r"(invoke_)?agent",
+    "tool": r"(execute_)?tool|ai\.toolcall",
     "total": r"chain|(invoke_)?workflow|execute_event_loop_cycle",
 }
 _EXCLUSIVE = re.compile(
@@ -201,10 +203,9 @@ def read_span(
 def _read_rare(attributes: Attributes, span: Span, call: Call) -> None:
     """Timing and clues, and the provider's own usage, which outranks the tracer's reading of it."""
     get = attributes.get
-    if seconds := get("gen_ai.response.time_to_first_chunk"):
-        call.first_byte = float(seconds)
-    elif milliseconds := get("ai.response.msToFirstChunk"):
-        call.first_byte = float(milliseconds) / 1000
+    milliseconds = float(get("ai.response.msToFirstChunk") or 0)
+    seconds = float(get("gen_ai.response.time_to_first_chunk") or milliseconds / 1000)
+    call.first_byte = seconds if 0 < seconds < inf else None
     clues = Clues(
         compacted=get("gen_ai.conversation.compacted") in (True, "true"),
         summed=call.clues.summed or "gen_ai.harness.name" in attributes,

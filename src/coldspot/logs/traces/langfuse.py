@@ -1,24 +1,32 @@
 """Langfuse observations: alone, in the API's pages, with their trace, or in a bulk export."""
 
 import re
-from typing import Any
+from collections.abc import Set
+from functools import lru_cache
+from typing import Any, BinaryIO
 
 from msgspec import Raw
 from msgspec.json import Decoder
 
 from coldspot.calls import Call, InputError, Usage
 from coldspot.logs.reader import Fields, Format, Source, at, shared_labels, shared_route
+from coldspot.logs.table import column_name, has_header, load_as_json
 from coldspot.logs.times import epoch
-from coldspot.logs.traces.messages import dig, parsed, request_prompt
+from coldspot.logs.traces.messages import dig, opens, parsed, request_prompt
 from coldspot.logs.traces.spans import Emitter, Kind, Span, add, finish
 
-_KINDS: dict[str, Kind] = {"GENERATION": "call", "AGENT": "agent", "EMBEDDING": "other"}
+_KINDS: dict[str, Kind] = {
+    "GENERATION": "call",
+    "AGENT": "agent",
+    "TOOL": "tool",
+    "EMBEDDING": "other",
+}
 _LABELS = {
     "environment": "environment",
     "release": "release",
-    "user": "userId user_id",
-    "prompt": "promptName prompt_name",
-    "tag": "tags traceTags",
+    "user": "user_id",
+    "prompt": "prompt_name",
+    "tag": "tags trace_tags",
 }
 # Usage keys are free text. The first pattern that matches a key tells what it counts.
 _COUNTS = {
@@ -31,27 +39,54 @@ _COUNTS = {
     "total": r"total.*",
 }
 _COUNT = re.compile("|".join(f"(?P<{name}>{keys})" for name, keys in _COUNTS.items()), re.I)
-_object = Decoder(dict[str, Any]).decode
+_decode = Decoder(dict[str, Any]).decode
 _fields = Decoder(dict[str, Raw]).decode
 _elements = Decoder(list[Raw]).decode
+_snake_case = lru_cache(maxsize=1024)(column_name)
+
+
+def _object(record: bytes | Raw) -> dict[str, Any]:
+    """The API spells its keys in camel case, and bulk exports in snake case."""
+    return {_snake_case(key): value for key, value in _decode(record).items()}
+
+
+def _is_observation(names: set[str]) -> bool:
+    has_own = names & {"parent_observation_id", "usage_details", "usage", "model_parameters"}
+    return bool(has_own) and names >= {"type", "trace_id", "start_time"}
+
+
+def _is_trace(names: Set[str]) -> bool:
+    return names >= {"id", "timestamp", "bookmarked"}
 
 
 def _recognise(fields: Fields) -> bool:
-    if first := at(fields, "data", 0) or at(fields, "observations", 0):
+    if first := at(fields, "data", 0):
         return _recognise(_fields(first))
-    names = {name.replace("_", "").lower() for name in fields}
-    return names >= {"traceid", "type", "starttime"} and not names & {"attributes", "runtype"}
+    names = set(map(_snake_case, fields))
+    if _is_observation(names) or _is_trace(names):
+        return True
+    return (first := at(fields, "observations", 0)) is not None and _recognise(_fields(first))
+
+
+def _sniff(head: bytes) -> bool:
+    return has_header(head, _is_observation)
+
+
+def _load(stream: BinaryIO, source: Source) -> None:
+    load_as_json(stream, source, _is_observation, _read_observation)
 
 
 def _read(record: bytes | Raw, source: Source) -> None:
     fields = _fields(record)
     if "data" in fields:
         source.each(_read, _elements(fields["data"]))
-    elif "observations" in fields:
+    elif "observations" in fields or _is_trace(fields.keys()):
         trace = _object(fields.get("trace", record))
         if id := trace.get("id"):
             source.facts.append(_span(trace, str(id), "other"))
-        source.each(_read_observation, _elements(fields["observations"]))
+        # A list of traces names their observations by id only.
+        observations = _elements(fields.get("observations", b"[]"))
+        source.each(_read_observation, [each for each in observations if opens(each, "{")])
     else:
         _read_observation(record, source)
 
@@ -64,11 +99,11 @@ def _span(record: dict[str, Any], trace: str, kind: Kind) -> Span:
     return Span(
         trace,
         str(record.get("id") or ""),
-        str(dig(record, "parentObservationId parent_observation_id")),
+        str(record.get("parent_observation_id")),
         kind,
-        str(dig(record, "sessionId session_id") or "") or None,
+        str(record.get("session_id") or "") or None,
         shared_labels({name: str(value or "") for name, value in labels.items()}),
-        epoch(dig(record, "endTime end_time")),
+        epoch(record.get("end_time")),
         layer="langfuse",
     )
 
@@ -77,9 +112,9 @@ def _read_observation(record: bytes | Raw, source: Source) -> None:
     fields = _object(record)
     if "type" not in fields:
         raise InputError("not a Langfuse observation: it has no type")
-    model = str(dig(fields, "model providedModelName provided_model_name") or "")
+    model = str(dig(fields, "model provided_model_name") or "")
     kind = _KINDS.get("EMBEDDING" if "embed" in model else str(fields["type"]).upper(), "total")
-    span = _span(fields, str(dig(fields, "traceId trace_id") or ""), kind)
+    span = _span(fields, str(fields.get("trace_id") or ""), kind)
     metadata = parsed(fields.get("metadata"))
     usage, span.emitter = _usage(fields, metadata, model)
     if (
@@ -88,10 +123,10 @@ def _read_observation(record: bytes | Raw, source: Source) -> None:
         or not (usage or (model and kind == "call"))
     ):
         return add(source, span, None)
-    provider = dig(metadata, "ls_provider") or dig(fields, "modelParameters.system") or ""
+    provider = dig(metadata, "ls_provider") or dig(fields, "model_parameters.system") or ""
     call = Call(source.file, source.line, model, shared_route(str(provider)), usage)
-    call.time = epoch(dig(fields, "startTime start_time"))
-    if call.time and (first := epoch(dig(fields, "completionStartTime completion_start_time"))):
+    call.time = epoch(fields.get("start_time"))
+    if call.time and (first := epoch(fields.get("completion_start_time"))):
         call.first_byte = max(first - call.time, 0)
     call.prompt = request_prompt(fields.get("input"))
     return add(source, span, call, failed=fields.get("level") == "ERROR")
@@ -101,7 +136,7 @@ def _usage(
     fields: dict[str, Any], metadata: Any, model: str
 ) -> tuple[Usage | None, Emitter | None]:
     """The keys are meant to add up to the total, but some integrations log an inclusive input."""
-    details = parsed(dig(fields, "usageDetails usage_details")) or parsed(fields.get("usage")) or {}
+    details = parsed(fields.get("usage_details")) or parsed(fields.get("usage")) or {}
     counts: dict[str | None, list[int]] = {name: [] for name in _COUNTS}
     for key, value in details.items():
         if (match := _COUNT.fullmatch(key)) and value is not None and "cost" not in key.lower():
@@ -119,4 +154,12 @@ def _usage(
     return Usage(input, read, write, long, output, known), emitter
 
 
-FORMAT = Format(name="Langfuse", recognise=_recognise, read=_read, finish=finish, splittable=True)
+FORMAT = Format(
+    name="Langfuse",
+    recognise=_recognise,
+    read=_read,
+    sniff=_sniff,
+    load=_load,
+    finish=finish,
+    splittable=True,
+)

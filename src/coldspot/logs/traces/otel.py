@@ -69,7 +69,8 @@ def _wrapped(fields: Fields, most: int | None = None) -> Iterator[Raw]:
 
 
 def _recognise(fields: Fields) -> bool:
-    return _holds_spans(fields) or any(_wrapped(fields, 1))
+    is_exchange = "request" in fields or "response" in fields
+    return not is_exchange and (_holds_spans(fields) or any(_wrapped(fields, 1)))
 
 
 def _read(record: bytes | Raw, source: Source) -> None:

@@ -3,7 +3,8 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping
-from itertools import chain
+from itertools import chain, pairwise
+from math import inf
 from typing import Literal
 
 from msgspec import Struct
@@ -13,8 +14,8 @@ from coldspot.calls import NO_CLUES, NO_LABELS, Call, Usage
 from coldspot.logs.found import Found
 from coldspot.logs.reader import Source, shared_labels
 
-Kind = Literal["call", "agent", "total", "other", ""]
-"""What a span says that it is: a model call, an agent's run, a sum of calls, none, or untold."""
+Kind = Literal["call", "agent", "tool", "total", "other", ""]
+"""What a span says it is: a model call, an agent's or a tool's run, a sum, no call, or untold."""
 
 _CALLS = ("call", "")
 _NEIGHBOURS = 16
@@ -71,9 +72,9 @@ def finish(found: Found) -> list[Call]:
             first.kind = span.kind if span.kind == "other" else first.kind or span.kind
             _absorb(first, span)
 
-    responses: dict[object, Span] = {}
     for spans in traces.values():
-        _resolve(spans, responses)
+        _resolve(spans)
+    _merge_responses(found.extras)
     calls, uncounted = [], 0
     for span in found.extras:
         if (call := span.call) and call.usage:
@@ -108,7 +109,7 @@ def _settle_counts(spans: list[Span]) -> None:
                 call.usage = Usage(u.uncached - cached, u.read, u.write, u.write_long, u.output)
 
 
-def _resolve(spans: dict[str, Span], responses: dict[object, Span]) -> None:
+def _resolve(spans: dict[str, Span]) -> None:
     """Leave a call only on those spans of one trace that stand for a request of their own."""
     reports = [span for span in spans.values() if span.call]
     sessions = {span.session for span in spans.values() if span.session and span.trace}
@@ -118,15 +119,20 @@ def _resolve(spans: dict[str, Span], responses: dict[object, Span]) -> None:
     calls = [span for span in reports if span.kind in _CALLS]
     if len({span.layer for span in calls}) > 1 or any(span.above for span in calls):
         _merge_layers(calls)
-    for span in calls:
-        if (call := span.call) and call.id and call.usage:
-            first = responses.setdefault((call.id, call.usage.output), span)
-            if first is not span and _overlap(first, span) and _same_input(first, span):
-                _absorb(first, span)
-            else:
-                responses[call.id, call.usage.output] = span
     if len(calls) < len(reports) or any(span.above for span in calls):
         _drop_totals(reports)
+    _continue_session([span for span in reports if span.call])
+
+
+def _continue_session(spans: list[Span]) -> None:
+    """Many apps start a trace for each user turn, so a trace's main task is its session's."""
+    tasks = {span.task or "" for span in spans}
+    main = min(tasks, default="")
+    if all(task.startswith(main) for task in tasks):
+        for span in spans:
+            if span.session and span.task == main:
+                agent = span.labels.get("agent")
+                span.task = agent and f"{span.session}/{agent}"
 
 
 def _inherit(span: Span, spans: dict[str, Span], session: str | None) -> None:
@@ -146,9 +152,16 @@ def _inherit(span: Span, spans: dict[str, Span], session: str | None) -> None:
             if child.labels is not parent.labels:
                 child.labels = shared_labels({**parent.labels, **child.labels})
         if child.kind == "agent":
-            child.task = f"{child.trace}/{child.id}"
+            child.task = f"{child.task}/{child.id}"
+        if (outer := child.above) and outer.kind == "call" and _is_apart(child, outer):
+            child.above = outer.above
         child.session = child.session or session
         parent = child
+
+
+def _is_apart(span: Span, call: Span) -> bool:
+    """Some frameworks hang tools, other agents or the next call from the span of a call."""
+    return span.kind in ("agent", "tool") or _start(span) > (call.end or inf)
 
 
 def _merge_layers(spans: list[Span]) -> None:
@@ -166,6 +179,19 @@ def _merge_layers(spans: list[Span]) -> None:
                 _absorb(spans[inner], span)
                 layers[inner].add(span.layer)
                 break
+
+
+def _merge_responses(spans: list[Span]) -> None:
+    """Layers that share no trace still share the response's id."""
+    groups: dict[str, list[Span]] = defaultdict(list)
+    for span in spans:
+        if span.call and span.call.id:
+            groups[span.call.id].append(span)
+    for group in groups.values():
+        if len(group) > 1:
+            for outer, inner in pairwise(sorted(group, key=_start)):
+                if _side_by_side(inner, outer):
+                    _absorb(inner, outer)
 
 
 def _nested(inner: Span, outer: Span) -> bool:
@@ -254,7 +280,4 @@ def _is_covered(span: Span, usage: Usage | None, starts: list[float]) -> bool:
         return holds_calls or span.below is not None or span.kind == "other"
     if span.below is None or usage is None:
         return span.below is not None
-    # Some frameworks run tools, and so other agents, inside the span of a call of its own.
-    uncached, output = span.below
-    adds_up = usage.output == output if span.kind == "call" else usage.output >= output
-    return adds_up and usage.input >= uncached
+    return usage.input >= span.below[0] and usage.output >= span.below[1]

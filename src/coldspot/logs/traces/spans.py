@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping
 from itertools import chain, pairwise
-from math import inf
 from typing import Literal
 
 from msgspec import Struct
@@ -161,7 +160,8 @@ def _inherit(span: Span, spans: dict[str, Span], session: str | None) -> None:
 
 def _is_apart(span: Span, call: Span) -> bool:
     """Some frameworks hang tools, other agents or the next call from the span of a call."""
-    return span.kind in ("agent", "tool") or _start(span) > (call.end or inf)
+    is_timed = _start(span) and span.end and call.end
+    return span.kind in ("agent", "tool") or bool(is_timed and not _overlap(span, call))
 
 
 def _merge_layers(spans: list[Span]) -> None:

@@ -125,5 +125,7 @@ def read_request(body: Body) -> Request:
 def dig(value: Any, *keys: str) -> Any:
     """The value under these keys, or None where the way ends early."""
     for key in keys:
-        value = value.get(key) if isinstance(value, Mapping) else None
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
     return value

@@ -13,7 +13,9 @@ def read_content(draft: Draft, role: Role, content: Any, path: str) -> None:
     for index, item in enumerate(blocks.listed(content)):
         place = f"{path}[{index}]"
         draft.add(content_block(role, item), place)
-        nested = dig(item, "content") or dig(item, "source", "content")
+        if isinstance(item, str):
+            continue
+        nested = item.get("content") or dig(item, "source", "content")
         draft.mark(item, *blocks.listed(nested))
         if dig(item, "citations", "enabled"):
             draft.settings.append(Setting("citations", f"{place}.citations", "true"))

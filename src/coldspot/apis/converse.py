@@ -38,7 +38,10 @@ def _read_tools(draft: Draft, config: Json | None, name: str) -> None:
 
 def _read_content(draft: Draft, role: Role, content: Any, path: str) -> None:
     for index, item in enumerate(blocks.listed(content)):
-        draft.add(_block(role, item), f"{path}[{index}]")
+        draft.add(
+            blocks.prose(role, item) if isinstance(item, str) else _block(role, item),
+            f"{path}[{index}]",
+        )
         draft.mark(item)
         if dig(item, "document", "citations", "enabled"):
             place = f"{path}[{index}].document.citations"

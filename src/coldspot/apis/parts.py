@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import compress, count, repeat
+from itertools import compress, count, repeat, starmap
 from operator import call, not_
 from typing import Any
 from weakref import ref
@@ -37,13 +37,13 @@ class Draft:
     def mark(self, *holders: Any) -> None:
         """Put a marker behind the blocks so far, if one of these objects carries one."""
         for holder in holders:
-            for key in MARKER_KEYS:
-                if isinstance(holder, dict) and isinstance(holder.get(key), dict):
+            for key in holder.keys() & MARKER_KEYS if isinstance(holder, dict) else ():
+                if isinstance(holder[key], dict):
                     end, long = len(self.blocks), dig(holder, key, "ttl") in LONG_LIFETIMES
                     self.markers[end] = long or self.markers.get(end, False)
 
     def finish(self, array: str) -> Part:
-        markers = tuple(Marker(*marker) for marker in self.markers.items())
+        markers = tuple(starmap(Marker, self.markers.items()))
         return Part(tuple(self.blocks), tuple(self.places), markers, array, tuple(self.settings))
 
 
@@ -67,7 +67,7 @@ class Field:
     def each(self, messages: Any) -> list[Part]:
         """One Part for each message. A lone string or object is a list of one."""
         if not isinstance(messages, list):
-            messages = [] if messages is None else [as_bytes([messages])[1:-1]]  # type: ignore[index]
+            messages = [] if messages is None else [as_bytes([messages])[1:-1]]
         return self._parts(messages, self.name)
 
     def _parts(self, raws: Sequence[Raw], array: str) -> list[Part]:

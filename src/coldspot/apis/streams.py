@@ -19,15 +19,13 @@ _PRELUDE = struct.Struct(">III")
 _CHECKSUM = 4
 
 
-def read_response(body: Body) -> Mapping[str, Any]:
-    value: Any = body
-    if hasattr(body, "model_dump") or not isinstance(body, Mapping | list | None):
-        value = _parse(bytes(as_bytes(body)))
+def read_response(body: Body) -> Json:
+    value = body if isinstance(body, dict | list | None) else _parse(bytes(as_bytes(body)))
     if isinstance(value, str):
         value = _parse(bytes(as_bytes(value)))
     if isinstance(value, list):
         return _merge(value)
-    if not isinstance(value, Mapping | None):
+    if not isinstance(value, dict | None):
         raise InputError("the response is neither a JSON object nor a stream")
     return value or {}
 

@@ -54,15 +54,16 @@ def is_generation(url: str) -> bool:
 
 
 def endpoint(url: str) -> Endpoint:
-    try:
-        parts = urlsplit(url)
-        return _endpoint(parts.hostname or "", unquote(parts.path).rstrip("/"))
-    except ValueError:
-        raise InputError("the URL is not valid") from None
+    return _endpoint(url.partition("?")[0])
 
 
 @lru_cache(maxsize=1024)
-def _endpoint(host: str, path: str) -> Endpoint:
+def _endpoint(url: str) -> Endpoint:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        raise InputError("the URL is not valid") from None
+    host, path = parts.hostname or "", unquote(parts.path).rstrip("/")
     provider = next((name for hosts, name in _PROVIDERS.items() if re.fullmatch(hosts, host)), host)
     api = next((api for end, api in _APIS.items() if re.search(f"(?:{end})$", path, re.I)), None)
     model, region = _found(_MODEL, path), _found(_REGION, host + path)

@@ -25,7 +25,7 @@ def read_usage(obj: Fields) -> Usage | None:
         return None
     for key, read in _SHAPES:
         if obj.get(key) is not None:
-            return read(obj)
+            return read(dict(obj))
     return None
 
 

@@ -94,8 +94,12 @@ def read_line(record: bytes, file: str = "", line: int = 0) -> Call | None:
         return None
 
     started = epoch(entry.ts if entry.timestamp is None else entry.timestamp)
-    call.time = call.time if started is None else started
     call.first_byte = _first_byte(entry)
+    if started is not None:
+        call.time = started
+    elif call.time and call.first_byte is None:
+        # The response's own time is in whole seconds, too coarse to show a race.
+        call.first_byte = 0.0
     call.id = _name(entry.id) or _name(entry.request_id) or call.id
     call.session = _name(entry.session) or call.session
     call.prefix_hash = entry.prefix_hash or None

@@ -11,6 +11,7 @@ from coldspot.calls import InputError
 MAX_DEPTH = 200
 MAX_ALIASED = 64 * 2**20
 _NODE_BYTES = 16
+_TOO_DEEP = f"the YAML is nested over {MAX_DEPTH} levels deep; the rest of the file is not read"
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TYPED = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
 
@@ -24,7 +25,7 @@ def list_items(text: bytes) -> Iterator[tuple[int, Any]]:
     try:
         depth = 0
         while reader.loader.check_event():
-            if depth == 2 and reader.loader.check_event(yaml.MappingStartEvent):
+            if depth == 2 and reader.loader.check_event(yaml.MappingStartEvent, yaml.AliasEvent):
                 yield reader.loader.peek_event().start_mark.line + 1, reader.value(depth)
                 continue
             event = reader.loader.get_event()
@@ -34,11 +35,8 @@ def list_items(text: bytes) -> Iterator[tuple[int, Any]]:
                 raise InputError(_TOO_DEEP)
     except InputError as error:
         yield reader.line, error
-    except (yaml.YAMLError, ValueError, TypeError):  # Their messages quote the file.
+    except (yaml.YAMLError, ValueError, LookupError):  # Their messages quote the file.
         yield reader.line, InputError("broken or cut-off YAML; the rest of the file is not read")
-
-
-_TOO_DEEP = f"the YAML is nested over {MAX_DEPTH} levels deep; the rest of the file is not read"
 
 
 class _Reader:
@@ -48,7 +46,7 @@ class _Reader:
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._size = 0
         """Bytes so far, with aliases expanded."""
-        self._limit = len(text) * _NODE_BYTES + MAX_ALIASED
+        self._aliased_size = 0
 
     def value(self, depth: int) -> Any:
         event, before = self.loader.get_event(), self._size
@@ -76,7 +74,8 @@ class _Reader:
             raise ValueError(anchor)
         value, size = self._anchors[anchor]
         self._size += size
-        if self._size > self._limit:
+        self._aliased_size += size
+        if self._aliased_size > MAX_ALIASED:
             raise InputError(f"YAML aliases expand to over {MAX_ALIASED // 2**20} MB")
         return value
 

@@ -26,6 +26,6 @@ def judge(ledger: Ledger, indices: Sequence[int], catalog: Catalog) -> None:
     lifetimes.judge(traffic, pairs)
     missing_cache.judge(traffic)
     misses.repeats_missed(traffic, pairs)
-    writes.unread(traffic)
+    writes.unread(traffic, pairs)
     writes.unread_in_totals(traffic)
     writes.cold_starts(traffic, pairs)

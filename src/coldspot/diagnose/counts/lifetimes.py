@@ -97,7 +97,7 @@ def judge(traffic: Traffic, pairs: Pairs) -> None:
         if lapsing.intersection(families) and (won := _lengthen(traffic, families)):
             gains |= won
             winners[place].append(owner)
-        elif any(traffic.long[index] for family in families for index in family.calls):
+        elif any(any(map(traffic.long.__getitem__, family.calls)) for family in families):
             _shorten(traffic, families)
 
     for index, (lost, _, long) in pairs.expired.items():

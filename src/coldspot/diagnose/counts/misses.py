@@ -68,11 +68,11 @@ def prefixes_lost(traffic: Traffic, pairs: Pairs) -> None:
             _claim(traffic, _located(traffic, family, found), index, share, found.path)
         elif call.clues.miss_reason == "tools_changed":
             _claim(traffic, traffic.fault("tools_changed", family, _tools_changed), index, share)
-        elif repeated and not traffic.usage[index].read:
+        elif repeated and not traffic.read[index]:
             pairs.siblings.append(index)
         elif family.automatic and thread[index] not in habits:
             _claim(traffic, traffic.fault("provider_miss", family, _provider_miss), index, 0.0)
-        elif family.automatic and not traffic.usage[index].read and traffic.grew(index):
+        elif family.automatic and not traffic.read[index] and traffic.grew(index):
             churn.append(index)
         else:
             if family not in faults:
@@ -91,7 +91,7 @@ def repeats_missed(traffic: Traffic, pairs: Pairs) -> None:
             not traffic.claimed[index]
             and traffic.size[index] == traffic.size[before]
             and traffic.usage[index].cache_known
-            and (family.automatic or traffic.usage[before].read)
+            and (family.automatic or traffic.read[before])
             and traffic.pause(index) <= family.rules.short.seconds
             and not switch(traffic, index)
         ):
@@ -107,7 +107,7 @@ def _claim(
     fault.claims.add(index, cost, share * cost, path)
     traffic.claimed[index] = True
     if share:
-        traffic.repair(index, lost, -min(lost, traffic.usage[index].write))
+        traffic.repair(index, lost, -min(lost, traffic.write[index]))
 
 
 def _guessed(traffic: Traffic, index: int) -> bool:
@@ -118,7 +118,7 @@ def _guessed(traffic: Traffic, index: int) -> bool:
 def _habits(traffic: Traffic, pairs: Pairs) -> set[int]:
     """The threads that nearly always miss."""
     lost, family = pairs.missed + pairs.partial, traffic.family.__getitem__
-    links, misses = pairs.links(), Counter(map(pairs.thread.__getitem__, lost))
+    links, misses = (Counter(map(pairs.thread.__getitem__, each)) for each in (pairs.live, lost))
     chances, failures = Counter(map(family, pairs.live)), Counter(map(family, lost))
     failing = {each for each, count in failures.items() if count > max(1, chances[each] / 2)}
     return {

@@ -23,18 +23,14 @@ UNTIMED = 0.7
 
 def judge(traffic: Traffic) -> None:
     buckets: dict[tuple[str, str, str, str | int], array[int]] = defaultdict(lambda: array("i"))
-    for family in traffic.families:
-        rules = family.rules
-        if rules.cache == "none":
+    size, read, write, claimed = traffic.size, traffic.read, traffic.write, traffic.claimed
+    for index in traffic.indices:
+        if read[index] or write[index] or claimed[index]:
             continue
-        for index in family.calls:
-            size = traffic.size[index]
-            if (
-                traffic.usage[index].uncached == size >= rules.minimum
-                and not traffic.claimed[index]
-            ):
-                prefix = traffic.calls[index].prefix_hash or size
-                buckets[family.route.world, rules.provider, rules.model, prefix].append(index)
+        family = traffic.family[index]
+        if (rules := family.rules).cache != "none" and size[index] >= rules.minimum:
+            prefix = traffic.calls[index].prefix_hash or size[index]
+            buckets[family.route.world, rules.provider, rules.model, prefix].append(index)
     for (_, _, model, prefix), calls in buckets.items():
         if len(calls) >= FEWEST_CALLS:
             _estimate(traffic, calls, model, prefix)

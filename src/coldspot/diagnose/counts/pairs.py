@@ -1,7 +1,6 @@
 """Hold each call against the one that it continues, and sort it by what the counts show."""
 
 from array import array
-from collections import Counter
 from dataclasses import dataclass, field
 
 from coldspot.diagnose.counts.traffic import FEW, Traffic
@@ -23,6 +22,8 @@ class Pairs:
 
     thread: "array[int]"
     """Each call's first ancestor."""
+    continued: bytearray
+    """Whether a later call builds on it."""
     live: "array[int]" = field(default_factory=_column)
     """Could have read the earlier prompt. The rest of the lists are of those that did not."""
     starts: "array[int]" = field(default_factory=_column)
@@ -41,36 +42,30 @@ class Pairs:
     hit_rates: dict[object, float] = field(default_factory=dict)
     """By the rules of an automatic cache: how often it read an intact prefix, where that shows."""
 
-    def links(self) -> Counter[int]:
-        """For each thread, how many of its calls could have hit."""
-        return Counter(map(self.thread.__getitem__, self.live))
-
 
 def sort_pairs(traffic: Traffic) -> Pairs:
-    calls, usages, size, held, long = (
-        traffic.calls, traffic.usage, traffic.size, traffic.held, traffic.long
-    )  # fmt: skip
-    previous, families = traffic.ledger.previous, traffic.family
-    pairs = Pairs(array("i", range(len(size))))
-    thread = pairs.thread
+    size, held, long, reply = traffic.size, traffic.held, traffic.long, traffic.reply
+    calls, previous, families = traffic.calls, traffic.ledger.previous, traffic.family
+    pairs = Pairs(array("i", range(len(size))), bytearray(len(size)))
+    thread, continued = pairs.thread, pairs.continued
     for index in traffic.indices:
-        before, usage = previous[index], usages[index]
-        if usage.write_long:
-            long[index] = 2 * usage.write_long >= usage.write
-        if before == NONE:
+        if (before := previous[index]) == NONE:
             pairs.starts.append(index)
             continue
-        thread[index] = thread[before]
-        if long[before] and (not usage.write or long[before] == PROVEN):
+        thread[index], read, wrote = thread[before], traffic.read[index], traffic.write[index]
+        if long[before] and (not wrote or long[before] == PROVEN):
             long[index] = long[before]
-        call, earlier, family = calls[index], calls[before], families[index]
+        call, family = calls[index], families[index]
         rules, now, was, kept = family.rules, size[index], size[before], held[before]
         if call.clues.compacted or 2 * now < was or was < rules.minimum or rules.cache == "none":
             pairs.starts.append(index)
             continue
 
-        pause = 0.0 if call.time is None or earlier.time is None else call.time - earlier.time
-        grew = now >= was + (usages[before].output or 1)
+        then = calls[before].time
+        pause = 0.0 if call.time is None or then is None else call.time - then
+        grew = now >= was + reply[before]
+        if grew or read:
+            continued[before] = True
         if not held[index]:
             if grew and pause <= rules.longest and not switch(traffic, index):
                 pairs.uncached.append(index)
@@ -78,20 +73,20 @@ def sort_pairs(traffic: Traffic) -> Pairs:
         if grew and was - kept > FEW and abs(held[index] - kept) <= FEW:
             pairs.unmarked.append(index)
 
-        lost = (kept if kept < now else now) - usage.read
-        if usage.read and lost <= family.slack:
+        lost = (kept if kept < now else now) - read
+        if read and lost <= family.slack:
             pairs.live.append(index)
-            if pause > 2 * rules.short.seconds and usage.write and not long[before]:
+            if pause > 2 * rules.short.seconds and wrote and not long[before]:
                 long[index] = PROVEN
         elif not kept:
             pairs.starts.append(index)
-        elif not (grew or usages[before].read or call.parent):
+        elif not (grew or traffic.read[before] or call.parent):
             pairs.siblings.append(index)
         elif pause > (rules.long if long[before] and rules.long else rules.short).seconds:
             pairs.expired[index] = lost, pause, bool(long[before])
         elif switch(traffic, index):
             pairs.switched.append(index)
-        elif family.automatic and usage.read and call.clues.user_turn and lost < usage.read:
+        elif family.automatic and read and call.clues.user_turn and lost < read:
             pairs.starts.append(index)  # the provider drops the last turn's reasoning
         else:
             pairs.live.append(index)

@@ -68,36 +68,37 @@ class Stretches:
         self.firsts, self.lasts = array("i"), array("i")
         """Positions in the group."""
         self.longest_step = inf
-        usage, size, held, families = traffic.usage, traffic.size, traffic.held, traffic.family
+        size, held, read, write = traffic.size, traffic.held, traffic.read, traffic.write
         previous, firsts, lasts = traffic.ledger.previous, self.firsts, self.lasts
-        entries: dict[int, list[tuple[int, int]]] = {}
+        stretches = array("i")
+        entries: dict[int, int] = {}  # by size, the position of the latest call to hold one
+        shadowed: dict[int, int] = {}  # an earlier unread entry of the same size
         for position, index in enumerate(group):
-            counts, family, stretch = usage[index], families[index], NONE
-            if holders := entries.get(counts.read):
-                before, own = holders[-1]
+            family, stretch = traffic.family[index], NONE
+            if (holder := entries.get(read[index])) is not None:
+                before = group[holder]
                 if family.blind:
                     fits = not followed[before] and size[index] >= size[before]
                 else:
                     # Reading without writing proves nothing: any call can read a system prompt.
-                    fits = counts.write > 0 or size[index] == size[before]
-                    if followed[before] and named:  # a rewind, unless the prompt went on growing
+                    fits = write[index] > 0 or size[index] == size[before]
+                    if named and followed[before]:  # a rewind, unless the prompt went on growing
                         fits = fits and size[index] <= size[group[position - 1]]
                 if fits:
-                    previous[index], followed[before], stretch = before, True, own
+                    previous[index], followed[before], stretch = before, True, stretches[holder]
                     lasts[stretch] = position
-                    if len(holders) > 1:
-                        holders.pop()
-            if counts.write or family.blind or stretch != NONE:
+                    if holder in shadowed:
+                        entries[read[index]] = shadowed.pop(holder)
+            if write[index] or family.blind or stretch != NONE:
                 key = held[index] - held[index] % family.rules.step
-                entry = index, len(firsts) if stretch == NONE else stretch
-                if (holders := entries.get(key)) and not followed[holders[-1][0]]:
-                    holders.append(entry)
-                    del holders[: -WINDOWS[-1]]
-                elif key:
-                    entries[key] = [entry]
+                if key in entries and not followed[group[entries[key]]]:
+                    shadowed[position] = entries[key]
+                entries[key or NONE] = position
             if stretch == NONE:
+                stretch = len(firsts)
                 firsts.append(position)
                 lasts.append(position)
+            stretches.append(stretch)
 
     def join_session(self) -> None:
         everything = range(len(self.firsts))
@@ -167,9 +168,9 @@ class Stretches:
 
     def _creeps(self) -> bool:
         """Whether the calls are of one size, or drift up by less than a reply, as a batch does."""
-        size, usage = self.traffic.size, self.traffic.usage
+        size, reply = self.traffic.size, self.traffic.reply
         steps = list(pairwise(self.group[:SAMPLE]))
-        small = sum(0 <= size[b] - size[a] < (usage[a].output or 1) for a, b in steps)
+        small = sum(0 <= size[b] - size[a] < reply[a] for a, b in steps)
         return small >= 0.9 * len(steps)
 
     def _learn_step(self) -> None:
@@ -195,7 +196,7 @@ class Stretches:
     def _joins(self, stretches: Iterable[int], window: int, slow: bool = False) -> dict[int, int]:
         """For each stretch, the largest of the open ones that its first call has outgrown."""
         traffic, group, firsts, lasts = self.traffic, self.group, self.firsts, self.lasts
-        size, usage, families, step = traffic.size, traffic.usage, traffic.family, self.longest_step
+        size, reply, families, step = traffic.size, traffic.reply, traffic.family, self.longest_step
         joins: dict[int, int] = {}
         heads: list[tuple[int, int, int]] = []
         for stretch in stretches:
@@ -208,14 +209,14 @@ class Stretches:
                     continue
                 if other < stretch and lasts[other] > position:  # it was still running
                     continue
-                counts, score = usage[before], float(was)
-                grew = now - was >= (counts.output or 1)
+                score: float = was
+                grew = now - was >= reply[before]
                 if families[before].rules is not family.rules:
                     score *= grew and 2 * was >= now
                 elif not grew:
                     # Reasoning is not always sent back, so a reply can take less room than it did.
-                    going = family.blind or now == was or bool(counts.read and counts.write)
-                    score *= 0.9 * (self.named and going)
+                    going = bool(traffic.read[before] and traffic.write[before])
+                    score *= 0.9 * (self.named and (going or family.blind or now == was))
                 if slow and not self._lapsed(index, before):
                     score /= 2
                 if score > best_score:

@@ -14,6 +14,7 @@ FEW = 32
 """Tokens: a difference this small is framing, not a miss."""
 ROUNDING = 2_200
 """Tokens by which a hit can fall short where a platform rounds its reads and logs no writes."""
+NO_USAGE = Usage()
 
 
 class Family(Struct, eq=False):
@@ -44,35 +45,40 @@ class Traffic:
 
     def __init__(self, ledger: Ledger, indices: Sequence[int], catalog: Catalog) -> None:
         self.ledger, self.catalog, self.calls = ledger, catalog, ledger.calls
-        length = len(self.calls) if indices else 0
+        calls = ledger.calls if indices else ()
+        self.usage = usages = [call.usage or NO_USAGE for call in calls]
+        # Flat copies: following a pointer to each Usage takes most of the time of a pass.
+        size, held, read, write, reply = (array("i", [0]) * len(calls) for _ in range(5))
+        self.size, self.read, self.write = size, read, write
+        self.held = held
+        """The tokens of the call's prompt that the cache holds after it."""
+        self.reply = reply
+        """The least by which a prompt that continues this call has grown."""
+        self.long = bytearray(len(calls))
+        """Whether what is held has the long lifetime."""
+        self.claimed = bytearray(len(calls))
         self.indices = array("i")
         self.buckets: list[int] = []
-        self.usage = [Usage()] * length
-        self.size = array("i", [0]) * length
-        self.held = array("i", [0]) * length
-        """The tokens of the call's prompt that the cache holds after it."""
-        self.long = bytearray(length)
-        """Whether those have the long lifetime."""
-        self.claimed = bytearray(length)
+        self.family: list[Family] = [None] * len(calls)  # type: ignore[list-item]
         self._faults: dict[tuple[str, str], Fault] = {}
 
         families: dict[object, Family] = {}
-        self.family: list[Family] = [None] * length  # type: ignore[list-item]
         for index in indices:
-            call = self.calls[index]
-            if (usage := call.usage) is None or call.clues.summed:
-                continue
+            call, usage = calls[index], usages[index]
             key = call.model, call.route, *call.labels.items()
             if (family := families.get(key)) is None:
                 rules = catalog.rules(call.model, call.route)
                 family = Family(rules, call.route, call.labels, catalog.nominal(rules), array("i"))
                 families[key] = family
-            self.usage[index], self.family[index] = usage, family
-            held = usage.read + usage.write
+            self.family[index] = family
+            tokens = usage.uncached + usage.read + usage.write
             if call.clues.bucket:
                 self.buckets.append(index)
-            elif 0 < (size := held + usage.uncached) <= MOST_TOKENS:
-                self.size[index], self.held[index] = size, held
+            elif tokens and tokens + usage.output <= MOST_TOKENS and not call.clues.summed:
+                size[index], held[index] = tokens, tokens - usage.uncached
+                read[index], write[index], reply[index] = usage.read, usage.write, usage.output or 1
+                if usage.write_long:
+                    self.long[index] = 2 * usage.write_long >= usage.write
                 self.indices.append(index)
                 family.calls.append(index)
         self.families = list(families.values())
@@ -80,13 +86,14 @@ class Traffic:
             self._tell_kind(family)
 
     def _tell_kind(self, family: Family) -> None:
-        rules, usage = family.rules, self.usage
-        if any(usage[index].write for index in family.calls):
+        rules = family.rules
+        if any(map(self.write.__getitem__, family.calls)):
             family.automatic = family.blind = rules.cache == "automatic"
         else:
             family.automatic = rules.cache == "automatic" or rules.implicit
             # Reads of many sizes need writes, so the log has left those out.
-            family.blind = family.automatic or len({usage[i].read for i in family.calls}) > 3
+            reads = set(map(self.read.__getitem__, family.calls))
+            family.blind = family.automatic or len(reads) > 3
         family.slack = max(FEW, rules.slack, rules.step)
         if family.blind:
             if rules.cache != "automatic":
@@ -105,11 +112,11 @@ class Traffic:
     def grew(self, index: int) -> bool:
         """Whether the prompt has room for all of the one before it, and that one's reply."""
         before = self.ledger.previous[index]
-        return self.size[index] >= self.size[before] + (self.usage[before].output or 1)
+        return self.size[index] >= self.size[before] + self.reply[before]
 
     def lost(self, index: int) -> int:
         held = min(self.held[self.ledger.previous[index]], self.size[index])
-        return held - self.usage[index].read
+        return held - self.read[index]
 
     def over_a_hit(self, index: int, tokens: int) -> float:
         """What it cost the call not to read this many tokens: first as writes, then as input."""

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import chain
 
 from coldspot.apis.spelling import spelling
 from coldspot.calls import Usage
@@ -18,23 +17,30 @@ MANY = 5
 """Lone calls that write in vain. Fewer are conversations that happened to end at once."""
 
 
+def _fresh(traffic: Traffic, pairs: Pairs) -> dict[Family, list[int]]:
+    """The calls that wrote, and for all that is known had nothing to read."""
+    writers = defaultdict(list)
+    for index in pairs.starts + pairs.siblings:
+        if traffic.write[index] and not (traffic.claimed[index] or traffic.family[index].blind):
+            writers[traffic.family[index]].append(index)
+    return writers
+
+
 def repeated(traffic: Traffic, pairs: Pairs) -> None:
     """An entry of the very same size is written again, before the first is ready or after it."""
-    fresh: dict[Family, list[int]] = defaultdict(list)
-    for index in pairs.starts + pairs.siblings:
-        if traffic.usage[index].write and not traffic.family[index].blind:
-            fresh[traffic.family[index]].append(index)
-    going_on = {pairs.thread[index] for index in chain(pairs.live, pairs.expired)} if fresh else ()
-    for family, writers in fresh.items():
-        sizes = Counter(traffic.held[index] for index in writers)
+    size, held = traffic.size, traffic.held
+    for family, writers in _fresh(traffic, pairs).items():
         # Conversations that open with prompts of one size, marked at the end, are not one prompt.
-        suspects = {i for i in writers if i not in going_on or traffic.usage[i].uncached > QUESTION}
+        suspects = {i for i in writers if not pairs.continued[i] or size[i] - held[i] > QUESTION}
+        if not (sizes := {held[index] for index in suspects}):
+            continue
         holders = defaultdict(list)
         for index in family.calls:
-            if sizes.get(traffic.held[index], 0) > 1:
-                holders[traffic.held[index]].append(index)
+            if held[index] in sizes:
+                holders[held[index]].append(index)
         for own in holders.values():
-            _follow_entry(traffic, pairs, own, suspects, len(own) >= COMMON * len(writers))
+            if len(own) > 1:
+                _follow_entry(traffic, pairs, own, suspects, len(own) >= COMMON * len(writers))
 
 
 def _follow_entry(
@@ -82,27 +88,16 @@ def _race(family: Family) -> tuple[str, str]:
     )
 
 
-def unread(traffic: Traffic) -> None:
+def unread(traffic: Traffic, pairs: Pairs) -> None:
     """Price a rule that a client can follow: write nothing new on a conversation's first call."""
-    usage, held, previous = traffic.usage, traffic.held, traffic.ledger.previous
-    busy = bytearray(traffic.claimed)
-    for index in traffic.indices:
-        if previous[index] != NONE and (traffic.claimed[index] or usage[index].read):
-            busy[previous[index]] = True
-    for family in traffic.families:
-        if family.blind:
+    read = traffic.read
+    for family, writers in _fresh(traffic, pairs).items():
+        if sum(not pairs.continued[index] for index in writers) < MANY:
             continue
-        reads = Counter(usage[index].read for index in family.calls)
-        firsts = [
-            index
-            for index in family.calls
-            if usage[index].write
-            and not traffic.claimed[index]
-            and (previous[index] == NONE or not busy[previous[index]])
-            and (not usage[index].read or reads[usage[index].read] >= MANY)
-            and not traffic.ledger.repaired[index]
-        ]
-        lone = {index for index in firsts if not busy[index] and held[index] not in reads}
+        reads = Counter(map(read.__getitem__, family.calls))
+        # A read of a size of its own continues something that the log does not show.
+        firsts = [index for index in writers if not read[index] or reads[read[index]] >= MANY]
+        lone = {i for i in firsts if not pairs.continued[i] and traffic.held[i] not in reads}
         if len(lone) >= MANY:
             _stop_writing(traffic, family, firsts, lone)
 
@@ -117,7 +112,10 @@ def _stop_writing(traffic: Traffic, family: Family, firsts: list[int], lone: set
     # Where the calls read a shared prefix, somebody has to write it.
     sharing = [index for index in firsts if traffic.usage[index].read]
     tails = 2 * len(sharing) > len(firsts)
-    gains = {index: gain(index) for index in (sharing if tails else firsts)}
+    firsts = [
+        index for index in (sharing if tails else firsts) if not traffic.ledger.repaired[index]
+    ]
+    gains = {index: gain(index) for index in firsts}
     if sum(gains.values()) <= 0:
         return
     wording, place = (_unread_tail, "tail") if tails else (_unread, "")

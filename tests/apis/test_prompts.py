@@ -147,6 +147,14 @@ def test_messages_are_laid_out_tools_first_whatever_the_key_order():
     assert prompt(request).path(6) == "messages[4]"
 
 
+def test_a_compaction_block_stands_for_all_that_is_before_it():
+    request = claude("long ago", context_management={"edits": [{"type": "compact_20260112"}]})
+    request["messages"].append(
+        {"role": "assistant", "content": [{"type": "compaction", "content": "So far", **MARK}]}
+    )
+    assert outline(request) == [("messages[1].content[0]", "other", "assistant")]
+
+
 def test_chat_takes_anthropic_markers():
     request = chat_call("{}")
     request["tools"] = [{"type": "function", "function": {"name": "f"}, **MARK}]

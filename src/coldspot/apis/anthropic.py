@@ -4,11 +4,12 @@ from typing import Any
 
 from coldspot.apis import blocks
 from coldspot.apis.bodies import Json, Request
-from coldspot.apis.content import read_content
+from coldspot.apis.content import COMPACTION, read_content
 from coldspot.apis.parts import Draft, Field
 from coldspot.calls import Part, Setting, block
 
 BILLING_LINE = "x-anthropic-billing-header:"
+_UNRENDERED = Part((), (), array="messages")
 
 SETTINGS = {
     "speed": "speed",
@@ -25,11 +26,19 @@ SETTINGS = {
 
 
 def parts(request: Request) -> list[Part]:
-    return [
-        *_TOOLS.whole(request.tools),
-        *_SYSTEM.whole(request.system),
-        *_MESSAGES.each(request.messages),
+    messages = _MESSAGES.each(request.messages)
+    if b"compact" in bytes(request.context_management):
+        messages = _since_compaction(messages)
+    return [*_TOOLS.whole(request.tools), *_SYSTEM.whole(request.system), *messages]
+
+
+def _since_compaction(messages: list[Part]) -> list[Part]:
+    """The provider renders nothing before a compaction block, though clients still send it."""
+    starts = [
+        n for n, part in enumerate(messages) if part.blocks[:1] and part.blocks[0].tag == COMPACTION
     ]
+    start = max(starts, default=0)
+    return [_UNRENDERED] * start + messages[start:]
 
 
 def name_billing_line(draft: Draft) -> None:

@@ -6,7 +6,9 @@ from typing import Any
 from coldspot.apis import blocks
 from coldspot.apis.bodies import Json, dig
 from coldspot.apis.parts import Draft
-from coldspot.calls import Block, Role, Setting
+from coldspot.calls import Block, Role, Setting, block
+
+COMPACTION = "compaction"
 
 
 def read_content(draft: Draft, role: Role, content: Any, path: str) -> None:
@@ -49,11 +51,18 @@ def _search_result(role: Role, item: Json) -> Block:
     return blocks.other(role, {**item, "content": content})
 
 
+def _compaction(role: Role, item: Json) -> Block | None:
+    """One with no content is a compaction that failed, and changes nothing."""
+    summary = item.get("content")
+    return block("other", role, summary, COMPACTION) if summary else None
+
+
 _READERS: dict[str, Callable[[Role, Json], Block | None]] = {
     **dict.fromkeys(("text", "input_text", "output_text"), _text),
     **dict.fromkeys(("image", "image_url", "input_image", "video_url"), _media),
     **dict.fromkeys(("document", "file", "input_file", "input_audio"), _media),
     "search_result": _search_result,
+    "compaction": _compaction,
     "thinking": lambda _, item: blocks.thinking(item.get("thinking"), item.get("signature")),
     "redacted_thinking": lambda _, item: blocks.thinking("", item.get("data")),
     "tool_use": lambda _, item: blocks.tool_use(item["name"], item.get("input"), item.get("id")),

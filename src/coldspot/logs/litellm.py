@@ -1,6 +1,7 @@
 """LiteLLM's spend logs and logging payloads."""
 
 import re
+import sys
 from collections import Counter
 from contextlib import suppress
 from typing import Any, BinaryIO
@@ -101,6 +102,7 @@ def read(record: bytes | Raw, source: Source) -> None:
 
     provider = row.custom_llm_provider or ""
     call.route = rerouted(call.route, provider=provider, scope=row.model_id or call.route.scope)
+    call.model = sys.intern(row.model or call.model)
     call.id = row.request_id or row.id or call.id
     call.session = row.session_id or row.trace_id or call.session
     call.time, answered = epoch(row.startTime), epoch(row.completionStartTime)

@@ -33,7 +33,7 @@ def week(tmp_path_factory):
 
 @pytest.fixture
 def log(week, tmp_path):
-    """The first three calls of each day, 2 to 6 November. From the 4th on, a timestamp breaks them."""
+    """Three calls a day, 2 to 6 November. From the 4th on, a timestamp breaks them."""
     days = [[line for line in week if f"11-0{day}T" in line["timestamp"]] for day in range(2, 7)]
     with chdir(tmp_path):
         path = tmp_path / "log.jsonl"
@@ -134,7 +134,7 @@ def test_a_bad_line_is_a_warning_beside_the_result(log):
         (f"report log.jsonl --output {'x' * 300}", "Choose another place"),
         ("report log.jsonl --output ./log.jsonl", "overwrite the log"),
         ("diff log.jsonl log.jsonl", "coldspot explain"),
-        ("diff absent.json log.jsonl", "Cannot read absent.json"),
+        ("diff absent.json log.jsonl", "absent.json: cannot be read"),
     ],
 )
 def test_bad_usage_exits_2_and_says_what_to_do(log, args, advice):

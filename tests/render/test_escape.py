@@ -82,6 +82,12 @@ def test_markdown_mentions_nobody_and_links_nowhere():
     assert b"ask `@team` about `#12` at `https://a.example/b`" in document
 
 
+def test_advice_keeps_its_code_spans():
+    document = report_markdown(report(notes=["Send `a[0]_b: <c>`, not a[0]."]))
+
+    assert b"- Send `a[0]_b: <c>`, not a\\[0\\]." in document
+
+
 def rows(sheet):
     return list(csv.DictReader(io.StringIO(sheet.decode())))
 

@@ -85,7 +85,7 @@ def test_many_large_findings_keep_to_80_columns_and_each_group_gets_its_fix():
 
     said = text(report(*findings, groups=groups, notes=["A note. " * 30], **large), by="team")
     assert max(map(len, said.splitlines())) <= 80
-    assert "30 volatile_text" in said
+    assert "30. volatile_text" in said
     assert "Fix 29." in said
     assert "Fix 28." not in said
     assert "And 23 more." in said
@@ -130,10 +130,10 @@ def test_explain_draws_each_call_and_marks_pauses_and_breaks():
     )
 
     lines = explained(call(), call(conversation=1, source="agent.jsonl:2"), broken).splitlines()
-    assert lines[5:9] == [
-        "     1 09:14:02 ██████████▒▒▒▒▒▒░░░░    5,000    3,000    2,000    4,990   $0.25",
+    assert lines[6:10] == [
+        "     1 09:14:02 ██████████▒▒▒▒▒▒░░░░    5,000    3,000    2,000    $0.25   4,990",
         "                … a pause of 12 min",
-        "     3 09:14:02 ██████████▒▒▒▒▒▒░░░░    5,000    3,000    2,000    4,990   $0.25",
+        "     3 09:14:02 ██████████▒▒▒▒▒▒░░░░    5,000    3,000    2,000    $0.25   4,990",
         "                ^ expired, volatile_text at system[0], lost $0.20",
     ]
     assert "Conversation 2 · 1 call" in lines
@@ -143,8 +143,8 @@ def test_explain_marks_estimates_and_unknowns():
     said = explained(call(observed=None), call(observed=None, predicted=None, cost_usd=None))
 
     estimated, unknown = said.splitlines()[-2:]
-    assert estimated.split()[3:] == ["~4,990", "~3,010", "~2,000", "4,990", "~$0.25"]
-    assert unknown.split()[2:] == ["n/a", "n/a", "n/a", "n/a", "unpriced"]
+    assert estimated.split()[3:] == ["~4,990", "~3,010", "~2,000", "~$0.25", "4,990"]
+    assert unknown.split()[2:] == ["n/a", "n/a", "n/a", "unpriced"]
 
 
 def planned(current, *policies):

@@ -1,13 +1,16 @@
 """coldspot diff"""
 
 import json
-from typing import Annotated, Any
+import sys
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from coldspot.calls import InputError
+from coldspot.calls import Call, InputError
 from coldspot.cli.output import show
 from coldspot.render.text import break_text
+
+_ADVICE = "Give a file with one request, or for a whole log use coldspot explain."
 
 
 def diff(
@@ -25,25 +28,46 @@ def diff(
     Example:
       coldspot diff turn-1.json turn-2.json
     """
-    from coldspot.compare import first_break
+    from coldspot.compare import locate
+    from coldspot.providers import Catalog
 
-    found = first_break(_request(previous), _request(following), strict=strict)
+    found = locate(_call(previous), _call(following), Catalog(), strict)
     show(break_text(found, strict))
     if found:
         raise Exit(1)
 
 
-def _request(path: str) -> Any:
+def _call(path: str) -> Call:
+    from coldspot.apis import exchange_call
+
+    match _load(path):
+        case {"request": request, "url": str(url)}:
+            pass
+        case {"request": request} | request:
+            url = ""
+    try:
+        call = exchange_call(request, None, url=url) if isinstance(request, dict | str) else None
+    except InputError as error:
+        raise InputError(f"{path}: {error}. {_ADVICE}") from error
+    if call is None or call.prompt is None:
+        raise InputError(f"{path} holds no request body. {_ADVICE}")
+    return call
+
+
+def _load(path: str) -> object:
     from xopen import xopen
 
+    from coldspot.logs.files import unreadable
+    from coldspot.logs.records import MAX_RECORD
+
     try:
-        with xopen(path, "rb", threads=0) as file:
-            body = json.load(file)
-    except (OSError, EOFError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise InputError(f"Cannot read {path}: {reason}. Name a file with one request.") from error
+        with xopen(sys.stdin.buffer if path == "-" else path, "rb", threads=0) as file:
+            data = file.read(MAX_RECORD + 1)
+    except Exception as error:  # each codec has errors of its own
+        raise unreadable(path, error) from error
+    if len(data) > MAX_RECORD:
+        raise InputError(f"{path} is over {MAX_RECORD // 2**20} MB. {_ADVICE}")
+    try:
+        return json.loads(data)
     except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"{path} is not one JSON request ({error}). For a whole log, use coldspot explain."
-        ) from error
-    return body.get("request", body) if isinstance(body, dict) else body
+        raise InputError(f"{path} is not one JSON document ({error}). {_ADVICE}") from error

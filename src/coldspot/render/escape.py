@@ -5,7 +5,8 @@ import re
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])")
 _LIST_START = re.compile(r"^(?=[-+])|^\d+(?=[.)](?: |$))")
 # GitHub makes links of these even where they are escaped, and a mention notifies somebody.
-_LINKED = re.compile(r"(?<!\S)(\S*(?:://|www\.|@|#\d)\S*)", re.IGNORECASE)
+_LINKED = r"(?<!\S)\S*(?:://|www\.|@|#\d)\S*"
+_CODE = r"(?<![^\s(])`[^`]+`(?![^\s.,:;)])"
 
 
 def plain(text: str) -> str:
@@ -20,11 +21,15 @@ def plain_lines(text: str) -> str:
     return "\n".join(map(plain, text.split("\n")))
 
 
-def markdown(text: str) -> str:
-    """Prose that is safe within a Markdown line or table cell."""
-    pieces = _LINKED.split(plain(text).strip())
+def markdown(text: str, keep_code: bool = False) -> str:
+    """Prose that is safe within a Markdown line or table cell. `keep_code` is not for cells."""
+    spans = f"{_CODE}|{_LINKED}" if keep_code else _LINKED
+    pieces = re.split(f"({spans})", plain(text).strip(), flags=re.IGNORECASE)
     pieces[::2] = [_MARKDOWN.sub(r"\\\g<0>", piece) for piece in pieces[::2]]
-    pieces[1::2] = [code(piece.replace("|", "%7C")) for piece in pieces[1::2]]
+    pieces[1::2] = [
+        piece if keep_code and re.fullmatch(_CODE, piece) else code(piece.replace("|", "%7C"))
+        for piece in pieces[1::2]
+    ]
     return _LIST_START.sub(r"\g<0>\\", "".join(pieces))
 
 

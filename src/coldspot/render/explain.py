@@ -14,9 +14,7 @@ LONG_PAUSE = 240
 """Seconds from which a pause is drawn. Shorter ones are a conversation's ordinary rhythm."""
 _READ, _WRITTEN, _UNCACHED = _INKS = ("█", "blue"), ("▒", "yellow"), ("░", "dim")
 _ROW = "{:>6} {:8} {} {:>8} {:>8} {:>8} {:>8} {:>7}"
-_HEADER = _ROW.format(
-    "line", "UTC", " " * BAR_WIDTH, "read", "written", "uncached", "replay", "cost"
-)
+_COLUMNS = "line", "UTC", " " * BAR_WIDTH, "read", "written", "uncached", "cost"
 
 
 def explanation_text(explanation: Explanation) -> str:
@@ -25,8 +23,10 @@ def explanation_text(explanation: Explanation) -> str:
         conversations[call.conversation].append(call)
     legend = [
         f"{paint(*_READ)} read from cache  {paint(*_WRITTEN)} written to it  "
-        f"{paint(*_UNCACHED)} uncached  replay: the read that was predicted"
+        f"{paint(*_UNCACHED)} uncached"
     ]
+    if any(call.predicted for call in explanation.calls):
+        legend.append("replay: the read that coldspot predicted")
     if any(call.observed is None for call in explanation.calls):
         legend.append("~ marks an estimate: the call has no usage of its own")
     return paragraphs(
@@ -38,6 +38,7 @@ def explanation_text(explanation: Explanation) -> str:
 def _conversation(position: int, calls: list[ExplainedCall]) -> Iterator[str]:
     largest = max(sum(split(call.observed or call.predicted)) for call in calls)
     yield paint(f"Conversation {position} · {count(len(calls), 'call')}", "bold")
+    replayed = any(call.predicted for call in calls)
     setting = None
     for call in calls:
         file, _, line = call.source.rpartition(":")
@@ -45,7 +46,7 @@ def _conversation(position: int, calls: list[ExplainedCall]) -> Iterator[str]:
         if (file, call.model, day) != setting:
             yield from wrap(plain(" · ".join(filter(None, (file, call.model, day)))))
             if setting is None:
-                yield paint(_HEADER, "dim")
+                yield paint(_ROW.format(*_COLUMNS, "replay" if replayed else "").rstrip(), "dim")
             setting = file, call.model, day
         if pause := long_pause(call):
             yield paint(f"{' ' * INDENT}… {pause}", "dim")
@@ -63,9 +64,9 @@ def _row(call: ExplainedCall, line: str, largest: int) -> str:
         f"{call.time:%H:%M:%S}" if call.time else "",
         _stacked_bar(split(tokens), largest),
         *counts,
-        number(call.predicted.cache_read if call.predicted else None),
         usd(None) if call.cost_usd is None else about + usd(call.cost_usd),
-    )
+        number(call.predicted.cache_read) if call.predicted else "",
+    ).rstrip()
 
 
 def split(tokens: Tokens | None) -> tuple[int, int, int]:

@@ -22,7 +22,7 @@ def report_markdown(report: Report, by: str | None = None, banner: str = "") -> 
     if by:
         blocks += [f"## By {markdown(by)}", _table(wording.group_table(report, by), "<>>>><")]
     if notes := wording.caveats(report) + report.notes:
-        blocks += ["## Notes", "\n".join(f"- {markdown(note)}" for note in notes)]
+        blocks += ["## Notes", "\n".join(f"- {_advice(note)}" for note in notes)]
     return ("\n\n".join(filter(None, blocks)) + "\n").encode()
 
 
@@ -32,13 +32,17 @@ def _finding(rank: int, finding: Finding, report: Report) -> Iterator[str]:
     if example.was or example.now:
         sides = ("was", example.was), ("now", example.now)
         yield "\n".join(f"- {side} {code(text) if text else 'nothing'}" for side, text in sides)
-    yield f"**What to do:** {markdown(' '.join(finding.fix.splitlines()))}"
+    yield f"**What to do:** {_advice(finding.fix)}"
     place = f" at {code(finding.path)}" if finding.path else ""
     facts = markdown(" ".join([*wording.facts(finding, report), wording.first_seen(finding)]))
     yield (
         f"{code(finding.cause)}{place}, {count(finding.calls, 'call')}. "
         f"{facts} {code(example.source)}."
     )
+
+
+def _advice(text: str) -> str:
+    return markdown(" ".join(text.splitlines()), keep_code=True)
 
 
 def _table(rows: Sequence[Sequence[str]], align: str) -> str:

@@ -91,7 +91,7 @@ def facts(finding: Finding, report: Report, at_length: bool = False) -> list[str
     """What a reader weighs before acting on a finding."""
     said = []
     if finding.cost_usd and finding.saving_usd <= 0:
-        said.append("Not counted as a saving.")
+        said.append("A cost, with no saving claimed.")
     elif finding.cost_usd and finding.cost_usd > 1.25 * finding.saving_usd:
         said.append(f"The misses cost {usd(finding.cost_usd)} in all.")
     if others := [str(rank) for id_, rank in ranks(report).items() if id_ in finding.fix_with]:
@@ -140,7 +140,7 @@ def caveats(report: Report) -> list[str]:
 
 def group_table(report: Report, by: str) -> list[list[str]]:
     """A header, then a row for each group."""
-    top = {f.id: f"{rank} {f.cause}" for rank, f in enumerate(report.findings, 1)}
+    top = {f.id: f"{rank}. {f.cause}" for rank, f in enumerate(report.findings, 1)}
     rows = [[by, "Calls", "Hit rate", "Spent", "To save", "Main finding"]]
     for group in report.groups:
         totals = group.totals
@@ -148,6 +148,11 @@ def group_table(report: Report, by: str) -> list[list[str]]:
         figures = number(totals.calls), percent(totals.hit_rate), usd(totals.cost_usd), saving
         rows.append([group.key or "(none)", *figures, top.get(group.top_finding or "", "")])
     return rows
+
+
+def code_spans(advice: str) -> list[str]:
+    """Prose at the even positions, and what stands between backticks at the odd ones."""
+    return re.split(r"`([^`]+)`", advice)
 
 
 Marked = list[tuple[str, bool]]

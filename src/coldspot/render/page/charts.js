@@ -4,7 +4,7 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 const column = (rows, key) => rows.map((row) => row[key]);
 
-// Every chart is two panels over one x axis, each panel with a heading.
+// A chart is one or two panels over one x axis, each with a heading.
 function draw(element, traces, { headings, x, upper, lower, ...layout }) {
   const axis = { gridcolor: colour("rule"), zeroline: false, fixedrange: true, automargin: true };
   const y = { ...axis, rangemode: "tozero", nticks: 4 };
@@ -12,9 +12,11 @@ function draw(element, traces, { headings, x, upper, lower, ...layout }) {
     text: `<b>${text}</b>`, font: { color: colour("ink") }, showarrow: false,
     xref: "paper", x: 0, xanchor: "left", yref: "paper", y: [1, 0.43][panel], yanchor: "bottom",
   }));
+  const single = headings.length === 1;
+  element.classList.toggle("single", single);
   Plotly.react(element, traces, {
-    xaxis: { ...axis, showgrid: false, anchor: "y2", ...x },
-    yaxis: { ...y, domain: [0.57, 1], ...upper },
+    xaxis: { ...axis, showgrid: false, anchor: single ? "y" : "y2", ...x },
+    yaxis: { ...y, domain: [single ? 0 : 0.57, 1], ...upper },
     yaxis2: { ...y, domain: [0, 0.43], ...lower },
     margin: { t: 30, r: 4, b: 24, l: 40 },
     font: { family: getComputedStyle(element).fontFamily, size: 12, color: colour("soft") },
@@ -45,8 +47,9 @@ function drawConversation(element) {
     line: { color: colour("ink"), width: 1, dash: "dot" },
   }));
   const tokens = { range: [0, 1.14 * top], tickformat: "~s" };
-  draw(element, [...stack("billed", "y"), ...stack("repaired", "y2"), breaks], {
-    headings: ["Input tokens as billed", "Once fixed"],
+  const fixed = calls.some((call) => String(call.repaired) !== String(call.billed));
+  draw(element, [...stack("billed", "y"), ...(fixed ? stack("repaired", "y2") : []), breaks], {
+    headings: ["Input tokens as billed", ...(fixed ? ["Once fixed"] : [])],
     x: { dtick: calls.length < 12 ? 1 : undefined, range: [calls[0].position - 0.6, calls.at(-1).position + 0.6] },
     upper: tokens, lower: tokens,
     barmode: "stack", bargap: calls.length > 80 ? 0 : 0.18, shapes: pauses,
@@ -62,7 +65,7 @@ function drawPeriods(element) {
   });
   const hitRate = {
     ...shared, type: "scatter", mode: "lines+markers", y: column(periods, "hitRate"), cliponaxis: false,
-    line: { color: colour("read"), width: 1.5 }, marker: { size: 5 },
+    line: { color: colour("now"), width: 2 }, marker: { color: colour("read"), size: 6 },
   };
   draw(element, [hitRate, bars("cost", "uncached"), bars("lost", "written")], {
     headings: ["Hit rate", "Dollars"],

@@ -110,6 +110,7 @@ def test_geminis_read_and_thinking_are_taken_from_adks_response(tmp_path):
 
 def test_labels_come_from_the_resource_and_the_span(tmp_path):
     more = {"tag.tags": ["a", "b"], "traceloop.association.properties.customer": "acme"}
+    more["ai.telemetry.metadata.apiKey"] = "sk-not-a-label"
     resource = {"service.name": "shop", "deployment.environment.name": "prod", "session.id": "s1"}
 
     [call] = read_lines(tmp_path, batch(chat(more=more), resource=resource)).calls

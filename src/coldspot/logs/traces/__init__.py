@@ -1,1 +1,1 @@
-"""Tracers: OpenTelemetry, Langfuse and LangSmith. Readers make spans, and `spans` the calls."""
+"""Tracers: OpenTelemetry, Langfuse and LangSmith. Readers make spans, `assemble` the calls."""

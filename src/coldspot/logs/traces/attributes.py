@@ -13,8 +13,9 @@ from msgspec.structs import replace
 from coldspot.apis import read_usage
 from coldspot.calls import NO_CLUES, Call, Clues, Route, Usage
 from coldspot.logs.reader import Source, shared_labels, shared_route
-from coldspot.logs.traces.messages import CONTENT, dig, parsed, span_prompt
+from coldspot.logs.traces.messages import CONTENT, span_prompt
 from coldspot.logs.traces.spans import Emitter, Kind, Span, add
+from coldspot.logs.traces.values import find, parsed
 
 Attributes = dict[str, Any]
 
@@ -78,6 +79,8 @@ _LABELS = {
     "tag.tags": "tag",
 }
 _OWN_LABELS = ("traceloop.association.properties.", "ai.telemetry.metadata.")
+_NO_LABEL = re.compile(r"key|token|secret|password|auth|prompt$|(session|conversation)_?id", re.I)
+"""Metadata that may hold a credential or prompt text, or that is the session already."""
 _KINDS: dict[Kind, str] = {
     # Vercel's outer spans always have inner ones, but often no link to them.
     "other": r".*embed.*|.*rerank.*|retriev.*|ai\.(generate|stream)(text|object)",
@@ -129,7 +132,8 @@ def _layout(keys: tuple[str, ...]) -> _Layout:
         return [next((key for key in row.split() if key in present), "") for row in rows]
 
     present = set(keys)
-    labels = [key for key in keys if key in _LABELS or key.startswith(_OWN_LABELS)]
+    own = [key for key in keys if key.startswith(_OWN_LABELS) and not _NO_LABEL.search(key)]
+    labels = [*own, *(key for key in keys if key in _LABELS)]
     return _Layout(
         itemgetter(*best(_PER_SPAN)),
         itemgetter(*best(_SHARED), *labels),
@@ -215,24 +219,23 @@ def _read_rare(attributes: Attributes, span: Span, call: Call) -> None:
     logged = call.usage or Usage(cache_known=False)
     response = parsed(get("response_data") or get("output.value"))
     vercel = parsed(get("ai.response.providerMetadata"))
-    raw = (
-        parsed(get("gen_ai.usage.raw")) or dig(response, "usage") or dig(vercel, "anthropic.usage")
-    )
+    raw = parsed(get("gen_ai.usage.raw")) or find(response, "usage")
+    raw = raw or find(vercel, "anthropic.usage")
     usage = read_usage(raw) if isinstance(raw, dict) else None
     if usage and usage.input >= logged.uncached and usage.cache_known >= logged.cache_known:
         # A stream's own object can date from before its last token.
         call.usage, span.emitter = replace(usage, output=max(usage.output, logged.output)), None
     elif write := (
-        dig(vercel, "anthropic.cacheCreationInputTokens")
-        or dig(vercel, "bedrock.usage.cacheWriteInputTokens")
+        find(vercel, "anthropic.cacheCreationInputTokens")
+        or find(vercel, "bedrock.usage.cacheWriteInputTokens")
     ):
         call.usage = replace(logged, write=int(write), cache_known=True)
-    elif adk := dig(parsed(get("gcp.vertex.agent.llm_response")), "usage_metadata"):
+    elif adk := find(parsed(get("gcp.vertex.agent.llm_response")), "usage_metadata"):
         span.kind = span.kind or "call"
         input, read = adk.get("prompt_token_count") or 0, adk.get("cached_content_token_count")
         output = max(logged.output, (adk.get("total_token_count") or 0) - input)
         call.usage = replace(logged, uncached=int(input) or logged.uncached, output=int(output))
         if read is not None or "gemini" in call.model:  # Gemini leaves zeros out.
             call.usage = replace(call.usage, read=int(read or 0), cache_known=True)
-    if not call.id and isinstance(response_id := dig(response, "id"), str):
+    if not call.id and isinstance(response_id := find(response, "id"), str):
         call.id = response_id

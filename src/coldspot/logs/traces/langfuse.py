@@ -12,8 +12,10 @@ from coldspot.calls import Call, InputError, Usage
 from coldspot.logs.reader import Fields, Format, Source, at, shared_labels, shared_route
 from coldspot.logs.table import column_name, has_header, load_as_json
 from coldspot.logs.times import epoch
-from coldspot.logs.traces.messages import dig, opens, parsed, request_prompt
-from coldspot.logs.traces.spans import Emitter, Kind, Span, add, finish
+from coldspot.logs.traces.assemble import finish
+from coldspot.logs.traces.messages import request_prompt
+from coldspot.logs.traces.spans import Emitter, Kind, Span, add
+from coldspot.logs.traces.values import find, opens, parsed
 
 _KINDS: dict[str, Kind] = {
     "GENERATION": "call",
@@ -92,7 +94,7 @@ def _read(record: bytes | Raw, source: Source) -> None:
 
 
 def _span(record: dict[str, Any], trace: str, kind: Kind) -> Span:
-    labels = {name: dig(record, paths) or "" for name, paths in _LABELS.items()}
+    labels = {name: find(record, paths) or "" for name, paths in _LABELS.items()}
     tags = parsed(labels["tag"]) or labels["tag"]
     labels["tag"] = ",".join(map(str, tags)) if isinstance(tags, list) else tags
     labels["agent"] = record.get("name") if kind == "agent" else ""
@@ -112,7 +114,7 @@ def _read_observation(record: bytes | Raw, source: Source) -> None:
     fields = _object(record)
     if "type" not in fields:
         raise InputError("not a Langfuse observation: it has no type")
-    model = str(dig(fields, "model provided_model_name") or "")
+    model = str(find(fields, "model provided_model_name") or "")
     kind = _KINDS.get("EMBEDDING" if "embed" in model else str(fields["type"]).upper(), "total")
     span = _span(fields, str(fields.get("trace_id") or ""), kind)
     metadata = parsed(fields.get("metadata"))
@@ -123,7 +125,7 @@ def _read_observation(record: bytes | Raw, source: Source) -> None:
         or not (usage or (model and kind == "call"))
     ):
         return add(source, span, None)
-    provider = dig(metadata, "ls_provider") or dig(fields, "model_parameters.system") or ""
+    provider = find(metadata, "ls_provider") or find(fields, "model_parameters.system") or ""
     call = Call(source.file, source.line, model, shared_route(str(provider)), usage)
     call.time = epoch(fields.get("start_time"))
     if call.time and (first := epoch(fields.get("completion_start_time"))):
@@ -147,10 +149,10 @@ def _usage(
     if not (input or output or read or write):
         return None, None
     known = any(counts[name] for name in ("long", "short", "write", "read"))
-    attributes = dig(metadata, "attributes")
-    as_traced = dig(attributes, "gen_ai.usage.input_tokens llm.token_count.prompt")
+    attributes = find(metadata, "attributes")
+    as_traced = find(attributes, "gen_ai.usage.input_tokens llm.token_count.prompt")
     is_doubtful = total == input + output or str(as_traced) == str(input)
-    emitter = Emitter(f"{dig(metadata, 'scope.name')} {model}", exclusive=not is_doubtful)
+    emitter = Emitter(f"{find(metadata, 'scope.name')} {model}", exclusive=not is_doubtful)
     return Usage(input, read, write, long, output, known), emitter
 
 

@@ -9,8 +9,10 @@ from coldspot.apis import read_usage
 from coldspot.calls import Call, InputError, Usage
 from coldspot.logs.reader import Fields, Format, Source, at, shared_labels, shared_route
 from coldspot.logs.times import epoch
-from coldspot.logs.traces.messages import dig, parsed, request_prompt
-from coldspot.logs.traces.spans import Emitter, Kind, Span, add, finish
+from coldspot.logs.traces.assemble import finish
+from coldspot.logs.traces.messages import request_prompt
+from coldspot.logs.traces.spans import Emitter, Kind, Span, add
+from coldspot.logs.traces.values import find, parsed
 
 _LISTS = ("post", "patch", "runs")
 _MESSAGE = "outputs.generations.0.0.message"
@@ -53,41 +55,41 @@ def _read_run(record: bytes | Raw, source: Source) -> None:
     # A bulk export stores these as JSON text.
     run |= {key: parsed(run.get(key)) for key in ("inputs", "outputs", "extra")}
     kind: Kind = "call" if run.get("run_type") == "llm" else "other" if run.get("run_type") else ""
-    provider = str(dig(run, "extra.metadata.ls_provider") or "")
+    provider = str(find(run, "extra.metadata.ls_provider") or "")
     span = Span(
         str(run.get("trace_id") or run["id"]),
         str(run["id"]),
         str(run.get("parent_run_id")),
         kind,
-        str(dig(run, _SESSION) or "") or None,
-        shared_labels({name: str(dig(run, paths) or "") for name, paths in _LABELS.items()}),
+        str(find(run, _SESSION) or "") or None,
+        shared_labels({name: str(find(run, paths) or "") for name, paths in _LABELS.items()}),
         epoch(run.get("end_time")),
         layer="langsmith",
     )
     usage = None if kind == "other" else _usage(run)
     if usage:
-        span.emitter = Emitter(f"{provider} {dig(run, 'extra.runtime.library_version')}")
+        span.emitter = Emitter(f"{provider} {find(run, 'extra.runtime.library_version')}")
     if kind != "other" and not (usage and usage.cache_known):
-        raw = dig(run, _RAW_USAGE)
+        raw = find(run, _RAW_USAGE)
         if isinstance(raw, dict) and (own := read_usage(raw)) and (own.cache_known or not usage):
             usage, span.emitter = own, None
     if not usage and kind != "call":
         return add(source, span, None, failed=bool(run.get("error")))
     call = Call(
-        source.file, source.line, str(dig(run, _MODEL) or ""), shared_route(provider), usage
+        source.file, source.line, str(find(run, _MODEL) or ""), shared_route(provider), usage
     )
     call.time = epoch(run.get("start_time"))
     if call.time and (first := epoch(run.get("first_token_time"))):
         call.first_byte = max(first - call.time, 0)
-    call.prompt = request_prompt(run["inputs"], dig(run, "extra.invocation_params.tools"))
+    call.prompt = request_prompt(run["inputs"], find(run, "extra.invocation_params.tools"))
     return add(source, span, call, failed=bool(run.get("error")))
 
 
 def _usage(run: dict[str, Any]) -> Usage | None:
-    counts = dig(run, _USAGE) or run
-    input = int(dig(counts, "input_tokens prompt_tokens") or 0)
-    output = int(dig(counts, "output_tokens completion_tokens") or 0)
-    details = parsed(dig(counts, "input_token_details prompt_token_details")) or {}
+    counts = find(run, _USAGE) or run
+    input = int(find(counts, "input_tokens prompt_tokens") or 0)
+    output = int(find(counts, "output_tokens completion_tokens") or 0)
+    details = parsed(find(counts, "input_token_details prompt_token_details")) or {}
     # A service tier prefixes the keys, as in "flex_cache_read".
     read, write, short, long = (
         [int(count) for key, count in details.items() if key.endswith(name) and count is not None]

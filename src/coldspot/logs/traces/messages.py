@@ -12,6 +12,7 @@ from msgspec import Raw, json
 from coldspot.apis import blocks
 from coldspot.apis.parts import Draft, Field
 from coldspot.calls import Block, InputError, Prompt, Role
+from coldspot.logs.traces.values import find, opens, parsed
 
 _REQUESTS = "request_data gcp.vertex.agent.llm_request input.value"
 _MESSAGES = "gen_ai.input.messages ai.prompt.messages gen_ai.prompt"
@@ -32,34 +33,6 @@ _elements = json.Decoder(list[Raw]).decode
 _fields = json.Decoder(dict[str, Raw]).decode
 
 
-def dig(value: Any, paths: str) -> Any:
-    """The first thing found at any of these dotted paths, such as "a.0.b c"."""
-    for path in paths.split():
-        found = value.get(path) if isinstance(value, dict) else None
-        if found is None and "." in path:
-            found = value
-            for step in path.split("."):
-                if isinstance(found, list) and step.isdigit():
-                    found = found[int(step)] if int(step) < len(found) else None
-                else:
-                    found = found.get(step) if isinstance(found, dict) else None
-        if found is not None:
-            return found
-    return None
-
-
-def parsed(value: Any) -> Any:
-    """Tracers store a structure as it is or as JSON text. Text that is no JSON gives None."""
-    try:
-        return json.decode(value) if isinstance(value, str | Raw) else value
-    except ValueError:
-        return None
-
-
-def opens(raw: Raw, bracket: str) -> bool:
-    return memoryview(raw)[0] == ord(bracket)
-
-
 def fold_events(events: Iterable[tuple[Any, dict[str, Any]]], attributes: dict[str, Any]) -> None:
     """Move the messages that a span keeps in its events to its attributes."""
     messages = []
@@ -74,13 +47,13 @@ def fold_events(events: Iterable[tuple[Any, dict[str, Any]]], attributes: dict[s
 
 def span_prompt(attributes: Mapping[str, Any]) -> Prompt | None:
     """The request where the span has it, else the messages in the convention's own shape."""
-    tools = dig(attributes, "gen_ai.tool.definitions ai.prompt.tools")
+    tools = find(attributes, "gen_ai.tool.definitions ai.prompt.tools")
     tools = tools or _unflatten(attributes, _FLAT_TOOLS)
     system = attributes.get("gen_ai.system_instructions")
-    request = _object(dig(attributes, _REQUESTS))
+    request = _object(find(attributes, _REQUESTS))
     if "model" in request and (prompt := request_prompt(request, tools)):
         return prompt
-    messages = dig(attributes, _MESSAGES) or _unflatten(attributes, _FLAT_MESSAGES)
+    messages = find(attributes, _MESSAGES) or _unflatten(attributes, _FLAT_MESSAGES)
     return request_prompt({"system": system, "messages": messages}, tools)
 
 
@@ -94,11 +67,11 @@ def request_prompt(request: Any, tools: Any = None) -> Prompt | None:
         messages = _elements(messages[0])
     if not messages:
         return None
-    system = dig(fields, "system instructions system_instruction systemInstruction")
+    system = find(fields, "system instructions system_instruction systemInstruction")
     try:
         parts = (
-            *_TOOLS.whole(Raw(json.encode(fields.get("tools") or tools))),
-            *_SYSTEM.whole(Raw(json.encode(system))),
+            *_TOOLS.whole(_raw(fields.get("tools") or tools)),
+            *_SYSTEM.whole(_raw(system)),
             *_ARRAYS[array].each(messages),
         )
     except InputError:
@@ -106,10 +79,16 @@ def request_prompt(request: Any, tools: Any = None) -> Prompt | None:
     return Prompt(parts, faithful=False)
 
 
+def _raw(value: Any) -> Raw:
+    return Raw(json.encode(value) if value else b"")
+
+
 def _object(value: Any) -> dict[str, Any]:
+    if isinstance(value, dict):
+        return dict(value)
     try:
-        return _fields(value) if isinstance(value, str | Raw) else dict(value.items())
-    except (ValueError, AttributeError):
+        return _fields(value) if isinstance(value, str | Raw) else {}
+    except ValueError:
         return {}
 
 
@@ -140,24 +119,24 @@ def _unflatten(attributes: Mapping[str, Any], prefixes: tuple[str, ...]) -> list
 
 def _read_tools(draft: Draft, entries: Any, name: str) -> None:
     for entry in map(_structure, blocks.listed(_structure(entries))):
-        for tool in dig(entry, "function_declarations functionDeclarations") or [entry]:
-            spec = dig(tool, "function toolSpec") or tool
+        for tool in find(entry, "function_declarations functionDeclarations") or [entry]:
+            spec = find(tool, "function toolSpec") or tool
             definition = blocks.tool(spec, "parameters", "input_schema", "inputSchema")
             draft.add(definition, f"{name}[{len(draft.blocks)}]")
 
 
 def _read_system(draft: Draft, system: Any, name: str) -> None:
     system = _structure(system)
-    _read_pieces(draft, "system", dig(system, "parts") or system, name)
+    _read_pieces(draft, "system", find(system, "parts") or system, name)
 
 
 def _read_message(draft: Draft, message: Any, _: str) -> None:
     if not isinstance(message, dict):
         message = {"content": message}
-    speaker = str(dig(message, "role kwargs.type id.3 type")).lower().removesuffix("message")
+    speaker = str(find(message, "role kwargs.type id.3 type")).lower().removesuffix("message")
     message = message.get("kwargs") or message  # LangChain's objects.
     role = blocks.role_of("assistant" if speaker == "ai" else speaker)
-    content = dig(message, "parts content")
+    content = find(message, "parts content")
     if isinstance(content, str) and _PARTS.match(content):
         content = _structure(content)
     if flat := _unflatten(message, ("contents.",)):
@@ -188,13 +167,13 @@ def _block(role: Role, piece: Any) -> Block | None:
     kind = fields.get("type") or next(iter(fields), "text")
     inner = fields if "type" in fields else fields.get(kind)
     if kind.endswith("text") or ("text" in fields and "type" not in fields):
-        return blocks.prose(role, str(dig(fields, "text content") or ""))
+        return blocks.prose(role, str(find(fields, "text content") or ""))
     if kind in ("reasoning", "thinking"):
-        return blocks.thinking(str(dig(inner, "thinking text content summary") or ""), None)
+        return blocks.thinking(str(find(inner, "thinking text content summary") or ""), None)
     if _TOOL_RESULT.fullmatch(kind):
-        result = dig(inner, "response result output content")
+        result = find(inner, "response result output content")
         return blocks.tool_result(
-            [_block(role, each) for each in blocks.listed(result)], dig(inner, _CALL_ID)
+            [_block(role, each) for each in blocks.listed(result)], find(inner, _CALL_ID)
         )
     if _TOOL_USE.fullmatch(kind):
         return _tool_use(inner)
@@ -202,9 +181,9 @@ def _block(role: Role, piece: Any) -> Block | None:
 
 
 def _tool_use(call: Any) -> Block:
-    name = dig(call, "name toolName function.name tool_call.function.name")
-    arguments = dig(call, "arguments input args function.arguments tool_call.function.arguments")
-    return blocks.tool_use(name, arguments, dig(call, _CALL_ID))
+    name = find(call, "name toolName function.name tool_call.function.name")
+    arguments = find(call, "arguments input args function.arguments tool_call.function.arguments")
+    return blocks.tool_use(name, arguments, find(call, _CALL_ID))
 
 
 def _structure(value: Any) -> Any:

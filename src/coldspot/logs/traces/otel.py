@@ -11,8 +11,9 @@ from msgspec.json import Decoder
 from coldspot.calls import InputError
 from coldspot.logs.reader import Fields, Format, Source, at
 from coldspot.logs.times import epoch
+from coldspot.logs.traces.assemble import finish
 from coldspot.logs.traces.attributes import Attributes, origin, read_span
-from coldspot.logs.traces.messages import dig, fold_events, opens
+from coldspot.logs.traces.messages import fold_events
 from coldspot.logs.traces.otlp import (
     ERROR,
     Pair,
@@ -21,7 +22,7 @@ from coldspot.logs.traces.otlp import (
     pair_attributes,
     read_batches,
 )
-from coldspot.logs.traces.spans import finish
+from coldspot.logs.traces.values import find, opens
 
 _SPAN_ID = "span_id spanId spanID context.span_id spanContext.spanId"
 _BODIES = ("request_data", "response_data", "input.value", "output.value")
@@ -102,8 +103,8 @@ def _read_jaeger(processes: dict[str, Any], record: Raw, source: Source) -> None
         {t["key"]: t["value"] for t in of.get("tags") or ()} for of in (span, process)
     )
     resource["service.name"] = process.get("serviceName")
-    scope = {key: dig(tags, f"otel.scope.{key} otel.library.{key}") for key in ("name", "version")}
-    parent = dig(span, "references.0.spanID parentSpanID")
+    scope = {key: find(tags, f"otel.scope.{key} otel.library.{key}") for key in ("name", "version")}
+    parent = find(span, "references.0.spanID parentSpanID")
     ids = str(span["traceID"]).zfill(32), str(span["spanID"]), parent and str(parent)
     times = epoch(span["startTime"]), epoch(span["startTime"] + span.get("duration", 0))
     failed = tags.get("error") in (True, "true")
@@ -113,12 +114,12 @@ def _read_jaeger(processes: dict[str, Any], record: Raw, source: Source) -> None
 def _read_plain(record: bytes | Raw, source: Source) -> None:
     span = _object(record)
     attributes = _flat(span.get("attributes"))
-    events = dig(span, "events span_events") or ()
+    events = find(span, "events span_events") or ()
     fold_events(
-        ((dig(e, "name event_name"), _flat(e.get("attributes"))) for e in events), attributes
+        ((find(e, "name event_name"), _flat(e.get("attributes"))) for e in events), attributes
     )
     trace, id, parent = (
-        str(dig(span, paths) or "").removeprefix("0x")
+        str(find(span, paths) or "").removeprefix("0x")
         for paths in (
             "trace_id traceId traceID context.trace_id spanContext.traceId",
             f"{_SPAN_ID} id",
@@ -126,12 +127,12 @@ def _read_plain(record: bytes | Raw, source: Source) -> None:
         )
     )
     start, end = (
-        dig(span, f"{at}_time {at}Time {at}TimeUnixNano {at}_time_unix_nano {other}")
+        find(span, f"{at}_time {at}Time {at}TimeUnixNano {at}_time_unix_nano {other}")
         for at, other in (("start", "timestamp"), ("end", "end"))
     )
-    resource = _flat(dig(span, "resource.attributes resource._attributes resource"))
-    scope = dig(span, "scope instrumentation_scope instrumentationScope instrumentationLibrary")
-    failed = dig(span, "status.status_code status.code status_code status") in ERROR
+    resource = _flat(find(span, "resource.attributes resource._attributes resource"))
+    scope = find(span, "scope instrumentation_scope instrumentationScope instrumentationLibrary")
+    failed = find(span, "status.status_code status.code status_code status") in ERROR
     source_of = origin(resource, scope if isinstance(scope, dict) else {"name": scope})
     times = _time(start), _time(end)
     read_span(

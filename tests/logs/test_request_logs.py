@@ -257,6 +257,7 @@ def spend(**fields):
 
 def test_litellm_counts_only_what_a_provider_billed(log_of):
     others = [{"cache_hit": "True"}, {"status": "failure"}, {"call_type": "aembedding"}]
+    others.append({"call_type": "aget_responses"})
     rows = [spend(request_id=f"x{n}", **fields) for n, fields in enumerate(others)]
     log = log_of({"data": [spend(), spend(), *rows]})
     [call] = log.calls

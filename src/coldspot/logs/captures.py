@@ -14,6 +14,7 @@ from coldspot.calls import Call, InputError, Route
 from coldspot.logs.reader import Source
 from coldspot.logs.records import MAX_RECORD, TOO_LARGE
 
+_NO_BODY = ("GET", "HEAD", "OPTIONS", "DELETE")
 _GZIP_OR_ZLIB = (b"\x1f\x8b", b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")
 
 
@@ -25,7 +26,7 @@ def rerouted(route: Route, **changes: str) -> Route:
 
 def asks_for_generation(method: str, url: str, status: int) -> bool:
     """Status 0: no response came."""
-    return method.upper() == "POST" and 200 <= status < 400 and is_generation(url)
+    return method.upper() not in _NO_BODY and 200 <= status < 400 and is_generation(url)
 
 
 def captured_call(

@@ -19,7 +19,10 @@ from coldspot.logs.reader import Fields, Format, Source, at, shared_labels
 from coldspot.logs.table import has_header, load_as_json
 from coldspot.logs.times import epoch
 
-_GENERATES = re.compile(r"completion|messages|responses$|generate_content|pass_?through|^$")
+_OTHER_JOBS = re.compile(
+    r"embed|image|speech|transcri|rerank|moderation|batch|file|mcp|ocr|search|video|vector"
+    r"|realtime|token|^a?(get|list|delete|cancel)_"
+)
 _ALTERED = re.compile(rb"litellm_truncated|redacted-by-litellm|truncated by litellm")
 _RANDOM_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
 
@@ -84,8 +87,8 @@ def read(record: bytes | Raw, source: Source) -> None:
     is_cached = str(row.cache_hit).lower() in ("true", "t") or "_cache_hit" in (
         row.request_id or ""
     )
-    failed = "failure" in (row.status, metadata.get("status"))
-    if is_cached or failed or not _GENERATES.search(row.call_type or ""):
+    failed = "failure" in (str(row.status).lower(), metadata.get("status"))
+    if is_cached or failed or _OTHER_JOBS.search((row.call_type or "").lower()):
         return None
 
     reply = {**response, "model": row.model, "usage": _counts(row, metadata, response)}

@@ -60,21 +60,21 @@ class Catalog:
 
     def unpriced_hint(self, model: str) -> str:
         """The lines that would price this model, for the user to fill in and add to the config."""
-        name = self._resolve(model, Route())[0].name
-        if self.tariff(model, Route())[None] and not self.tariff(model, Route(speed="fast"))[None]:
-            return f"[models.{_quoted(name)}]\nfast = ...  # times the standard price"
         rules = self.rules(model, Route())
+        # JSON's escapes are TOML's, and the dots are no TOML, so nothing can be pasted unfilled.
+        header = f"[models.{json.dumps(rules.model, ensure_ascii=False)}]"
+        if self.tariff(model, Route())[None] and not self.tariff(model, Route(speed="fast"))[None]:
+            return f"{header}\nfast = ...  # times the standard price"
         keys = ["read", "write", "output"] if rules.cache == "markers" else ["read", "output"]
-        lines = [f"[models.{_quoted(name)}]", "input = ...  # dollars per million tokens"]
+        lines = [header, "input = ...  # dollars per million tokens"]
         lines += [f"{key} = ..." for key in keys]
-        if rules.cache == "none":
-            lines += ["# or, if it is another name for a model:", "[aliases]"]
-            lines += [f'{_quoted(model)} = "..."']
+        if not rules.known:
+            alias = f'{json.dumps(model, ensure_ascii=False)} = "MODEL"'
+            lines += ["# Or, if it is another name for a model:", "# [aliases]", f"# {alias}"]
         return "\n".join(lines)
 
     def rule_rows(self, model: str, route: Route) -> tuple[RuleRow, ...]:
-        target = self._resolve(model, route)[1]
-        return _rows_for(target)
+        return _rows_for(self._resolve(model, route)[1])
 
     def tariff(self, model: str, route: Route) -> Tariff:
         shared = msgspec.structs.replace(route, scope="", world="", client="")
@@ -122,7 +122,3 @@ def _layer(model: str, platform: str, rows: tuple[RuleRow, ...]) -> Rules:
         for name in row.unset:
             fields.pop(name, None)
     return msgspec.convert(fields, Rules)
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text)

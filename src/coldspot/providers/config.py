@@ -3,7 +3,7 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -74,13 +74,24 @@ def load_config(path: str | os.PathLike[str] | None = None) -> Config:
         return Config()
     file = DEFAULT_PATH if path is None else Path(path)
     try:
-        return msgspec.convert(tomllib.loads(file.read_text("utf-8-sig")), Config)
+        document = tomllib.loads(file.read_text("utf-8-sig"))
     except OSError as error:
         raise InputError(f"{file}: {error.strerror}. Check the config file's path.") from None
     except UnicodeDecodeError:
         raise InputError(f"{file}: the config is not UTF-8. Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{file}: the config is not valid TOML: {error}.") from None
+    # msgspec's errors leave out the keys of tables, so each entry is checked on its own first.
+    for section, entries in document.items():
+        for name in entries if isinstance(entries, dict) else ():
+            _convert({section: {name: entries[name]}}, file, name)
+    return _convert(document, file)
+
+
+def _convert(document: dict[str, Any], file: Path, name: str = "") -> Config:
+    try:
+        return msgspec.convert(document, Config)
     except msgspec.ValidationError as error:
         advice = next(text for word, text in _ADVICE.items() if word in str(error))
-        raise InputError(f"{file}: {error}. {advice}") from None
+        complaint = str(error).replace("[...]", f'."{name}"').replace(" - at `$.", ", at `")
+        raise InputError(f"{file}: {complaint}. {advice}") from None

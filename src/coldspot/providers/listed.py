@@ -45,11 +45,11 @@ class Listing(NamedTuple):
         found = {name: _at(price, tokens) for name, price in prices.items() if price is not None}
         return {"read": found["input"], "output": 0.0} | found if "input" in found else {}
 
-    def factors(self, mode: str, moment: datetime, tokens: int) -> dict[str, float] | None:
-        """What a service tier or a speed multiplies each price by, if the list says."""
+    def factors(self, mode: str, moment: datetime, tokens: int) -> dict[str, float]:
+        """What a service tier multiplies each price by, if the list says."""
         variants = [v for v in self.model.price_variants or () if mode in v.when.values()]
         if not variants:
-            return None
+            return {}
         # The list dates a tier's price from the day that it was looked up, not from its launch.
         first = min(getattr(v.constraint, "start_date", moment.date()) for v in variants)
         moment = max(moment, datetime.combine(first, time(), UTC))
@@ -59,37 +59,44 @@ class Listing(NamedTuple):
 
 
 def find_listing(model: ModelId, platform: str) -> Listing | None:
-    """The model's own entry. The package's look-up also takes longer names for the same model."""
+    """The model's own entry. The package's look-up goes by prefix, and may give another's."""
     bare = model.path.rpartition("/")[2]
     keys = model.path, bare, _key(model), model.name, _without_preview(model.name)
-    for provider in _price_lists(model.name, platform):
+    for provider in _price_lists(model, platform):
         index = _index(provider.id)
         if found := next((index[key] for key in keys if key in index), None):
             return Listing(provider, found)
     return None
 
 
-def _price_lists(name: str, platform: str) -> list["Provider"]:
+def _price_lists(model: ModelId, platform: str) -> list["Provider"]:
+    from genai_prices.data import providers
+
+    family = find_family(model.name)
+    if family:
+        makers = _lists_of(family.maker)
+    else:
+        makers = [p for p in providers if p.model_match and p.model_match.is_match(model.name)][:1]
+    if family and family.one_price:
+        return makers + _lists_of(platform)
+    # Each host of an open model sets its own price, so the maker's is the last resort.
+    known = find_platform(platform)
+    if known and known.hosts_others and known.price_list:
+        return _lists_of(platform)
+    # A maker's name says less: any user of its SDK may be logged under it.
+    host = [] if known else _lists_of(platform)
+    prefix, slash, _ = model.path.partition("/")
+    return host or (_lists_of(prefix) if slash else _lists_of(platform) + makers)
+
+
+def _lists_of(platform: str) -> list["Provider"]:
     from genai_prices.data import providers
     from genai_prices.data_snapshot import find_provider_by_id
 
-    def of(platform: str) -> list["Provider"]:
-        known = find_platform(platform)
-        if found := find_provider_by_id(providers, known.price_list if known else platform):
-            return [found]
-        return [p for p in providers if re.match(p.api_pattern, f"https://{platform}/")]
-
-    if family := find_family(name):
-        makers = of(family.maker)
-    else:
-        makers = [p for p in providers if p.model_match and p.model_match.is_match(name)][:1]
-    if family and family.one_price:
-        return makers + of(platform)
-    # Any client of OpenAI's or Anthropic's SDK may be logged under their names.
-    named = find_platform(platform)
-    if named and not named.hosts_others:
-        return of(platform) + makers
-    return of(platform) or makers
+    known = find_platform(platform)
+    if found := find_provider_by_id(providers, known.price_list if known else platform):
+        return [found]
+    return [p for p in providers if re.match(p.api_pattern, f"https://{platform}/")]
 
 
 @cache

@@ -12,6 +12,7 @@ _BEDROCK = re.compile(
     r"(?:(global|us-gov|us|eu|apac|au|jp|ca|in)\.)?(?:anthropic|amazon|openai|xai)\.(.+)"
     r"|(global|us-gov|us|eu|apac|au|jp|ca|in)\.([a-z]+\..+)"
 )
+_OPAQUE_ARN = re.compile(r"arn:[\w-]+:bedrock:[\w:-]+/[^.]+$")
 _RESPELLINGS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -39,7 +40,10 @@ class ModelId(NamedTuple):
 
 
 def parse_model(model: str) -> ModelId:
-    segments = unquote(model).strip().lower().removesuffix("[1m]").split("/")
+    text = unquote(model).strip().lower().removesuffix("[1m]")
+    if hidden := _OPAQUE_ARN.search(text):
+        return ModelId(hidden[0], hidden[0], "bedrock", "")
+    segments = text.split("/")
     platform = ""
     while len(segments) > 1 and (host := find_platform(segments[0])) and host.hosts_others:
         platform = platform if host.name == "litellm" else host.name

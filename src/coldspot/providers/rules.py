@@ -79,7 +79,7 @@ class Rules(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=T
     settings: dict[str, Section]
     """For each Setting.name in the cache key, the first section that a change of it loses."""
     defaults: dict[str, str]
-    """For a Setting.name, the value that equals leaving it out."""
+    """For a Setting.name, the JSON value that equals leaving it out."""
     strips_thinking: bool = False
     """A new user turn makes the provider drop earlier thinking."""
     binds_thinking: bool = False

@@ -99,6 +99,7 @@ class PeakRow(DatedRow, frozen=True, kw_only=True):
 
 
 class Table(Struct, frozen=True, forbid_unknown_fields=True):
+    shown: tuple[str, ...]
     aliases: dict[str, str]
     platform: tuple[Platform, ...]
     family: tuple[Family, ...]

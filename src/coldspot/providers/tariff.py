@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterable
 from datetime import UTC, date, datetime
-from functools import cached_property
 from math import prod
 from typing import NamedTuple
 
 from coldspot.calls import Route
 from coldspot.providers.config import ModelTerms
-from coldspot.providers.listed import Listing, find_listing
+from coldspot.providers.listed import find_listing
 from coldspot.providers.names import ModelId
 from coldspot.providers.rules import Rates
 from coldspot.providers.table import DatedRow, FactorRow, Target, table
@@ -38,19 +37,16 @@ class Tariff(dict[float | None, tuple[Band, ...]]):
         terms: ModelTerms,
         discount: float,
     ) -> None:
-        self.model, self.target, self.ratios = model, target, ratios
+        self.target, self.ratios = target, ratios
         self.terms, self.discount = terms, discount
         self.tier = "batch" if model.path.endswith(":batch") else route.tier.lower()
         self.speed = "" if self.tier == "batch" else route.speed.lower()
         self.region = model.region or route.geo.lower()
         self.rows = [row for row in table().price if row.covers(target)]
-        self.peaks = [row for row in table().peak if row.covers(target)]
-        self.hourly = not self.rows and self.listing is not None and self.listing.hourly
-        self.period = _HALF_HOUR if self.hourly else _DAY
-
-    @cached_property
-    def listing(self) -> Listing | None:
-        return find_listing(self.model, self.target.platform)
+        self.listing = None if self.rows else find_listing(model, target.platform)
+        hourly = self.listing is not None and self.listing.hourly
+        self.peaks = [row for row in table().peak if hourly and row.covers(target)]
+        self.period = _HALF_HOUR if hourly else _DAY
 
     def __missing__(self, slot: float | None) -> tuple[Band, ...]:
         if slot is None:
@@ -58,11 +54,11 @@ class Tariff(dict[float | None, tuple[Band, ...]]):
         else:
             moment = datetime.fromtimestamp(min(max(slot * self.period, 0), _LAST_SECOND), UTC)
         factor = 1.0
-        if self.hourly and self.peaks:
+        if self.peaks:
             # The list knows neither weekends nor when its peak hours began, so ask it about noon.
             factor, moment = self._peak(moment, timed=slot is not None), moment.replace(hour=12)
         sizes = {0} | {row.over for row in self.rows}
-        if not self.rows and self.listing:
+        if self.listing:
             sizes |= self.listing.thresholds(moment)
         bands: list[Band] = []
         for over in sorted(sizes):
@@ -74,44 +70,42 @@ class Tariff(dict[float | None, tuple[Band, ...]]):
 
     def sources(self, day: date) -> list[DatedRow]:
         """The table's rows that bear on this model's price, on any terms."""
-        factors = *table().tier, *table().speed, *table().region
-        rows: list[DatedRow] = [*self.rows, *(row for row in factors if row.covers(self.target))]
-        return [row for row in rows + (self.peaks if self.hourly else []) if row.holds_on(day)]
+        rows = *self.rows, *table().tier, *table().speed, *table().region, *self.peaks
+        return [row for row in rows if row.holds_on(day) and row.covers(self.target)]
 
     def _rates(self, moment: datetime, tokens: int, peak: float) -> Rates | None:
         prices = self._standard(moment, tokens, peak)
         day = moment.date()
-        tiers = self.listing.factors(self.tier, moment, tokens) if self._listed_tier() else None
+        tier = self.listing.factors(self.tier, moment, tokens) if self.listing else {}
+        fast = self.terms.fast if self.speed == "fast" else None
         factors = [
-            1.0 if tiers else self._factor(table().tier, self.tier, day),
-            (self.speed == "fast" and self.terms.fast)
-            or self._factor(table().speed, self.speed, day),
+            1.0 if tier else self._factor(table().tier, self.tier, day),
+            fast or self._factor(table().speed, self.speed, day),
             self._factor(table().region, self.region, day),
         ]
         if not prices or None in factors:
             return None
-        factor = prod(factor for factor in factors if factor) / 1e6
-        by = tiers or {}
-        return Rates(**{k: v * factor * by.get(k, by.get("input", 1)) for k, v in prices.items()})
-
-    def _listed_tier(self) -> bool:
-        return bool(self.tier and not self.rows and self.listing)
+        factor = prod(filter(None, factors))
+        for name in prices:
+            prices[name] *= factor * tier.get(name, tier.get("input", 1))
+        return Rates(**{name: price / 1e6 for name, price in prices.items()})
 
     def _standard(self, moment: datetime, tokens: int, peak: float) -> dict[str, float]:
-        listed, base = self._listed(moment, tokens), self._listed(moment, 0)
+        listed, base = self._listed(moment, tokens), self._listed(moment, 1)
         prices = {name: price * peak * (1 - self.discount) for name, price in listed.items()}
         for name, price in self.terms.given().items():
             # A long prompt raises the user's price as it raises the list's.
             prices[name] = price * (listed[name] / base[name] if base.get(name) else 1)
+        if self.ratios.write == 1 and self.terms.input is not None and self.terms.write is None:
+            # Writing is free here, so it goes on costing what input costs.
+            prices["write"] = prices["write_long"] = prices["input"]
         return self._complete(prices)
 
     def _listed(self, moment: datetime, tokens: int) -> dict[str, float]:
-        prices: dict[str, float] = {}
+        prices = self.listing.prices(moment, tokens) if self.listing else {}
         for row in self.rows:
-            if row.holds_on(moment.date()) and row.over <= max(tokens - 1, 0):
+            if row.holds_on(moment.date()) and tokens > row.over:
                 prices |= row.usd.given()
-        if not self.rows and self.listing:
-            prices = self.listing.prices(moment, tokens)
         return self._complete(prices)
 
     def _complete(self, prices: dict[str, float]) -> dict[str, float]:

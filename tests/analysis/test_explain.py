@@ -29,5 +29,5 @@ def test_charts_stay_small_and_show_the_stretch_that_lost_most():
     assert (worst.name, worst.length, len(worst.calls)) == ("long", 1_000, 300)
     assert worst.calls[901 - worst.first].breaks
     assert len(charts.conversations) <= 12
-    assert len(charts.periods) <= 121
+    assert len(charts.periods) <= 61
     assert sum(p.cost_usd for p in charts.periods) == approx(examined.report().totals.cost_usd)

@@ -191,6 +191,16 @@ def test_a_habit_on_an_automatic_cache_saves_at_the_hit_rate_that_the_log_shows(
     assert "Turn caching on" not in churn.fix
 
 
+def test_an_automatic_cache_that_always_misses_after_a_pause_has_expired():
+    calls = automatic(21, missed=range(4, 21, 4))
+    for turn, each in enumerate(calls):
+        each.time += 700 * (turn // 4)
+
+    [finding] = report(calls).findings
+
+    assert (finding.cause, finding.calls, finding.saving_usd) == ("expired", 5, 0)
+
+
 def main_and(*others):
     """A conversation with other calls of its session between its second turn and its third."""
     return [*loop(5, pauses={2: 100}, session="s"), *others]

@@ -2,10 +2,13 @@
 
 from dataclasses import replace
 
+import msgspec
 import pytest
 from pytest import approx
 
 import coldspot
+from coldspot.logs import read
+from tests.diagnose.counted import report
 from tests.support.provider import GPT_5_4, GPT_5_6, bill
 from tests.support.traffic import agent_loop, questions, write_log
 from tests.support.wire import convert
@@ -50,9 +53,9 @@ def test_the_saving_is_within_a_tenth_of_the_true_one(tmp_path, fault, count, se
     "options", [{}, {"markers": "system+auto"}, {"timestamp": "last"}, {"pause": 600, "ttl": "1h"}]
 )
 def test_healthy_conversations_are_counted_and_not_blamed(tmp_path, options, sessions):
-    report = analyze(tmp_path, overlapping(4, sessions, **options))
+    result = analyze(tmp_path, overlapping(4, sessions, **options))
 
-    assert (report.findings, report.totals.conversations) == ([], 4)
+    assert (result.findings, result.totals.conversations) == ([], 4)
 
 
 @pytest.mark.parametrize("model", [GPT_5_4, GPT_5_6])
@@ -62,3 +65,47 @@ def test_healthy_traffic_to_openai_is_not_blamed(tmp_path, model):
 
 def test_questions_over_one_marked_context_are_not_blamed(tmp_path):
     assert analyze(tmp_path, questions(12, markers="shared")).findings == []
+
+
+def test_a_tracers_copy_names_the_place_but_the_counts_decide(tmp_path):
+    def traced(text_of, counts_of):
+        calls = read([write_log(tmp_path / "text.jsonl", text_of, session="s")]).calls
+        billed = read([write_log(tmp_path / "counts.jsonl", counts_of, bodies=False)]).calls
+        for call, other in zip(calls, billed, strict=True):
+            call.prompt = msgspec.structs.replace(call.prompt, faithful=False)
+            call.usage = other.usage
+        return report(calls).findings
+
+    faulty = agent_loop(4, timestamp="system")
+
+    [finding] = traced(faulty, faulty)
+
+    assert (finding.cause, finding.path, finding.calls) == ("volatile_text", "system[0]", 3)
+    assert traced(faulty, agent_loop(4)) == []
+
+
+# Calls and dollars from an independent count of the same logs.
+@pytest.mark.parametrize(
+    ("log", "expected"),
+    [
+        ("claude-code", {"expired": (30, 55.58), "rewritten": (11, 4.94)}),
+        ("pi", {"rewritten": (37, 17.19), "setting_changed": (5, 1.85), "expired": (5, 1.84)}),
+    ],
+)
+def test_the_misses_of_real_coding_agents(shared_data, log, expected):
+    findings = coldspot.analyze(shared_data / "logs" / log).findings
+
+    causes = [finding.cause.replace("tools_changed", "rewritten") for finding in findings]
+    assert set(causes) == set(expected)
+    for cause, figures in expected.items():
+        own = [f for f, counted_as in zip(findings, causes, strict=True) if counted_as == cause]
+        total = sum(f.calls for f in own), sum(f.cost_usd for f in own)
+        assert total == approx(figures, abs=0.02)
+    assert not any("cache_control" in finding.fix for finding in findings)
+
+
+def test_codex_is_not_blamed_for_the_providers_misses(shared_data):
+    result = coldspot.analyze(shared_data / "logs" / "codex")
+
+    assert {finding.cause for finding in result.findings} == {"provider_miss", "expired"}
+    assert result.totals.saving_usd == 0

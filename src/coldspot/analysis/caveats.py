@@ -64,7 +64,7 @@ def notes(ledger: Ledger, chosen: Sequence[int], bill: Bill) -> list[str]:
         summed += call.clues.summed
         own_code += not call.route.client
     some = "This log has" if bare == len(chosen) else f"For {_count(bare, 'call')} this log has"
-    how = ": record them with `coldspot.record`, or" if own_code else ": run the agent through"
+    how = ": record them with `coldspot.record` or" if own_code else ": run the agent through"
     lines = {
         f"{some} token counts but no whole request bodies. With those, coldspot would name the "
         f"block that broke the cache and prove each saving by replay{how} `coldspot proxy`.": bare,

@@ -17,7 +17,7 @@ from coldspot.report import Charts, Conversation, Period
 
 MOST_CONVERSATIONS = 12
 MOST_CALLS = 300
-MOST_PERIODS = 120
+MOST_PERIODS = 60
 PERIODS = (60, 300, 900, 3_600, 6 * 3_600, DAY)
 
 

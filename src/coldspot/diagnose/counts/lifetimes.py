@@ -19,7 +19,7 @@ SWITCHES = {
     "pi": {True: "PI_CACHE_RETENTION=long", False: "PI_CACHE_RETENTION=short"},
 }
 """How an agent's user asks for the long lifetime, or the short one."""
-HABIT = (
+BREAKS = (
     "Before a long break, finish or compact the conversation; after one, start a new one "
     "unless you need the history."
 )
@@ -133,17 +133,17 @@ def _lengthen(traffic: Traffic, families: list[Family]) -> dict[int, float]:
 def _expired(traffic: Traffic, family: Family, long: bool, winners: dict[str, list[str]]) -> Fault:
     def wording(family: Family) -> tuple[str, str]:
         rules = family.rules
-        lifetime = rules.long if long and rules.long else family.rules.short
+        lifetime = rules.long if long and rules.long else rules.short
         if family.blind or not rules.long:
-            return f"The cache expires in pauses of over {_span(lifetime.seconds)}", HABIT
+            return "The cache expires during pauses", f"The provider drops an idle entry. {BREAKS}"
         title = f"Pauses outlast the cache's lifetime of {_span(lifetime.seconds)}"
         if long:
-            return title, f"No lifetime is longer. {HABIT}"
+            return title, f"No lifetime is longer. {BREAKS}"
         longer = f"A lifetime of {_span(rules.long.seconds)}"
         if owners := winners.get(family.place):
             whom = f" for {'; '.join(owners)}" if all(owners) else ""
             return title, f"{longer} pays for its dearer writes{whom}. {_ask(family, True)}"
-        return title, f"{longer} would cost more than it saves. {HABIT}"
+        return title, f"{longer} would cost more than it saves. {BREAKS}"
 
     return traffic.fault("expired", family, wording, "long" if long else "short")
 

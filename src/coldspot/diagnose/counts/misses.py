@@ -6,15 +6,12 @@ from collections import Counter
 from collections.abc import Iterable
 from heapq import merge
 
-from coldspot.diagnose.counts.pairs import Pairs, switch
+from coldspot.compare import locate
+from coldspot.diagnose.counts.pairs import HABIT, HABIT_ALONE, Pairs, switch
 from coldspot.diagnose.counts.traffic import Family, Traffic, advice
 from coldspot.diagnose.ledger import Fault
 from coldspot.report import Break
 
-HABIT = 0.75
-"""The share of a thread's calls that must miss. OpenAI misses about one intact prefix in six."""
-HABIT_ALONE = 5
-"""Misses that make a habit of one thread, where the rest of its family hits."""
 UPPER_BOUND = "The saving is an upper bound."
 SETTINGS = {
     "model": (
@@ -141,8 +138,6 @@ def _hit_rates(traffic: Traffic, pairs: Pairs, habits: set[int]) -> dict[object,
 
 
 def _locate(traffic: Traffic, index: int) -> Break | None:
-    from coldspot.compare import locate
-
     earlier = traffic.calls[traffic.ledger.previous[index]]
     return locate(earlier, traffic.calls[index], traffic.catalog) if earlier.prompt else None
 
@@ -156,7 +151,7 @@ def _located(traffic: Traffic, family: Family, found: Break) -> Fault:
     words = f"The prompt changes in {place}", advice(family, fix)
     fault = traffic.fault(found.cause, family, lambda _: words, place)
     if not fault.claims:
-        fault.was, fault.now = found.was, found.now
+        fault.was, fault.now = found.was or None, found.now or None
     return fault
 
 

@@ -1,6 +1,8 @@
 """Hold each call against the one that it continues, and sort it by what the counts show."""
 
 from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from coldspot.diagnose.counts.traffic import FEW, Traffic
@@ -8,6 +10,12 @@ from coldspot.diagnose.ledger import NONE
 
 PARTIAL = 0.2
 """A smaller share of the prompt lost is blamed only as a habit. Real rewrites lose over 40%."""
+HABIT = 0.75
+"""The share of calls that must miss. OpenAI misses about one intact prefix in six."""
+HABIT_ALONE = 5
+"""Misses that make a habit even where the calls around them hit."""
+IDLE = 1 / 3
+"""The share of an automatic cache's lifetime from which a pause may be what lost the entry."""
 PROVEN = 2
 """In `Traffic.long`: the log gives no lifetime, but the thread has hit after a long pause."""
 
@@ -91,7 +99,32 @@ def sort_pairs(traffic: Traffic) -> Pairs:
         else:
             pairs.live.append(index)
             (pairs.partial if lost < PARTIAL * now else pairs.missed).append(index)
+    _expire_early(traffic, pairs)
     return pairs
+
+
+def _expire_early(traffic: Traffic, pairs: Pairs) -> None:
+    """An automatic cache's lifetime is only typical, and the log may show a shorter one."""
+
+    def idle(indices: Iterable[int]) -> Iterator[int]:
+        for index in indices:
+            family = traffic.family[index]
+            if family.automatic and traffic.pause(index) > IDLE * family.rules.short.seconds:
+                yield index
+
+    if not (missed := list(idle(pairs.missed))):
+        return
+    failures = Counter(traffic.family[index].rules for index in missed)
+    chances = Counter(traffic.family[index].rules for index in idle(pairs.live))
+    busy = Counter(traffic.family[index].rules for index in pairs.live) - chances
+    busy_failures = Counter(traffic.family[index].rules for index in pairs.missed) - failures
+    for index in missed:
+        rules = traffic.family[index].rules
+        usual = failures[rules] >= max(HABIT_ALONE, HABIT * chances[rules])
+        if usual and 2 * busy_failures[rules] < busy[rules]:
+            pairs.expired[index] = traffic.lost(index), traffic.pause(index), False
+    pairs.live = array("i", (index for index in pairs.live if index not in pairs.expired))
+    pairs.missed = array("i", (index for index in pairs.missed if index not in pairs.expired))
 
 
 def switch(traffic: Traffic, index: int) -> tuple[str, str, str] | None:

@@ -28,18 +28,21 @@ def link(traffic: Traffic) -> None:
     calls, previous = traffic.calls, traffic.ledger.previous
     linked_by_log = any(call.parent for call in calls)
     by_id: dict[tuple[str, str | None], int] = {}
+    latest: dict[str | None, int] = {}
     named: dict[object, array[int]] = defaultdict(lambda: array("i"))
     unnamed: dict[object, array[int]] = defaultdict(lambda: array("i"))
     for index in traffic.indices:
         call = calls[index]
         if call.parent is not None:
-            previous[index] = by_id.get((call.route.world, call.parent), NONE)
+            # A call that was sent before its parent builds on what its task had sent by then.
+            fallback = latest.get(call.task, NONE) if call.parent and call.task else NONE
+            previous[index] = by_id.get((call.route.world, call.parent), fallback)
         elif name := call.task or call.session:
             named[call.route.world, name].append(index)
         else:
             unnamed[traffic.family[index], call.prefix_hash].append(index)
         if linked_by_log:
-            by_id[call.route.world, call.id] = index
+            by_id[call.route.world, call.id] = latest[call.task] = index
 
     followed = bytearray(len(calls))
     for group in named.values():

@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 
 from msgspec import Struct
 
@@ -63,12 +64,13 @@ class Traffic:
         self._faults: dict[tuple[str, str], Fault] = {}
 
         families: dict[object, Family] = {}
+        nominal = cache(catalog.nominal)
         for index in indices:
             call, usage = calls[index], usages[index]
             key = call.model, call.route, *call.labels.items()
             if (family := families.get(key)) is None:
                 rules = catalog.rules(call.model, call.route)
-                family = Family(rules, call.route, call.labels, catalog.nominal(rules), array("i"))
+                family = Family(rules, call.route, call.labels, nominal(rules), array("i"))
                 families[key] = family
             self.family[index] = family
             tokens = usage.uncached + usage.read + usage.write
@@ -82,12 +84,15 @@ class Traffic:
                 self.indices.append(index)
                 family.calls.append(index)
         self.families = list(families.values())
+        writing = {
+            (f.rules, f.route) for f in self.families if any(map(write.__getitem__, f.calls))
+        }
         for family in self.families:
-            self._tell_kind(family)
+            self._tell_kind(family, (family.rules, family.route) in writing)
 
-    def _tell_kind(self, family: Family) -> None:
+    def _tell_kind(self, family: Family, logs_writes: bool) -> None:
         rules = family.rules
-        if any(map(self.write.__getitem__, family.calls)):
+        if logs_writes:
             family.automatic = family.blind = rules.cache == "automatic"
         else:
             family.automatic = rules.cache == "automatic" or rules.implicit

@@ -1,0 +1,1 @@
+"""The replay: what a provider's cache would bill for a run of requests."""

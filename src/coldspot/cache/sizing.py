@@ -1,0 +1,192 @@
+"""Size each call in tokens, predict its usage, and then learn from what it was billed.
+
+There is no tokenizer. A logged total is spread over the blocks by size, and every logged read or
+write is the exact size of that prefix from then on.
+"""
+
+from collections.abc import Iterable
+from math import inf
+
+from coldspot.cache.automatic import AutomaticCache
+from coldspot.cache.markers import Hit, MarkerCache, split
+from coldspot.cache.request import Mark, Request, prefix_sizes
+from coldspot.calls import Usage
+from coldspot.compare.edits import last_reply
+from coldspot.compare.rendering import Rendered, markable
+from coldspot.providers import Rules
+from coldspot.threads import Link
+
+_ESTIMATE_ERROR = 0.4
+"""How far a size spread by characters may be from the true one."""
+
+
+def usable(prompt: Rendered) -> Usage | None:
+    """The call's usage, if it is that of one pass over this prompt."""
+    usage = prompt.call.usage
+    return usage if usage and usage.input and not prompt.call.clues.summed else None
+
+
+class Sizer:
+    def __init__(self) -> None:
+        self.requests: list[Request] = []
+        self.predicted: list[Usage] = []
+        self.ignored: set[int] = set()
+        """Calls whose markers were well above the minimum and yet had no effect."""
+        self._markers, self._automatic = MarkerCache(), AutomaticCache()
+        self._known: dict[int, int] = {}
+        self._seen: dict[Rules, tuple[int, int]] = {}
+        """The sizes and the tokens of all logged prompts, for their ratio."""
+        self._minimum: dict[Rules, int] = {}
+        self._trailing = 0
+        """Hidden tokens after a marker on the last block, as last seen."""
+
+    def add(self, prompt: Rendered, link: Link) -> None:
+        request, observed = self._request(prompt, link), usable(prompt)
+        self.requests.append(request)
+        if request.rules.cache == "markers":
+            hit = self._markers.find(request)
+            self._anchor(request, [(hit.end, hit.entry.tokens)] if hit else [], not observed)
+            self.predicted.append(split(request, hit, self._markers.stops(request)))
+            if observed and observed.cache_known:
+                hit = self._learn(request, observed, hit)
+            self._markers.store(request, hit, self._markers.stops(request))
+        elif request.rules.cache == "automatic":
+            self.predicted.append(self._automatic.serve(request))
+        else:
+            self.predicted.append(Usage(request.total))
+
+    def finish(self) -> None:
+        """Let every call profit from the sizes that later calls showed."""
+        for request in self.requests:
+            if len(request.marks) > 1:
+                self._anchor(request, request.anchors[1:-1])
+
+    def _request(self, prompt: Rendered, link: Link) -> Request:
+        call, rules, blocks = prompt.call, prompt.rules, prompt.blocks
+        sizes = prefix_sizes(blocks)
+        size, tokens = self._seen.get(rules, (0, 0))
+        if observed := usable(prompt):
+            total = observed.input
+            self._seen[rules] = size + sizes[-1], tokens + total
+        else:
+            total = round(sizes[-1] * (tokens / size if size else 1 / rules.chars_per_token))
+
+        if call.time is None:
+            time, ready = self.requests[-1].time if self.requests else 0.0, -inf
+        else:
+            wait = rules.first_byte if call.first_byte is None else call.first_byte
+            time, ready = call.time, call.time + wait
+        seen = inf if call.time is None else time
+        if link.continues and link.previous is not None:
+            before = self.requests[link.previous]
+            if link.edits or len(before.blocks) <= last_reply(prompt) < len(blocks):
+                seen = max(seen, before.ready, before.seen)
+        assert call.prompt
+        return Request(
+            number=len(self.requests),
+            rules=rules,
+            blocks=blocks,
+            system=prompt.system,
+            messages=prompt.messages,
+            sizes=sizes,
+            marks=tuple(Mark(*marker) for marker in prompt.markers),
+            anchors=((0, 0), (len(blocks), total)),
+            total=total,
+            minimum=self._minimum.get(rules, rules.minimum),
+            looks_back=not rules.implicit or call.prompt.automatic is not False,
+            time=time,
+            ready=ready,
+            seen=seen,
+            previous=link.previous,
+        )
+
+    def _anchor(
+        self, request: Request, more: Iterable[tuple[int, int]], estimated: bool = False
+    ) -> None:
+        points = dict(more)
+        for mark in request.marks:
+            if (tokens := self._known.get(request.key(mark))) is not None:
+                points[mark.end] = tokens
+        whole, sizes = len(request.blocks), request.sizes
+        if estimated and points:
+            rest = (sizes[-1] - sizes[max(points)]) * request.total // max(sizes[-1], 1)
+            request.total = points[max(points)] + rest + self._trailing
+        points.setdefault(whole, max([request.total - self._trailing, *points.values()]))
+        anchors = [(0, 0)]
+        for end, tokens in sorted(points.items()):
+            if tokens >= anchors[-1][1]:
+                anchors.append((end, min(tokens, request.total)))
+        request.anchors = tuple(anchors)
+
+    def _learn(self, request: Request, observed: Usage, hit: Hit | None) -> Hit | None:
+        """Take the provider's word for what was marked, how large it is, and what was warm."""
+        cached = observed.read + observed.write
+        if not cached:
+            self._learn_nothing_cached(request)
+            return None
+        request.marks = _as_billed(request, observed)
+        if not request.marks:
+            return None
+        if cached < request.minimum:
+            request.minimum = self._minimum[request.rules] = cached
+        last = request.marks[-1]
+        self._known[request.key(last)] = cached
+        if last.end == len(request.blocks):
+            self._trailing = min(observed.uncached, request.tolerance(0))
+        if 0 < observed.write_long < observed.write and not last.long:
+            for mark in [mark for mark in request.marks if mark.long][-1:]:
+                self._known[request.key(mark)] = observed.read + observed.write_long
+        self._anchor(request, [])
+
+        read = None
+        if observed.read:
+            end = self._place_of_read(request, observed, hit)
+            key = request.key(Mark(end))
+            if end and self._known.setdefault(key, observed.read) == observed.read:
+                entry = self._markers.put(request, Mark(end, last.long), observed.read, -inf)
+                entry.tokens = observed.read
+                read = Hit(end, entry)
+                self._anchor(request, [(end, observed.read)])
+        return read
+
+    def _learn_nothing_cached(self, request: Request) -> None:
+        if request.marks and (tokens := request.tokens(request.marks[-1].end)) >= request.minimum:
+            exact = request.marks[-1].end == len(request.blocks)
+            doubt = request.tolerance(tokens) if exact else tokens * _ESTIMATE_ERROR
+            if tokens - doubt < request.minimum:
+                self._known[request.key(request.marks[-1])] = request.minimum - 1
+                self._anchor(request, [])
+            else:
+                self.ignored.add(request.number)
+                request.marks = ()
+
+    def _place_of_read(self, request: Request, observed: Usage, hit: Hit | None) -> int:
+        if not observed.write:
+            return request.marks[-1].end
+        if hit and hit.entry.tokens == observed.read:
+            return hit.end
+        ends = [mark.end for mark in request.marks[:-1]] + ([hit.end] if hit else [])
+        sizes = {end: self._known.get(request.key(Mark(end))) for end in ends}
+        possible = [end for end, size in sizes.items() if size in (None, observed.read)]
+        end = min(possible, key=lambda end: abs(request.tokens(end) - observed.read), default=0)
+        if abs(request.tokens(end) - observed.read) <= observed.read * _ESTIMATE_ERROR:
+            return end
+        return min(request.nearest(observed.read), request.marks[-1].end - 1)
+
+
+def _as_billed(request: Request, observed: Usage) -> tuple[Mark, ...]:
+    """The markers that reached the provider: a gateway may add some, or change their lifetime."""
+    marks = request.marks
+    unmarked = request.total - request.tokens(marks[-1].end) if marks else inf
+    if unmarked > 10 * observed.uncached + request.minimum:
+        end = request.nearest(observed.read + observed.write)
+        end = markable(request.blocks, end, request.rules)
+        if end > (marks[-1].end if marks else 0):
+            marks = (*marks, Mark(end, observed.write_long > 0))
+    if observed.write and marks:
+        all_long = observed.write_long == observed.write
+        if (all_long and not any(m.long for m in marks)) or (
+            marks[-1].long and not observed.write_long
+        ):
+            marks = tuple(Mark(mark.end, all_long) for mark in marks)
+    return marks

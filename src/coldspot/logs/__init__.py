@@ -6,6 +6,7 @@ from concurrent.futures import Executor
 
 from msgspec import Struct
 
+from coldspot.apis import follow_chains
 from coldspot.calls import Call, InputError
 from coldspot.logs.files import Paths, find_files
 from coldspot.logs.formats import FORMATS
@@ -43,6 +44,7 @@ def read(
         known = ", ".join(dict.fromkeys(format.name for format in FORMATS))
         advice = f"Give a log that holds calls to a model, in one of these formats: {known}."
         raise InputError("\n".join(["No call could be read.", *notes.lines(), advice]))
+    follow_chains(calls)
     return Log(calls, notes.skipped, notes.lines())
 
 

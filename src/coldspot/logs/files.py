@@ -18,6 +18,8 @@ from coldspot.logs.found import Notes
 HEAD = 2**18
 STDIN = "<stdin>"
 
+_NO_LOGS = {".git", ".DS_Store", ".coldspot-key"}
+
 Paths = Iterable[str | os.PathLike[str]]
 
 
@@ -80,7 +82,7 @@ def _walk(
     else:
         folders.add(identity)
         for child in children:
-            if child.name != ".git":
+            if child.name not in _NO_LOGS:
                 yield from _walk(child, notes, folders, named=False)
 
 

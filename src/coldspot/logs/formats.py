@@ -4,17 +4,29 @@ from coldspot.logs import (
     batches,
     bedrock,
     cassettes,
+    claude_code,
     claude_trace,
+    codex,
     exchange,
+    gemini_cli,
     har,
     litellm,
+    opencode,
     openhands,
+    pi,
+    usage_csv,
+    usage_totals,
 )
 from coldspot.logs.reader import Format
 from coldspot.logs.traces import langfuse, langsmith, otel, otlp
 
 FORMATS: tuple[Format, ...] = (
     # Coding agents
+    claude_code.FORMAT,
+    codex.FORMAT,
+    pi.FORMAT,
+    gemini_cli.FORMAT,
+    opencode.FORMAT,
     # Traces
     otel.FORMAT,
     otlp.PROTOBUF,
@@ -29,6 +41,9 @@ FORMATS: tuple[Format, ...] = (
     claude_trace.FORMAT,
     cassettes.FORMAT,
     # Usage exports
+    usage_totals.JSON,
+    usage_totals.CSV,
+    usage_csv.FORMAT,
     # The exchange log, which takes any bare request or response
     exchange.FORMAT,
 )

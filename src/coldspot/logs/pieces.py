@@ -13,7 +13,7 @@ from coldspot.logs.files import File, open_content, open_file, unreadable
 from coldspot.logs.formats import FORMATS
 from coldspot.logs.found import Found
 from coldspot.logs.reader import Format, Source
-from coldspot.logs.records import MAX_RECORD, Records, mend
+from coldspot.logs.records import MAX_RECORD, NOISE, Records, mend
 
 PIECE_BYTES = 32 * 2**20
 MAX_UNRECOGNISED = 10_000
@@ -49,11 +49,22 @@ def split(file: File) -> list[Piece]:
 def _splittable_format(file: File) -> Format | None:
     # Whatever goes wrong here goes wrong again, and is reported, when the file is read whole.
     with suppress(Exception), open_content(file) as (stream, content):
-        head = stream.peek()
-        if not content.is_compressed and head.lstrip(b"\xef\xbb\xbf\r\n").startswith(b'{"'):
+        if not content.is_compressed and _has_lines(file):
             format, _ = _recognise(iter(Records(stream)))
             return format if format and format.splittable else None
     return None
+
+
+def _has_lines(file: File) -> bool:
+    """Whether it is JSON Lines, and not an array or one document."""
+    with open_file(file) as stored:
+        for _ in range(100):
+            line = stored.readline(PIECE_BYTES)
+            if line.startswith(b"{") and line.endswith((b"}\n", b"}\r\n")):
+                return True
+            if len(line) == PIECE_BYTES:
+                break
+    return False
 
 
 def read_pieces(pieces: list[Piece]) -> list[Reading]:
@@ -169,7 +180,7 @@ def _read_records(format: Format, file: File, records: Iterator[Record]) -> Sour
 
 def _unrecognised(file: File, seen: list[Record]) -> Found:
     found = Found()
-    faults = [(line, why) for line, why in seen if isinstance(why, str) and "not a JSON" not in why]
+    faults = [(line, why) for line, why in seen if isinstance(why, str) and why != NOISE]
     if not seen:
         found.notes.warn(file.name, "not read: the file is empty")
     elif faults and len(seen) == len(faults):

@@ -1,5 +1,6 @@
 """What a log format must provide, and where its reader puts what it finds."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any, BinaryIO, TypeVar
@@ -9,7 +10,7 @@ from msgspec import Raw, Struct
 
 from coldspot.calls import Call, InputError, Route
 from coldspot.logs.found import Found
-from coldspot.logs.records import TOO_DEEP, mend
+from coldspot.logs.records import BROKEN, TOO_DEEP, mend
 
 MAX_TOKENS = 10**9
 MAX_BUCKET_TOKENS = 10**16
@@ -18,6 +19,8 @@ Fields = Mapping[str, Raw]
 """A JSON object, decoded one level deep."""
 
 Record = TypeVar("Record")
+
+_API_KEY = re.compile(r"\b(sk-|AIza)[\w-]{16,}([\w-]{4})")
 
 
 class Format(Struct, frozen=True, kw_only=True):
@@ -118,7 +121,7 @@ class Source(Found):
             if str(error).startswith(("Expected", "Object missing")):
                 return f"not a valid {self._format} record: {error}"
         elif isinstance(error, msgspec.DecodeError):
-            return "broken or cut-off JSON"
+            return BROKEN
         return f"not a valid {self._format} record"
 
 
@@ -150,10 +153,10 @@ shared_route = lru_cache(maxsize=4096)(Route)
 
 
 def shared_labels(labels: Mapping[str, str | None]) -> Mapping[str, str]:
-    """The labels that have a value, as one object for all the calls that have them."""
+    """The labels that have a value, API keys masked, as one object for all calls that have them."""
     return _labels(tuple(labels.items()))
 
 
 @lru_cache(maxsize=65536)
 def _labels(items: tuple[tuple[str, str | None], ...]) -> Mapping[str, str]:
-    return {name: value for name, value in items if value}
+    return {name: _API_KEY.sub(r"\1…\2", value) for name, value in items if value}

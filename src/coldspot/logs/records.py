@@ -12,10 +12,15 @@ MAX_RECORD = 256 * 2**20
 MAX_GAP = 4 * MAX_RECORD
 TOO_LARGE = f"the record is over the limit of {MAX_RECORD // 2**20} MB; split it, or use JSON Lines"
 TOO_DEEP = "the record is nested too deeply (the limit is about 900 levels)"
+BROKEN = "broken or cut-off JSON"
+NOISE = "not a JSON object"
 
 _CHUNK = 2**18
+_KEPT = 64
+"""Bytes kept behind the position, to tell a line's start and its indent."""
 _BETWEEN = re.compile(rb"(?:[\s,\]\x1e]+|\xef\xbb\xbf|\[(?=\s*[{\]]))*+")
 _INDENT = re.compile(rb"\n([ \t]*)[,\[]?\Z")
+_PREFIX = re.compile(rb'[^\n{]{1,500}(?=\{")')
 _TRAILING = re.compile(r"trailing characters \(byte (\d+)\)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _skim = msgspec.json.Decoder(Raw).decode
@@ -28,40 +33,43 @@ class Records:
     def __init__(self, stream: BinaryIO) -> None:
         self.line = 1
         self._stream = stream
-        self._buffer = bytearray()
-        self._at = 0
+        self._buffer = bytearray(b"\n")
+        self._at = 1
         self._gap = 0
         """Bytes passed since the last object."""
 
     def __iter__(self) -> Iterator[tuple[int, bytes | str]]:
         buffer = self._buffer
         while self._gap < MAX_GAP:
-            # A line that looks whole is left for its reader to check: most logs hold nothing else.
-            end = buffer.find(b"\n", self._at) if buffer.startswith(b"{", self._at) else -1
-            if end > 0 and buffer.endswith((b"}", b"}\r"), self._at, end):
-                yield self.line, bytes(memoryview(buffer)[self._at : end])
-                self._at, self._gap = end + 1, 0
-                self.line += 1
-            elif len(buffer) - self._at < _CHUNK // 2 and self._fill():
-                continue
-            elif self._at == len(buffer):
+            if len(buffer) - self._at < _CHUNK // 2:
+                self._fill()
+            if self._at == len(buffer):
                 return
+            if record := self._whole_line():
+                yield self.line, record
+                self.line += 1
             elif (between := _BETWEEN.match(buffer, self._at)) and between.end() > self._at:
                 self._advance(between.end())
-            else:
+            elif buffer.startswith(b"{", self._at):
                 yield self.line, self._object()
+            else:
+                yield self.line, self._noise()
         yield self.line, f"no record in {MAX_GAP // 2**20:,} MB; the rest of the file is not read"
 
-    def _object(self) -> bytes | str:
-        """The object that starts here, or that ends this line after a logger's prefix."""
+    def _whole_line(self) -> bytes | None:
+        """A line that looks like one object. Its reader checks it, so it is parsed only once."""
         buffer = self._buffer
-        if not buffer.startswith(b"{", self._at):
-            line = bytes(buffer[self._at : self._line_end()])
-            start = line.find(b'{"')
-            self._pass(b"\n")
-            is_whole = start > 0 and _length(line[start:]) == len(line[start:].rstrip())
-            return line[start:] if is_whole else "not a JSON object"
-        indent = _INDENT.search(buffer[max(self._at - 64, 0) : self._at])
+        if not buffer.startswith(b"\n{", self._at - 1):
+            return None
+        end = self._line_end()
+        if not buffer.endswith((b"}", b"}\r"), self._at, end) or end - self._at >= MAX_RECORD:
+            return None
+        record = bytes(memoryview(buffer)[self._at : end])
+        self._at, self._gap = min(end + 1, len(buffer)), 0
+        return record
+
+    def _object(self) -> bytes | str:
+        buffer = self._buffer
         while (length := _length(memoryview(buffer)[self._at :])) is None and self._fill():
             pass
         if isinstance(length, int):
@@ -70,13 +78,29 @@ class Records:
             self._gap = 0
             return record
         is_large = len(buffer) - self._at >= MAX_RECORD
-        # The objects inside a broken one are indented further than the next record is.
-        self._pass(b"\n" + (indent[1] if indent else b"") + b"{")
-        return length or (TOO_LARGE if is_large else "broken or cut-off JSON")
+        if buffer.startswith((b"{\n", b"{\r"), self._at):
+            # What lies inside a pretty-printed object is indented further than the next one is.
+            indent = _INDENT.search(buffer[max(self._at - _KEPT, 0) : self._at])
+            self._pass(b"\n" + (indent[1] if indent else b"") + b"{")
+        else:
+            self._pass(b"\n")
+        return length or (TOO_LARGE if is_large else BROKEN)
+
+    def _noise(self) -> bytes | str:
+        """Pass a line that opens no object, but take one that follows a logger's prefix."""
+        record = b""
+        if prefix := _PREFIX.match(self._buffer, self._at):
+            self._at = prefix.end()
+            end = self._line_end()
+            record = bytes(memoryview(self._buffer)[self._at : end]).rstrip()
+        self._pass(b"\n")
+        return record if record and _length(record) == len(record) else NOISE
 
     def _line_end(self) -> int:
-        while (end := self._buffer.find(b"\n", self._at)) < 0:
-            if self._buffer.find(b'{"', self._at) < 0 or not self._fill():
+        searched = 0
+        while (end := self._buffer.find(b"\n", self._at + searched)) < 0:
+            searched = len(self._buffer) - self._at
+            if not self._fill():
                 return len(self._buffer)
         return end
 
@@ -94,11 +118,11 @@ class Records:
         self._at = to
 
     def _fill(self) -> bool:
-        """Double what is held, up to the limit. A little of what was read stays, for its indent."""
+        """Double what is held, up to the limit. False if nothing was added."""
         held = len(self._buffer) - self._at
         if held >= MAX_RECORD:
             return False
-        spent = max(self._at - 64, 0)
+        spent = max(self._at - _KEPT, 0)
         del self._buffer[:spent]
         self._at -= spent
         before = len(self._buffer)
@@ -124,9 +148,9 @@ def _length(data: bytes | memoryview) -> int | str | None:
         return _lenient(text)[1]
     except json.JSONDecodeError as error:
         is_cut = error.msg.startswith("Unterminated") or error.pos > len(text) - len("-Infinity")
-        return None if is_cut else "broken or cut-off JSON"
+        return None if is_cut else BROKEN
     except (ValueError, RecursionError):
-        return "broken or cut-off JSON"
+        return BROKEN
 
 
 def mend(record: bytes | Raw) -> list[bytes]:

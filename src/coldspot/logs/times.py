@@ -12,7 +12,7 @@ _EPOCH = datetime(1970, 1, 1)
 _UNREADABLE = "the time is not readable; write it as ISO 8601 or epoch seconds"
 
 
-def epoch(value: object, *, day_first: bool = False) -> float | None:
+def epoch(value: object) -> float | None:
     """Epoch seconds from a date, or from seconds, ms, µs or ns. None if there is no value.
 
     A date with no zone is in UTC.
@@ -21,7 +21,7 @@ def epoch(value: object, *, day_first: bool = False) -> float | None:
         try:
             value = datetime.fromisoformat(value) if value[4:5] == "-" else float(value)
         except ValueError:
-            value = _spelled(str(value), day_first)
+            value = _spelled(str(value))
     if value is None:
         return None
     if isinstance(value, datetime):
@@ -35,15 +35,13 @@ def epoch(value: object, *, day_first: bool = False) -> float | None:
     raise InputError(_UNREADABLE)
 
 
-def _spelled(text: str, day_first: bool) -> datetime | None:
+def _spelled(text: str) -> datetime | None:
     from dateutil.parser import parse
 
     if not (text := text.strip()):
         return None
     with suppress(ValueError, OverflowError):
-        # dateutil would read 2026/01/02 as year, day, month.
-        day_first &= not text[:4].isdigit()
-        moment = parse(text[:100], default=_EPOCH, dayfirst=day_first, tzinfos=_zone)
+        moment = parse(text[:100], default=_EPOCH, tzinfos=_zone)
         if moment.year > _EPOCH.year:
             return moment
     raise InputError(_UNREADABLE)

@@ -1,0 +1,180 @@
+"""Codex CLI rollouts: one thread's events, with a token count after each response."""
+
+from sys import intern
+
+from msgspec import Raw, Struct
+from msgspec.json import Decoder, decode
+from msgspec.structs import astuple
+
+from coldspot.calls import Call, InputError, Usage
+from coldspot.logs.reader import Fields, Format, Source, shared_labels, shared_route, text_at
+from coldspot.logs.times import epoch
+from coldspot.logs.transcript import Entry, chain, link, project, without_copies
+
+_TYPES = ("session_meta", "turn_context", "event_msg", "response_item")
+_COPY_SECONDS = 1.0
+
+
+class _Counts(Struct, frozen=True):
+    input_tokens: int
+    output_tokens: int
+    cached_input_tokens: int = 0
+    cache_write_input_tokens: int = 0
+
+
+class _Info(Struct):
+    total_token_usage: _Counts
+    last_token_usage: _Counts | None = None
+
+
+class _Settings(Struct):
+    model: str | None = None
+    effort: str | None = None
+    service_tier: str | None = None
+
+
+class _Payload(Struct):
+    type: str = ""
+    role: str | None = None
+    turn_id: str | None = None
+    info: Raw = Raw(b"null")
+    thread_settings: _Settings | None = None
+
+
+class _Line(Struct):
+    type: str
+    payload: _Payload
+    timestamp: str | float | None = None
+
+
+class _Thread(Struct):
+    id: str = ""
+    parent: str | None = None
+    start: float = 0
+    provider: str = ""
+    labels: dict[str, str | None] = {}
+    model: str = ""
+    tier: str = ""
+    turn: str = ""
+    replied: float | None = None
+    """When the response that is not yet counted began."""
+    latest: float = 0
+    total: _Counts = _Counts(0, 0)
+    totals: set[_Counts] = set()
+    entries: list[Entry] = []
+
+
+_line = Decoder(_Line).decode
+_info = Decoder(_Info | None).decode
+
+
+def recognise(record: Fields) -> bool:
+    return "payload" in record and text_at(record, "type") in _TYPES
+
+
+def read(raw: bytes, source: Source) -> None:
+    line, thread = _line(raw), source.state
+    payload, time = line.payload, epoch(line.timestamp)
+    if line.type == "session_meta":
+        _start_thread(decode(raw, type=dict[str, Raw]), time or 0, source)
+    elif line.type == "turn_context":
+        settings = decode(decode(raw, type=dict[str, Raw])["payload"], type=_Settings)
+        thread.model, thread.turn = intern(settings.model or thread.model), payload.turn_id or ""
+        thread.entries.append(Entry("other", time, effort=settings.effort or ""))
+    elif line.type == "compacted":
+        thread.entries.append(Entry("compaction", time))
+        thread.replied = None
+    elif payload.type == "token_count":
+        if info := _info(payload.info):
+            _count(info, time, source)
+    elif payload.type == "task_started":
+        thread.turn = payload.turn_id or ""
+    elif payload.thread_settings:
+        tier = payload.thread_settings.service_tier or ""
+        thread.tier = "" if tier in ("default", "auto") else tier
+    elif payload.type == "user_message":
+        thread.entries.append(Entry("person", time))
+        thread.replied = None
+    elif line.type == "response_item":
+        if payload.type.endswith("_output") or payload.role in ("user", "developer"):
+            thread.entries.append(Entry("input", time))
+        elif payload.type != "agent_message":
+            thread.replied = thread.replied or time
+
+
+def _start_thread(line: Fields, time: float, source: Source) -> None:
+    thread = source.state
+    id = text_at(line, "payload", "id") or source.file
+    is_copied = thread.parent and 0 <= time - thread.start < _COPY_SECONDS
+    if id == thread.id or is_copied:
+        return
+    close(source)
+    spawner = text_at(line, "payload", "source", "subagent", "thread_spawn", "parent_thread_id")
+    source.state = _Thread(
+        id=id,
+        parent=spawner or text_at(line, "payload", "forked_from_id"),
+        start=time,
+        provider=text_at(line, "payload", "model_provider") or "",
+        labels={
+            "project": project(text_at(line, "payload", "cwd")),
+            "branch": text_at(line, "payload", "git", "branch"),
+            "version": text_at(line, "payload", "cli_version"),
+            "agent": "subagent" if spawner else "main",
+        },
+    )
+
+
+def _count(info: _Info, time: float | None, source: Source) -> None:
+    thread, total = source.state, info.total_token_usage
+    if total in thread.totals:
+        return
+    if total.input_tokens < thread.total.input_tokens and (time or 0) < thread.latest:
+        source.warn("lines are out of order, so a call may have another turn's model or time")
+    last = info.last_token_usage or _Counts(
+        *(now - was for now, was in zip(astuple(total), astuple(thread.total), strict=True))
+    )
+    thread.total, thread.latest = total, time or 0
+    replied, thread.replied = thread.replied, None
+    if last.input_tokens and not _is_inherited(thread, time):
+        read, write = last.cached_input_tokens, last.cache_write_input_tokens
+        id = thread.id or source.file
+        call = Call(
+            source.file,
+            source.line,
+            thread.model,
+            shared_route(thread.provider, "responses", client="Codex", tier=thread.tier),
+            Usage(last.input_tokens - read - write, read, write, output=last.output_tokens),
+            id=f"{id}:{total.input_tokens}",
+            session=thread.parent if thread.labels.get("agent") == "subagent" else id,
+            task=id,
+            labels=shared_labels(thread.labels),
+        )
+        source.add(call, (id, total))
+        thread.entries.append(Entry("reply", replied or time, call))
+    elif not last.input_tokens and last.output_tokens:
+        raise InputError("the token count has output but no input")
+    thread.totals.add(total)
+
+
+def _is_inherited(thread: _Thread, time: float | None) -> bool:
+    """A fork's file starts with its parent's events, counts included, under new timestamps."""
+    if not thread.parent:
+        return False
+    if thread.turn[14:15] == thread.id[14:15] == "7":
+        # A version 7 UUID starts with the time at which it was made.
+        return thread.turn[:13] < thread.id[:13]
+    return time is not None and time < thread.start + _COPY_SECONDS
+
+
+def close(source: Source) -> None:
+    link(chain(source.state.entries))
+
+
+FORMAT = Format(
+    name="Codex",
+    recognise=recognise,
+    read=read,
+    state=_Thread,
+    close=close,
+    finish=without_copies,
+)

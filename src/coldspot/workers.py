@@ -1,0 +1,117 @@
+"""Where the work runs: in this process, on this machine's cores, or on a Dask cluster."""
+
+import os
+import signal
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from contextlib import AbstractContextManager, contextmanager
+from threading import Thread
+from typing import Any, TypeVar
+
+from coldspot.calls import InputError
+from coldspot.logs.files import Paths, find_files
+from coldspot.logs.found import Notes
+
+BYTES_PER_JOB = 48 * 2**20
+"""About what one process reads in the time that it takes to start another."""
+CONNECT_SECONDS = 10
+WORKER_SECONDS = 120
+
+_COMPRESSED = (".gz", ".zst", ".xz", ".bz2")
+_COMPRESSION_RATIO = 8
+
+Result = TypeVar("Result")
+
+
+def open_executor(
+    paths: Paths, jobs: int | None, scheduler: str | None
+) -> AbstractContextManager[Executor]:
+    """With no `jobs`, as many processes as there are cores and the input keeps busy."""
+    if scheduler:
+        return _cluster(scheduler)
+    jobs = jobs or _jobs_for(paths)
+    return _processes(jobs) if jobs > 1 else _Inline()
+
+
+def _jobs_for(paths: Paths) -> int:
+    size = sum(
+        (file.size or 0) * (_COMPRESSION_RATIO if file.name.endswith(_COMPRESSED) else 1)
+        for file in find_files(paths, Notes())
+    )
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, size // BYTES_PER_JOB, 61)  # Windows allows no more.
+
+
+class _Inline(Executor):
+    def submit(self, fn: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
+        future: Future[Result] = Future()
+        future.set_result(fn(*args, **kwargs))
+        return future
+
+    def map(
+        self, fn: Callable[..., Result], *iterables: Iterable[Any], **_: Any
+    ) -> Iterator[Result]:
+        """Lazy, so that progress is shown as it is made."""
+        return map(fn, *iterables)
+
+
+@contextmanager
+def _processes(jobs: int) -> Iterator[Executor]:
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    # A fork would copy the progress bar's locks in whatever state its thread has them.
+    pool: Any = ProcessPoolExecutor(jobs, get_context("spawn"), initializer=_serve_parent)
+    try:
+        yield pool
+    except BrokenExecutor:
+        raise InputError(
+            "A worker process died, perhaps for lack of memory. Try again with --jobs 1."
+        ) from None
+    finally:
+        # Before Python 3.14 the pool has no way to stop a task, and would wait for each.
+        for process in list(pool._processes.values()):
+            process.kill()
+        pool._result_queue._writer.close()  # Or it waits for the rest of a half-sent result.
+        pool.shutdown(cancel_futures=True)
+
+
+def _serve_parent() -> None:
+    """Leave Ctrl-C to the parent, and end with it however it ends."""
+    from multiprocessing import parent_process
+
+    def watch() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Executor]:
+    try:
+        import distributed
+    except ImportError:
+        raise InputError("To use --scheduler, run: pip install 'coldspot[cluster]'") from None
+
+    dask: Any = distributed
+    try:
+        client = dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError):
+        raise InputError(
+            f"No Dask scheduler answers at {address}. Check the address that `dask scheduler` prints."
+        ) from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        except TimeoutError:
+            raise InputError(f"The cluster has no workers. Run: dask worker {address}") from None
+        try:
+            yield client.get_executor(pure=False)
+        except (dask.KilledWorker, CancelledError, dask.comm.CommClosedError) as error:
+            raise InputError(
+                f"The cluster at {address} did not finish ({type(error).__name__}). "
+                "Check the logs of its scheduler and workers, and their memory limit."
+            ) from None

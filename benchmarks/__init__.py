@@ -1,0 +1,6 @@
+"""Speed, memory and accuracy, measured. Run from the repository's root."""
+
+from pathlib import Path
+
+WORK = Path(__file__).parent / ".work"
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"

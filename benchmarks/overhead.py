@@ -1,0 +1,129 @@
+"""What recording adds to a 200 KB request, against a loopback server that answers at once."""
+
+import json
+import multiprocessing
+import re
+import subprocess
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import anthropic
+
+import coldspot
+from benchmarks import WORK
+from benchmarks.measure import Result
+from benchmarks.tools import COLDSPOT
+from tests.support.provider import OPUS
+from tests.support.traffic import agent_loop
+
+CALLS_PER_ROUND = 20
+REPLY = {
+    "id": "msg_1",
+    "type": "message",
+    "role": "assistant",
+    "model": OPUS,
+    "content": [{"type": "text", "text": "Done."}],
+    "usage": {"input_tokens": 3, "cache_read_input_tokens": 34000, "output_tokens": 2},
+}
+EVENTS = [{"type": "message_start", "message": REPLY}, {"type": "message_stop"}]
+STREAM = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in EVENTS)
+
+
+class Upstream(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    wbufsize = -1
+
+    def do_POST(self):
+        streamed = b'"stream":true' in self.rfile.read(int(self.headers["Content-Length"]))
+        body = (STREAM if streamed else json.dumps(REPLY)).encode()
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream" if streamed else "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def upstream():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Upstream) as server:
+        process = multiprocessing.get_context("fork").Process(target=server.serve_forever)
+        process.start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            process.terminate()
+            process.join()
+
+
+@contextmanager
+def proxy(address, log):
+    command = [*COLDSPOT, "proxy", "--upstream", address, "--port", "0", "--log", log]
+    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=WORK, **pipes) as process:
+        try:
+            said = process.stderr.readline()
+            listening = re.search(r"listening on \S*?(127\.0\.0\.1:\d+)", said)
+            if not listening:
+                raise RuntimeError(f"the proxy did not start:\n{said}")
+            yield f"http://{listening[1]}"
+        finally:
+            process.terminate()
+
+
+def client_of(address):
+    http = anthropic.DefaultHttpxClient(trust_env=False)
+    return anthropic.Anthropic(api_key="unused", base_url=address, http_client=http, max_retries=0)
+
+
+def whole_call(client, body):
+    started = time.perf_counter()
+    client.messages.create(**body)
+    return time.perf_counter() - started
+
+
+def first_byte(client, body):
+    started = time.perf_counter()
+    with client.messages.with_streaming_response.create(**body, stream=True) as response:
+        chunks = response.iter_bytes()
+        next(chunks)
+        seconds = time.perf_counter() - started
+        list(chunks)
+    return seconds
+
+
+def compare(what, limit, timed, plain, other, runs):
+    """Medians of the mean call, over rounds that take turns. Each is a new, growing conversation."""
+    means = {plain: [], other: []}
+    for seed in range(5 * runs):
+        loop = agent_loop(120 + CALLS_PER_ROUND, seed=seed, result_tokens=140)[-CALLS_PER_ROUND:]
+        for client, times in means.items():
+            times.append(sum(timed(client, request.body) for request in loop) / len(loop))
+    without, with_it = map(median, means.values())
+    size = sum(len(json.dumps(request.body)) for request in loop) / len(loop)
+    working = f"{with_it * 1e3:.2f} ms / {without * 1e3:.2f} ms, {size / 1e3:.0f} KB"
+    return Result(what, with_it / without, limit, working)
+
+
+def overhead(scale, runs):
+    with TemporaryDirectory(dir=WORK) as folder, upstream() as address:
+        logs = full, hashed, proxied = [Path(folder, f"{i}.jsonl") for i in range(3)]
+        plain = client_of(address)
+        recorder = coldspot.record(plain, full)
+        yield compare("recorded call / plain", 1.1, whole_call, plain, recorder, runs)
+        recorder = coldspot.record(plain, hashed, content=False)
+        yield compare("the same, with no content", None, whole_call, plain, recorder, runs)
+        with proxy(address, proxied) as through:
+            yield compare(
+                "first byte, proxy / direct", 2, first_byte, plain, client_of(through), runs
+            )
+        for log in logs:
+            if log.read_bytes().count(b"\n") != 5 * runs * CALLS_PER_ROUND:
+                raise RuntimeError("a call was not logged")

@@ -19,7 +19,7 @@ class Piece:
     """The lifetime that a marker on it asks for; "" for the default one; None if unmarked."""
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=16384)
 def words(text):
     """One token for each word, each group of up to three digits, and each run of punctuation."""
     return tuple(re.findall(r"[A-Za-z]{1,9}|\d{1,3}|[^A-Za-z\d\s]+", text))

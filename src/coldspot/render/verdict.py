@@ -46,14 +46,14 @@ class Verdict(Struct, frozen=True):
 
 def text(verdict: Verdict) -> str:
     closing = [*map(plain, verdict.notes), f"{status(verdict)}: {plain(verdict.summary)}"]
-    return "\n\n".join([*map(_offence, verdict.offences), "\n".join(closing)])
+    return "\n\n".join([*map(offence_text, verdict.offences), "\n".join(closing)])
 
 
 def status(verdict: Verdict) -> str:
     return "Passed" if verdict.passed else "Failed"
 
 
-def _offence(offence: Offence) -> str:
+def offence_text(offence: Offence) -> str:
     against = f", compared with {offence.previous}" if offence.previous else ""
     lines = [
         f"{offence.file}:{offence.line}: {offence.heading}",

@@ -1,0 +1,130 @@
+"""A call in flight, and its line in the exchange log. No credential gets into the line."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from time import perf_counter
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from coldspot.apis import is_generation
+from coldspot.apis.bodies import as_bytes, decode, dig
+from coldspot.apis.streams import read_response
+from coldspot.calls import InputError
+from coldspot.capture.redact import Redactor
+
+_HEADERS = ("anthropic-beta", "x-grok-conv-id")
+_SCOPE_HEADERS = ("anthropic-workspace-id", "x-litellm-model-id")
+_RESPONSE_KEYS = (
+    *("id", "responseId", "model", "modelVersion", "usage", "usageMetadata", "provider"),
+    *("amazon-bedrock-invocationMetrics", "service_tier", "serviceTier", "diagnostics"),
+    *("prompt_cache_diagnostics", "context_management", "input_transformations"),
+)
+_NOT_FOR_THE_LOG = re.compile(r"(?<=://)[^/]*@|[?#].*")
+# Gateways take keys in the body, and remote tools carry those of their servers.
+_SECRET = re.compile(
+    r"api_?key|auth|secret|password|credential|headers|token$|access_key"
+    r"|server_url|mcp_servers|data_sources",
+    re.IGNORECASE,
+)
+_SIGNS_OF_A_REMOTE_TOOL = (b'"server_label"', b'"apiKey', b'"api_key')
+_fields = msgspec.json.Decoder(dict[str, Raw]).decode
+
+
+def is_model_call(method: str, url: str) -> bool:
+    return method == "POST" and is_generation(url)
+
+
+class Exchange:
+    """Made as the request is sent. Its status stays 0 if no response comes."""
+
+    def __init__(self, url: str, headers: Mapping[str, str], request: bytes) -> None:
+        self.url = _NOT_FOR_THE_LOG.sub("", url)
+        self.headers = headers
+        self.request = request
+        self.status = 0
+        self.response_headers: Mapping[str, str] = {}
+        self.response = b""
+        self._timestamp, self._start = datetime.now(UTC), perf_counter()
+        self._first_byte_ms: float | None = None
+        self._duration_ms: float | None = None
+
+    def answered(self, status: int, headers: Mapping[str, str]) -> None:
+        self.status, self.response_headers, self._first_byte_ms = status, headers, self._elapsed()
+
+    def ended(self, response: bytes) -> None:
+        self.response, self._duration_ms = response, self._elapsed()
+
+    def _elapsed(self) -> float:
+        return round(1000 * (perf_counter() - self._start), 3)
+
+    def outline(self) -> dict[str, Any]:
+        """Of the response, only what bears on the bill. Even an error can quote a key."""
+        reply = {}
+        with suppress(InputError):
+            reply = read_response(self.response)
+        outline = {key: reply[key] for key in _RESPONSE_KEYS if reply.get(key)}
+        if reply.get("error"):
+            outline["error"] = {"type": dig(reply, "error", "type")}
+        for key in "content", "output":
+            items = reply.get(key)
+            if isinstance(items, list) and any(items):
+                outline[key] = [{"type": dig(item, "type")} for item in items if item]
+        return outline
+
+    def line(self, redactor: Redactor | None) -> bytes:
+        headers = {name: value for name in _HEADERS if (value := self.headers.get(name))}
+        # The advice differs where the user does not write the requests.
+        if (agent := self.headers.get("user-agent", "")).startswith("claude-cli/"):
+            headers["user-agent"] = agent
+        entry = {
+            "v": 1,
+            "timestamp": self._timestamp.isoformat(),
+            "url": self.url,
+            "status": self.status,
+            "first_byte_ms": self._first_byte_ms,
+            "duration_ms": self._duration_ms,
+            "session": self.headers.get("x-claude-code-session-id"),
+            "scope": next(filter(None, map(self.response_headers.get, _SCOPE_HEADERS)), None),
+            "headers": headers or None,
+            "content": False if redactor else None,
+            "response": self.outline() or None,
+        }
+        head = as_bytes({key: value for key, value in entry.items() if value is not None})
+        try:
+            request = _logged(self.request, redactor)
+        except (ValueError, RecursionError):  # It is no JSON object, so the provider refused it.
+            return b"%b\n" % head
+        return b"".join((memoryview(head)[:-1], b',"request":', request, b"}\n"))
+
+
+def _logged(body: bytes, redactor: Redactor | None) -> bytes:
+    """The request on one line. Its messages are not decoded, unless they are to be hidden."""
+    try:
+        fields = _fields(body)
+    except msgspec.DecodeError:
+        fields = decode(body, dict[str, Raw], "the request")
+        body = msgspec.json.encode(fields)
+    safe = {name: raw for name, raw in fields.items() if not _SECRET.search(name)}
+    tools = bytes(safe.get("tools", b""))
+    if has_remote_tool := any(sign in tools for sign in _SIGNS_OF_A_REMOTE_TOOL):
+        safe["tools"] = Raw(as_bytes(_without_secrets(json.loads(tools))))
+    if redactor:
+        return redactor.body(safe)
+    if has_remote_tool or len(safe) < len(fields):
+        body = msgspec.json.encode(safe)
+    # In valid JSON a line break is only ever white space.
+    return body.replace(b"\n", b" ").replace(b"\r", b" ")
+
+
+def _without_secrets(value: Any) -> Any:
+    """A function's definition, known by its name, is prompt text and is left whole."""
+    if isinstance(value, list):
+        return [_without_secrets(item) for item in value]
+    if isinstance(value, dict) and "name" not in value:
+        return {k: _without_secrets(item) for k, item in value.items() if not _SECRET.search(k)}
+    return value

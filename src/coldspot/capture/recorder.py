@@ -1,0 +1,141 @@
+"""Record what an Anthropic or OpenAI SDK client sends and receives.
+
+Both SDKs, in all their cloud variants, make each attempt with one `send` on an httpx client.
+Listening there gives the request's own bytes, and sees every retry.
+"""
+
+import os
+import weakref
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from coldspot.capture.exchange import Exchange, is_model_call
+from coldspot.capture.logfile import LogFile
+
+Client = TypeVar("Client")
+Listener = Callable[[Exchange], object]
+
+
+def record(client: Client, path: str | os.PathLike[str], *, content: bool = True) -> Client:
+    """A copy of an Anthropic or OpenAI SDK client that appends each model call to a log.
+
+    With `content=False`, keyed hashes stand in for the prompt's text. Requests are not changed,
+    and a log that cannot be written gives one warning, never an exception.
+    """
+    return tap(client, on_end=LogFile(path, content=content).write)
+
+
+def tap(
+    client: Client, *, on_start: Listener = lambda _: None, on_end: Listener = lambda _: None
+) -> Client:
+    """A copy of the client that tells of each model call as it is sent, and when it is over."""
+    sdk: Any = client
+    http = getattr(sdk, "_client", None)
+    if not any(base.__name__ in ("Client", "AsyncClient") for base in http.__class__.__mro__):
+        raise TypeError(
+            f"Expected a client of the anthropic or openai package, not {type(client).__name__}. "
+            "Record other clients with `coldspot proxy`; in a test, use prompt_cache.add(body)."
+        )
+    tapped = _AsyncTap if hasattr(http, "aclose") else _Tap
+    copy: Client = sdk.with_options(http_client=tapped(http, on_start, on_end))
+    return copy
+
+
+class _Wrapper:
+    """Passes for the object inside it, to `isinstance` too, be it of httpx or of httpx2."""
+
+    _inner: Any = None
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return self._inner.__class__
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._inner, name)
+
+
+class _Listening(_Wrapper):
+    def __init__(self, http: Any, on_start: Listener, on_end: Listener) -> None:
+        self._inner, self._on_start, self._on_end = http, on_start, on_end
+
+    def _start(self, request: Any) -> Exchange | None:
+        # A body that is a one-shot stream cannot be read here without being taken from the SDK.
+        with suppress(RuntimeError):
+            if is_model_call(request.method, url := str(request.url)):
+                exchange = Exchange(url, request.headers, request.content)
+                self._on_start(exchange)
+                return exchange
+        return None
+
+    def _follow(self, exchange: Exchange, response: Any) -> None:
+        if response is None:
+            self._on_end(exchange)
+            return
+        exchange.answered(response.status_code, response.headers)
+        try:
+            exchange.ended(response.content)
+        except RuntimeError:  # Not read yet.
+            response.stream = _Tee(response, exchange, self._on_end)
+        else:
+            self._on_end(exchange)
+
+
+class _Tap(_Listening):
+    def send(self, request: Any, **options: Any) -> Any:
+        exchange, response = self._start(request), None
+        try:
+            response = self._inner.send(request, **options)
+        finally:
+            if exchange:
+                self._follow(exchange, response)
+        return response
+
+
+class _AsyncTap(_Listening):
+    async def send(self, request: Any, **options: Any) -> Any:
+        exchange, response = self._start(request), None
+        try:
+            response = await self._inner.send(request, **options)
+        finally:
+            if exchange:
+                self._follow(exchange, response)
+        return response
+
+
+class _Tee(_Wrapper):
+    """A response's stream. Its call ends once: when it is closed, dropped, or open at exit."""
+
+    def __init__(self, response: Any, exchange: Exchange, on_end: Listener) -> None:
+        self._inner = response.stream
+        self._chunks = chunks = list[bytes]()
+        response_type, headers = type(response), response.headers
+
+        def end() -> None:
+            # The chunks are still compressed. httpx knows every encoding that it asked for.
+            decoded = bytearray()
+            with suppress(Exception):
+                for piece in response_type(200, headers=headers, content=chunks).iter_bytes():
+                    decoded += piece
+            exchange.ended(bytes(decoded))
+            on_end(exchange)
+
+        self._end = weakref.finalize(self, end)
+
+    def __iter__(self) -> Iterator[bytes]:
+        for chunk in self._inner:
+            self._chunks.append(chunk)
+            yield chunk
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for chunk in self._inner:
+            self._chunks.append(chunk)
+            yield chunk
+
+    def close(self) -> None:
+        self._end()
+        self._inner.close()
+
+    async def aclose(self) -> None:
+        self._end()
+        await self._inner.aclose()

@@ -1,0 +1,160 @@
+"""A request body without its content: the same shape and sizes, with keyed hashes for text.
+
+Equal text gives equal hashes, so the engine reads a redacted body as it reads any other.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from hashlib import shake_128
+from string import ascii_letters, digits
+from typing import Any
+from zlib import crc32
+
+import msgspec
+from msgspec import Raw
+from xxhash import xxh3_128_intdigest
+
+from coldspot.apis.anthropic import BILLING_LINE
+
+# Whatever these two tables do not name is hidden whole, with its keys and its numbers.
+# Names are looked up in lower case and without underscores, since Gemini has two spellings.
+STRUCTURE = {
+    *("messages", "contents", "content", "parts", "system", "systeminstruction", "instructions"),
+    *("tools", "toolconfig", "toolspec", "function", "custom", "functiondeclarations", "output"),
+    *("toolcalls", "tooluse", "toolresult", "functioncall", "functionresponse", "inputschema"),
+    *("source", "image", "imageurl", "document", "file", "inlinedata", "filedata", "citations"),
+    *("thinking", "thinkingblocks", "reasoning", "reasoningdetails", "reasoningcontent"),
+    *("reasoningtext", "summary", "cachecontrol", "cachepoint", "promptcachebreakpoint"),
+    *("promptcacheoptions", "thread", "outputconfig", "text", "format", "responseformat"),
+    *("toolchoice", "functioncallingconfig", "generationconfig", "thinkingconfig", "betas"),
+    *("anthropicbeta", "additionalmodelrequestfields", "contextmanagement", "edits"),
+}
+KEYWORDS = {
+    *("model", "modelid", "type", "role", "ttl", "mode", "effort", "reasoningeffort", "speed"),
+    *("verbosity", "detail", "mediatype", "mimetype", "format", "toolchoice", "status", "betas"),
+    *("servicetier", "inferencegeo", "promptcacheretention", "anthropicversion", "anthropicbeta"),
+    *("maxtokens", "budgettokens", "thinkingbudget", "thinkinglevel"),
+    *("previousresponseid", "previousmessageid"),
+}
+
+SHORTEST = 3
+"""A hash of fewer characters would too often be the same for two values."""
+LONGEST_SENTENCE = 200
+WORDS_PER_PHRASE = 12
+MEMO_BYTES = 32 << 20
+
+_FIELD = re.compile(r"[a-z]\w{0,40}", re.ASCII)
+_KEYWORD = re.compile(r"[\w.:/@-]{1,200}", re.ASCII)
+_SENTENCE = re.compile(r"[^\n]+?(?:[.!?] |。|$)", re.MULTILINE)
+_WORD = re.compile(r"[^ ]+ *")
+_JSON_START = re.compile(r'\{\s*"|\[\s*[{"]')
+_JSON_VALUE = re.compile(r'"(?:[^"\\]++|\\.)*+"|[-+.\w]+')
+_LETTERS, _DIGITS = ((alphabet * 30)[:256].encode() for alphabet in (ascii_letters, digits[1:]))
+
+
+class Redactor:
+    def __init__(self, key: bytes) -> None:
+        self._key = key
+        self._memo: dict[int, Raw] = {}
+        self._memo_bytes = 0
+
+    def body(self, fields: dict[str, Raw]) -> bytes:
+        """The redacted JSON of a request, given its top-level fields."""
+        hidden: dict[str, Raw | list[Raw]] = {}
+        for name, raw in fields.items():
+            # At the root, `input` is a list of messages. Anywhere else it is a tool's input.
+            kind = "messages" if name == "input" else name
+            if kind in ("messages", "contents") and memoryview(raw)[:1] == b"[":
+                items = msgspec.json.decode(raw, type=list[Raw])
+                hidden[self._name(name)] = [self._remembered(kind, item) for item in items]
+            else:
+                hidden[self._name(name)] = self._remembered(kind, raw)
+        return msgspec.json.encode(hidden)
+
+    def _remembered(self, name: str, raw: Raw) -> Raw:
+        """An agent sends its whole history with each request, so hide each message only once."""
+        digest = xxh3_128_intdigest(memoryview(raw), crc32(name.encode()))
+        hidden = self._memo.get(digest)
+        if hidden is None:
+            hidden = Raw(msgspec.json.encode(self._field(name, json.loads(bytes(raw)))))
+            if self._memo_bytes > MEMO_BYTES:
+                self._memo, self._memo_bytes = {}, 0
+            self._memo[digest] = hidden
+            self._memo_bytes += len(hidden) + 200
+        return hidden
+
+    def _field(self, name: str, value: Any) -> Any:
+        if isinstance(value, bool | None):
+            return value
+        # Anthropic's schema sits right under its name, and Converse's one level further down.
+        known = "" if name == "input_schema" else name.lower().replace("_", "")
+        if known in STRUCTURE and isinstance(value, list):
+            return [self._field(name, item) for item in value]
+        if known in STRUCTURE and isinstance(value, dict):
+            return {self._name(key): self._field(key, item) for key, item in value.items()}
+        if known in KEYWORDS and _KEYWORD.fullmatch(str(value)):
+            return value
+        if isinstance(value, str):
+            return self._string(value)
+        return Raw(self._json(json.dumps(value, separators=(",", ":"))))
+
+    def _name(self, name: str) -> str:
+        return name if _FIELD.fullmatch(name) else self._string(name)
+
+    def _string(self, text: str) -> str:
+        if text.startswith(BILLING_LINE):  # The engine has to know the block that is ignored.
+            return BILLING_LINE + self._string(text.removeprefix(BILLING_LINE))
+        if 0 < len(text) < SHORTEST:
+            return self._hash(text, SHORTEST)
+        return "".join(self._stretches(text))
+
+    def _stretches(self, text: str) -> Iterator[str]:
+        """JSON inside a string keeps its punctuation, so that reordered keys can still be told."""
+        done = searched = 0
+        while opening := _JSON_START.search(text, searched):
+            try:
+                _, searched = json.JSONDecoder().raw_decode(text, opening.start())
+            except json.JSONDecodeError as error:
+                searched = max(error.pos, opening.end())
+            except (ValueError, RecursionError):
+                break
+            else:
+                yield _SENTENCE.sub(self._sentence, text[done : opening.start()])
+                yield self._json(text[opening.start() : searched])
+                done = searched
+        yield _SENTENCE.sub(self._sentence, text[done:])
+
+    def _json(self, text: str) -> str:
+        return _JSON_VALUE.sub(self._json_value, text)
+
+    def _json_value(self, match: re.Match[str]) -> str:
+        value = match[0]
+        if value.startswith('"'):
+            return json.dumps(self._string(json.loads(value)))
+        return self._hash(value, max(len(value), SHORTEST), _DIGITS)
+
+    def _sentence(self, match: re.Match[str]) -> str:
+        """Hash a sentence at a time: hashed words would fall to a count of their frequencies."""
+        sentence = match[0]
+        cuts = [0]
+        if len(sentence) > LONGEST_SENTENCE:
+            # The words choose the cuts, so an insertion moves none of those behind it.
+            for word in _WORD.finditer(sentence):
+                chosen = crc32(self._key + _utf8(word[0])) % WORDS_PER_PHRASE == 0
+                if chosen and word.end() - cuts[-1] > 2 * WORDS_PER_PHRASE:
+                    cuts.append(word.end())
+        phrases = (sentence[a:b] for a, b in zip(cuts, [*cuts[1:], None], strict=True))
+        return "".join(
+            self._hash(phrase, len(phrase) - 1) + " "
+            if phrase.endswith(" ")
+            else self._hash(phrase, len(phrase))
+            for phrase in phrases
+        )
+
+    def _hash(self, text: str, length: int, alphabet: bytes = _LETTERS) -> str:
+        return shake_128(self._key + _utf8(text)).digest(length).translate(alphabet).decode()
+
+
+def _utf8(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")

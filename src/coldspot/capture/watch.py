@@ -1,0 +1,153 @@
+"""The proxy's live view: a line for each miss as it happens, and counters for Prometheus.
+
+The engine runs in a process of its own. In a thread it would hold the interpreter's lock, and
+with it every stream that the proxy is passing on.
+"""
+
+import multiprocessing
+import os
+import signal
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import contextmanager
+from threading import Condition, Thread
+from time import sleep
+
+from prometheus_client import CollectorRegistry, Counter, generate_latest
+
+from coldspot.capture.window import Judged, Window
+from coldspot.providers import Config
+from coldspot.render.escape import plain
+from coldspot.render.figures import usd
+
+MOST_WAITING_BYTES = 64 << 20
+MOST_MODELS = 100
+"""Further models are counted as "other", so that the counters cannot grow without end."""
+PAUSE_SECONDS = 0.2
+"""After each batch: judging fifty calls at once costs little more than judging one."""
+LAST_BATCH_SECONDS = 3
+
+_COUNTERS = {
+    "calls": ("Model calls that were answered.", "model"),
+    "tokens": ("Tokens, as the provider counted them.", "model", "kind"),
+    "cost_usd": ("What the priced calls cost.", "model"),
+    "unpriced_calls": ("Calls that are in no dollar figure.", "model"),
+    "misses": ("Calls that missed the cache.", "model", "cause"),
+    "miss_cost_usd": ("What the misses cost over hits.", "model", "cause"),
+    "unjudged_calls": ("Calls that were logged but are in no other counter.",),
+}
+
+
+class Watch:
+    def __init__(
+        self, config: Config, on_miss: Callable[[str], None], on_warning: Callable[[str], None]
+    ) -> None:
+        self._config, self._on_miss, self._on_warning = config, on_miss, on_warning
+        self._registry = CollectorRegistry()
+        self._counters = {
+            name: Counter(name, meaning, labels, namespace="coldspot", registry=self._registry)
+            for name, (meaning, *labels) in _COUNTERS.items()
+        }
+        self._models: set[str] = set()
+        self._changed = Condition()
+        self._waiting: list[bytes] = []
+        self._waiting_bytes = 0
+        self._stopping = False
+
+    def metrics(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def add(self, line: bytes) -> None:
+        """Never waits: where the engine cannot keep up, the line is only counted."""
+        with self._changed:
+            if self._waiting_bytes > MOST_WAITING_BYTES:
+                self._counters["unjudged_calls"].inc()
+                return
+            self._waiting.append(line)
+            self._waiting_bytes += len(line)
+            self._changed.notify()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        self._engine = self._start_engine()
+        thread = Thread(target=self._run, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._stopping = True
+                self._changed.notify()
+            thread.join(LAST_BATCH_SECONDS)
+            self._engine.shutdown()
+
+    def _start_engine(self) -> ProcessPoolExecutor:
+        engine = ProcessPoolExecutor(
+            1, multiprocessing.get_context("spawn"), _open, (self._config,)
+        )
+        engine.submit(_judge, []).result()
+        return engine
+
+    def _run(self) -> None:
+        while lines := self._next_batch():
+            try:
+                for judged in self._engine.submit(_judge, lines).result():
+                    self._tell(judged)
+            except Exception as error:
+                self._counters["unjudged_calls"].inc(len(lines))
+                if self._stopping:
+                    return
+                self._on_warning(f"Calls were logged but not judged: {error!r}")
+                if isinstance(error, BrokenExecutor):
+                    self._engine = self._start_engine()
+            sleep(PAUSE_SECONDS)
+
+    def _next_batch(self) -> list[bytes]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting or self._stopping)
+            lines, self._waiting, self._waiting_bytes = self._waiting, [], 0
+        return lines
+
+    def _tell(self, judged: Judged) -> None:
+        call, counters = judged.call, self._counters
+        if len(self._models) < MOST_MODELS:
+            self._models.add(call.model)
+        model = call.model if call.model in self._models else "other"
+        if call.observed:
+            for kind in call.observed.__struct_fields__:
+                counters["tokens"].labels(model, kind).inc(max(0, getattr(call.observed, kind)))
+        if call.cost_usd is None:
+            counters["unpriced_calls"].labels(model).inc()
+        else:
+            counters["cost_usd"].labels(model).inc(call.cost_usd)
+        for cause, lost in judged.lost_usd.items():
+            counters["misses"].labels(model, cause).inc()
+            if call.cost_usd is not None:
+                counters["miss_cost_usd"].labels(model, cause).inc(max(0.0, lost))
+        counters["calls"].labels(model).inc()
+        if call.breaks:
+            causes = ", ".join(f"{b.cause} at {b.path}" if b.path else b.cause for b in call.breaks)
+            line = f"{call.time:%H:%M:%S}Z  miss  {usd(call.lost_usd)}  {causes}"
+            self._on_miss(plain(f"{line}  {call.model}  {call.id}"))
+
+
+_window: Window
+"""In the engine's process."""
+
+
+def _open(config: Config) -> None:
+    global _window
+    _window = Window(config)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches it too; the proxy decides.
+    Thread(target=_end_with_the_proxy, daemon=True).start()
+
+
+def _end_with_the_proxy() -> None:
+    """Also after `kill -9`, which leaves the proxy no chance to say so."""
+    if proxy := multiprocessing.parent_process():
+        proxy.join()
+        os._exit(0)
+
+
+def _judge(lines: list[bytes]) -> list[Judged]:
+    return _window.judge(lines)

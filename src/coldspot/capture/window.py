@@ -1,0 +1,57 @@
+"""The engine, run over the latest calls of a stream that has no end."""
+
+from collections import defaultdict, deque
+from contextlib import suppress
+from copy import copy
+from typing import NamedTuple
+
+from coldspot.analysis import examine
+from coldspot.analysis.explain import explain
+from coldspot.apis import follow_chains
+from coldspot.calls import Call, InputError
+from coldspot.logs import Log
+from coldspot.logs.exchange import read_line
+from coldspot.providers import Catalog, Config
+from coldspot.report import ExplainedCall
+
+MOST_CALLS = 300
+MOST_BYTES = 256 << 20
+"""Of log lines. Calls share their history, so they take far less memory than this."""
+
+
+class Judged(NamedTuple):
+    call: ExplainedCall
+    lost_usd: dict[str, float]
+    """By cause."""
+
+
+class Window:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._calls: deque[tuple[Call, int]] = deque()
+
+    def judge(self, lines: list[bytes]) -> list[Judged]:
+        """Explain these log lines by the ones before them. Failed calls are left out."""
+        known = len(self._calls)
+        for line in lines:
+            with suppress(InputError, ValueError):
+                if call := read_line(line):
+                    self._calls.append((call, len(line)))
+        calls = [copy(call) for call, _ in self._calls]  # Following chains changes them.
+        size = sum(size for _, size in self._calls)
+        while len(self._calls) > MOST_CALLS or size > MOST_BYTES:
+            size -= self._calls.popleft()[1]
+        if len(calls) == known:
+            return []
+
+        follow_chains(calls)
+        catalog = Catalog(self._config)
+        ledger = examine(Log(calls), catalog).ledger
+        lost: dict[int, dict[str, float]] = defaultdict(dict)
+        for fault in ledger.faults:
+            for claim in fault.claims:
+                if claim.missed and claim.call >= known:
+                    causes = lost[claim.call]
+                    causes[fault.cause] = causes.get(fault.cause, 0.0) + claim.cost
+        new = range(known, len(calls))
+        return list(map(Judged, explain(ledger, new, catalog), map(lost.__getitem__, new)))

@@ -1,0 +1,87 @@
+"""`coldspot check`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from typer import BadParameter, Exit, Option
+
+from coldspot.cli.options import Logs, reads_logs
+from coldspot.cli.output import show, warn
+from coldspot.render import github
+from coldspot.render.verdict import Verdict, text
+
+
+def _percent(given: str) -> float:
+    try:
+        if 0 <= (value := float(given.strip().removesuffix("%").replace(",", "."))) <= 100:
+            return value
+    except ValueError:
+        pass
+    raise BadParameter("Give a percentage from 0 to 100, such as 5.")
+
+
+@reads_logs
+def check(
+    logs: Logs,
+    max_waste: Annotated[
+        float | None,
+        Option(
+            metavar="PERCENT",
+            parser=_percent,
+            help="Fail only if the fixes would save more than this share of the bill.",
+        ),
+    ] = None,
+    baseline: Annotated[
+        Path | None,
+        Option(
+            metavar="REPORT.json",
+            help="Fail only on a finding that this report lacks, or on more waste than it has.",
+        ),
+    ] = None,
+) -> None:
+    """Fail, for CI, if any request breaks another's cached prefix.
+
+    Exemptions come from coldspot.toml. On GitHub Actions it annotates the logs' lines.
+
+    \b
+    Examples:
+      coldspot check tests/cassettes
+      coldspot check agent.jsonl --max-waste 5
+      coldspot check agent.jsonl --baseline baseline.json
+    """
+    from coldspot.analysis.caveats import warnings
+    from coldspot.analysis.view import choose
+    from coldspot.capture.baseline import load_baseline
+    from coldspot.capture.gate import Exemptions, check_breaks, check_waste
+
+    exemptions = Exemptions(logs.settings.exemptions)
+    earlier = load_baseline(baseline) if baseline else None
+    analysis, view = logs.analyze(), logs.view()
+    if max_waste is None and earlier is None:
+        verdict = check_breaks(analysis, view, exemptions)
+        doubts = analysis.log.warnings
+    else:
+        verdict = check_waste(analysis, view, exemptions, max_waste, earlier)
+        chosen = choose(analysis.ledger, view)
+        doubts = warnings(analysis.log, analysis.ledger, chosen, analysis.catalog)
+    if skipped := analysis.log.skipped_records:
+        verdict.notes.append(f"Records that could not be read, and were not checked: {skipped:,}.")
+
+    if os.environ.get("GITHUB_ACTIONS") == "true":
+        _tell_github(verdict, doubts)
+    else:
+        warn(doubts)
+        show(text(verdict))
+    raise Exit(0 if verdict.passed else 1)
+
+
+def _tell_github(verdict: Verdict, doubts: list[str]) -> None:
+    warn(map(github.inert, doubts))
+    show(f"{github.inert(text(verdict))}\n{github.annotations(verdict)}")
+    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+        try:
+            with Path(path).open("a", encoding="utf-8") as file:
+                file.write(github.summary(verdict))
+        except OSError as error:
+            warn([f"Cannot write the step summary to {path}: {error.strerror}."])

@@ -1,0 +1,49 @@
+"""A verdict for GitHub Actions: annotations on the log's lines, and a step summary."""
+
+from coldspot.render.escape import code, markdown, plain
+from coldspot.render.verdict import Verdict, status
+
+MOST_SHOWN = 50
+"""GitHub keeps no more annotations of one job, and refuses a summary of over 1 MB."""
+
+_MESSAGE = {ord(char): f"%{ord(char):02X}" for char in "%\r\n"}
+_PROPERTY = {ord(char): f"%{ord(char):02X}" for char in "%\r\n:,"}
+
+
+def annotations(verdict: Verdict) -> str:
+    commands = []
+    for offence in verdict.offences[:MOST_SHOWN]:
+        quotes = [f"{label}: {quote}" for label, quote in offence.quotes]
+        place = {"file": offence.file, "line": str(offence.line), "title": offence.heading}
+        commands.append(_error([offence.title, *quotes, offence.fix], place))
+    if not (verdict.passed or commands):
+        commands.append(_error([verdict.summary], {"title": "coldspot check"}))
+    return "\n".join(commands)
+
+
+def inert(text: str) -> str:
+    """Ordinary output that the runner cannot take for a command, in the new or the old spelling."""
+    return "\n".join(
+        f"|{line}" if line.lstrip().startswith("::") else line
+        for line in text.replace("##[", "## [").split("\n")
+    )
+
+
+def summary(verdict: Verdict) -> str:
+    lines = [f"### coldspot check: {status(verdict).lower()}", "", markdown(verdict.summary), ""]
+    for offence in verdict.offences[:MOST_SHOWN]:
+        source = code(f"{offence.file}:{offence.line}")
+        lines += [
+            f"- **{markdown(offence.heading)}**, first at {source}. {markdown(offence.title)}",
+            *(f"  - {label} {code(quote)}" for label, quote in offence.quotes),
+            f"  - Fix: {markdown(offence.fix)}",
+        ]
+    if len(verdict.offences) > MOST_SHOWN:
+        lines.append(f"- {len(verdict.offences) - MOST_SHOWN} more are in the step's log.")
+    return "\n".join(lines) + "".join(f"\n\n{markdown(note)}" for note in verdict.notes) + "\n"
+
+
+def _error(lines: list[str], properties: dict[str, str]) -> str:
+    named = ",".join(f"{k}={plain(value).translate(_PROPERTY)}" for k, value in properties.items())
+    message = "\n".join(map(plain, lines)).translate(_MESSAGE)
+    return f"::error {named}::{message}"

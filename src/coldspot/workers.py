@@ -35,7 +35,7 @@ def open_executor(
 
 def _jobs_for(paths: Paths) -> int:
     size = sum(
-        (file.size or 0) * (_COMPRESSION_RATIO if file.name.endswith(_COMPRESSED) else 1)
+        (file.size or 0) * (_COMPRESSION_RATIO if file.name.lower().endswith(_COMPRESSED) else 1)
         for file in find_files(paths, Notes())
     )
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

@@ -16,7 +16,7 @@ from coldspot.logs.records import MAX_RECORD, TOO_LARGE
 from coldspot.logs.times import epoch
 
 _LISTS = ("interactions", "http_interactions")
-_YAML_LIST = re.compile(rb"^(?:\xef\xbb\xbf)?(?:http_)?interactions:\s*(?:$|\[)", re.MULTILINE)
+_YAML_LIST = re.compile(rb"(?:^|[\r\n]|\xef\xbb\xbf)(?:http_)?interactions:[ \t]*[\r\n\[]")
 
 
 def sniff(head: bytes) -> bool:

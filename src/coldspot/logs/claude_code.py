@@ -2,15 +2,18 @@
 
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from sys import intern
+from typing import Annotated, Literal
 
-from msgspec import Raw, Struct
+from msgspec import Meta, Raw, Struct, ValidationError, field
 from msgspec.json import Decoder, decode
 from msgspec.structs import replace
 
 from coldspot.apis import exchange_call
-from coldspot.calls import Call, InputError, Route
+from coldspot.calls import Call, InputError, Route, Usage
 from coldspot.logs.found import Found
 from coldspot.logs.reader import Fields, Format, Source, shared_labels, text_at
 from coldspot.logs.times import epoch
@@ -24,6 +27,29 @@ class _Message(Struct, gc=False):
     model: str = ""
     usage: Raw = Raw()
     diagnostics: object = None
+
+
+class _Writes(Struct, frozen=True, gc=False):
+    long: int = field(default=0, name="ephemeral_1h_input_tokens")
+
+
+class _Pass(Struct, gc=False):
+    type: Literal["message"]
+
+
+class _PlainUsage(Struct, gc=False):
+    """The usage of nearly every call. Reading it so is much faster than the general way."""
+
+    input_tokens: int
+    cache_read_input_tokens: int
+    cache_creation_input_tokens: int
+    output_tokens: int
+    cache_creation: _Writes = _Writes()
+    iterations: Annotated[list[_Pass], Meta(max_length=1)] = []
+    server_tool_use: dict[str, int] = {}
+    service_tier: str | None = None
+    speed: str | None = None
+    inference_geo: str | None = None
 
 
 class _Line(Struct, rename="camel", gc=False):
@@ -55,6 +81,7 @@ class _Transcript(Struct):
 
 
 _line = Decoder(_Line).decode
+_plain = Decoder(_PlainUsage).decode
 
 
 def recognise(record: Fields) -> bool:
@@ -99,33 +126,58 @@ def _call(line: _Line, source: Source) -> Call | None:
     if known and counts == message.usage:
         return known
 
-    reply = {"model": message.model, "diagnostics": message.diagnostics}
-    reply["usage"] = decode(message.usage) if message.usage else None
-    call = exchange_call(None, reply, file=source.file, line=source.line)
-    if not call.usage or not (call.usage.input or call.usage.output):
+    usage, like = _usage(message)
+    if not usage or not (usage.output or usage.input):
         return known
     if known:
         # The output grows from line to line.
-        if known.usage and call.usage.output >= known.usage.output:
-            known.usage, known.clues = call.usage, call.clues
+        if known.usage and usage.output >= known.usage.output:
+            known.usage, known.clues = usage, like.clues
         state.calls[key] = known, message.usage.copy()
         return known
 
     session = intern(line.session_id or source.file)
-    call.id, call.session = key[0], session
-    call.route = _route(call.route, _PLATFORMS.get(key[0][:9], ""))
+    route = _route(like.route, _PLATFORMS.get(key[0][:9], ""))
+    call = Call(source.file, source.line, like.model, route, usage, id=key[0], clues=like.clues)
+    call.session = session
     if line.agent_id:
         call.task = intern(f"{session}/{line.agent_id}")
     elif not line.is_sidechain:
         call.task = session
     if session not in state.projects:
         state.projects[session] = project(line.cwd)
-    labels = {"project": state.projects[session], "branch": line.git_branch}
-    labels |= {"version": line.version, "agent": "main" if call.task == session else "subagent"}
-    call.labels = shared_labels(labels)
+    call.labels = _labels(
+        state.projects[session], line.git_branch, line.version, call.task == session
+    )
     source.add(call, line.request_id)
     state.calls[key] = call, message.usage.copy()
     return call
+
+
+def _usage(message: _Message) -> tuple[Usage | None, Call]:
+    """The counts, and a call with the same model, route and clues."""
+    with suppress(ValidationError):
+        plain = _plain(message.usage or b"null")
+        if not message.diagnostics and not any(plain.server_tool_use.values()):
+            write, long = plain.cache_creation_input_tokens, plain.cache_creation.long
+            counts = plain.input_tokens, plain.cache_read_input_tokens, write, min(long, write)
+            terms = plain.service_tier, plain.speed, plain.inference_geo
+            return Usage(*counts, plain.output_tokens), _like(message.model, *terms)
+    reply = {"model": message.model, "diagnostics": message.diagnostics}
+    call = exchange_call(None, reply | {"usage": decode(message.usage or b"null")})
+    return call.usage, call
+
+
+@lru_cache(maxsize=256)
+def _like(model: str, tier: str | None, speed: str | None, geo: str | None) -> Call:
+    usage = {"input_tokens": 0, "service_tier": tier, "speed": speed, "inference_geo": geo}
+    return exchange_call(None, {"model": model, "usage": usage})
+
+
+@lru_cache(maxsize=256)
+def _labels(folder: str, branch: str | None, version: str | None, main: bool) -> Mapping[str, str]:
+    agent = "main" if main else "subagent"
+    return shared_labels({"project": folder, "branch": branch, "version": version, "agent": agent})
 
 
 @lru_cache(maxsize=256)

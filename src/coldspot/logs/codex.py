@@ -1,6 +1,7 @@
 """Codex CLI rollouts: one thread's events, with a token count after each response."""
 
 from sys import intern
+from typing import NamedTuple
 
 from msgspec import Raw, Struct
 from msgspec.json import Decoder, decode
@@ -64,6 +65,13 @@ class _Thread(Struct):
     entries: list[Entry] = []
 
 
+class _Event(NamedTuple):
+    time: float | None
+    number: int
+    line: _Line
+    about: _Thread | _Settings | None
+
+
 _line = Decoder(_Line).decode
 _info = Decoder(_Info | None).decode
 
@@ -73,14 +81,41 @@ def recognise(record: Fields) -> bool:
 
 
 def read(raw: bytes, source: Source) -> None:
-    line, thread = _line(raw), source.state
-    payload, time = line.payload, epoch(line.timestamp)
+    line = _line(raw)
+    line.payload.info = line.payload.info.copy()
+    about: _Thread | _Settings | None = None
     if line.type == "session_meta":
-        _start_thread(decode(raw, type=dict[str, Raw]), time or 0, source)
+        about = _thread(decode(raw, type=dict[str, Raw]))
     elif line.type == "turn_context":
-        settings = decode(decode(raw, type=dict[str, Raw])["payload"], type=_Settings)
-        thread.model, thread.turn = intern(settings.model or thread.model), payload.turn_id or ""
-        thread.entries.append(Entry("other", time, effort=settings.effort or ""))
+        about = decode(decode(raw, type=dict[str, Raw])["payload"], type=_Settings)
+    source.state.append(_Event(epoch(line.timestamp), source.line, line, about))
+
+
+def close(source: Source) -> None:
+    events: list[_Event] = source.state
+    threads = {event.about.id for event in events if isinstance(event.about, _Thread)}
+    # With several threads, or a fork's copy of its parent, only the order tells whose a line is.
+    if len(threads) <= 1 and all(event.time for event in events):
+        events.sort(key=lambda event: (not isinstance(event.about, _Thread), event.time))
+    source.state = _Thread()
+    for event in events:
+        source.line = event.number
+        source.attempt(_follow, event)
+    link(chain(source.state.entries))
+
+
+def _follow(event: _Event, source: Source) -> None:
+    time, _, line, about = event
+    thread, payload = source.state, line.payload
+    if isinstance(about, _Thread):
+        about.id, about.start = about.id or source.file, time or 0
+        is_copied = thread.parent and 0 <= about.start - thread.start < _COPY_SECONDS
+        if about.id != thread.id and not is_copied:
+            link(chain(thread.entries))
+            source.state = about
+    elif about:
+        thread.model, thread.turn = intern(about.model or thread.model), payload.turn_id or ""
+        thread.entries.append(Entry("other", time, effort=about.effort or ""))
     elif line.type == "compacted":
         thread.entries.append(Entry("compaction", time))
         thread.replied = None
@@ -102,18 +137,11 @@ def read(raw: bytes, source: Source) -> None:
             thread.replied = thread.replied or time
 
 
-def _start_thread(line: Fields, time: float, source: Source) -> None:
-    thread = source.state
-    id = text_at(line, "payload", "id") or source.file
-    is_copied = thread.parent and 0 <= time - thread.start < _COPY_SECONDS
-    if id == thread.id or is_copied:
-        return
-    close(source)
+def _thread(line: Fields) -> _Thread:
     spawner = text_at(line, "payload", "source", "subagent", "thread_spawn", "parent_thread_id")
-    source.state = _Thread(
-        id=id,
+    return _Thread(
+        id=text_at(line, "payload", "id") or "",
         parent=spawner or text_at(line, "payload", "forked_from_id"),
-        start=time,
         provider=text_at(line, "payload", "model_provider") or "",
         labels={
             "project": project(text_at(line, "payload", "cwd")),
@@ -166,15 +194,11 @@ def _is_inherited(thread: _Thread, time: float | None) -> bool:
     return time is not None and time < thread.start + _COPY_SECONDS
 
 
-def close(source: Source) -> None:
-    link(chain(source.state.entries))
-
-
 FORMAT = Format(
     name="Codex",
     recognise=recognise,
     read=read,
-    state=_Thread,
+    state=list,
     close=close,
     finish=without_copies,
 )

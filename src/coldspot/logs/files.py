@@ -2,13 +2,16 @@
 
 import codecs
 import glob
+import gzip
 import io
 import os
+import re
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from xopen import xopen
 
@@ -19,6 +22,8 @@ HEAD = 2**18
 STDIN = "<stdin>"
 
 _NO_LOGS = {".git", ".DS_Store", ".coldspot-key"}
+_DAMAGE = re.compile(r"EOFError|BadGzipFile|LZMAError|ZstdError|error\('Error -|.*Invalid data str")
+"""How the codecs, and no store, say that their data is bad. Some of them are optional imports."""
 
 Paths = Iterable[str | os.PathLike[str]]
 
@@ -121,55 +126,63 @@ def unreadable(name: str, error: Exception) -> InputError:
 
 
 class Content(io.RawIOBase):
-    """A file's decompressed bytes. Where compressed data is damaged or cut off, they end there."""
+    """A stream of what `read` returns. Where compressed data is damaged or cut off, it ends."""
 
-    def __init__(self, stream: Any, is_compressed: bool) -> None:
-        self.is_compressed = is_compressed
+    def __init__(self, read: Callable[[], bytes]) -> None:
         self.is_cut = False
-        self._stream = stream
+        self._read = read
+        self._rest = memoryview(b"")
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         size = 0
+        while size < len(buffer) and (rest := self._rest or memoryview(self._next())):
+            data, self._rest = rest[: len(buffer) - size], rest[len(buffer) - size :]
+            buffer[size : size + len(data)] = data
+            size += len(data)
+        return size
+
+    def _next(self) -> bytes:
         try:
-            while size < len(buffer) and not self.is_cut:
-                # A read that fails loses all it had decompressed, so read1 and not read.
-                data = self._stream.read1(len(buffer) - size)
-                if not data:
-                    break
-                buffer[size : size + len(data)] = data
-                size += len(data)
-        except Exception as error:  # Each codec has errors of its own.
-            if not self.is_compressed or getattr(error, "errno", None):
+            return b"" if self.is_cut else self._read()
+        except Exception as error:
+            if not _DAMAGE.match(repr(error)):
                 raise
             self.is_cut = True
-        return size
+            return "\ufffd".encode()  # Or half a number would pass for a whole one.
 
 
 @contextmanager
-def open_file(file: File) -> Iterator[BinaryIO]:
+def open_file(file: File) -> Iterator[Any]:
     """The bytes as they are stored."""
     if not file.location:
         yield sys.stdin.buffer
     elif "://" in file.location:
         with _fsspec().open(file.location, "rb") as remote:
-            yield io.BufferedReader(remote)
+            yield io.BufferedReader(remote, HEAD)
     else:
-        with Path(file.location).open("rb") as local:
+        with Path(file.location).open("rb", HEAD) as local:
             yield local
 
 
 @contextmanager
-def open_content(file: File) -> Iterator[tuple[io.BufferedReader, Content]]:
-    """The bytes decompressed, and in UTF-8 where they were in UTF-16."""
-    with ExitStack() as stack:
-        stored = stack.enter_context(open_file(file))
-        plain = xopen(stored, "rb", threads=0)
-        content = Content(plain, is_compressed=plain is not stored)
-        stream = io.BufferedReader(content, HEAD)
+def open_content(file: File) -> Iterator[tuple[io.BufferedReader, Content | None]]:
+    """The bytes decompressed and in UTF-8, and their Content if they are not stored so."""
+    with open_file(file) as stored:
+        stream, content = stored, None
+        if file.size is None:  # A pipe gives what it has, which may be too little to recognise.
+            stream = io.BufferedReader(Content(partial(stored.read, HEAD)), HEAD)
+        # A read that fails loses what it had decompressed. The read1 of the standard library
+        # loses nothing, unlike that of the faster gzip which xopen would choose.
+        is_gzip = stream.peek().startswith(b"\x1f\x8b")
+        plain: Any = gzip.open(stream) if is_gzip else xopen(stream, "rb", threads=0)  # noqa: SIM115
+        if plain is not stream:
+            content = Content(partial(plain.read1, HEAD))
+            stream = io.BufferedReader(content, HEAD)
         if stream.peek().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            recoded: Any = codecs.EncodedFile(cast(BinaryIO, stream), "utf-8", "utf-16", "replace")
-            stream = io.BufferedReader(io.BytesIO(recoded.read(2**28)), HEAD)
+            text = io.TextIOWrapper(stream, "utf-16", "replace", newline="")
+            recoded = Content(lambda: text.read(HEAD).encode())
+            stream, content = io.BufferedReader(recoded, HEAD), content or recoded
         yield stream, content

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
+from coldspot.calls import InputError
 from coldspot.logs.captures import asks_for_generation, captured_call
 from coldspot.logs.reader import Fields, Format, Source, at
 from coldspot.logs.times import epoch
@@ -56,6 +57,8 @@ def read(record: bytes, source: Source) -> None:
 def _read_entry(raw: Raw, source: Source) -> None:
     entry = msgspec.json.decode(raw, type=Entry)
     request, response = entry.request, entry.response or Message()
+    if not request.url:
+        raise InputError("the request has no URL")
     if not asks_for_generation(request.method, request.url, response.status):
         return
     headers = {each["name"]: each.get("value") for each in request.headers + response.headers}

@@ -71,7 +71,7 @@ def sniff(head: bytes) -> bool:
 
 
 def load(stream: BinaryIO, source: Source) -> None:
-    load_as_json(stream, source, _is_header, read)
+    load_as_json(stream, source, _is_header, read, Row.__struct_fields__)
 
 
 def _is_header(columns: set[str]) -> bool:

@@ -4,12 +4,12 @@ import io
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import msgspec
 
 from coldspot.calls import InputError
-from coldspot.logs.files import File, open_content, open_file, unreadable
+from coldspot.logs.files import HEAD, File, open_content, open_file, unreadable
 from coldspot.logs.formats import FORMATS
 from coldspot.logs.found import Found
 from coldspot.logs.reader import Format, Source
@@ -49,7 +49,7 @@ def split(file: File) -> list[Piece]:
 def _splittable_format(file: File) -> Format | None:
     # Whatever goes wrong here goes wrong again, and is reported, when the file is read whole.
     with suppress(Exception), open_content(file) as (stream, content):
-        if not content.is_compressed and _has_lines(file):
+        if not content and _has_lines(file):
             format, _ = _recognise(iter(Records(stream)))
             return format if format and format.splittable else None
     return None
@@ -89,8 +89,21 @@ def _read_range(piece: Piece, format: Format) -> Reading:
         start = _next_record(stored, piece.start) if piece.start else 0
         end = _next_record(stored, piece.start + piece.size)
         stored.seek(start)
-        records = Records(io.BytesIO(stored.read(min(end - start, piece.size + MAX_RECORD))))
-    return Reading(format, _read_records(format, piece.file, iter(records)), records.line - 1)
+        records = Records(io.BufferedReader(_Range(stored, end - start), HEAD))
+        return Reading(format, _read_records(format, piece.file, iter(records)), records.line - 1)
+
+
+class _Range(io.RawIOBase):
+    def __init__(self, stream: io.BufferedReader, size: int) -> None:
+        self._stream, self._left = stream, size
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size = self._stream.readinto(memoryview(buffer)[: self._left])
+        self._left -= size
+        return size
 
 
 def _next_record(stored: BinaryIO, offset: int) -> int:
@@ -118,11 +131,8 @@ def _read_file(file: File) -> Reading:
                 found = _read_records(format, file, chain(seen, records))
             else:
                 found = _unrecognised(file, seen)
-        if content.is_cut:
-            found.notes.warn(
-                file.name, "the compressed data is cut off or damaged; read up to there"
-            )
-            found.notes.skipped = max(found.notes.skipped, 1 if format else 0)
+    if content and content.is_cut:
+        found.notes.warn(file.name, "the compressed data is cut off or damaged; read up to there")
     return Reading(format, found)
 
 

@@ -103,7 +103,7 @@ class Source(Found):
         """Attempt the records inside the current one. Those given as Raw get their own line."""
         first, outer, offset = self.line, self._record, 0
         text = bytes(outer) if isinstance(outer, bytes | Raw) else b""
-        has_lines = b"\n" in text
+        has_lines = text.find(b"\n", 0, -1) >= 0
         for record in records:
             if has_lines and isinstance(record, Raw) and (at := text.find(record, offset)) >= 0:
                 self.line += text.count(b"\n", offset, at)

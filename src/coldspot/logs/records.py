@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import BinaryIO
 
 import msgspec
@@ -16,9 +17,11 @@ BROKEN = "broken or cut-off JSON"
 NOISE = "not a JSON object"
 
 _CHUNK = 2**18
+_LINE = MAX_RECORD // 4
+_BRACE, _ENDS = ord("{"), (b"}\n", b"}\r\n", b"}")
 _KEPT = 64
 """Bytes kept behind the position, to tell a line's start and its indent."""
-_BETWEEN = re.compile(rb"(?:[\s,\]\x1e]+|\xef\xbb\xbf|\[(?=\s*[{\]]))*+")
+_BETWEEN = re.compile(rb"(?:[\s,\]\x1e]+|\xef\xbb\xbf|\[(?=\s*(?:[{\]]|\Z)))*+")
 _INDENT = re.compile(rb"\n([ \t]*)[,\[]?\Z")
 _PREFIX = re.compile(rb'[^\n{]{1,500}(?=\{")')
 _TRAILING = re.compile(r"trailing characters \(byte (\d+)\)")
@@ -41,32 +44,26 @@ class Records:
     def __iter__(self) -> Iterator[tuple[int, bytes | str]]:
         buffer = self._buffer
         while self._gap < MAX_GAP:
-            if len(buffer) - self._at < _CHUNK // 2:
+            if self._at == len(buffer) and buffer.endswith(b"\n"):
+                self._drop_spent()
+                # A line that looks like one object is checked by its reader, so parsed only once.
+                for line in iter(partial(self._stream.readline, _LINE), b""):
+                    if line[0] != _BRACE or not line.endswith(_ENDS) or len(line) == _LINE:
+                        buffer += line
+                        break
+                    yield self.line, line
+                    self.line, self._gap = self.line + 1, 0
+            if len(buffer) - self._at < _CHUNK // 2 and not buffer.endswith(b"\n"):
                 self._fill()
             if self._at == len(buffer):
                 return
-            if record := self._whole_line():
-                yield self.line, record
-                self.line += 1
-            elif (between := _BETWEEN.match(buffer, self._at)) and between.end() > self._at:
+            if (between := _BETWEEN.match(buffer, self._at)) and between.end() > self._at:
                 self._advance(between.end())
             elif buffer.startswith(b"{", self._at):
                 yield self.line, self._object()
             else:
                 yield self.line, self._noise()
         yield self.line, f"no record in {MAX_GAP // 2**20:,} MB; the rest of the file is not read"
-
-    def _whole_line(self) -> bytes | None:
-        """A line that looks like one object. Its reader checks it, so it is parsed only once."""
-        buffer = self._buffer
-        if not buffer.startswith(b"\n{", self._at - 1):
-            return None
-        end = self._line_end()
-        if not buffer.endswith((b"}", b"}\r"), self._at, end) or end - self._at >= MAX_RECORD:
-            return None
-        record = bytes(memoryview(buffer)[self._at : end])
-        self._at, self._gap = min(end + 1, len(buffer)), 0
-        return record
 
     def _object(self) -> bytes | str:
         buffer = self._buffer
@@ -117,17 +114,21 @@ class Records:
         self._gap += to - self._at
         self._at = to
 
+    def _drop_spent(self) -> None:
+        spent = max(self._at - _KEPT, 0)
+        del self._buffer[:spent]
+        self._at -= spent
+
     def _fill(self) -> bool:
         """Double what is held, up to the limit. False if nothing was added."""
         held = len(self._buffer) - self._at
         if held >= MAX_RECORD:
             return False
-        spent = max(self._at - _KEPT, 0)
-        del self._buffer[:spent]
-        self._at -= spent
+        self._drop_spent()
         before = len(self._buffer)
         for _ in range(max(1, min(held, MAX_RECORD - held) // _CHUNK)):
             self._buffer += self._stream.read(_CHUNK)
+        self._buffer += self._stream.readline(_CHUNK)
         return len(self._buffer) > before
 
 

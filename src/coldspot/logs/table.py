@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import BinaryIO
 
@@ -12,7 +12,7 @@ import msgspec
 
 from coldspot.calls import Call, InputError
 from coldspot.logs.reader import Source
-from coldspot.logs.times import epoch
+from coldspot.logs.times import DAY_AND_MONTH, epoch
 
 MAX_ROW = 64 * 2**20
 MAX_TITLE_ROWS = 20
@@ -22,7 +22,9 @@ HeaderTest = Callable[[set[str]], bool]
 _BLANKS = {"", "-", "null", "none", "nan", "na", "n/a", "#n/a", r"\n"}
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:([,.'’\s])\d{2,3})?(?:([,.'’\s])\d{3})+(?:[.,]0{1,2})?")
 _DECIMAL = re.compile(r"(-?\d{1,18})(?:([.,])0+)?")
-_DAY_AND_MONTH = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)\b,?(.*)")
+_SERIAL_DAYS = range(40_000, 60_000)
+"""The years 2009 to 2064, as a spreadsheet numbers its days."""
+_SERIAL_EPOCH = 25_569
 
 
 def column_name(cell: str) -> str:
@@ -78,7 +80,7 @@ class Table:
             source.line = line
             if len(row) != width and (len(taken) > 1 or any(row[width:])):
                 # A stray quote takes in the lines after it, which may be good rows.
-                source.skip("the row has more cells than the header, or a stray quote")
+                source.skip("the row has too many cells or a stray quote, or is cut off")
                 again.extendleft(reversed(taken[1:]))
                 del taken[1:]
                 rows = self._reader(taken, again)
@@ -105,13 +107,30 @@ class Table:
 
 
 def load_as_json(
-    stream: BinaryIO, source: Source, is_header: HeaderTest, read: Callable[[bytes, Source], None]
+    stream: BinaryIO,
+    source: Source,
+    is_header: HeaderTest,
+    read: Callable[[bytes, Source], None],
+    keys: Iterable[str] = (),
 ) -> None:
-    """Give each row to a JSON reader as an object of its filled cells, named as in the header."""
-    table = Table(stream, source, is_header)
-    for row in table.rows():
-        cells = {name: cell for name, cell in zip(table.header, row, strict=True) if cell}
+    """Give each row to a JSON reader as an object of its filled cells.
+
+    A column that is one of `keys`, in any case, is spelled as that key.
+    """
+    table, counts = Table(stream, source, is_header), Counts()
+    spellings = {key.replace("_", "").lower(): key for key in keys}
+    names = [spellings.get(column.replace("_", ""), column) for column in table.columns]
+
+    def read_row(row: list[str], source: Source) -> None:
+        cells = {
+            name: counts[cell] if name.endswith("_tokens") else cell
+            for name, cell in zip(names, row, strict=True)
+            if cell
+        }
         source.attempt(read, msgspec.json.encode(cells))
+
+    for row in table.rows():
+        source.attempt(read_row, row)
 
 
 class Counts(dict[str, int | None]):
@@ -145,9 +164,9 @@ class Dates:
         self._orders: set[str] = set()
 
     def set(self, call: Call, cell: str) -> None:
-        if cell[4:5] == "-":
+        if cell[4:5] == "-" and cell[2] != "-":
             call.time = epoch(cell)
-        elif date := _DAY_AND_MONTH.fullmatch(cell.strip()):
+        elif date := DAY_AND_MONTH.fullmatch(cell.strip()):
             self._set_either(call, *date.groups())
         elif "E+" in cell.upper():
             raise InputError("the spreadsheet rounded the time; format that column as text")
@@ -169,6 +188,9 @@ class Dates:
                 self._either.append((call, time(b, a)))
 
     def settle(self, source: Source) -> None:
+        if all(int(call.time or 0) in _SERIAL_DAYS for call in source.calls):
+            for call in source.calls:
+                call.time = round(((call.time or 0) - _SERIAL_EPOCH) * 86_400, 3)
         if not self._either:
             return
         day_first = self._orders == {"day"}

@@ -1,10 +1,15 @@
 """Timestamps, however a log spells them."""
 
+import re
 from contextlib import suppress
 from datetime import datetime
 
 from coldspot.calls import InputError
 
+DAY_AND_MONTH = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)\b,?(.*)")
+
+_DIGITS_ONLY = re.compile(r"20\d\d[01]\d[0-3]\d(\d{4}|\d{6})?")
+"""A date with no separators. As a count of any unit it would lie in the 1970s."""
 _YEAR_2200 = 7_258_118_400
 _ZONES = {"PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CDT": -5, "EST": -5, "EDT": -4}
 _ZONES |= {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
@@ -19,7 +24,7 @@ def epoch(value: object) -> float | None:
     """
     if isinstance(value, str):
         try:
-            value = datetime.fromisoformat(value) if value[4:5] == "-" else float(value)
+            value = datetime.fromisoformat(value) if value[4:5] == "-" else _number(value)
         except ValueError:
             value = _spelled(str(value))
     if value is None:
@@ -35,13 +40,23 @@ def epoch(value: object) -> float | None:
     raise InputError(_UNREADABLE)
 
 
+def _number(text: str) -> float:
+    if _DIGITS_ONLY.fullmatch(text):
+        raise ValueError(text)
+    return float(text)
+
+
 def _spelled(text: str) -> datetime | None:
     from dateutil.parser import parse
 
     if not (text := text.strip()):
         return None
+    date = DAY_AND_MONTH.match(text)
+    if date and date[2] != "." and len({int(date[1]), int(date[3])} & set(range(1, 13))) == 2:
+        raise InputError("either number in the date could be the month; write it as YYYY-MM-DD")
     with suppress(ValueError, OverflowError):
-        moment = parse(text[:100], default=_EPOCH, tzinfos=_zone)
+        is_day_first = bool(date and date[2] == ".")
+        moment = parse(text[:100], default=_EPOCH, tzinfos=_zone, dayfirst=is_day_first)
         if moment.year > _EPOCH.year:
             return moment
     raise InputError(_UNREADABLE)

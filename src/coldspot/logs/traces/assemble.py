@@ -53,12 +53,13 @@ def _settle_counts(spans: list[Span]) -> None:
             groups[span.emitter].append((span.call, span.call.usage))
     for emitter, group in groups.items():
         known = [usage for _, usage in group if usage.cache_known]
-        exclusive = emitter.exclusive or any(u.uncached < u.read + u.write for u in known)
+        # A span that lacks its input count proves nothing about the others.
+        exclusive = emitter.exclusive or any(0 < u.uncached < u.read + u.write for u in known)
         omits_zeros = bool(known) and all(u.read or u.write for u in known)
         for call, u in group:
             if omits_zeros and not u.cache_known:
                 call.usage = replace(u, cache_known=True)
-            elif not exclusive and (cached := u.read + u.write):
+            elif not exclusive and u.uncached and (cached := u.read + u.write):
                 call.usage = Usage(u.uncached - cached, u.read, u.write, u.write_long, u.output)
 
 

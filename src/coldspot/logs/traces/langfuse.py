@@ -112,7 +112,7 @@ def _span(record: dict[str, Any], trace: str, kind: Kind) -> Span:
 
 def _read_observation(record: bytes | Raw, source: Source) -> None:
     fields = _object(record)
-    if "type" not in fields:
+    if not fields.get("type") or not isinstance(fields["type"], str):
         raise InputError("not a Langfuse observation: it has no type")
     model = str(find(fields, "model provided_model_name") or "")
     kind = _KINDS.get("EMBEDDING" if "embed" in model else str(fields["type"]).upper(), "total")

@@ -31,7 +31,7 @@ _SECRET = re.compile(
     r"|server_url|mcp_servers|data_sources",
     re.IGNORECASE,
 )
-_SIGNS_OF_A_REMOTE_TOOL = (b'"server_label"', b'"apiKey', b'"api_key')
+_SIGNS_OF_A_REMOTE_TOOL = (b'"server_label"', b'"apiKey', b'"api_key', b'_secrets"')
 _fields = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
@@ -95,11 +95,12 @@ class Exchange:
             "response": self.outline() or None,
         }
         head = as_bytes({key: value for key, value in entry.items() if value is not None})
-        try:
-            request = _logged(self.request, redactor)
-        except (ValueError, RecursionError):  # It is no JSON object, so the provider refused it.
-            return b"%b\n" % head
-        return b"".join((memoryview(head)[:-1], b',"request":', request, b"}\n"))
+        # A refused body can have any shape, so its field names could be content.
+        if not redactor or 200 <= self.status < 300:
+            with suppress(ValueError, RecursionError):  # It is no JSON object.
+                request = _logged(self.request, redactor)
+                return b"".join((memoryview(head)[:-1], b',"request":', request, b"}\n"))
+        return b"%b\n" % head
 
 
 def _logged(body: bytes, redactor: Redactor | None) -> bytes:

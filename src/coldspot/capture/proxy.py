@@ -21,6 +21,7 @@ from coldspot.capture.watch import Watch
 
 HOST = "127.0.0.1"
 MAX_BODY_BYTES = 128 << 20
+MAX_HEADER_BYTES = 64 << 10
 SHUTDOWN_SECONDS = 3
 """aiohttp waits this long twice, which stays within the ten seconds that `docker stop` allows."""
 
@@ -28,7 +29,7 @@ _HOP_BY_HOP = {
     *("connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection"),
     *("te", "trailer", "transfer-encoding", "upgrade", "host", "expect"),
 }
-_READABLE_ENCODINGS = ("gzip", "deflate", "identity")
+_READABLE_ENCODINGS = ("gzip", "deflate", "zstd", "identity")
 
 
 def parse_upstream(text: str) -> URL:
@@ -53,13 +54,18 @@ async def serve(
         timeout=ClientTimeout(sock_connect=30),
         cookie_jar=DummyCookieJar(),
         auto_decompress=False,
+        max_field_size=MAX_HEADER_BYTES,
         skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
     )
     async with session:
         with watch.running(), ThreadPoolExecutor(1) as writer:
             proxy = _Proxy(upstream, session, log, writer, watch)
             server = web.Server(
-                proxy.handle, handler_cancellation=True, auto_decompress=False, access_log=None
+                proxy.handle,
+                handler_cancellation=True,
+                auto_decompress=False,
+                access_log=None,
+                max_field_size=MAX_HEADER_BYTES,
             )
             runner = web.ServerRunner(server, shutdown_timeout=SHUTDOWN_SECONDS)
             await runner.setup()
@@ -85,6 +91,8 @@ class _Proxy:
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         if (request.method, request.path) == ("GET", "/metrics"):
             return web.Response(body=self.watch.metrics(), content_type="text/plain")
+        if request.method == "CONNECT" or not request.path.startswith("/"):
+            return web.Response(status=400, text="Use this address as the base URL, not a tunnel.")
         if request.headers.get("Expect", "").lower() == "100-continue":
             await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         url = self._target(request.rel_url)
@@ -115,9 +123,9 @@ class _Proxy:
     ) -> web.StreamResponse:
         headers = _end_to_end(request.headers)
         if exchange and "Accept-Encoding" in headers:
-            offered = map(str.strip, headers["Accept-Encoding"].lower().split(","))
-            readable = (name for name in offered if name.startswith(_READABLE_ENCODINGS))
-            headers["Accept-Encoding"] = ", ".join(readable) or "identity"
+            offered = headers["Accept-Encoding"].split(",")
+            readable = (name for name in offered if name.strip().startswith(_READABLE_ENCODINGS))
+            headers["Accept-Encoding"] = ",".join(readable).strip() or "identity"
         if "Authorization" in headers:
             url = url.with_user(None)
         body = exchange.request if exchange else request.content if request.body_exists else None
@@ -164,10 +172,13 @@ def _end_to_end(headers: CIMultiDictProxy[str]) -> CIMultiDict[str]:
 
 def _inflate(body: bytes, encoding: str | None) -> bytes:
     """As much as can be read of a body that may be compressed, and may have been cut off."""
+    if encoding not in ("gzip", "deflate", "zstd"):
+        return body
+    inflated = bytearray()
     with suppress(Exception):
-        if encoding in ("gzip", "deflate"):
+        if encoding != "zstd":
             return zlib.decompressobj(wbits=47).decompress(body, MAX_BODY_BYTES)
-        if encoding == "zstd":
-            with xopen(io.BytesIO(body), "rb", threads=0) as file:
-                return file.read(MAX_BODY_BYTES)
-    return body
+        with xopen(io.BytesIO(body), "rb", threads=0) as file:
+            while len(inflated) < MAX_BODY_BYTES and (piece := file.read(512)):
+                inflated += piece
+    return bytes(inflated)

@@ -8,7 +8,7 @@ import os
 import weakref
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from coldspot.capture.exchange import Exchange, is_model_call
 from coldspot.capture.logfile import LogFile
@@ -23,7 +23,13 @@ def record(client: Client, path: str | os.PathLike[str], *, content: bool = True
     With `content=False`, keyed hashes stand in for the prompt's text. Requests are not changed,
     and a log that cannot be written gives one warning, never an exception.
     """
-    return tap(client, on_end=LogFile(path, content=content).write)
+    log = LogFile(path, content=content)
+    recorded = getattr(getattr(client, "_client", None), "_coldspot_logs", ())
+    if isinstance(recorded, tuple) and log.path in recorded:  # Twice would double the bill.
+        return client
+    copy: Any = tap(client, on_end=log.write)
+    copy._client._coldspot_logs = (*recorded, log.path)
+    return cast(Client, copy)
 
 
 def tap(

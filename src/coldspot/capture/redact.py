@@ -5,15 +5,16 @@ Equal text gives equal hashes, so the engine reads a redacted body as it reads a
 
 import json
 import re
+from bisect import bisect
 from collections.abc import Iterator
 from hashlib import shake_128
+from itertools import accumulate
 from string import ascii_letters, digits
 from typing import Any
-from zlib import crc32
 
 import msgspec
 from msgspec import Raw
-from xxhash import xxh3_128_intdigest
+from xxhash import xxh3_64_intdigest, xxh3_128_intdigest
 
 from coldspot.apis.anthropic import BILLING_LINE
 
@@ -28,7 +29,7 @@ STRUCTURE = {
     *("reasoningtext", "summary", "cachecontrol", "cachepoint", "promptcachebreakpoint"),
     *("promptcacheoptions", "thread", "outputconfig", "text", "format", "responseformat"),
     *("toolchoice", "functioncallingconfig", "generationconfig", "thinkingconfig", "betas"),
-    *("anthropicbeta", "additionalmodelrequestfields", "contextmanagement", "edits"),
+    *("anthropicbeta", "additionalmodelrequestfields", "contextmanagement", "edits", "functions"),
 }
 KEYWORDS = {
     *("model", "modelid", "type", "role", "ttl", "mode", "effort", "reasoningeffort", "speed"),
@@ -40,14 +41,13 @@ KEYWORDS = {
 
 SHORTEST = 3
 """A hash of fewer characters would too often be the same for two values."""
-LONGEST_SENTENCE = 200
-WORDS_PER_PHRASE = 12
+SHORTEST_CUT, LONGEST_PHRASE = 24, 120
 MEMO_BYTES = 32 << 20
 
 _FIELD = re.compile(r"[a-z]\w{0,40}", re.ASCII)
 _KEYWORD = re.compile(r"[\w.:/@-]{1,200}", re.ASCII)
-_SENTENCE = re.compile(r"[^\n]+?(?:[.!?] |。|$)", re.MULTILINE)
-_WORD = re.compile(r"[^ ]+ *")
+_SENTENCE = re.compile(r"[^\n]+?(?:[.!?] |[。\uff01\uff1f]|(?=<\w)|$)", re.MULTILINE)
+_WORD = re.compile(r"[^ ,\uff0c]*[ ,\uff0c]*")
 _JSON_START = re.compile(r'\{\s*"|\[\s*[{"]')
 _JSON_VALUE = re.compile(r'"(?:[^"\\]++|\\.)*+"|[-+.\w]+')
 _LETTERS, _DIGITS = ((alphabet * 30)[:256].encode() for alphabet in (ascii_letters, digits[1:]))
@@ -74,7 +74,7 @@ class Redactor:
 
     def _remembered(self, name: str, raw: Raw) -> Raw:
         """An agent sends its whole history with each request, so hide each message only once."""
-        digest = xxh3_128_intdigest(memoryview(raw), crc32(name.encode()))
+        digest = xxh3_128_intdigest(memoryview(raw), hash(name) % 2**64)
         hidden = self._memo.get(digest)
         if hidden is None:
             hidden = Raw(msgspec.json.encode(self._field(name, json.loads(bytes(raw)))))
@@ -105,8 +105,6 @@ class Redactor:
     def _string(self, text: str) -> str:
         if text.startswith(BILLING_LINE):  # The engine has to know the block that is ignored.
             return BILLING_LINE + self._string(text.removeprefix(BILLING_LINE))
-        if 0 < len(text) < SHORTEST:
-            return self._hash(text, SHORTEST)
         return "".join(self._stretches(text))
 
     def _stretches(self, text: str) -> Iterator[str]:
@@ -132,28 +130,35 @@ class Redactor:
         value = match[0]
         if value.startswith('"'):
             return json.dumps(self._string(json.loads(value)))
-        return self._hash(value, max(len(value), SHORTEST), _DIGITS)
+        return self._hash(value, len("false" if value.isalpha() else value), _DIGITS)
 
     def _sentence(self, match: re.Match[str]) -> str:
-        """Hash a sentence at a time: hashed words would fall to a count of their frequencies."""
+        """Hash a phrase at a time: hashed words would fall to a count of their frequencies."""
         sentence = match[0]
-        cuts = [0]
-        if len(sentence) > LONGEST_SENTENCE:
-            # The words choose the cuts, so an insertion moves none of those behind it.
-            for word in _WORD.finditer(sentence):
-                chosen = crc32(self._key + _utf8(word[0])) % WORDS_PER_PHRASE == 0
-                if chosen and word.end() - cuts[-1] > 2 * WORDS_PER_PHRASE:
-                    cuts.append(word.end())
-        phrases = (sentence[a:b] for a, b in zip(cuts, [*cuts[1:], None], strict=True))
-        return "".join(
-            self._hash(phrase, len(phrase) - 1) + " "
-            if phrase.endswith(" ")
-            else self._hash(phrase, len(phrase))
-            for phrase in phrases
-        )
+        if len(sentence) <= LONGEST_PHRASE:
+            return self._phrase(sentence)
+        words = _WORD.findall(sentence)
+        ends = list(accumulate(map(len, words)))
+        ranks = [xxh3_64_intdigest(self._key + _utf8(word)) for word in words]
+        phrases, start = [], 0
+        while len(sentence) - start > LONGEST_PHRASE:
+            # The words choose the cuts, so those behind an insertion soon fall as they did.
+            first, stop = (bisect(ends, start + n) for n in (SHORTEST_CUT, LONGEST_PHRASE))
+            nearest = max(stop - 1, bisect(ends, start))
+            end = ends[min(range(first, stop), key=ranks.__getitem__, default=nearest)]
+            phrases.append(sentence[start:end])
+            start = end
+        return "".join(map(self._phrase, [*phrases, sentence[start:]]))
+
+    def _phrase(self, phrase: str) -> str:
+        """Prose ends in a full stop, where the engine cuts it to find what repeats."""
+        text = phrase.removesuffix(" ")
+        stop = "." if " " in text else ""
+        return (text and self._hash(text, len(text) - len(stop))) + stop + phrase[len(text) :]
 
     def _hash(self, text: str, length: int, alphabet: bytes = _LETTERS) -> str:
-        return shake_128(self._key + _utf8(text)).digest(length).translate(alphabet).decode()
+        digest = shake_128(self._key + _utf8(text)).digest(max(length, SHORTEST))
+        return digest.translate(alphabet).decode()
 
 
 def _utf8(text: str) -> bytes:

@@ -125,10 +125,12 @@ class Watch:
             if call.cost_usd is not None:
                 counters["miss_cost_usd"].labels(model, cause).inc(max(0.0, lost))
         counters["calls"].labels(model).inc()
-        if call.breaks:
-            causes = ", ".join(f"{b.cause} at {b.path}" if b.path else b.cause for b in call.breaks)
-            line = f"{call.time:%H:%M:%S}Z  miss  {usd(call.lost_usd)}  {causes}"
-            self._on_miss(plain(f"{line}  {call.model}  {call.id}"))
+        if breaks := [each for each in call.breaks if each.cause in judged.lost_usd]:
+            causes = ", ".join(f"{b.cause} at {b.path}" if b.path else b.cause for b in breaks)
+            cost = usd(None if call.cost_usd is None else sum(judged.lost_usd.values()))
+            self._on_miss(
+                plain(f"{call.time:%H:%M:%S}Z  miss  {cost}  {causes}  {call.model}  {call.id}")
+            )
 
 
 _window: Window
@@ -138,7 +140,8 @@ _window: Window
 def _open(config: Config) -> None:
     global _window
     _window = Window(config)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches it too; the proxy decides.
+    for number in signal.SIGINT, signal.SIGTERM:  # Sent to the whole group; the proxy decides.
+        signal.signal(number, signal.SIG_IGN)
     Thread(target=_end_with_the_proxy, daemon=True).start()
 
 

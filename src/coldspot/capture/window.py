@@ -17,6 +17,8 @@ from coldspot.report import ExplainedCall
 MOST_CALLS = 300
 MOST_BYTES = 256 << 20
 """Of log lines. Calls share their history, so they take far less memory than this."""
+NEED_HINDSIGHT = ("unread_write", "ttl_too_long")
+"""No misses, and a call that has yet to come can prove them wrong."""
 
 
 class Judged(NamedTuple):
@@ -50,7 +52,7 @@ class Window:
         lost: dict[int, dict[str, float]] = defaultdict(dict)
         for fault in ledger.faults:
             for claim in fault.claims:
-                if claim.missed and claim.call >= known:
+                if claim.missed and claim.call >= known and fault.cause not in NEED_HINDSIGHT:
                     causes = lost[claim.call]
                     causes[fault.cause] = causes.get(fault.cause, 0.0) + claim.cost
         new = range(known, len(calls))

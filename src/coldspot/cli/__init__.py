@@ -10,11 +10,13 @@ from typer import Exit, Option, Typer
 from typer.core import TyperGroup
 
 from coldspot.calls import InputError
+from coldspot.cli.check import check
 from coldspot.cli.demo import demo
 from coldspot.cli.diff import diff
 from coldspot.cli.explain import explain
 from coldspot.cli.output import show, warn
 from coldspot.cli.plan import plan
+from coldspot.cli.proxy import proxy
 from coldspot.cli.report import report
 from coldspot.cli.rules import rules
 
@@ -42,6 +44,8 @@ app.command()(demo)
 app.command()(explain)
 app.command()(diff)
 app.command()(plan)
+app.command()(check)
+app.command()(proxy)
 app.command()(rules)
 
 

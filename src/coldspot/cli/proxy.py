@@ -50,7 +50,7 @@ def proxy(
     watch = Watch(load_config(config), on_miss=show, on_warning=lambda text: warn([text]))
     file = LogFile(log, content=not no_content)
     try:
-        file.create()
+        file.append(b"")
     except OSError as error:
         raise InputError(f"Cannot write {log}: {error.strerror}. Choose another --log.") from error
 

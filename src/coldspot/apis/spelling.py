@@ -50,3 +50,7 @@ def spelling(api: str, rules: Rules) -> Spelling:
         off=f"remove every {field} from these requests",
         only_marked=f"remove the {field} behind it",
     )
+
+
+def sentence(instruction: str) -> str:
+    return f"{instruction[:1].upper()}{instruction[1:]}."

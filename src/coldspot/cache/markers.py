@@ -51,7 +51,7 @@ class MarkerCache:
         for mark in reversed(request.marks):
             if entry := self._live(request, request.key(mark)):
                 return Hit(mark.end, entry)
-            for end in _lookback(request, mark.end):
+            for end in lookback(request, mark.end):
                 known = request.blocks[end - 1] in self._last_blocks
                 if known and (entry := self._live(request, hash(request.blocks[:end]))):
                     return Hit(end, entry)
@@ -92,7 +92,7 @@ def split(request: Request, hit: Hit | None, stops: list[tuple[Mark, int]]) -> U
     return Usage(request.total - cached, read, cached - read, long - read)
 
 
-def _lookback(request: Request, end: int) -> Iterator[int]:
+def lookback(request: Request, end: int) -> Iterator[int]:
     """The shorter prefixes that a marker on `end` tests, longest first."""
     rules, blocks = request.rules, request.blocks
     left = rules.lookback - 1 if request.looks_back else 0

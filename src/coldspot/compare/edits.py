@@ -166,8 +166,7 @@ def _in_history(
 def _turns(blocks: Sequence[Block], places: range) -> int:
     """How many assistant turns end here, and are not just parts of one that stays."""
     return sum(
-        blocks[place].role == "assistant" != blocks[place + 1].role
-        for place in places[:-1]
+        blocks[place].role == "assistant" != blocks[place + 1].role for place in places[:-1]
     ) + (len(places) > 1 and blocks[places[0]].role != "assistant" == blocks[places[-1]].role)
 
 

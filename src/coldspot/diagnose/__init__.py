@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 
 from coldspot.calls import Call
-from coldspot.diagnose import counts
+from coldspot.diagnose import content, counts
 from coldspot.diagnose.ledger import Ledger
 from coldspot.diagnose.partition import partition
 from coldspot.providers import Catalog, Rates
@@ -35,7 +35,7 @@ def diagnose(calls: Sequence[Call], catalog: Catalog, executor: Executor | None 
         if part[0] in sent:
             ledger.absorb(sent[part[0]].result(), part)
         else:
-            _judge_content(ledger, part, catalog)
+            content.judge(ledger, part, catalog)
     for index, usage in ledger.estimated.items():
         ledger.rates[index] = catalog.rates(calls[index], usage.input)
 
@@ -75,16 +75,10 @@ def _extent(call: Call) -> tuple[int, int, int, str]:
     return len(call.prompt.parts) if call.prompt else 0, size, read, call.id or ""
 
 
-def _judge_content(ledger: Ledger, indices: Sequence[int], catalog: Catalog) -> None:
-    from coldspot.diagnose import content
-
-    content.judge(ledger, indices, catalog)
-
-
 def _judge_apart(calls: list[Call], catalog: Catalog) -> Ledger:
     """Runs on a worker, and sends no call back."""
     ledger = Ledger(calls)
     ledger.rates = _rates(calls, catalog)
-    _judge_content(ledger, ledger.order, catalog)
+    content.judge(ledger, ledger.order, catalog)
     ledger.calls = ()
     return ledger

@@ -14,6 +14,13 @@ class Lifetime(Struct, frozen=True):
     """As a request spells it: "5m"."""
     seconds: float
 
+    @property
+    def span(self) -> str:
+        """In words: "5 minutes"."""
+        hours = self.seconds / 3_600
+        count, unit = (hours, "hour") if hours >= 1 else (self.seconds / 60, "minute")
+        return f"{count:g} {unit}{'' if count == 1 else 's'}"
+
 
 class Rates(Struct, frozen=True, gc=False):
     """Dollars per token."""
@@ -31,6 +38,12 @@ class Rates(Struct, frozen=True, gc=False):
             + (usage.write - usage.write_long) * self.write
             + usage.write_long * self.write_long
         )
+
+    def over_a_hit(self, usage: Usage, tokens: int) -> float:
+        """What it cost a call not to read this many of its tokens: first writes, then input."""
+        written = min(tokens, usage.write)
+        long = min(written, usage.write_long)
+        return self.input_cost(Usage(tokens - written, -tokens, written, long))
 
     def cost(self, usage: Usage) -> float:
         return self.input_cost(usage) + usage.output * self.output
@@ -57,8 +70,6 @@ class Rules(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=T
     max_markers: int = 0
     lookback: int = 0
     """Positions that a marker is sure to test, its own being the first."""
-    lookback_unsure: int = 0
-    """Further positions at which a hit and a miss have both been seen."""
     collapses_runs: bool = False
     """A run of tool calls, or of tool results, is one position."""
     root_marker: bool = False

@@ -8,7 +8,7 @@ import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from statistics import median
+from statistics import mean
 from tempfile import TemporaryDirectory
 
 import anthropic
@@ -100,13 +100,19 @@ def first_byte(client, body):
 
 
 def compare(what, limit, timed, plain, other, runs):
-    """Medians of the mean call, over rounds that take turns. Each is a new, growing conversation."""
-    means = {plain: [], other: []}
+    """The mean call of a new, growing conversation, which the two clients send by turns.
+
+    Of many such rounds, the one with the median ratio.
+    """
+    rounds = []
     for seed in range(5 * runs):
         loop = agent_loop(120 + CALLS_PER_ROUND, seed=seed, result_tokens=140)[-CALLS_PER_ROUND:]
-        for client, times in means.items():
-            times.append(sum(timed(client, request.body) for request in loop) / len(loop))
-    without, with_it = map(median, means.values())
+        times = {plain: [], other: []}
+        for turn, request in enumerate(loop):
+            for client in (plain, other) if turn % 2 else (other, plain):
+                times[client].append(timed(client, request.body))
+        rounds.append((mean(times[plain]), mean(times[other])))
+    without, with_it = sorted(rounds, key=lambda pair: pair[1] / pair[0])[len(rounds) // 2]
     size = sum(len(json.dumps(request.body)) for request in loop) / len(loop)
     working = f"{with_it * 1e3:.2f} ms / {without * 1e3:.2f} ms, {size / 1e3:.0f} KB"
     return Result(what, with_it / without, limit, working)

@@ -144,7 +144,7 @@ def test_each_miss_is_printed_and_counted_without_content_too(upstream, tmp_path
         assert proxy.count("coldspot_tokens_total", model=GPT_5_6, kind="output") == 400
 
     cost = bill(broken[:2]) - bill(fixed[:2])
-    assert first.endswith(f"Z  miss  ${cost:.2f}  tools_reordered at tools[0]  {OPUS}  reply_1\n")
+    assert first.endswith(f"Z  miss  ${cost:.3f}  tools_reordered at tools[0]  {OPUS}  reply_1\n")
     assert len(proxy.printed.read_text().splitlines()) == 3
     assert "warehouse" not in log.read_text()
     assert coldspot.analyze(log).totals.saving_usd == approx(lost, rel=0.05)

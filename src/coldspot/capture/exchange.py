@@ -17,6 +17,9 @@ from coldspot.apis.streams import read_response
 from coldspot.calls import InputError
 from coldspot.capture.redact import Redactor
 
+Line = tuple[bytes, ...]
+"""In pieces: joining them would copy the whole request."""
+
 _HEADERS = ("anthropic-beta", "x-grok-conv-id")
 _SCOPE_HEADERS = ("anthropic-workspace-id", "x-litellm-model-id")
 _RESPONSE_KEYS = (
@@ -76,7 +79,7 @@ class Exchange:
                 outline[key] = [{"type": dig(item, "type")} for item in items if item]
         return outline
 
-    def line(self, redactor: Redactor | None) -> bytes:
+    def line(self, redactor: Redactor | None) -> Line:
         headers = {name: value for name in _HEADERS if (value := self.headers.get(name))}
         # The advice differs where the user does not write the requests.
         if (agent := self.headers.get("user-agent", "")).startswith("claude-cli/"):
@@ -94,13 +97,12 @@ class Exchange:
             "content": False if redactor else None,
             "response": self.outline() or None,
         }
-        head = as_bytes({key: value for key, value in entry.items() if value is not None})
+        head = bytes(as_bytes({key: value for key, value in entry.items() if value is not None}))
         # A refused body can have any shape, so its field names could be content.
         if not redactor or 200 <= self.status < 300:
             with suppress(ValueError, RecursionError):  # It is no JSON object.
-                request = _logged(self.request, redactor)
-                return b"".join((memoryview(head)[:-1], b',"request":', request, b"}\n"))
-        return b"%b\n" % head
+                return head[:-1], b',"request":', _logged(self.request, redactor), b"}\n"
+        return head, b"\n"
 
 
 def _logged(body: bytes, redactor: Redactor | None) -> bytes:

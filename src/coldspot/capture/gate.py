@@ -82,7 +82,7 @@ def check_breaks(analysis: Analysis, view: View, exemptions: Exemptions) -> Verd
     ledger, calls = analysis.ledger, analysis.log.calls
     chosen = choose(ledger, view)
     inside = {id(calls[index]) for index in chosen}
-    breaks = prefix_breaks(calls, analysis.catalog)
+    breaks = prefix_breaks([calls[index] for index in ledger.order], analysis.catalog)
     failed = offences(
         (
             each

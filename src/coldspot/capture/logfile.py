@@ -14,7 +14,7 @@ from io import FileIO
 from pathlib import Path
 from threading import Lock
 
-from coldspot.capture.exchange import Exchange
+from coldspot.capture.exchange import Exchange, Line
 from coldspot.capture.redact import Redactor
 
 KEY_FILE = ".coldspot-key"
@@ -27,18 +27,18 @@ class LogFile:
         self._content = content
         self._warned = Lock()
 
-    def write(self, exchange: Exchange) -> bytes | None:
+    def write(self, exchange: Exchange) -> Line:
         """Append the exchange and return its line. Never raises: a failure is one warning."""
-        line = None
+        line: Line = ()
         try:
             line = exchange.line(None if self._content else self._redactor)
-            self.append(line)
+            self.append(*line)
         except Exception as error:
             if self._warned.acquire(blocking=False):
                 _warn(f"coldspot could not record a call in {self.path}: {error}")
         return line
 
-    def append(self, line: bytes) -> None:
+    def append(self, *pieces: bytes) -> None:
         # Opened anew each time, so that the log survives a fork and can be rotated at any moment.
         with _open(self.path) as file, _locked(file):
             status = os.fstat(file.fileno())
@@ -49,7 +49,7 @@ class LogFile:
                 file.seek(-1, os.SEEK_END)
                 if file.read(1) != b"\n":  # A writer was killed in mid-line.
                     file.write(b"\n")
-            if file.write(line) < len(line):
+            if _write(file, pieces) < sum(map(len, pieces)):
                 raise OSError("the disk is full")
 
     @cached_property
@@ -63,9 +63,22 @@ class LogFile:
 
 
 def _open(path: Path) -> FileIO:
-    if not path.parent.exists():
+    try:
+        return FileIO(path, "a+", opener=_private)
+    except FileNotFoundError:
         path.parent.mkdir(parents=True, exist_ok=True)
-    return FileIO(path, "a+", opener=lambda name, flags: os.open(name, flags, 0o600))
+        return FileIO(path, "a+", opener=_private)
+
+
+def _write(file: FileIO, pieces: Line) -> int:
+    """In one system call, which no other writer's can split."""
+    if sys.platform == "win32":
+        return file.write(b"".join(pieces))
+    return os.writev(file.fileno(), pieces)
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
 
 
 @contextmanager

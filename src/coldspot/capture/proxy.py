@@ -162,7 +162,7 @@ class _Proxy:
         encoding = exchange.response_headers.get("content-encoding")
         exchange.response = _inflate(exchange.response, encoding)
         if line := self.log.write(exchange):
-            self.watch.add(line)
+            self.watch.add(b"".join(line))
 
 
 def _end_to_end(headers: CIMultiDictProxy[str]) -> CIMultiDict[str]:

@@ -118,12 +118,12 @@ class _Tee(_Wrapper):
         response_type, headers = type(response), response.headers
 
         def end() -> None:
-            # The chunks are still compressed. httpx knows every encoding that it asked for.
-            decoded = bytearray()
-            with suppress(Exception):
-                for piece in response_type(200, headers=headers, content=chunks).iter_bytes():
-                    decoded += piece
-            exchange.ended(bytes(decoded))
+            pieces = chunks
+            if "content-encoding" in headers:  # httpx can decode whatever it asked for.
+                pieces = []
+                with suppress(Exception):  # What came before a cut is kept.
+                    pieces += response_type(200, headers=headers, content=chunks).iter_bytes()
+            exchange.ended(b"".join(pieces))
             on_end(exchange)
 
         self._end = weakref.finalize(self, end)

@@ -5,6 +5,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
 
+from coldspot.analysis.bill import Bill
 from coldspot.analysis.caveats import warnings
 from coldspot.analysis.charts import charts
 from coldspot.analysis.explain import explain
@@ -58,6 +59,7 @@ class Analysis:
         from coldspot.plan import compare_policies
 
         chosen = choose(self.ledger, view)
-        plan = compare_policies(self.ledger, chosen, self.catalog)
+        current = Bill(self.ledger, chosen, self.catalog).cost
+        plan = compare_policies(self.ledger, chosen, self.catalog, current)
         plan.warnings[:0] = warnings(self.log, self.ledger, chosen, self.catalog)
         return plan

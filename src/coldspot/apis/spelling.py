@@ -18,8 +18,8 @@ class Spelling(NamedTuple):
     """Go back to the short one."""
     off: str
     """Write nothing to the cache."""
-    only_marked: str = ""
-    """Drop the marker on the last block and keep the others."""
+    unmark: str
+    """Take the marker off `{place}`, and keep the others."""
 
 
 def spelling(api: str, rules: Rules) -> Spelling:
@@ -33,7 +33,7 @@ def spelling(api: str, rules: Rules) -> Spelling:
             long=f"set {ttl} in prompt_cache_options",
             short=f"remove {ttl} from prompt_cache_options and the breakpoints",
             off=f"{explicit} and send no prompt_cache_breakpoint",
-            only_marked=explicit,
+            unmark=f"{explicit}, with no breakpoint on {{place}}",
         )
     if api == "converse":
         field, point = "cachePoint", '{"cachePoint": {"type": "default"}}'
@@ -48,7 +48,7 @@ def spelling(api: str, rules: Rules) -> Spelling:
         long=f"add {ttl} to every {field}",
         short=f"remove {ttl} from every {field}",
         off=f"remove every {field} from these requests",
-        only_marked=f"remove the {field} behind it",
+        unmark=f"remove the {field} that marks {{place}}",
     )
 
 

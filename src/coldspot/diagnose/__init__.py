@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from coldspot.calls import Call
 from coldspot.diagnose import content, counts
 from coldspot.diagnose.ledger import Ledger
-from coldspot.diagnose.partition import partition
+from coldspot.diagnose.partition import has_body, partition
 from coldspot.providers import Catalog, Rates
 
 WORTH_SENDING = 1_000
@@ -21,8 +21,7 @@ def diagnose(calls: Sequence[Call], catalog: Catalog, executor: Executor | None 
 
     with_body, without = array("i"), array("i")
     for index in ledger.order:
-        prompt = calls[index].prompt
-        (with_body if prompt and prompt.faithful else without).append(index)
+        (with_body if has_body(calls[index]) else without).append(index)
 
     parts = partition(calls, with_body, catalog)
     large = [part for part in parts if len(part) >= WORTH_SENDING]

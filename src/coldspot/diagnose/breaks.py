@@ -9,6 +9,7 @@ from coldspot.compare import describe
 from coldspot.compare.edits import Edit
 from coldspot.compare.rendering import Rendered, render
 from coldspot.diagnose.content.kinds import kind_of, words
+from coldspot.diagnose.partition import has_body
 from coldspot.providers import Catalog
 from coldspot.threads import Link, thread
 from coldspot.threads.blame import summarises
@@ -35,7 +36,7 @@ def prefix_breaks(calls: Sequence[Call], catalog: Catalog) -> Breaks:
     """The calls are earliest first. Those with no whole request body are passed over."""
     worlds: dict[str, list[Rendered]] = defaultdict(list)
     for call in calls:
-        if call.prompt and call.prompt.faithful:
+        if has_body(call):
             worlds[call.route.world].append(render(call, catalog.rules(call.model, call.route)))
     breaks = Breaks([], [])
     for prompts in worlds.values():

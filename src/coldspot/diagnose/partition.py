@@ -3,10 +3,16 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
+from coldspot.cache.families import groups
 from coldspot.calls import Call, Part
 from coldspot.providers import Catalog
 
 Cache = tuple[str, str, str]
+
+
+def has_body(call: Call) -> bool:
+    """Whether the log holds its request as it was sent."""
+    return bool(call.prompt and call.prompt.faithful)
 
 
 def partition(calls: Sequence[Call], indices: Sequence[int], catalog: Catalog) -> list[list[int]]:
@@ -16,24 +22,17 @@ def partition(calls: Sequence[Call], indices: Sequence[int], catalog: Catalog) -
     for index, cache in zip(indices, caches, strict=True):
         members[cache].append(calls[index])
 
-    leaders = {cache: cache for cache in members}
-
-    def leader(cache: Cache) -> Cache:
-        while leaders[cache] != cache:
-            leaders[cache] = leaders[leaders[cache]]
-            cache = leaders[cache]
-        return cache
-
-    if len(members) > len({world for world, _, _ in members}):
-        holders: dict[tuple[str, Hashable], Cache] = {}
-        for cache, own in members.items():
-            for tie in _ties(own):
-                holder = leader(holders.setdefault((cache[0], tie), cache))
-                leaders[leader(cache)] = holder
-
+    holders: dict[tuple[str, Hashable], Cache] = {}
+    spans = len(members) > len({world for world, _, _ in members})
+    leaders = groups(
+        (holders.setdefault((cache[0], tie), cache), cache)
+        for cache, own in members.items()
+        if spans
+        for tie in _ties(own)
+    )
     parts: dict[Cache, list[int]] = defaultdict(list)
     for index, cache in zip(indices, caches, strict=True):
-        parts[leader(cache)].append(index)
+        parts[leaders.get(cache, cache)].append(index)
     return list(parts.values())
 
 

@@ -43,7 +43,8 @@ class Rates(Struct, frozen=True, gc=False):
         """What it cost a call not to read this many of its tokens: first writes, then input."""
         written = min(tokens, usage.write)
         long = min(written, usage.write_long)
-        return self.input_cost(Usage(tokens - written, -tokens, written, long))
+        paid = long * self.write_long + (written - long) * self.write
+        return paid + (tokens - written) * self.input - tokens * self.read
 
     def cost(self, usage: Usage) -> float:
         return self.input_cost(usage) + usage.output * self.output

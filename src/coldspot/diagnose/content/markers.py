@@ -56,14 +56,15 @@ def name(trial: Trial, on: Switches, switch: Kind, number: int) -> Naming:
             return Naming(("no_marker", "lost"), path, title, fix)
         fix = " ".join(map(sentence, steps.values()))
         return Naming(("no_marker", "request"), path, "A prefix repeats and nothing is marked", fix)
+    unmark = say.unmark.replace("{place}", last or "")
     if move == "bridge":
         title = f"A turn adds more than the {rules.lookback} blocks that a marker looks back"
         return Naming(("lookback_exceeded", "turn"), path, title, sentence(steps.get(move, "")))
     if move == "off" or (move == "drop" and not fork):
         title = "Cache writes are paid for and never read"
         keeps = move == "drop" and traffic.billed[number].read
-        fix = f"{say.only_marked.replace('behind it', f'on {last}')}" if keeps else say.off
-        return Naming(("unread_write", "request"), last, title, sentence(fix))
+        fix = sentence(unmark if keeps else say.off)
+        return Naming(("unread_write", "request"), last, title, fix)
 
     move = "fork" if move == "drop" else move
     mark, fix = added[move], sentence(steps.get(move, ""))
@@ -71,7 +72,7 @@ def name(trial: Trial, on: Switches, switch: Kind, number: int) -> Naming:
         title = f"The markers stop at {last}, before text that repeats"
         return Naming(("marker_too_early", move), last, title, fix)
     if move == "tail" or ("markers", "drop") in on:
-        fix += " " + sentence(say.only_marked)
+        fix += " " + sentence(unmark)
     title = f"What the calls share ends at {paths.get(move)}, before any marker"
     return Naming(("marker_too_late", move), paths.get(move), title, fix)
 

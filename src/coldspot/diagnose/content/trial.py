@@ -76,19 +76,19 @@ class Trial:
         """The switches that pay. Markers are judged again if a content repair does not."""
         if not (on or self.moves):
             return given
-        kept = self._prune(on | given, given)
+        kept = self.prune(on | given, given)
         content = kept.intersection(self.repairs.edits)
         if content != on.intersection(self.repairs.edits):
-            kept = self._prune(self.propose(content) | given, given)
+            kept = self.prune(self.propose(content) | given, given)
         best = self.cheapest(kept, given)
-        return best if best == kept else self._prune(best, given)
+        return best if best == kept else self.prune(best, given)
 
     def breaks_conversations(self, switch: Kind) -> bool:
         """As opposed to a change of markers, or a difference between siblings."""
         links = self.traffic.links
         return any(links[number].continues for number in self.repairs.edits.get(switch, ()))
 
-    def _prune(self, on: Switches, given: Switches) -> Switches:
+    def prune(self, on: Switches, given: Switches) -> Switches:
         # Of two repairs with one effect, the one that is tried last stays.
         def rank(switch: Kind) -> tuple[int, Kind]:
             doubtful = switch[0] in ("tools_changed", "setting_changed") or "text" in switch[1]

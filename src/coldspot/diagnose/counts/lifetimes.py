@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from math import inf
 
-from coldspot.apis.spelling import spelling
+from coldspot.apis.spelling import sentence, spelling
 from coldspot.calls import Usage
 from coldspot.diagnose.counts.pairs import Pairs
-from coldspot.diagnose.counts.traffic import Family, Traffic, advice, sentence
+from coldspot.diagnose.counts.traffic import Family, Traffic, advice
 from coldspot.diagnose.ledger import NONE, Fault, Ledger
 from coldspot.providers import Catalog
 
@@ -136,10 +136,10 @@ def _expired(traffic: Traffic, family: Family, long: bool, winners: dict[str, li
         lifetime = rules.long if long and rules.long else rules.short
         if family.blind or not rules.long:
             return "The cache expires during pauses", f"The provider drops an idle entry. {BREAKS}"
-        title = f"Pauses outlast the cache's lifetime of {_span(lifetime.seconds)}"
+        title = f"Pauses outlast the cache's lifetime of {lifetime.span}"
         if long:
             return title, f"No lifetime is longer. {BREAKS}"
-        longer = f"A lifetime of {_span(rules.long.seconds)}"
+        longer = f"A lifetime of {rules.long.span}"
         if owners := winners.get(family.place):
             whom = f" for {'; '.join(owners)}" if all(owners) else ""
             return title, f"{longer} pays for its dearer writes{whom}. {_ask(family, True)}"
@@ -173,7 +173,7 @@ def _shorten(traffic: Traffic, families: list[Family]) -> None:
 def _too_long(family: Family) -> tuple[str, str]:
     return (
         "The long cache lifetime costs more than it saves",
-        f"Few pauses outlast {_span(family.rules.short.seconds)}, and the short lifetime's writes "
+        f"Few pauses outlast {family.rules.short.span}, and the short lifetime's writes "
         f"are cheaper. {_ask(family, False)}",
     )
 
@@ -183,8 +183,3 @@ def _ask(family: Family, long: bool) -> str:
     if client in SWITCHES:
         return f"Start {client} with {SWITCHES[client][long]}."
     return advice(family, sentence(words.long if long else words.short))
-
-
-def _span(seconds: float) -> str:
-    count, unit = (seconds / 3_600, "hour") if seconds >= 3_600 else (seconds / 60, "minute")
-    return f"{count:g} {unit}{'' if count == 1 else 's'}"

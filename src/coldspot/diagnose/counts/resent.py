@@ -7,9 +7,9 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from coldspot.apis.spelling import spelling
+from coldspot.apis.spelling import sentence, spelling
 from coldspot.diagnose.counts.pairs import Pairs
-from coldspot.diagnose.counts.traffic import Family, Traffic, advice, say_unknown, sentence
+from coldspot.diagnose.counts.traffic import Family, Traffic, advice, say_unknown
 from coldspot.diagnose.ledger import Fault
 
 SAME_SIZE = "Counts cannot tell two prefixes of the same size apart."

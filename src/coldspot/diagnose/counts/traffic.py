@@ -124,12 +124,7 @@ class Traffic:
         return held - self.read[index]
 
     def over_a_hit(self, index: int, tokens: int) -> float:
-        """What it cost the call not to read this many tokens: first as writes, then as input."""
-        usage, rates = self.usage[index], self.rates(index)
-        written = min(tokens, usage.write)
-        long = min(written, usage.write_long)
-        paid = long * rates.write_long + (written - long) * rates.write
-        return paid + (tokens - written) * rates.input - tokens * rates.read
+        return self.rates(index).over_a_hit(self.usage[index], tokens)
 
     def repair(self, index: int, read: int, write: int = 0, long: bool = False) -> None:
         """Once fixed, the call reads and writes this many more tokens."""
@@ -152,10 +147,6 @@ class Traffic:
             self._faults[key] = Fault(*key, evidence, *wording(family))
             self.ledger.faults.append(self._faults[key])
         return self._faults[key]
-
-
-def sentence(instruction: str) -> str:
-    return f"{instruction[0].upper()}{instruction[1:]}."
 
 
 def advice(family: Family, own: str, others: str = "") -> str:

@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from coldspot.apis.spelling import spelling
+from coldspot.apis.spelling import sentence, spelling
 from coldspot.calls import Usage
 from coldspot.diagnose.counts.pairs import Pairs
-from coldspot.diagnose.counts.traffic import Family, Traffic, advice, sentence
+from coldspot.diagnose.counts.traffic import Family, Traffic, advice
 from coldspot.diagnose.ledger import NONE
 
 COMMON = 0.05
@@ -136,9 +136,9 @@ def _unread(family: Family) -> tuple[str, str]:
 
 
 def _unread_tail(family: Family) -> tuple[str, str]:
-    words = spelling(family.route.api, family.rules)
+    unmark = spelling(family.route.api, family.rules).unmark.replace("{place}", "the last block")
     return "Each call also writes its own ending, which is never read", advice(
-        family, f"Keep the marker on the shared start. {sentence(words.only_marked)}"
+        family, f"Keep the marker on the shared start. {sentence(unmark)}"
     )
 
 

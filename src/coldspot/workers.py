@@ -1,10 +1,11 @@
 """Where the work runs: in this process, on this machine's cores, or on a Dask cluster."""
 
+import gc
 import os
 import signal
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from threading import Thread
 from typing import Any, TypeVar
 
@@ -60,8 +61,17 @@ def _processes(jobs: int) -> Iterator[Executor]:
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
+    class Pool(ProcessPoolExecutor):
+        def submit(self, fn: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
+            """A worker starts here and inherits the mask, so Ctrl-C cannot break its imports."""
+            with ExitStack() as stack:
+                if hasattr(signal, "pthread_sigmask"):
+                    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+                    stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+                return super().submit(fn, *args, **kwargs)
+
     # A fork would copy the progress bar's locks in whatever state its thread has them.
-    pool: Any = ProcessPoolExecutor(jobs, get_context("spawn"), initializer=_serve_parent)
+    pool: Any = Pool(jobs, get_context("spawn"), initializer=_serve_parent)
     try:
         yield pool
     except BrokenExecutor:
@@ -86,6 +96,7 @@ def _serve_parent() -> None:
             os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(1_000_000, 100, 100)  # Reading makes many objects and few cycles.
     Thread(target=watch, daemon=True).start()
 
 
@@ -101,7 +112,7 @@ def _cluster(address: str) -> Iterator[Executor]:
         client = dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError):
         raise InputError(
-            f"No Dask scheduler answers at {address}. Check the address that `dask scheduler` prints."
+            f"No Dask scheduler answers at {address}. Use the one that `dask scheduler` prints."
         ) from None
     with client:
         try:

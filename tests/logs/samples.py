@@ -1,5 +1,7 @@
 """One conversation of three calls, as each log format records it."""
 
+import csv
+import io
 import json
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -47,9 +49,15 @@ def lines(records):
     return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
 
 
+def table(rows, **dialect):
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n", **dialect).writerows(rows)
+    return text.getvalue()
+
+
 def save(path, *records):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(lines(records), encoding="utf-8")
+    path.write_text(lines(records), encoding="utf-8", errors="backslashreplace")
     return path
 
 
@@ -243,3 +251,5 @@ CSV = {
     ],
 }
 YAML = yaml.safe_dump(cassette(*TURNS))
+TEXTS = {name: lines(records) for name, records in JSON.items()}
+TEXTS |= {f"{name}.csv": table(rows) for name, rows in CSV.items()} | {"yaml": YAML}

@@ -3,7 +3,6 @@
 import bz2
 import csv
 import gzip
-import io
 import json
 import lzma
 import zlib
@@ -11,29 +10,8 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
-from coldspot.logs import read
 from coldspot.logs.formats import FORMATS
-from tests.logs.samples import CSV, JSON, TURNS, YAML, iso, lines, turns
-
-
-def table(rows, **dialect):
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n", **dialect).writerows(rows)
-    return text.getvalue()
-
-
-TEXTS = {name: lines(records) for name, records in JSON.items()}
-TEXTS |= {f"{name}.csv": table(rows) for name, rows in CSV.items()} | {"yaml": YAML}
-
-
-@pytest.fixture
-def log_of(tmp_path):
-    def log_of(content):
-        path = tmp_path / "log"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read([path])
-
-    return log_of
+from tests.logs.samples import CSV, JSON, TEXTS, TURNS, iso, lines, table, turns
 
 
 def outcomes(log_of, contents):

@@ -11,6 +11,7 @@ import yaml
 
 from coldspot.calls import InputError, Usage
 from coldspot.logs import read
+from tests.logs.samples import save
 
 URL = "https://api.anthropic.com/v1/messages"
 REQUEST = {"model": "claude-opus-5-5", "messages": [{"role": "user", "content": "hi"}]}
@@ -21,20 +22,9 @@ NOON = 1_793_707_200  # 2026-11-03T12:00:00Z
 SECRET = "sk-live-0123456789"
 
 
-def save(path, *records):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(json.dumps(record) + "\n" for record in records))
-    return path
-
-
 @pytest.fixture
 def log_of(tmp_path):
     return lambda *records: read([save(tmp_path / "log.jsonl", *records)])
-
-
-def totals(calls):
-    fields = ("uncached", "read", "write", "output")
-    return [len(calls), *(sum(getattr(call.usage, name) for call in calls) for name in fields)]
 
 
 def texts(call):
@@ -89,15 +79,6 @@ def test_every_cassette_gives_the_calls_of_its_recording(shared_data):
         calls = read([shared_data / "recordings" / recording]).calls
         assert [(c.usage, texts(c)) for c in log.calls] == [(c.usage, texts(c)) for c in calls]
         assert log.warnings == []
-
-
-@pytest.mark.parametrize("folder", ["bedrock", "claude-trace", "har", "litellm", "openai-batch"])
-def test_real_logs_have_exact_totals(shared_data, folder):
-    rows = [row for row in table(shared_data / "logs/EXPECTED.tsv") if row[0].startswith(folder)]
-    assert rows
-    for name, *expected in rows:
-        log = read([shared_data / "logs" / name])
-        assert (totals(log.calls), log.warnings) == (list(map(int, expected)), []), name
 
 
 def test_an_exchange_line_tells_all_about_its_call(log_of):

@@ -29,18 +29,21 @@ def read(
     notes = Notes()
     pieces = [piece for file in find_files(paths, notes) for piece in split(file)]
     unfinished: dict[Callable[[Found], list[Call]] | None, Found] = defaultdict(Found)
-    lines_before = 0
+    lines_before, recognised = 0, Notes()
     for piece, (format, found, lines) in _readings(pieces, executor, progress):
         lines_before = lines_before if piece.start else 0
         notes.extend(found.notes, lines_before)
         unfinished[format.finish if format else None].extend(found, lines_before)
         lines_before += lines
+        if format and not found.calls and not found.notes.skipped:
+            recognised.warn(piece.file.name, f"no billed call in this log ({format.name})")
 
     calls: list[Call] = []
     for finish, found in unfinished.items():
         found.notes = notes
         calls += finish(found) if finish else found.calls
     if not calls:
+        notes.extend(recognised)
         known = ", ".join(dict.fromkeys(format.name for format in FORMATS))
         advice = f"Give a log that holds calls to a model, in one of these formats: {known}."
         raise InputError("\n".join(["No call could be read.", *notes.lines(), advice]))

@@ -17,8 +17,9 @@ from coldspot.calls import Call, InputError, Route, Usage
 from coldspot.logs.found import Found
 from coldspot.logs.reader import Fields, Format, Source, shared_labels, text_at
 from coldspot.logs.times import epoch
-from coldspot.logs.transcript import Entry, link, project, without_copies
+from coldspot.logs.transcript import Entry, Kind, link, project, without_copies
 
+_BOUNDARIES = ("compact_boundary", "microcompact_boundary")
 _PLATFORMS = {"msg_bdrk_": "bedrock", "msg_vrtx_": "vertex"}
 
 
@@ -94,24 +95,27 @@ def recognise(record: Fields) -> bool:
 
 def read(raw: bytes, source: Source) -> None:
     line = _line(raw)
-    entry = Entry("other", None, None, "", line.uuid, line.parent_uuid or line.logical_parent_uuid)
+    kind: Kind = "other"
+    call = None
     if line.type == "assistant":
-        entry.kind, entry.time = "reply", epoch(line.timestamp)
-        entry.call = _call(line, source)
-        entry.effort = intern(line.effort) if isinstance(line.effort, str) else ""
-    elif line.is_compact_summary or (line.subtype or "").endswith("compact_boundary"):
-        entry.kind, entry.time = "compaction", epoch(line.timestamp)
+        kind = "reply"
+    elif line.is_compact_summary or line.subtype in _BOUNDARIES:
+        kind = "compaction"
     elif line.type == "user":
         # Quotes within text are escaped, so only a block's type can match.
-        is_person = not line.is_meta and b'"tool_result"' not in raw
-        entry.kind, entry.time = "person" if is_person else "input", epoch(line.timestamp)
+        kind = "input" if line.is_meta or b'"tool_result"' in raw else "person"
     elif line.subtype == "api_error":
-        entry.kind, entry.time = "input", epoch(line.timestamp)
+        kind = "input"
     elif isinstance(line.message, _Message) and line.message.usage:
         raise InputError("the line has usage, but is no assistant's")
     elif not line.uuid:
         return
-    source.state.entries.append(entry)
+    time, effort = None if kind == "other" else epoch(line.timestamp), ""
+    if kind == "reply":
+        call = _call(line, source)
+        effort = intern(line.effort) if isinstance(line.effort, str) else ""
+    parent = line.parent_uuid or line.logical_parent_uuid
+    source.state.entries.append(Entry(kind, time, call, effort, line.uuid, parent))
 
 
 def _call(line: _Line, source: Source) -> Call | None:

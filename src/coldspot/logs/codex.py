@@ -73,7 +73,7 @@ class _Event(NamedTuple):
 
 
 _line = Decoder(_Line).decode
-_info = Decoder(_Info | None).decode
+_info = Decoder(_Info | None, strict=False).decode
 
 
 def recognise(record: Fields) -> bool:

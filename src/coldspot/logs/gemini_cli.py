@@ -44,7 +44,7 @@ class _Chat(Struct):
     """A message is written again as it grows, and the last version holds."""
 
 
-_record = Decoder(_Record).decode
+_record = Decoder(_Record, strict=False).decode
 
 
 def recognise(record: Fields) -> bool:

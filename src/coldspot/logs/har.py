@@ -55,7 +55,7 @@ def read(record: bytes, source: Source) -> None:
 
 
 def _read_entry(raw: Raw, source: Source) -> None:
-    entry = msgspec.json.decode(raw, type=Entry)
+    entry = msgspec.json.decode(raw, type=Entry, strict=False)
     request, response = entry.request, entry.response or Message()
     if not request.url:
         raise InputError("the request has no URL")

@@ -101,6 +101,8 @@ def read(record: bytes | Raw, source: Source) -> None:
     if call.prompt and _ALTERED.search(record):
         call.prompt = replace(call.prompt, faithful=False)
     if call.usage and not call.usage.input and not call.usage.output:
+        if row.prompt_tokens is None:
+            raise InputError("the row has no token counts")
         return None
 
     provider = row.custom_llm_provider or ""

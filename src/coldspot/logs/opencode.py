@@ -52,15 +52,13 @@ class _Record(Struct):
     tokens: _Tokens | None = None
 
 
-_record = Decoder(_Record).decode
+_record = Decoder(_Record, strict=False).decode
 
 
 def recognise(record: Fields) -> bool:
     is_export = "info" in record and at(record, "messages", 0, "info", "sessionID") is not None
-    is_message = {"sessionID", "role"} <= record.keys() or {
-        "providerID",
-        "modelID",
-    } <= record.keys()
+    keys = record.keys()
+    is_message = keys >= {"sessionID", "role"} or keys >= {"providerID", "modelID"}
     return is_export or is_message or at(record, "info", "sessionID") is not None
 
 

@@ -56,7 +56,7 @@ class _Session(Struct):
     entries: list[Entry] = []
 
 
-_line = Decoder(_Line).decode
+_line = Decoder(_Line, strict=False).decode
 
 
 def recognise(record: Fields) -> bool:

@@ -172,14 +172,17 @@ def _format_of(record: bytes) -> Format | None:
 def _read_records(format: Format, file: File, records: Iterator[Record]) -> Source:
     source = Source(file.name, format)
     assert format.read
-    notes, in_a_row = source.notes, 0
+    notes, read, attempt = source.notes, format.read, source.attempt
+    skipped = in_a_row = 0
     for source.line, record in records:
-        skipped = notes.skipped
-        if isinstance(record, str):
-            source.skip(record)
+        if isinstance(record, bytes):
+            attempt(read, record)
         else:
-            source.attempt(format.read, record)
-        in_a_row = in_a_row + 1 if notes.skipped > skipped else 0
+            source.skip(record)
+        if notes.skipped == skipped:
+            in_a_row = 0
+            continue
+        skipped, in_a_row = notes.skipped, in_a_row + 1
         if in_a_row == MAX_SKIPS_IN_A_ROW:
             source.warn(f"{in_a_row:,} bad records in a row; the rest of the file is not read")
             break

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import yaml
+from yaml.reader import Reader
 
 from coldspot.calls import InputError
 
@@ -41,7 +42,9 @@ def list_items(text: bytes) -> Iterator[tuple[int, Any]]:
 
 class _Reader:
     def __init__(self, text: bytes) -> None:
-        self.loader: Any = _Loader(text)
+        self.loader: Any = _Loader(
+            Reader.NON_PRINTABLE.sub("\ufffd", str(text, "utf-8", "replace"))
+        )
         self.line = 1
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._size = 0

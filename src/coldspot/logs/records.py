@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Raw
 
 MAX_RECORD = 256 * 2**20
-MAX_GAP = 4 * MAX_RECORD
+MAX_GAP = 2 * MAX_RECORD
 TOO_LARGE = f"the record is over the limit of {MAX_RECORD // 2**20} MB; split it, or use JSON Lines"
 TOO_DEEP = "the record is nested too deeply (the limit is about 900 levels)"
 BROKEN = "broken or cut-off JSON"
@@ -53,7 +53,8 @@ class Records:
                         break
                     yield self.line, line
                     self.line, self._gap = self.line + 1, 0
-            if len(buffer) - self._at < _CHUNK // 2 and not buffer.endswith(b"\n"):
+            is_short = len(buffer) - self._at < _CHUNK // 2
+            if is_short and (self._gap > _CHUNK or not buffer.endswith(b"\n")):
                 self._fill()
             if self._at == len(buffer):
                 return

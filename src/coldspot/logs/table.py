@@ -16,10 +16,12 @@ from coldspot.logs.times import DAY_AND_MONTH, epoch
 
 MAX_ROW = 64 * 2**20
 MAX_TITLE_ROWS = 20
+MAX_EMPTY_ROWS = 2**20
 
 HeaderTest = Callable[[set[str]], bool]
 
 _BLANKS = {"", "-", "null", "none", "nan", "na", "n/a", "#n/a", r"\n"}
+_TOTALS = {"Total", "TOTAL", "total", "Totals", "Grand Total", "Grand total", "Sum", "Summe"}
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:([,.'’\s])\d{2,3})?(?:([,.'’\s])\d{3})+(?:[.,]0{1,2})?")
 _DECIMAL = re.compile(r"(-?\d{1,18})(?:([.,])0+)?")
 _SERIAL_DAYS = range(40_000, 60_000)
@@ -69,8 +71,8 @@ class Table:
         source, width, first = self._source, len(self.header), self.header[0]
         taken: list[str] = []
         again: deque[str] = deque()
-        rows, line = self._reader(taken, again), source.line + 1
-        while True:
+        rows, line, empty = self._reader(taken, again), source.line + 1, 0
+        while empty < MAX_EMPTY_ROWS:
             try:
                 row = next(rows, None)
             except csv.Error:
@@ -84,15 +86,22 @@ class Table:
                 again.extendleft(reversed(taken[1:]))
                 del taken[1:]
                 rows = self._reader(taken, again)
-            elif len(row) == width and row[0] and not row[0].endswith(first or "\n"):
+            elif not any(row):
+                empty += 1
+            elif row[0] in _TOTALS:
+                source.warn("a row of totals is left out")
+            elif len(row) == width and row[0].strip() and not row[0].endswith(first or "\n"):
+                empty = 0
                 yield row
             elif "".join(row).strip() and [*map(column_name, row)] != self.columns:
+                empty = 0
                 if len(row) < width and not taken[0].endswith("\n"):
                     source.skip("the row is cut off")
                 else:
                     yield (row + [""] * width)[:width]
             line += len(taken)
             taken.clear()
+        source.warn(f"{empty:,} empty rows in a row; the rest of the file is not read")
 
     def _reader(self, taken: list[str], again: deque[str]) -> Iterator[list[str]]:
         def lines() -> Iterator[str]:

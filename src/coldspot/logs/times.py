@@ -27,12 +27,12 @@ def epoch(value: object) -> float | None:
             value = datetime.fromisoformat(value) if value[4:5] == "-" else _number(value)
         except ValueError:
             value = _spelled(str(value))
-    if value is None:
-        return None
     if isinstance(value, datetime):
         value = value.timestamp() if value.tzinfo else (value - _EPOCH).total_seconds()
         if 0 <= value < _YEAR_2200:
             return value
+    elif value is None:
+        return None
     elif isinstance(value, int | float) and not isinstance(value, bool):
         for per_second in (1, 10**3, 10**6, 10**9):
             if 0 <= value < _YEAR_2200 * per_second:

@@ -13,10 +13,12 @@ from msgspec.structs import replace
 from coldspot.calls import Call, Clues
 from coldspot.logs.found import Found
 
+Kind = Literal["person", "input", "compaction", "reply", "other"]
+"""A person's message; a tool's result or other input; a summary; the model's reply."""
+
 
 class Entry(Struct, gc=False):
-    kind: Literal["person", "input", "compaction", "reply", "other"]
-    """A person's message; a tool's result or other input; a summary; the model's reply."""
+    kind: Kind
     time: float | None
     call: Call | None = None
     """A reply's call. Several entries can share one."""
@@ -44,20 +46,25 @@ def link(entries: list[Entry]) -> None:
     """
     by_id = {entry.id: entry for entry in entries if entry.id is not None}
     linked: set[int] = set()
-    for reply in sorted((each for each in entries if each.call), key=lambda each: each.time or 0):
+    for reply in sorted([each for each in entries if each.call], key=lambda each: each.time or 0):
         if not (call := reply.call) or id(call) in linked:
             continue
         linked.add(id(call))
         between, parent, is_whole = _walk_up(reply, by_id)
-        kinds = {entry.kind for entry in between}
+        compacted = user_turn = False
+        asked, effort = 0.0, reply.effort
+        for entry in between:
+            effort = effort or entry.effort
+            if entry.kind != "other":
+                asked = max(asked, entry.time or 0)
+                compacted |= entry.kind == "compaction"
+                user_turn |= entry.kind == "person"
         call.parent = parent.id if parent else "" if is_whole else None
         call.task = call.task or (parent and parent.task) or f"{call.session}/{call.id}"
         if call.time is None:
-            inputs = [each.time for each in between if each.time and each.kind != "other"]
-            call.time = min(filter(None, (max(inputs, default=0), reply.time)), default=None)
-        efforts = (entry.effort for entry in (reply, *between) if entry.effort)
-        effort = next(efforts, parent.clues.effort if parent else "")
-        call.clues = _clues(call.clues, "compaction" in kinds, "person" in kinds, effort)
+            call.time = min(asked, reply.time or asked) or reply.time
+        effort = effort or (parent.clues.effort if parent else "")
+        call.clues = _clues(call.clues, compacted, user_turn, effort)
 
 
 def _walk_up(reply: Entry, by_id: dict[Hashable, Entry]) -> tuple[list[Entry], Call | None, bool]:

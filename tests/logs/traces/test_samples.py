@@ -1,4 +1,3 @@
-import csv
 import json
 import random
 
@@ -7,19 +6,6 @@ import pytest
 from coldspot.calls import InputError
 from coldspot.logs import read
 from tests.support.spans import counts
-
-
-@pytest.mark.parametrize("tracer", ["otel", "langfuse", "langsmith"])
-def test_real_traces_give_their_published_totals(shared_data, tracer):
-    with (shared_data / "logs/EXPECTED.tsv").open() as table:
-        rows = [row for row in csv.reader(table, delimiter="\t") if row[0].startswith(tracer)]
-    assert rows
-    for file, *expected in rows:
-        log = read([shared_data / "logs" / file])
-
-        totals = [len(log.calls), *map(sum, zip(*counts(log), strict=True))]
-        assert totals == list(map(int, expected)), file
-        assert log.warnings == [], file
 
 
 def test_a_span_that_adds_up_a_turn_is_billed_but_is_no_prompt(shared_data):

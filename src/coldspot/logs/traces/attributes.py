@@ -15,7 +15,7 @@ from coldspot.calls import NO_CLUES, Call, Clues, Route, Usage
 from coldspot.logs.reader import Source, shared_labels, shared_route
 from coldspot.logs.traces.messages import CONTENT, span_prompt
 from coldspot.logs.traces.spans import Emitter, Kind, Span, add
-from coldspot.logs.traces.values import find, parsed
+from coldspot.logs.traces.values import count, find, parsed
 
 Attributes = dict[str, Any]
 
@@ -192,7 +192,7 @@ def read_span(
     call.id = str(response) if response else None
     if input is not None or output or read or write:
         known = read is not None or write is not None
-        usage = Usage(int(input or 0), int(read or 0), int(write or 0), 0, int(output or 0), known)
+        usage = Usage(count(input), count(read), count(write), 0, count(output), known)
         if usage.uncached or usage.output or usage.read or usage.write:
             call.usage = usage
             if usage.uncached > _LARGEST_PROMPT or usage.read > _LARGEST_PROMPT:

@@ -12,7 +12,7 @@ from coldspot.logs.times import epoch
 from coldspot.logs.traces.assemble import finish
 from coldspot.logs.traces.messages import request_prompt
 from coldspot.logs.traces.spans import Emitter, Kind, Span, add
-from coldspot.logs.traces.values import find, parsed
+from coldspot.logs.traces.values import count, find, parsed
 
 _LISTS = ("post", "patch", "runs")
 _MESSAGE = "outputs.generations.0.0.message"
@@ -87,12 +87,12 @@ def _read_run(record: bytes | Raw, source: Source) -> None:
 
 def _usage(run: dict[str, Any]) -> Usage | None:
     counts = find(run, _USAGE) or run
-    input = int(find(counts, "input_tokens prompt_tokens") or 0)
-    output = int(find(counts, "output_tokens completion_tokens") or 0)
+    input = count(find(counts, "input_tokens prompt_tokens"))
+    output = count(find(counts, "output_tokens completion_tokens"))
     details = parsed(find(counts, "input_token_details prompt_token_details")) or {}
     # A service tier prefixes the keys, as in "flex_cache_read".
     read, write, short, long = (
-        [int(count) for key, count in details.items() if key.endswith(name) and count is not None]
+        [count(n) for key, n in details.items() if key.endswith(name) and n is not None]
         for name in ("cache_read", "cache_creation", "5m_input_tokens", "1h_input_tokens")
     )
     written = max(sum(write), sum(short + long))

@@ -38,3 +38,10 @@ def parsed(value: Any) -> Any:
 
 def opens(raw: Raw, bracket: str) -> bool:
     return memoryview(raw)[0] == ord(bracket)
+
+
+def count(value: Any) -> int:
+    """Zero if absent. Plain `int` would take true, or 1.5, for one token."""
+    if value is True or (type(value) is float and value % 1):
+        raise ValueError(value)
+    return int(value or 0)

@@ -1,0 +1,184 @@
+"""One process, many and a cluster give the same report, and none outlives the command."""
+
+import contextlib
+import gzip
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+
+import fsspec
+import psutil
+import pytest
+from distributed import LocalCluster, SchedulerPlugin
+
+from coldspot import workers
+from coldspot.calls import InputError
+from coldspot.logs import pieces, read
+from coldspot.workers import open_executor
+from tests.logs.samples import TEXTS, lines
+from tests.support.command import coldspot_json
+from tests.support.traffic import agent_loop, exchanges
+
+CONVERSATIONS, TURNS = 6, 8
+
+
+@pytest.fixture
+def logs(tmp_path, monkeypatch):
+    """Every format, and a file that is read in ranges and judged in parts."""
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 2**16)
+    monkeypatch.setattr("coldspot.logs.PIECE_BYTES", 2**16)
+    monkeypatch.setattr("coldspot.diagnose.WORTH_SENDING", TURNS)
+    records = [
+        line | {"scope": f"workspace-{seed}"}
+        for seed in range(CONVERSATIONS)
+        for line in exchanges(agent_loop(TURNS, seed=seed, start=seed, timestamp="system"))
+    ]
+    (tmp_path / "agent.log").write_text(lines(records) + "noise\n")
+    for name, text in TEXTS.items():
+        (tmp_path / f"{name}.gz").write_bytes(gzip.compress(text.encode()))
+    return tmp_path
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+    ) as cluster:
+        yield cluster
+
+
+def test_many_processes_give_the_report_of_one(logs):
+    alone = coldspot_json("report", logs, "--jobs", 1)
+
+    assert coldspot_json("report", logs, "--jobs", 3) == alone
+    assert alone["totals"]["skipped_records"] == 1
+    assert alone["findings"][0]["cause"] == "volatile_text"
+    assert alone["findings"][0]["calls"] >= CONVERSATIONS * (TURNS - 1)
+
+
+@pytest.mark.parametrize("path", ["{}", "file://{}/*"])
+def test_a_cluster_gives_the_report_of_one_process(logs, cluster, path):
+    alone = coldspot_json("report", path.format(logs), "--jobs", 1)
+
+    spread = coldspot_json("report", path.format(logs), "--scheduler", cluster.scheduler_address)
+
+    assert spread == alone
+
+
+def test_an_unreadable_object_is_an_error_and_no_smaller_total(logs, cluster):
+    """This process lists an object that the workers, with memory of their own, cannot open."""
+    fsspec.filesystem("memory").pipe("/only-here/log.jsonl", TEXTS["exchange"].encode())
+    paths = [logs, "memory://only-here/*"]
+
+    with (
+        pytest.raises(InputError, match=r"only-here/log.jsonl: cannot be read"),
+        open_executor(paths, None, cluster.scheduler_address) as executor,
+    ):
+        read(paths, executor=executor)
+
+
+class KillsABusyWorker(SchedulerPlugin):
+    def __init__(self, cluster):
+        self.scheduler, self.killed = cluster.scheduler, []
+        self.pids = {nanny.worker_address: nanny.pid for nanny in cluster.workers.values()}
+
+    def transition(self, key, start, finish, *args, **kwargs):
+        busy = [worker for worker in self.scheduler.workers.values() if worker.processing]
+        if finish == "memory" and busy and not self.killed:
+            self.killed.append(self.pids[busy[0].address])
+            psutil.Process(self.killed[0]).kill()
+
+
+def test_a_worker_killed_in_mid_run_changes_nothing(logs, cluster):
+    alone, killer = coldspot_json("report", logs, "--jobs", 1), KillsABusyWorker(cluster)
+    cluster.scheduler.add_plugin(killer)
+
+    spread = coldspot_json("report", logs, "--scheduler", cluster.scheduler_address)
+
+    assert killer.killed
+    assert spread == alone
+
+
+def test_an_unreachable_scheduler_is_named(monkeypatch):
+    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{unheard.getsockname()[1]}"
+
+        with (
+            pytest.raises(InputError, match=f"No Dask scheduler answers at {address}"),
+            open_executor([], None, address),
+        ):
+            pass
+
+
+def test_only_a_large_input_starts_processes(logs, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1}, raising=False)
+    with open_executor([logs], None, None) as small:
+        monkeypatch.setattr(workers, "BYTES_PER_JOB", 1000)
+        with open_executor([logs], None, None) as large:
+            assert not isinstance(small, ProcessPoolExecutor)
+            assert isinstance(large, ProcessPoolExecutor)
+
+
+def test_a_process_that_dies_is_an_error():
+    with pytest.raises(InputError, match="--jobs 1"), open_executor([], 2, None) as executor:
+        executor.submit(os._exit, 1).result()
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def is_running(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no process groups")
+@pytest.mark.parametrize("ending", ["Ctrl-C", "Ctrl-C while workers start", "kill"])
+def test_no_worker_outlives_the_command(tmp_path, ending):
+    header = json.dumps({"type": "summary", "leafUuid": "a"}) + "\n"
+    endless = gzip.compress(header.encode() * 100_000) * 2000
+    for name in "ab":
+        (tmp_path / f"{name}.gz").write_bytes(endless)
+    arguments = ["-c", "from coldspot.cli import main; main()", "report", tmp_path, "--jobs", "2"]
+    command = psutil.Popen(
+        [sys.executable, *arguments], stderr=subprocess.PIPE, start_new_session=True
+    )
+
+    def is_reading(process):
+        return any(file.path.endswith(".gz") for file in process.open_files())
+
+    try:
+        if "start" in ending:
+            wait_for(lambda: len(command.children()) > 2)
+            time.sleep(0.05)
+        else:
+            wait_for(lambda: sum(map(is_reading, command.children())) == 2)
+        children = command.children()
+        if ending == "kill":
+            command.kill()
+        else:
+            os.killpg(command.pid, signal.SIGINT)
+        _, errors = command.communicate(timeout=30)
+        wait_for(lambda: not any(map(is_running, children)))
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(command.pid, signal.SIGKILL)
+
+    if ending != "kill":
+        assert (command.returncode, errors.strip()) == (130, b"")

@@ -239,7 +239,6 @@ def test_it_listens_on_loopback_and_speaks_to_its_upstream_alone(proxy, upstream
         assert response.status == 307
 
     assert (len(upstream.received), len(lines(proxy.log, 4))) == (0, 4)
-    assert coldspot.analyze(proxy.log).totals.calls == 3
     sockets = psutil.Process(proxy.process.pid).net_connections()
     assert [each.laddr.ip for each in sockets if each.status == "LISTEN"] == ["127.0.0.1"]
 

@@ -10,13 +10,14 @@ from coldspot.diagnose.breaks import FoundBreak
 from coldspot.diagnose.causes import RISKS
 from coldspot.render.verdict import Offence
 
-_MESSAGE_INDEX = re.compile(r"(?<!^system)(?<!^tools)\[\d+\]")
+_INDEX = re.compile(r"(?<!^system)\[\d+\]")
+"""One that moves from call to call, while the fault stays the same."""
 
 
 def offences(found: Iterable[FoundBreak], *, quote: bool = True) -> list[Offence]:
     faults = defaultdict(list)
     for each in found:
-        faults[each.call.route.world, each.cause, _MESSAGE_INDEX.sub("", each.path)].append(each)
+        faults[each.call.route.world, each.cause, _INDEX.sub("", each.path)].append(each)
     return [
         Offence(
             first.cause,

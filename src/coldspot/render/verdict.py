@@ -54,10 +54,10 @@ def status(verdict: Verdict) -> str:
 
 
 def offence_text(offence: Offence) -> str:
-    against = f", compared with {offence.previous}" if offence.previous else ""
     lines = [
         f"{offence.file}:{offence.line}: {offence.heading}",
-        f"  {offence.title}{against}",
+        f"  {offence.title}",
+        *([f"  compared with {offence.previous}"] if offence.previous else []),
         *(f"  {label}  {quote}" for label, quote in offence.quotes),
         *textwrap.wrap(offence.fix, 80, initial_indent="  fix  ", subsequent_indent=" " * 7),
     ]

@@ -1,0 +1,289 @@
+"""`coldspot check`, as a CI job runs it."""
+
+import json
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import yaml
+from markdown_it import MarkdownIt
+from typer.testing import CliRunner
+
+from coldspot.cli import app
+from tests.capture.clients import HELLO
+from tests.support.provider import bill
+from tests.support.traffic import (
+    agent_loop,
+    exchanges,
+    lone_calls,
+    with_fields,
+    write_lines,
+    write_log,
+)
+
+STAMPED, HEALTHY = agent_loop(5, timestamp="system"), agent_loop(5, timestamp="last")
+RETOOLED = agent_loop(6, tools="changing", seed=1, app=1)
+WASTE = 100 * (1 - bill(HEALTHY) / bill(STAMPED))
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("GITHUB_ACTIONS", raising=False)
+    monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
+
+
+def run(*arguments, **env):
+    return CliRunner().invoke(app, list(map(str, arguments)), env=env, catch_exceptions=False)
+
+
+def check(traffic, *flags, **options):
+    return run("check", write_log(Path("calls.jsonl"), traffic, **options), *flags)
+
+
+def exempt(*exemptions):
+    tables = (
+        "[[exemptions]]\n"
+        + "".join(f"{key} = {json.dumps(value)}\n" for key, value in each.items())
+        for each in exemptions
+    )
+    Path("coldspot.toml").write_text("".join(tables))
+
+
+def baseline_of(traffic):
+    log = write_log(Path("before.jsonl"), traffic)
+    run("report", log, "--format", "json", "--output", "baseline.json")
+    return "--baseline", "baseline.json"
+
+
+def cassette(path, traffic):
+    interactions = [
+        {
+            "request": {"method": "POST", "uri": line["url"], "body": json.dumps(line["request"])},
+            "response": {"status": {"code": 200}, "body": {"string": json.dumps(line["response"])}},
+        }
+        for line in exchanges(traffic)
+    ]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(yaml.safe_dump({"interactions": interactions, "version": 1}))
+
+
+def test_healthy_traffic_passes_and_says_how_much_was_compared():
+    result = check(HEALTHY)
+
+    assert result.exit_code == 0
+    assert "Passed: no prefix break in 5 calls, 4 of them compared" in result.stdout
+
+
+@pytest.mark.parametrize("usage", [True, False])
+def test_a_break_fails_with_its_place_its_text_and_its_fix(usage):
+    result = check(STAMPED, usage=usage)
+
+    assert result.exit_code == 1
+    pytest.LineMatcher(result.stdout.splitlines()).fnmatch_lines(
+        [
+            "calls.jsonl:2: volatile_text at system[[]0] (4 calls)",
+            "  was *09:00:00*",
+            "  now *09:00:20*",
+            "  fix  Move *",
+            "Failed: 1 prefix break in 5 calls*",
+        ]
+    )
+    assert "09:00" not in check(STAMPED, "--no-content").stdout
+
+
+def test_a_break_fails_whatever_its_price_and_an_expiry_does_not():
+    unpriced = with_fields(STAMPED, lambda _: {"model": "home-made"})
+
+    assert check(unpriced, usage=False).exit_code == 1
+    assert check(agent_loop(5, pause=420)).exit_code == 0
+
+
+def test_lines_out_of_order_are_no_break():
+    log = write_lines(Path("calls.jsonl"), reversed(list(exchanges(agent_loop(5)))))
+
+    assert run("check", log).exit_code == 0
+
+
+def test_a_break_that_only_the_counts_show_fails():
+    assert "rewritten" in check(STAMPED, bodies=False, session="one").stdout
+    assert check(STAMPED, bodies=False, session="one").exit_code == 1
+    assert check(HEALTHY, bodies=False, session="one").exit_code == 0
+
+
+@pytest.mark.parametrize("flags", [(), ("--max-waste", "5")])
+@pytest.mark.parametrize("traffic", [HEALTHY[:1], lone_calls(3, markers="none")])
+def test_nothing_to_compare_is_no_silent_pass(traffic, flags):
+    result = check(traffic, *flags)
+
+    assert re.search("(nothing|little) to compare", result.stdout)
+    assert result.exit_code == (0 if flags and len(traffic) > 1 else 1)
+
+
+def test_a_record_that_cannot_be_read_is_told():
+    log = write_log(Path("calls.jsonl"), HEALTHY)
+    log.write_text(log.read_text()[:-50])
+
+    result = run("check", log)
+
+    assert "calls.jsonl:5" in result.stderr
+    assert "were not checked: 1." in result.stdout
+
+
+def test_max_waste_gates_on_the_share_of_the_bill():
+    assert check(STAMPED, "--max-waste", f"{WASTE - 2:.1f}").exit_code == 1
+    assert check(STAMPED, "--max-waste", f"{WASTE + 2:.1f}%").exit_code == 0
+    assert check(HEALTHY, "--max-waste", "0").exit_code == 0
+    assert check(HEALTHY, "--max-waste", "nan").exit_code == 2
+
+
+def test_unpriced_calls_fail_a_dollar_gate():
+    unpriced = with_fields(HEALTHY, lambda _: {"model": "home-made"})
+
+    for flags in ("--max-waste", "100"), baseline_of(HEALTHY):
+        result = check(unpriced, *flags, usage=False)
+
+        assert result.exit_code == 1
+        assert "5 calls cannot be priced" in result.stdout
+
+
+def test_a_baseline_fails_only_a_new_finding_or_a_grown_share():
+    others = agent_loop(20, seed=2, app=2)
+    flags = baseline_of(STAMPED + others)
+    again = [replace(request, time=request.time + 86_400) for request in STAMPED + others]
+
+    assert check(again, *flags).exit_code == 0
+    assert check(HEALTHY + others, *flags).exit_code == 0
+    assert check(STAMPED, *flags).exit_code == 1
+    smaller_but_new = check(HEALTHY + others + RETOOLED, *flags)
+    assert smaller_but_new.exit_code == 1
+    assert "1 new finding" in smaller_but_new.stdout
+
+
+@pytest.mark.parametrize("content", [None, "{}", "Spent $4", '{"schema": 2}'])
+def test_a_bad_baseline_is_refused_with_advice(content):
+    if content:
+        Path("baseline.json").write_text(content)
+
+    result = check(HEALTHY, "--baseline", "baseline.json")
+
+    assert result.exit_code == 2
+    assert "coldspot report PATH --format json --output baseline.json" in result.stderr
+
+
+@pytest.mark.parametrize("flags", [(), ("--max-waste", "1")])
+@pytest.mark.parametrize(
+    ("narrowed", "code"),
+    [
+        ({}, 0),
+        ({"path": "system[0]"}, 0),
+        ({"path": "system"}, 0),
+        ({"path": "sys*", "source": "*.jsonl"}, 0),
+        ({"path": "system[1]"}, 1),
+        ({"source": "other.jsonl"}, 1),
+        ({"cause": "tools_changed"}, 1),
+    ],
+)
+def test_an_exemption_covers_what_it_names_and_no_more(narrowed, code, flags):
+    exempt({"cause": "volatile_text", "reason": "The clock is the point.", **narrowed})
+
+    result = check(STAMPED, *flags)
+
+    assert result.exit_code == code
+    assert ("Stale exemption" if code else "(4 calls): The clock is the point.") in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("exemption", "advice"),
+    [
+        ({"cause": "volatile", "reason": "x"}, "Did you mean 'volatile_text'?"),
+        ({"cause": "*", "reason": "x"}, "Use one of: no_marker"),
+        ({"cause": "volatile_text"}, "reason"),
+    ],
+)
+def test_an_exemption_needs_a_known_cause_and_a_reason(exemption, advice):
+    exempt(exemption)
+
+    result = check(HEALTHY)
+
+    assert result.exit_code == 2
+    assert advice in result.stderr
+
+
+def test_each_cassette_is_its_own_scope():
+    for name, traffic in {"a": agent_loop(3), "b": agent_loop(3, tools="all")}.items():
+        cassette(Path(f"cassettes/{name}.yaml"), traffic)
+
+    assert "no prefix break in 6 calls, 4 of them compared" in run("check", "cassettes").stdout
+
+
+def test_a_library_guards_its_real_cassettes_with_two_exemptions(shared_data):
+    folder = Path(shutil.copytree(shared_data / "cassettes", "tests/cassettes"))
+    folder.chmod(0o700)
+    cassette(folder / "search" / "test_tools.yaml", RETOOLED)
+    assert "Failed: 2 prefix breaks" in run("check", folder).stdout
+
+    exempt(
+        {"cause": "setting_changed", "source": "*-bedrock.yaml", "reason": "It forces a tool."},
+        {"cause": "tools_changed", "source": "tests/cassettes/search", "reason": "Tool search."},
+    )
+    for spelling in folder, folder.absolute():
+        passed = run("check", spelling)
+        assert (passed.exit_code, passed.stdout.count("Exempt: ")) == (0, 2)
+
+    cassette(folder / "test_refunds.yaml", RETOOLED)
+    failed = run("check", folder)
+    assert failed.exit_code == 1
+    assert re.match(r"tests/cassettes/test_refunds.yaml:\d+: tools_changed", failed.stdout)
+
+
+def on_github(*arguments):
+    result = run("check", *arguments, GITHUB_ACTIONS="true", GITHUB_STEP_SUMMARY="summary.md")
+    commands = re.findall(r"^\s*::.*|^(?!::).*##\[.*", result.output, re.MULTILINE)
+    return result, commands, Path("summary.md").read_text("utf-8")
+
+
+def test_on_github_a_break_is_an_annotation_and_a_step_summary():
+    Path("summary.md").write_text("An earlier step.\n")
+
+    result, [command], summary = on_github(write_log(Path("calls.jsonl"), STAMPED))
+
+    assert result.exit_code == 1
+    assert command.startswith("::error file=calls.jsonl,line=2,title=volatile_text at system[0]")
+    assert "%0Anow: " in command
+    assert summary.startswith("An earlier step.\n")
+    assert "### coldspot check: failed" in summary
+    assert "09:00:20" in summary
+
+
+def test_on_github_a_pass_has_no_annotation_and_an_empty_check_has_one():
+    assert on_github(write_log(Path("calls.jsonl"), HEALTHY))[1] == []
+    [command] = on_github(write_log(Path("calls.jsonl"), HEALTHY[:1]))[1]
+    assert command.startswith("::error title=coldspot check::nothing to compare")
+
+
+MARKUP = "`\n::add-mask::a\r ##[error]b %0A \x1b[2J <img src=c> [d](e) **f** @g ``\u2028# h"
+
+
+@pytest.mark.parametrize("flags", [(), ("--max-waste", "0")])
+def test_log_text_is_no_command_and_no_markup_on_github(flags):
+    def stamped(turn):
+        [block] = STAMPED[turn].body["system"]
+        return {"system": f"{turn} {MARKUP} {block['text'].partition(chr(10))[2]}"}
+
+    log = write_log(Path("::a,b: <i>`##[x]\n::y.jsonl"), with_fields(STAMPED, stamped))
+    with log.open("a") as file:
+        file.write(json.dumps({"request": HELLO | {"messages": MARKUP}}) + "\n")
+
+    result, [command], summary = on_github(log, *flags)
+
+    properties, message = command.removeprefix("::error ").split("::", 1)
+    assert [each.partition("=")[0] for each in properties.split(",")] == ["file", "line", "title"]
+    assert "%250A" in message
+    assert not re.search("[\x1b\r\u2028]", result.output + summary)
+    page = MarkdownIt("commonmark", {"html": True}).render(summary)
+    assert set(re.findall(r"<(\w+)", page)) == {"h3", "p", "ul", "li", "strong", "code"}
+    assert (page.count("<strong>"), page.count("<h3>")) == (1, 1)
+    assert "&lt;img src=c&gt; [d](e) **f**" in page

@@ -25,7 +25,7 @@ FLAGS = {
     "diff": "--strict",
     "plan": f"--format {SHARED}",
     "check": f"--max-waste --baseline {SHARED}",
-    "proxy": "--upstream --port --log",
+    "proxy": "--upstream --port --log --no-content --config",
     "rules": "--config",
 }
 

@@ -74,7 +74,7 @@ class Group(Struct, frozen=True):
     key: str | None
     totals: Totals
     top_finding: str | None
-    """The id of the finding that matters most to this group."""
+    """The id of the finding that saves this group most, or else of the one that cost it most."""
 
 
 class Window(Struct, frozen=True):
@@ -144,7 +144,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
 class Conversation(Struct, frozen=True):
     name: str
     cost_usd: float
-    saving_usd: float
+    lost_usd: float
     length: int
     calls: list[ExplainedCall]
     """At most a few hundred of its `length` calls: the stretch that lost most."""

@@ -129,6 +129,7 @@ def test_openai_missing_an_intact_prefix_is_never_the_users_fault(folder, record
         call
         for call, repeated in with_repeated_tokens(recordings / folder)
         if repeated >= 1152 and not call["observed"]["cache_read"]
+        if "pro-mode" not in call["source"]  # Its counts hold hidden passes, not the prompt.
     ]
 
     assert missed

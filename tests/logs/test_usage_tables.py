@@ -145,7 +145,8 @@ def test_anthropics_export_is_exclusive_and_tells_the_terms(log_of):
 def test_openais_export_is_inclusive_and_has_blank_rows_for_idle_days(log_of):
     log = log_of(
         "start_time,project_id,num_model_requests,input_tokens,input_cached_tokens,"
-        f"input_cache_write_tokens,output_tokens\n{NOON - DAY},,,,,,\n{NOON},p,7.0,100.0,60.0,30,9\n"
+        "input_cache_write_tokens,output_tokens\n"
+        f"{NOON - DAY},,,,,,\n{NOON},p,7.0,100.0,60.0,30,9\n"
     )
 
     [call] = log.calls

@@ -15,19 +15,18 @@ from coldspot.diagnose.ledger import Ledger
 from coldspot.providers import Catalog
 from coldspot.report import Charts, Conversation, Period
 
-MOST_CONVERSATIONS = 12
+MOST_CONVERSATIONS = 8
 MOST_CALLS = 300
 MOST_PERIODS = 60
 PERIODS = (60, 300, 900, 3_600, 6 * 3_600, DAY)
 
 
 def charts(ledger: Ledger, chosen: Sequence[int], catalog: Catalog) -> Charts:
-    lost, saved = (array("d", [0.0]) * len(ledger.calls) for _ in range(2))
+    lost = array("d", [0.0]) * len(ledger.calls)
     for fault in ledger.faults:
         for claim in fault.claims:
             if ledger.rates[claim.call]:
                 lost[claim.call] += claim.cost
-                saved[claim.call] += claim.saving
 
     timed = [(time, i) for i in chosen if (time := ledger.calls[i].time) is not None]
     span = timed[-1][0] - timed[0][0] if timed else 0
@@ -40,24 +39,21 @@ def charts(ledger: Ledger, chosen: Sequence[int], catalog: Catalog) -> Charts:
     for number, own in members.items():
         start, bill = datetime.fromtimestamp(number * seconds, UTC), Bill(ledger, own, catalog)
         periods.append(Period(start, bill.hit_rate, bill.cost or 0.0, fsum(lost[i] for i in own)))
-    return Charts(_conversations(ledger, chosen, lost, saved, catalog), periods, seconds)
+    return Charts(_conversations(ledger, chosen, lost, catalog), periods, seconds)
 
 
 def _conversations(
-    ledger: Ledger,
-    chosen: Sequence[int],
-    lost: Sequence[float],
-    saved: Sequence[float],
-    catalog: Catalog,
+    ledger: Ledger, chosen: Sequence[int], lost: Sequence[float], catalog: Catalog
 ) -> list[Conversation]:
     numbers = conversations(ledger)
     members = defaultdict(list)
     for index in chosen:
         if not ledger.calls[index].clues.bucket:
             members[numbers[index]].append(index)
-    worst = nlargest(
-        MOST_CONVERSATIONS, members.values(), key=lambda own: (sum(lost[i] for i in own), len(own))
-    )
+    size = {number: (sum(lost[i] for i in own), len(own)) for number, own in members.items()}
+    examples = _worst_of_each_cause(ledger, numbers) & members.keys()
+    top = nlargest(MOST_CONVERSATIONS, members, key=lambda n: (n in examples, size[n]))
+    worst = [members[number] for number in sorted(top, key=size.__getitem__, reverse=True)]
     starts = [_worst_stretch([lost[index] for index in own]) for own in worst]
     stretches = [own[start : start + MOST_CALLS] for own, start in zip(worst, starts, strict=True)]
     rows = iter(explain(ledger, [index for stretch in stretches for index in stretch], catalog))
@@ -65,13 +61,23 @@ def _conversations(
         Conversation(
             name=ledger.calls[own[0]].session or ledger.calls[own[0]].source,
             cost_usd=fsum(call_cost(ledger, index, catalog) or 0.0 for index in own),
-            saving_usd=max(0.0, fsum(saved[index] for index in own)),
+            lost_usd=fsum(lost[index] for index in own),
             length=len(own),
             calls=list(islice(rows, len(stretch))),
             first=start + 1,
         )
         for own, start, stretch in zip(worst, starts, stretches, strict=True)
     ]
+
+
+def _worst_of_each_cause(ledger: Ledger, numbers: Sequence[int]) -> set[int]:
+    """So that one large fault does not fill the page with the same picture."""
+    losses: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))
+    for fault in ledger.faults:
+        for index, cost in zip(fault.claims.calls, fault.claims.costs, strict=True):
+            if cost:
+                losses[fault.cause][numbers[index]] += cost
+    return {max(own, key=own.__getitem__) for own in losses.values()}
 
 
 def _worst_stretch(lost: list[float]) -> int:

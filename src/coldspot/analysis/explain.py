@@ -11,6 +11,9 @@ from coldspot.diagnose.ledger import NONE, Ledger
 from coldspot.providers import Catalog
 from coldspot.report import CallBreak, ExplainedCall, Tokens
 
+PREMIUMS = ("ttl_too_long", "unread_write")
+"""Causes that overpay for a write, which a call can do though the cache served it in full."""
+
 
 def conversations(ledger: Ledger) -> Sequence[int]:
     """Each call's conversation, numbered from 1 in the order in which they start."""
@@ -27,8 +30,11 @@ def explain(ledger: Ledger, chosen: Sequence[int], catalog: Catalog) -> list[Exp
     wanted, numbers = set(chosen), conversations(ledger)
     breaks: dict[int, dict[CallBreak, float]] = defaultdict(lambda: defaultdict(float))
     for fault in ledger.faults:
+        premium = fault.evidence == "content" and fault.cause in PREMIUMS
         for claim in fault.claims:
-            if claim.missed and claim.call in wanted:
+            if not (claim.missed and claim.call in wanted):
+                continue
+            if not (premium and (usage := ledger.usage(claim.call)) and usage.read):
                 breaks[claim.call][CallBreak(fault.cause, claim.path)] += claim.cost
 
     def explained(index: int) -> ExplainedCall:

@@ -59,7 +59,7 @@ def report(log: Log, ledger: Ledger, view: View, catalog: Catalog) -> Report:
         parts = _apportion(results, found, keys)
         for key, own in members.items():
             saving = fsum(saving for saving, _, _ in parts[key])
-            top = max(parts[key], key=lambda part: (max(part[:2]), part), default=(0, 0, None))[2]
+            top = max(parts[key], default=(0, 0, None))[2]
             groups.append(Group(key, totals(own, Bill(ledger, own, catalog), saving), top))
         groups.sort(key=lambda group: (group.key is None, group.key))
         if view.by.lower() != "day":

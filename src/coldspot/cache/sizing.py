@@ -20,12 +20,6 @@ _ESTIMATE_ERROR = 0.4
 """How far a size spread by characters may be from the true one."""
 
 
-def usable(prompt: Rendered) -> Usage | None:
-    """The call's usage, if it is that of one pass over this prompt."""
-    usage = prompt.call.usage
-    return usage if usage and usage.input and not prompt.call.clues.summed else None
-
-
 class Sizer:
     def __init__(self) -> None:
         self.requests: list[Request] = []
@@ -41,7 +35,7 @@ class Sizer:
         """Hidden tokens after a marker on the last block, as last seen."""
 
     def add(self, prompt: Rendered, link: Link) -> None:
-        request, observed = self._request(prompt, link), usable(prompt)
+        request, observed = self._request(prompt, link), prompt.usage
         self.requests.append(request)
         if request.rules.cache == "markers":
             hit = self._markers.find(request)
@@ -50,6 +44,11 @@ class Sizer:
             if observed and observed.cache_known:
                 hit = self._learn(request, observed, hit)
             self._markers.store(request, hit, self._markers.stops(request))
+            summed = None if observed else prompt.call.usage
+            if summed and summed.write and request.marks:
+                # A server tool's passes write on behind the marker, and the next call reads that.
+                entry = self._markers.put(request, request.marks[-1], 0, request.ready)
+                entry.tokens = summed.write + (hit.entry.tokens if hit else 0)
         elif request.rules.cache == "automatic":
             self.predicted.append(self._automatic.serve(request))
         else:
@@ -65,7 +64,7 @@ class Sizer:
         call, rules, blocks = prompt.call, prompt.rules, prompt.blocks
         sizes = prefix_sizes(blocks)
         size, tokens = self._seen.get(rules, (0, 0))
-        if observed := usable(prompt):
+        if observed := prompt.usage:
             total = observed.input
             self._seen[rules] = size + sizes[-1], tokens + total
         else:

@@ -2,20 +2,23 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from random import Random
 
 from msgspec import Struct
 
 from coldspot.cache.automatic import AutomaticCache
+from coldspot.cache.density import Weights
 from coldspot.cache.markers import MarkerCache
 from coldspot.cache.request import Request
-from coldspot.cache.sizing import Sizer, usable
+from coldspot.cache.sizing import Sizer
 from coldspot.calls import Call, Usage
-from coldspot.compare.rendering import render
+from coldspot.compare.rendering import Rendered, render
 from coldspot.providers import Catalog, Rates, Rules
-from coldspot.threads import thread
+from coldspot.threads import Link, thread
 
 _ENOUGH_INTACT = 5
 """Calls on an intact prefix from which the log's own hit rate beats the default."""
+_SAMPLE = 200
 
 
 class Bill(Struct, gc=False):
@@ -41,6 +44,8 @@ class Traffic:
         self.calls, self._catalog = calls, catalog
         self.prompts = [render(call, catalog.rules(call.model, call.route)) for call in calls]
         self.links = thread(self.prompts)
+        self._weights: dict[Rules, Weights] = {}
+        _doubt_sums(self.prompts, self.links)
         sizer = Sizer()
         for prompt, link in zip(self.prompts, self.links, strict=True):
             sizer.add(prompt, link)
@@ -94,7 +99,7 @@ class Traffic:
         intact: dict[Rules, list[tuple[int, int]]] = {}
         for prompt, expected in zip(self.prompts, self.as_sent, strict=True):
             pairs = intact.setdefault(prompt.rules, [])
-            if expected.read and (usage := usable(prompt)) and usage.cache_known:
+            if expected.read and (usage := prompt.usage) and usage.cache_known:
                 pairs.append((min(usage.read, expected.read), expected.read))
         return {
             rules: sum(read for read, _ in pairs) / sum(whole for _, whole in pairs)
@@ -102,6 +107,20 @@ class Traffic:
             else rules.reliability
             for rules, pairs in intact.items()
         }
+
+    def weights(self, rules: Rules) -> Weights:
+        if rules not in self._weights:
+            own = [request for request in self.requests if request.rules is rules]
+            steps = [
+                (self.requests[link.previous], request)
+                for request in own
+                if (link := self.links[request.number]).continues and link.previous is not None
+                if self.prompts[link.previous].usage and self.prompts[request.number].usage
+            ]
+            size = sum(request.sizes[-1] for request in own)
+            average = sum(request.total for request in own) / max(size, 1)
+            self._weights[rules] = Weights(average, Random(0).sample(steps, min(len(steps), _SAMPLE)))
+        return self._weights[rules]
 
     def _rates(self, number: int, usage: Usage) -> Rates:
         """An unpriced call gets its family's ratios, to judge what pays. They are never shown."""
@@ -113,4 +132,14 @@ class Traffic:
         if usage is None:
             return False
         may_have_hit = bool(request.marks) or request.rules.cache != "markers"
-        return not usable(self.prompts[number]) or (may_have_hit and not usage.cache_known)
+        return not self.prompts[number].usage or (may_have_hit and not usage.cache_known)
+
+
+def _doubt_sums(prompts: Sequence[Rendered], links: Sequence[Link]) -> None:
+    """A prompt cannot be larger than one that repeats it whole. Its usage is of several passes."""
+    for prompt, link in zip(prompts, links, strict=True):
+        if link.continues and not link.runs and link.previous is not None:
+            before = prompts[link.previous]
+            shrank = prompt.usage and before.usage and prompt.usage.input < 0.9 * before.usage.input
+            if shrank and before.rules.cache == "markers":
+                before.usage = None

@@ -48,6 +48,8 @@ _FIELD = re.compile(r"[a-z]\w{0,40}", re.ASCII)
 _KEYWORD = re.compile(r"[\w.:/@-]{1,200}", re.ASCII)
 _SENTENCE = re.compile(r"[^\n]+?(?:[.!?] |[。\uff01\uff1f]|(?=<\w)|$)", re.MULTILINE)
 _WORD = re.compile(r"[^ ,\uff0c]*[ ,\uff0c]*")
+# A time, a date or a UUID is hashed apart, since the rest of its sentence tends to repeat.
+_STAMP = re.compile(r"\b([\da-f]{8}-[\da-f-]{27}|\d{1,4}[:/-]\d\d[\dT:/.+-]*\b)")
 _JSON_START = re.compile(r'\{\s*"|\[\s*[{"]')
 _JSON_VALUE = re.compile(r'"(?:[^"\\]++|\\.)*+"|[-+.\w]+')
 _LETTERS, _DIGITS = ((alphabet * 30)[:256].encode() for alphabet in (ascii_letters, digits[1:]))
@@ -151,10 +153,13 @@ class Redactor:
         return "".join(map(self._phrase, [*phrases, sentence[start:]]))
 
     def _phrase(self, phrase: str) -> str:
+        return "".join(map(self._piece, _STAMP.split(phrase)))
+
+    def _piece(self, piece: str) -> str:
         """Prose ends in a full stop, where the engine cuts it to find what repeats."""
-        text = phrase.removesuffix(" ")
+        text = piece.removesuffix(" ")
         stop = "." if " " in text else ""
-        return (text and self._hash(text, len(text) - len(stop))) + stop + phrase[len(text) :]
+        return (text and self._hash(text, len(text) - len(stop))) + stop + piece[len(text) :]
 
     def _hash(self, text: str, length: int, alphabet: bytes = _LETTERS) -> str:
         digest = shake_128(self._key + _utf8(text)).digest(max(length, SHORTEST))

@@ -27,4 +27,4 @@ def demo(format: Format = "text", output: Output = None) -> None:
         analysis = logs.analyze()
     if format in ("json", "csv"):
         warn([BANNER], "note")
-    publish(analysis, logs.view("agent" if format == "html" else None), format, output, BANNER)
+    publish(analysis, logs.view(), format, output, BANNER)

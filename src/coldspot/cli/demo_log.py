@@ -21,6 +21,10 @@ LIFETIME = timedelta(minutes=5)
 MARKER = {"cache_control": {"type": "ephemeral"}}
 DAILY_RUNS = ["support", "research", "support", "review", "support", "support"]
 TOOLS = ["search_docs", "read_ticket", "look_up_order", "run_query", "send_reply"]
+RULES = (
+    "Check each fact with a tool before you reply, and quote the order number in every answer. "
+    "Refunds above the limit need a person's approval."
+)
 WORDS = ["order", "refund", "account", "invoice", "policy", "customer", "ticket", "status"]
 
 
@@ -52,13 +56,12 @@ def _conversation(agent: str, time: datetime, random: Random) -> Iterator[tuple[
         {"name": name, "description": _prose(same, 400), "input_schema": {"type": "object"}}
         for name in TOOLS
     ]
-    instructions = f"You are a careful {agent} agent. Check each fact with a tool before you reply."
-    instructions += "\n" + _prose(same, 3000)
+    instructions = f"You are a careful {agent} agent. {RULES}\n{_prose(same, 3000)}"
     messages = [_message("user", type="text", text=_prose(random, 80))]
     for turn in range(random.randint(10, 18)):
         stamped = agent == "support" and time >= BAD_RELEASE
         clock = f"Current time: {time:%H:%M:%S}\n" if stamped else ""
-        if agent == "research" and turn % 3 == 2:
+        if agent == "research":
             tools = random.sample(tools, len(tools))
         system = [{"type": "text", "text": clock + instructions, **MARKER}]
         yield (
@@ -72,7 +75,7 @@ def _conversation(agent: str, time: datetime, random: Random) -> Iterator[tuple[
             _message("assistant", type="tool_use", id=id_, name=random.choice(TOOLS), input={}),
             _message("user", type="tool_result", tool_use_id=id_, content=result),
         ]
-        awaits_approval = agent == "review" and turn % 3 == 2
+        awaits_approval = agent == "review" and turn % 4 != 0
         time += timedelta(
             seconds=random.randint(420, 900) if awaits_approval else random.randint(8, 30)
         )

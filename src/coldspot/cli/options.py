@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from coldspot.logs import Log
     from coldspot.providers import Catalog, Config
 
-TextOrJson = Annotated[Literal["text", "json"], Option(case_sensitive=False)]
+TextOrJson = Annotated[Literal["text", "json"], Option(case_sensitive=False, help="What to print.")]
 ConfigFile = Annotated[
     Path | None,
     Option(metavar="FILE", help="Your prices, aliases and exemptions. Default: coldspot.toml."),
@@ -62,7 +62,7 @@ class Logs:
     """Which logs to read, how, and which of their calls to report on."""
 
     paths: Annotated[
-        list[str], Argument(metavar="PATH...", help="Log files or folders, or - for stdin.")
+        list[str], Argument(metavar="PATH", help="Log files or folders, or - for stdin.")
     ]
     since: Annotated[
         float | None,

@@ -35,7 +35,7 @@ def _in_a_folder(output: Path | None) -> Path | None:
 
 Format = Annotated[
     Literal["text", "json", "markdown", "csv", "html"],
-    Option(case_sensitive=False, callback=_installed),
+    Option(case_sensitive=False, callback=_installed, help="html is one offline page, with charts."),
 ]
 Output = Annotated[
     Path | None,

@@ -15,7 +15,7 @@ def rules(
     ] = None,
     config: ConfigFile = None,
 ) -> None:
-    """Show the cache rules and prices in force, with their sources and dates.
+    """Show the cache rules and prices in force, with sources.
 
     \b
     Examples:

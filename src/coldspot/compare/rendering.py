@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from coldspot.calls import Block, Call, Marker, Route, Setting, block
+from coldspot.calls import Block, Call, Marker, Route, Setting, Usage, block
 from coldspot.providers import Rules
 
 Gates = tuple[Block, Block, Block]
@@ -30,6 +30,8 @@ class Rendered(Struct, eq=False, gc=False):
     system: int
     messages: int
     """The places of the second and the third gate."""
+    usage: Usage | None
+    """The call's usage, if it is that of one pass over this prompt."""
     origins: Sequence[int] | None = None
     """Each block's place in the request, gates aside, where the provider drops some."""
 
@@ -78,7 +80,8 @@ def render(call: Call, rules: Rules) -> Rendered:
         markers.setdefault(end, prompt.automatic_long)
     used = sorted(markers.items())[-rules.max_markers :] if rules.cache == "markers" else ()
     placed = tuple(Marker(end, long and rules.long is not None) for end, long in used)
-    return Rendered(call, rules, settings, blocks, placed, tools + 1, system + 2, origins)
+    usage = call.usage if call.usage and call.usage.input and not call.clues.summed else None
+    return Rendered(call, rules, settings, blocks, placed, tools + 1, system + 2, usage, origins)
 
 
 def markable(blocks: Sequence[Block], end: int, rules: Rules) -> int:

@@ -119,13 +119,13 @@ def read(raw: bytes, source: Source) -> None:
 
 
 def _call(line: _Line, source: Source) -> Call | None:
-    message, state = line.message, source.state
+    message = line.message
+    state: _Transcript = source.state
     if not isinstance(message, _Message):
         raise InputError("the assistant's line has no message")
     if message.model == "<synthetic>":
         return None
     key = (message.id or line.uuid or f"{source.file}:{source.line}", line.request_id)
-    known: Call | None
     known, counts = state.calls.get(key, (None, None))
     if known and counts == message.usage:
         return known

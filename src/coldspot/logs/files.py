@@ -41,7 +41,7 @@ class File(NamedTuple):
 def find_files(paths: Paths, notes: Notes) -> list[File]:
     """Each file once, in the order given, and by name within a folder."""
     files: dict[object, File] = {}
-    for path in map(os.fspath, paths):
+    for path in [os.fspath(each) for each in paths]:
         for identity, file in _remote(path) if "://" in path else _local(path, notes):
             first = files.setdefault(identity, file)
             if file.named:

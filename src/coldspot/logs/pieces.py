@@ -122,8 +122,7 @@ def _read_file(file: File) -> Reading:
         head = stream.peek()
         format = next((each for each in FORMATS if each.sniff and each.sniff(head)), None)
         if format and format.load:
-            found: Found = Source(file.name, format)
-            _load(format, stream, found)
+            found: Found = _load(format, file, stream)
         else:
             records = iter(Records(stream))
             format, seen = _recognise(records)
@@ -136,11 +135,14 @@ def _read_file(file: File) -> Reading:
     return Reading(format, found)
 
 
-def _load(format: Format, stream: BinaryIO, source: Source) -> None:
+def _load(format: Format, file: File, stream: BinaryIO) -> Source:
+    source = Source(file.name, format)
+    assert format.load
     try:
         format.load(stream, source)
     except InputError as error:
         source.skip(str(error))
+    return source
 
 
 def _recognise(records: Iterator[Record]) -> tuple[Format | None, list[Record]]:

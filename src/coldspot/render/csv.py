@@ -14,12 +14,10 @@ _FINDING = [name for name in Finding.__struct_fields__ if name not in ("example"
 
 def report_csv(report: Report, by: str | None = None) -> bytes:
     if by:
-        fixes = {finding.id: finding.fix for finding in report.findings}
-        columns = ["key", *_TOTALS, "top_finding", "fix"]
+        advice = {f.id: {"title": f.title, "fix": f.fix} for f in report.findings}
+        columns = ["key", *_TOTALS, "top_finding", "title", "fix"]
         rows = [
-            to_builtins(group)
-            | to_builtins(group.totals)
-            | {"fix": fixes.get(group.top_finding or "")}
+            to_builtins(group) | to_builtins(group.totals) | advice.get(group.top_finding or "", {})
             for group in report.groups
         ]
     else:
@@ -28,7 +26,7 @@ def report_csv(report: Report, by: str | None = None) -> bytes:
     sheet = io.StringIO()
     writer = csv.writer(sheet, lineterminator="\n")
     writer.writerow(columns)
-    writer.writerows([_field(row[column]) for column in columns] for row in rows)
+    writer.writerows([_field(row.get(column)) for column in columns] for row in rows)
     return sheet.getvalue().encode()
 
 

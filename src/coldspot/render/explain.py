@@ -5,15 +5,15 @@ from collections.abc import Iterator
 
 from coldspot.render.escape import plain
 from coldspot.render.figures import count, duration, number, usd
-from coldspot.render.terminal import paint, paragraphs, wrap
+from coldspot.render.terminal import pack, paint, paragraphs, wrap
 from coldspot.report import ExplainedCall, Explanation, Tokens
 
-BAR_WIDTH = 20
+BAR_WIDTH = 18
 INDENT = 16
 LONG_PAUSE = 240
 """Seconds from which a pause is drawn. Shorter ones are a conversation's ordinary rhythm."""
 _READ, _WRITTEN, _UNCACHED = _INKS = ("█", "blue"), ("▒", "yellow"), ("░", "dim")
-_ROW = "{:>6} {:8} {} {:>8} {:>8} {:>8} {:>8} {:>7}"
+_ROW = "{:>6} {:8} {} {:>8} {:>8} {:>8} {:>9} {:>8}"
 _COLUMNS = "line", "UTC", " " * BAR_WIDTH, "read", "written", "uncached", "cost"
 
 
@@ -29,22 +29,24 @@ def explanation_text(explanation: Explanation) -> str:
         legend.append("replay: the read that coldspot predicted")
     if any(call.observed is None for call in explanation.calls):
         legend.append("~ marks an estimate: the call has no usage of its own")
-    return paragraphs(
-        legend,
-        *(list(_conversation(n, calls)) for n, calls in enumerate(conversations.values(), 1)),
-    )
+    sections = {
+        f"Conversation {number}": calls for number, calls in conversations.items() if len(calls) > 1
+    }
+    if lone := [calls[0] for calls in conversations.values() if len(calls) == 1]:
+        sections["On their own"] = lone
+    return paragraphs(legend, *(list(_section(*section)) for section in sections.items()))
 
 
-def _conversation(position: int, calls: list[ExplainedCall]) -> Iterator[str]:
+def _section(name: str, calls: list[ExplainedCall]) -> Iterator[str]:
     largest = max(sum(split(call.observed or call.predicted)) for call in calls)
-    yield paint(f"Conversation {position} · {count(len(calls), 'call')}", "bold")
+    yield paint(f"{name} · {count(len(calls), 'call')}", "bold")
     replayed = any(call.predicted for call in calls)
     setting = None
     for call in calls:
         file, _, line = call.source.rpartition(":")
         day = f"{call.time.day} {call.time:%b %Y}" if call.time else ""
         if (file, call.model, day) != setting:
-            yield from wrap(plain(" · ".join(filter(None, (file, call.model, day)))))
+            yield from pack([part for part in (file, call.model, day) if part], between=" · ")
             if setting is None:
                 yield paint(_ROW.format(*_COLUMNS, "replay" if replayed else "").rstrip(), "dim")
             setting = file, call.model, day
@@ -76,6 +78,7 @@ def split(tokens: Tokens | None) -> tuple[int, int, int]:
 def _stacked_bar(parts: tuple[int, int, int], largest: int) -> str:
     # Rounding each end, not each length, keeps the whole bar true to the prompt's size.
     drawn, total, text = 0, 0, ""
+    largest = min(largest, BAR_WIDTH * sum(parts))  # the smallest call still gets one cell
     for part, (glyph, colour) in zip(parts, _INKS, strict=True):
         total += part
         end = round(BAR_WIDTH * total / (largest or 1))

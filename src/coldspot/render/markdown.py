@@ -17,27 +17,28 @@ def report_markdown(report: Report, by: str | None = None, banner: str = "") -> 
         _table([["", "Cost", ""], *bills], "<><"),
         "" if report.findings else wording.no_findings(report),
     ]
-    for rank, finding in enumerate(report.findings, 1):
-        blocks += _finding(rank, finding, report)
     if by:
         blocks += [f"## By {markdown(by)}", _table(wording.group_table(report, by), "<>>>><")]
+    for rank, finding in enumerate(report.findings, 1):
+        blocks += _finding(rank, finding, report, by)
     if notes := wording.caveats(report) + report.notes:
         blocks += ["## Notes", "\n".join(f"- {_advice(note)}" for note in notes)]
     return ("\n\n".join(filter(None, blocks)) + "\n").encode()
 
 
-def _finding(rank: int, finding: Finding, report: Report) -> Iterator[str]:
+def _finding(rank: int, finding: Finding, report: Report, by: str | None) -> Iterator[str]:
     example = finding.example
     yield f"## {rank}. {markdown(f'{wording.stake(finding)}: {finding.title}')}"
+    yield markdown(wording.owners(finding, report, by))
     if example.was or example.now:
         sides = ("was", example.was), ("now", example.now)
         yield "\n".join(f"- {side} {code(text) if text else 'nothing'}" for side, text in sides)
     yield f"**What to do:** {_advice(finding.fix)}"
     place = f" at {code(finding.path)}" if finding.path else ""
-    facts = markdown(" ".join([*wording.facts(finding, report), wording.first_seen(finding)]))
+    facts = " ".join([*wording.facts(finding, report), wording.first_seen(finding, report)])
     yield (
         f"{code(finding.cause)}{place}, {count(finding.calls, 'call')}. "
-        f"{facts} {code(example.source)}."
+        f"{markdown(facts)} {code(example.source)}."
     )
 
 

@@ -28,6 +28,17 @@ def wrap(text: str, indent: int = 0, width: int = WIDTH) -> list[str]:
     return [line for part in plain_lines(text).split("\n") for line in wrapper.wrap(part)]
 
 
+def pack(phrases: Sequence[str], indent: int = 0, between: str = " ") -> list[str]:
+    """As `wrap`, but a line ends between two phrases, not within one that could stay whole."""
+    lines: list[str] = []
+    for phrase in map(plain, phrases):
+        if lines and indent + len(lines[-1] + between + phrase) <= WIDTH:
+            lines[-1] += between + phrase
+        else:
+            lines.append(phrase)
+    return [part for line in lines for part in wrap(line, indent)]
+
+
 def bar(value: float | None, largest: float, width: int) -> str:
     return "█" * max(1, round(width * value / largest)) if value and value > 0 else ""
 

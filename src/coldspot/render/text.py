@@ -3,7 +3,7 @@
 from coldspot.render import wording
 from coldspot.render.escape import plain
 from coldspot.render.figures import count
-from coldspot.render.terminal import WIDTH, bar, paint, paragraphs, table, was_now, wrap
+from coldspot.render.terminal import WIDTH, bar, pack, paint, paragraphs, table, was_now, wrap
 from coldspot.report import Break, Finding, Report
 
 IN_FULL = 4
@@ -18,22 +18,29 @@ def report_text(report: Report, by: str | None = None, banner: str = "") -> str:
     full, brief = [], []
     for rank, finding in enumerate(report.findings, 1):
         if rank <= IN_FULL or finding.id in wanted or len(report.findings) == IN_FULL + 1:
-            full.append(_heading(rank, finding) + _details(finding, report))
+            full.append(_heading(rank, finding) + _details(finding, report, by))
         else:
             brief.append(_heading(rank, finding))
     rest = [line for heading in brief[:LISTED] for line in heading]
     if brief:
         more = f"And {len(brief) - LISTED:,} more. " if len(brief) > LISTED else ""
         rest.append(paint(f"{more}--format markdown or html gives every fix.", "dim"))
-    footer = [" ".join(wording.caveats(report)), *report.notes]
+    groups = []
+    if by:
+        groups = table(wording.group_table(report, by), "<>>>><")
+        groups += _dim(wrap(wording.group_hint(by))) if report.findings else []
     return paragraphs(
-        [paint(line, "yellow") for line in wrap(banner)] + wrap(" · ".join(wording.scope(report))),
+        [paint(line, "yellow") for line in wrap(banner)] + pack(wording.scope(report), 0, " · "),
         _bills(report),
+        groups,
         *(full or [[wording.no_findings(report)]]),
         rest,
-        table(wording.group_table(report, by), "<>>>><") if by else [],
-        [paint(line, "dim") for note in footer for line in wrap(note)],
+        _dim(pack(wording.caveats(report)) + wrap("\n".join(report.notes))),
     )
+
+
+def _dim(lines: list[str]) -> list[str]:
+    return [paint(line, "dim") for line in lines]
 
 
 def _bills(report: Report) -> list[str]:
@@ -61,13 +68,15 @@ def _heading(rank: int, finding: Finding) -> list[str]:
     ]
 
 
-def _details(finding: Finding, report: Report) -> list[str]:
+def _details(finding: Finding, report: Report, by: str | None) -> list[str]:
     example = finding.example
-    facts = [*wording.facts(finding, report), wording.first_seen(finding), plain(example.source)]
+    where = f"{wording.first_seen(finding, report)} {example.source}"
+    facts = [f"Cause: {finding.cause}.", *wording.facts(finding, report)]
     return [
+        *wrap(plain(wording.owners(finding, report, by)), INDENT),
         *was_now(example.was, example.now, INDENT),
         *wrap(finding.fix, INDENT),
-        *(paint(line, "dim") for line in wrap(" ".join(facts), INDENT)),
+        *_dim(pack([*facts, where], INDENT)),
     ]
 
 

@@ -8,6 +8,7 @@ from coldspot.render.figures import count, dates, number, percent, rough_usd, us
 from coldspot.report import Finding, Report, Totals
 
 MODELS_NAMED = 2
+GROUPS_NAMED = 5
 RISKS = {
     "none": "none (the model sees the same prompt)",
     "low": "low (the same information, placed differently)",
@@ -73,7 +74,7 @@ def _total_saving(report: Report) -> str:
 
 
 def _hedge(finding: Finding) -> str:
-    if finding.cause == "rewritten" and finding.saving_usd > 0:
+    if finding.saving_usd > 0 and (finding.cause == "rewritten" or "upper bound" in finding.fix):
         return "up to "
     return "~" if finding.estimated else ""
 
@@ -88,24 +89,36 @@ def stake(finding: Finding) -> str:
 
 
 def facts(finding: Finding, report: Report, at_length: bool = False) -> list[str]:
-    """What a reader weighs before acting on a finding."""
+    """What a reader weighs before acting on a finding. The page, `at_length`, shows its cost."""
     said = []
     if finding.cost_usd and finding.saving_usd <= 0:
-        said.append("A cost, with no saving claimed.")
-    elif finding.cost_usd and finding.cost_usd > 1.25 * finding.saving_usd:
+        said.append("Not counted as a saving.")
+    elif not at_length and (finding.cost_usd or 0) > 1.25 * finding.saving_usd:
         said.append(f"The misses cost {usd(finding.cost_usd)} in all.")
     if others := [str(rank) for id_, rank in ranks(report).items() if id_ in finding.fix_with]:
-        said.append(f"Pays only if you also fix {' and '.join(others)}.")
+        said.append(f"Pays in full only if you also fix {' and '.join(others)}.")
     if finding.saving_usd > 0 or finding.quality_risk != "none":
         risk = finding.quality_risk
         said.append(f"Quality risk: {RISKS[risk] if at_length else risk}.")
     return said
 
 
-def first_seen(finding: Finding) -> str:
+def first_seen(finding: Finding, report: Report) -> str:
     """To be followed by the file and line."""
-    time = finding.first_seen
-    return f"First seen {time.day} {time:%b %H:%M} UTC at" if time else "First seen at"
+    time, start, end = finding.first_seen, report.window.start, report.window.end
+    if not (time and start and end):
+        return "First seen at"
+    year = "" if start.year == end.year else f" {time.year}"
+    return f"First seen {time.day} {time:%b}{year} {time:%H:%M} UTC at"
+
+
+def owners(finding: Finding, report: Report, by: str | None) -> str:
+    """The groups whose row points to this finding."""
+    keys = [group.key or "(none)" for group in report.groups if group.top_finding == finding.id]
+    if not by or not keys or by.lower() == "day":
+        return ""
+    more = f" and {len(keys) - GROUPS_NAMED:,} more" if len(keys) > GROUPS_NAMED else ""
+    return f"For {by} {', '.join(keys[:GROUPS_NAMED])}{more}."
 
 
 def ranks(report: Report) -> dict[str, int]:
@@ -148,6 +161,10 @@ def group_table(report: Report, by: str) -> list[list[str]]:
         figures = number(totals.calls), percent(totals.hit_rate), usd(totals.cost_usd), saving
         rows.append([group.key or "(none)", *figures, top.get(group.top_finding or "", "")])
     return rows
+
+
+def group_hint(by: str) -> str:
+    return f"For all the findings of one {by}, add `--where {by}=VALUE`."
 
 
 def code_spans(advice: str) -> list[str]:

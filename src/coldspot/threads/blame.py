@@ -28,6 +28,10 @@ def is_other_job(found: Difference) -> bool:
 def blame(link: Link, found: Difference, before: Rendered, after: Rendered) -> None:
     """Give a link the edits that count."""
     link.excused = after.call.clues.compacted
+    parting = found.parting
+    # Siblings part at a block, unless most of that block repeats behind what differs.
+    if parting and parting.cause == "volatile_text" and _counts(parting, parting.behind, True):
+        found.edits, parting = [*found.edits, parting], None
     if not found.edits:
         return
     edits = [edit for edit in found.edits if not by_provider(edit, before)]
@@ -35,7 +39,7 @@ def blame(link: Link, found: Difference, before: Rendered, after: Rendered) -> N
     if before.rules.cache != after.rules.cache:
         link.excused, edits = True, []
     elif not found.continues:
-        edits = _between_siblings(edits, found.parting, before, after)
+        edits = _between_siblings(edits, parting, before, after)
     elif any(edit.cause == "tools_changed" for edit in edits):
         # Another agent takes the conversation over. Its brief comes with its tools.
         for edit in edits:

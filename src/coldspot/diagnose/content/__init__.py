@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from coldspot.cache.families import families
-from coldspot.cache.sizing import usable
 from coldspot.cache.traffic import Traffic
 from coldspot.diagnose.content.attribution import attribute
 from coldspot.diagnose.content.faults import Faults
@@ -44,7 +43,7 @@ def _record_replay(ledger: Ledger, indices: Sequence[int], traffic: Traffic) -> 
             ledger.previous[index] = indices[link.previous]
         if traffic.calls[number].usage is None:
             ledger.estimated[index] = traffic.billed[number]
-        billed = usable(traffic.prompts[number])
+        billed = traffic.prompts[number].usage
         # What was cached before the log began, no replay can know.
         if billed and billed.cache_known and not (billed.read and link.previous is None):
             agrees = abs(predicted.read - billed.read) <= request.tolerance(billed.read)

@@ -9,6 +9,9 @@ from coldspot.diagnose.content.kinds import Kind
 from coldspot.diagnose.content.trial import NOTHING, Switches, Trial
 from coldspot.diagnose.ledger import Fault
 
+_LEAST_MISS = 32
+"""Tokens. Less is the rounding of estimated sizes."""
+
 
 def attribute(trial: Trial, on: Switches, faults: Faults) -> None:
     traffic, switches = trial.traffic, sorted(on)
@@ -30,7 +33,7 @@ def attribute(trial: Trial, on: Switches, faults: Faults) -> None:
 
         billed, paid = traffic.billed[number], _paid(fixed.usages[at])
         lost = _paid(billed) - paid
-        least = traffic.requests[number].tolerance(0)
+        least = max(_LEAST_MISS, traffic.requests[number].rules.step)
         misses = [_paid(bill.usages[at]) - paid if lost > least else 0 for bill in bills]
         misses = [tokens if tokens > least else 0 for tokens in misses]
         cost = traffic.rates[number].over_a_hit(billed, min(max(lost, 0), sum(misses)))

@@ -7,10 +7,12 @@ from array import array
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import cache
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
+from math import fsum
 
 from msgspec.structs import replace
 
+from coldspot.cache.density import Weights
 from coldspot.cache.families import groups
 from coldspot.cache.request import Mark, Request, prefix_sizes
 from coldspot.cache.traffic import Traffic
@@ -73,8 +75,9 @@ class Repairs:
                 slots = sent.system - 1
                 own[1 : sent.system] = [*zip(tools), *[()] * slots][:slots]
                 own[slots] += tools[slots:]
-            moved = sum(max(0, b.size - sum(map(size_of, swaps[b]))) for b in swapped)
-            repaired.append(_rebuilt(sent, own, moved))
+            weights = traffic.weights(sent.rules)
+            moved = fsum(max(0, weights[b] - weights.of(swaps[b])) for b in swapped)
+            repaired.append(_rebuilt(sent, own, moved, weights))
         return repaired
 
     def tied(self, kind: Kind) -> dict[int, int]:
@@ -220,17 +223,16 @@ def _continued(
     return own
 
 
-def _rebuilt(sent: Request, stand_ins: list[Blocks], moved: int) -> Request:
-    """Its logged tokens change with its size. `moved` characters now follow the last block."""
+def _rebuilt(sent: Request, stand_ins: list[Blocks], moved: float, weights: Weights) -> Request:
+    """Its logged tokens change with its size. `moved` tokens now follow the last block."""
     blocks = tuple(chain.from_iterable(stand_ins))
     if blocks == sent.blocks:
         return sent
     ends, sizes = array("i", accumulate(map(len, stand_ins), initial=0)), prefix_sizes(blocks)
-    ratio = sent.total / max(sent.sizes[-1], 1)
-    anchors = [(0, 0)]
-    for end, tokens in sent.anchors[1:]:
-        grown = round((sizes[ends[end]] - sent.sizes[end]) * ratio)
-        anchors.append((ends[end], max(anchors[-1][1], tokens + grown)))
+    anchors, grown = [(0, 0)], 0.0
+    for (start, _), (end, tokens) in pairwise(sent.anchors):
+        grown += weights.of(blocks[ends[start] : ends[end]]) - weights.of(sent.blocks[start:end])
+        anchors.append((ends[end], max(anchors[-1][1], tokens + round(grown))))
     marks = {ends[mark.end]: mark.long for mark in sent.marks if ends[mark.end]}
     return replace(
         sent,
@@ -240,6 +242,6 @@ def _rebuilt(sent: Request, stand_ins: list[Blocks], moved: int) -> Request:
         sizes=sizes,
         marks=tuple(map(Mark, marks, marks.values())),
         anchors=tuple(anchors),
-        total=anchors[-1][1] + sent.total - sent.anchors[-1][1] + round(moved * ratio),
+        total=anchors[-1][1] + sent.total - sent.anchors[-1][1] + round(moved),
         ends=ends,
     )

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from coldspot.cache.automatic import shared_tokens
 from coldspot.cache.request import Request
-from coldspot.cache.sizing import usable
 from coldspot.cache.traffic import Traffic
 from coldspot.calls import Usage
 from coldspot.diagnose.content.faults import Faults
@@ -46,7 +45,7 @@ class Residuals:
 
     def _provider_miss(self, request: Request) -> int:
         traffic, number = self._traffic, request.number
-        billed, due = usable(traffic.prompts[number]), traffic.as_sent[number].read
+        billed, due = traffic.prompts[number].usage, traffic.as_sent[number].read
         if not billed or due - billed.read <= request.tolerance(due):
             return 0
         fix = "The prefix was intact, so there is nothing to fix in the request."

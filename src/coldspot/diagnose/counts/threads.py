@@ -1,5 +1,6 @@
 """Which earlier call each call continues, told from links, exact reads and growth."""
 
+import re
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -7,6 +8,7 @@ from itertools import islice, pairwise, starmap
 from math import inf, sqrt
 from statistics import quantiles
 
+from coldspot.calls import Prompt
 from coldspot.diagnose.counts.traffic import Traffic
 from coldspot.diagnose.ledger import NONE
 
@@ -21,6 +23,7 @@ SIGMAS = 3.3
 """Chance gives this much growth to one group in two thousand."""
 SHORTEST_RUN = 4
 """Calls. Where only some of a group is conversations, shorter runs are left to chance."""
+_SENTENCE = re.compile(r"[^.\n]+")
 
 
 def link(traffic: Traffic) -> None:
@@ -55,6 +58,22 @@ def link(traffic: Traffic) -> None:
     trust_whole = 2 * sum(whole) >= len(whole)
     for stretches in groups:
         stretches.join_unnamed(trust_whole)
+
+    for index in traffic.indices:
+        prompt, before = calls[index].prompt, previous[index]
+        if prompt and before != NONE and not traffic.read[index]:
+            earlier = calls[before].prompt
+            if earlier and not _repeats_most_of(prompt, earlier):
+                previous[index] = NONE
+
+
+def _repeats_most_of(prompt: Prompt, earlier: Prompt) -> bool:
+    """A sub-agent's prompt can look like the next turn by its size, but not by a tracer's text."""
+    now, was = ({b for part in each.parts for b in part.blocks} for each in (prompt, earlier))
+    new = {sentence for block in now - was for sentence in _SENTENCE.findall(block.text)}
+    gone = (sentence for block in was - now for sentence in _SENTENCE.findall(block.text))
+    lost = sum(len(sentence) for sentence in gone if sentence not in new)
+    return 2 * lost <= sum(len(block.text) for block in was)
 
 
 class Stretches:

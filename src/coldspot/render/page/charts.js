@@ -6,7 +6,7 @@ const column = (rows, key) => rows.map((row) => row[key]);
 
 // A chart is one or two panels over one x axis, each with a heading.
 function draw(element, traces, { headings, x, upper, lower, ...layout }) {
-  const axis = { gridcolor: colour("rule"), zeroline: false, fixedrange: true, automargin: true };
+  const axis = { gridcolor: colour("rule"), zeroline: false, fixedrange: true, automargin: true, ticklabelstandoff: 5 };
   const y = { ...axis, rangemode: "tozero", nticks: 4 };
   const annotations = headings.map((text, panel) => ({
     text: `<b>${text}</b>`, font: { color: colour("ink") }, showarrow: false,
@@ -44,7 +44,7 @@ function drawConversation(element) {
   };
   const pauses = calls.filter((call) => call.pause).map(({ position }) => ({
     type: "line", x0: position - 0.5, x1: position - 0.5, yref: "y domain", y0: 0, y1: 1,
-    line: { color: colour("ink"), width: 1, dash: "dot" },
+    layer: "below", line: { color: colour("soft"), width: 1, dash: "dot" },
   }));
   const tokens = { range: [0, 1.14 * top], tickformat: "~s" };
   const fixed = calls.some((call) => String(call.repaired) !== String(call.billed));
@@ -65,11 +65,11 @@ function drawPeriods(element) {
   });
   const hitRate = {
     ...shared, type: "scatter", mode: "lines+markers", y: column(periods, "hitRate"), cliponaxis: false,
-    line: { color: colour("now"), width: 2 }, marker: { color: colour("read"), size: 6 },
+    line: { color: colour("read"), width: 1.5 }, marker: { color: colour("read"), size: 6 },
   };
   draw(element, [hitRate, bars("cost", "uncached"), bars("lost", "written")], {
     headings: ["Hit rate", "Dollars"],
-    x: { type: "date" }, upper: { range: [0, 1.05], tickformat: ".0%" }, lower: { tickprefix: "$" },
+    x: { type: "date", nticks: 7, tickangle: 0 }, upper: { range: [0, 1.05], tickformat: ".0%" }, lower: { tickprefix: "$" },
     barmode: "overlay",
   });
 }

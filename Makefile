@@ -24,5 +24,5 @@ screenshot: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet --disable-pip-version-check --no-compile --editable '.[dev]'
+	.venv/bin/pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	@touch $@

@@ -30,10 +30,11 @@ def test_the_report_leads_with_money():
         "   was  Current time: 09:14:02 You",
         "   now  Current time: 09:14:23 You",
         "   Move it to the end of the last user message.",
-        "   Quality risk: low. First seen 3 Nov 09:14 UTC at agent.jsonl:2",
+        "   Cause: volatile_text. Quality risk: low.",
+        "   First seen 3 Nov 09:14 UTC at agent.jsonl:2",
         "",
-        "Expected: 38 cold starts, $1.10. The replay matched the provider on 410 of 412",
-        "calls.",
+        "Expected: 38 cold starts, $1.10.",
+        "The replay matched the provider on 410 of 412 calls.",
     ]
 
 
@@ -131,9 +132,9 @@ def test_explain_draws_each_call_and_marks_pauses_and_breaks():
 
     lines = explained(call(), call(conversation=1, source="agent.jsonl:2"), broken).splitlines()
     assert lines[6:10] == [
-        "     1 09:14:02 ██████████▒▒▒▒▒▒░░░░    5,000    3,000    2,000    $0.25   4,990",
+        "     1 09:14:02 █████████▒▒▒▒▒░░░░    5,000    3,000    2,000     $0.25    4,990",
         "                … a pause of 12 min",
-        "     3 09:14:02 ██████████▒▒▒▒▒▒░░░░    5,000    3,000    2,000    $0.25   4,990",
+        "     3 09:14:02 █████████▒▒▒▒▒░░░░    5,000    3,000    2,000     $0.25    4,990",
         "                ^ expired, volatile_text at system[0], lost $0.20",
     ]
     assert "Conversation 2 · 1 call" in lines

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from coldspot.calls import Block, Usage
 from coldspot.cache.request import Mark, Request
+from coldspot.calls import Block, Usage
 
 
 class Entry(Struct, gc=False):

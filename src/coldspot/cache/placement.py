@@ -24,7 +24,7 @@ from coldspot.threads import Link
 
 _FORKS = 2
 _HABIT = 3
-"""Conversations that must start on a known prefix before a client that caches is told to mark it."""
+"""Conversations that must start alike before a client that caches is told to mark that start."""
 _BREAK_EVEN = 4
 """A write pays for its premium if about one in this many is read."""
 _SEAM = 400
@@ -139,7 +139,7 @@ class Placement:
         return move
 
     def _seams(self) -> dict[int, tuple[int, Block]]:
-        """For openings that part inside a block: that block's place, and what they all start with."""
+        """For openings that part inside a block: that block's place, and their common start."""
         seams = {}
         for before, request in self._sideways:
             at = common_head(before.blocks, request.blocks)
@@ -180,7 +180,7 @@ class Placement:
 
         marked = any(request.marks for request in self._requests.values())
         needed = _HABIT if marked and not self.mostly_lone else 1
-        chosen = []
+        chosen: list[Fork] = []
         while shared and len(chosen) < _FORKS:
             fork = max(shared, key=lambda fork: sum(shared[fork].values()))
             served = shared.pop(fork)

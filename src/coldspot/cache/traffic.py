@@ -119,7 +119,9 @@ class Traffic:
             ]
             size = sum(request.sizes[-1] for request in own)
             average = sum(request.total for request in own) / max(size, 1)
-            self._weights[rules] = Weights(average, Random(0).sample(steps, min(len(steps), _SAMPLE)))
+            self._weights[rules] = Weights(
+                average, Random(0).sample(steps, min(len(steps), _SAMPLE))
+            )
         return self._weights[rules]
 
     def _rates(self, number: int, usage: Usage) -> Rates:

@@ -236,7 +236,7 @@ def _replaced(old: Sequence[Block], new: Sequence[Block], i: int, j: int, place:
         cause = "volatile_text"
     elif cut and newest and (minor or was.kind == "text"):
         cause = "block_removed"
-    elif cut or 5 * now.size < 4 * was.size and was.kind != "text":
+    elif cut or (5 * now.size < 4 * was.size and was.kind != "text"):
         cause = "history_edited"
     else:
         cause = "volatile_text" if minor or _leads(old, i) else "history_edited"

@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from coldspot.compare.align import align, common_head
 
+STAMP = 200
+"""Characters. A time or an id is no longer than this."""
+
 _SENTENCE_END = re.compile(r'(?<=\n)|(?<=\. )|(?<=\\n)|(?<=",)')
 _SHORT_SPAN = 120
 _EXCERPT, _LEAD = 160, 24

@@ -14,7 +14,7 @@ from coldspot.diagnose.ledger import Ledger
 from coldspot.diagnose.partition import has_body, partition
 from coldspot.plan.floor import floor
 from coldspot.plan.keep_alive import KeepAlive
-from coldspot.plan.policies import AS_SENT, BEST, NO_CACHING, POLICIES, Options, Policy
+from coldspot.plan.policies import BEST, NO_CACHING, POLICIES, Options, Policy
 from coldspot.plan.steps import instructions
 from coldspot.providers import Catalog, Rules
 from coldspot.report import PlacedMarker, Plan, PlannedCall, PolicyCost
@@ -105,7 +105,7 @@ def _markers(
         for request, index in zip(options.requests(best), indices, strict=True):
             prompt, rules = options.traffic.prompts[request.number], request.rules
             placed[index] = [
-                PlacedMarker(prompt.path(end - 1), (long and rules.long or rules.short).name)
+                PlacedMarker(prompt.path(end - 1), ((long and rules.long) or rules.short).name)
                 for end, long, _ in request.marks
             ]
     return [PlannedCall(ledger.name(index), placed[index]) for index in chosen if index in placed]

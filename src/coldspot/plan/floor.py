@@ -44,7 +44,7 @@ def floor(traffic: Traffic, numbers: Sequence[int], counted: Sequence[bool]) -> 
 
 
 def _gain_per_token(users: Sequence[Request], traffic: Traffic) -> float:
-    """Over plain input: a dynamic programme with no entry, a short-lived one or a long-lived one."""
+    """Over plain input: a dynamic programme on the entry, which is none, short or long."""
     none, short, long = 0.0, inf, inf
     used, ready = -inf, inf
     for request in users:

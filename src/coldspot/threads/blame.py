@@ -7,12 +7,11 @@ from coldspot.compare import by_provider
 from coldspot.compare.align import common_head
 from coldspot.compare.edits import Difference, Edit, last_reply
 from coldspot.compare.rendering import Rendered, size_of
+from coldspot.compare.text import STAMP
 from coldspot.threads.link import Link
 
 _MATERIAL = 1000
 """Characters that must repeat behind a difference, where that is the only sign of a fault."""
-_STAMP = 200
-"""Characters. A time or an id is no longer than this."""
 _HABIT = 3
 _RARE = 6
 """A compaction is occasional if it comes less often than once in this many calls."""
@@ -90,7 +89,7 @@ def _counts(edit: Edit, behind: int, same_brief: bool) -> bool:
         return True
     if edit.cause in ("tools_changed", "setting_changed"):
         return same_brief and behind > 2 * edit.changed and edit.place not in ("model", "scope")
-    if edit.place == "system" and edit.alike and edit.changed <= _STAMP:
+    if edit.place == "system" and edit.alike and edit.changed <= STAMP:
         return True
     return edit.cause == "volatile_text" and behind > max(edit.changed, _MATERIAL)
 

@@ -21,7 +21,7 @@ class Faults:
     def blame(
         self, trial: Trial, on: Switches, switch: Kind, number: int, cost: float, saving: float
     ) -> Fault:
-        """Give a call's share to the fault that this switch repairs. With no cost, it is no break."""
+        """Give a call's share to the fault that this switch repairs. No cost, no break."""
         # A call that the switch leaves alone is named as the first one that it changes.
         if edits := trial.repairs.edits.get(switch):
             shown = number if number in edits else next(iter(edits))

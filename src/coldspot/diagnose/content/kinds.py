@@ -2,12 +2,11 @@
 
 from coldspot.compare.edits import Edit
 from coldspot.compare.rendering import Rendered
+from coldspot.compare.text import STAMP
 
 Kind = tuple[str, str]
 """A cause, and a place that is the same from call to call."""
 
-STAMP = 200
-"""Characters. A time or an id is no longer than this."""
 RETOOLED, REORDERED = ("tools_changed", "tools"), ("tools_reordered", "tools")
 KEPT_IDS = "volatile_text", "ids"
 
@@ -73,8 +72,8 @@ _ANY_SETTING = (
 )
 _BILLING_LINE = (
     "Claude Code's billing line changes on every call, in {path}",
-    "Only the Claude API strips this line. Start Claude Code with CLAUDE_CODE_ATTRIBUTION_HEADER=0, "
-    "or remove the line in the gateway.",
+    "Only the Claude API strips this line. Start Claude Code with "
+    "CLAUDE_CODE_ATTRIBUTION_HEADER=0, or remove the line in the gateway.",
 )
 _BOUND = " Do so in new conversations only: this model rejects thinking whose prefix was edited."
 

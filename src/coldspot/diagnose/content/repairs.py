@@ -17,14 +17,15 @@ from coldspot.cache.families import groups
 from coldspot.cache.request import Mark, Request, prefix_sizes
 from coldspot.cache.traffic import Traffic
 from coldspot.calls import Block, block
-from coldspot.compare.edits import Edit, name_of
+from coldspot.compare.align import Run
+from coldspot.compare.edits import Edit, last_reply, name_of
 from coldspot.compare.rendering import gates, size_of
-from coldspot.compare.text import same_json
-from coldspot.diagnose.content.kinds import KEPT_IDS, REORDERED, RETOOLED, STAMP, Kind, kind_of
+from coldspot.compare.text import STAMP, same_json
+from coldspot.diagnose.content.kinds import KEPT_IDS, REORDERED, RETOOLED, Kind, kind_of
 
 Blocks = tuple[Block, ...]
 _MOST_GROWTH, _MOST_RESTORED = 3, 400_000
-"""A client that keeps its history still trims it at this many times the size, or characters more."""
+"""A client that keeps its history still trims it at this many times, or characters more."""
 
 
 class Repairs:
@@ -46,10 +47,11 @@ class Repairs:
         held = {kind[1]: self.tied(kind) for kind in kinds if kind[0] == "setting_changed"}
         edits: dict[int, list[Edit]] = defaultdict(list)
         for kind in kinds:
-            for number, own in self.edits[kind].items():
-                edits[number] += own
+            for number, found in self.edits[kind].items():
+                edits[number] += found
 
-        repaired, stand_ins = [], {}
+        repaired = []
+        stand_ins: dict[int | None, list[Blocks]] = {}
         for number in self._numbers:
             sent, link = traffic.requests[number], traffic.links[number]
             inherited = stand_ins.get(link.previous) if link.conversation != number else None
@@ -203,9 +205,9 @@ def _stable_parts(common: dict[tuple[Block, Block], int]) -> dict[Block, Blocks]
 def _continued(
     fresh: list[Blocks], before: list[Blocks], number: int, edits: list[Edit], traffic: Traffic
 ) -> list[Blocks]:
-    """A conversation's stand-ins are those of the call before, wherever it agrees or is repaired."""
+    """Stand-ins are those of the call before, wherever this one agrees or is repaired."""
     own, link = fresh.copy(), traffic.links[number]
-    for old, new, length in link.runs or [(0, 0, len(before))]:
+    for old, new, length in link.runs or [Run(0, 0, len(before))]:
         own[new : new + length] = before[old : old + length]
     restored: dict[int, Blocks] = defaultdict(tuple)
     for edit in sorted(edits, key=lambda edit: edit.old):
@@ -216,6 +218,13 @@ def _continued(
             own[edit.new : edit.new + edit.added] = [kept, *[()] * (edit.added - 1)]
         elif edit.new < len(own) and edit.place != "system":
             restored[edit.new] += kept
+    thoughts = [each for kept in restored.values() for each in kept if each.kind == "thinking"]
+    prompt = traffic.prompts[number]
+    reply = last_reply(prompt)
+    if thoughts and reply < len(own) and prompt.blocks[reply].kind != "thinking":
+        # The newest reply's thinking was dropped before any request could show it.
+        size = sum(map(size_of, thoughts)) // len(thoughts)
+        restored[reply] += (block("thinking", "assistant", "", str(number), size),)
     for at, kept in restored.items():
         own[at] = kept + own[at]
     system = traffic.requests[number].system

@@ -137,7 +137,7 @@ def test_explain_draws_each_call_and_marks_pauses_and_breaks():
         "     3 09:14:02 █████████▒▒▒▒▒░░░░    5,000    3,000    2,000     $0.25    4,990",
         "                ^ expired, volatile_text at system[0], lost $0.20",
     ]
-    assert "Conversation 2 · 1 call" in lines
+    assert "On their own · 1 call" in lines
 
 
 def test_explain_marks_estimates_and_unknowns():

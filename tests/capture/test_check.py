@@ -7,12 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-import yaml
 from markdown_it import MarkdownIt
-from typer.testing import CliRunner
 
-from coldspot.cli import app
 from tests.capture.clients import HELLO
+from tests.capture.commands import cassette, run
 from tests.support.provider import bill
 from tests.support.traffic import (
     agent_loop,
@@ -23,20 +21,11 @@ from tests.support.traffic import (
     write_log,
 )
 
+pytestmark = pytest.mark.usefixtures("project")
+
 STAMPED, HEALTHY = agent_loop(5, timestamp="system"), agent_loop(5, timestamp="last")
 RETOOLED = agent_loop(6, tools="changing", seed=1, app=1)
 WASTE = 100 * (1 - bill(HEALTHY) / bill(STAMPED))
-
-
-@pytest.fixture(autouse=True)
-def project(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("GITHUB_ACTIONS", raising=False)
-    monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
-
-
-def run(*arguments, **env):
-    return CliRunner().invoke(app, list(map(str, arguments)), env=env, catch_exceptions=False)
 
 
 def check(traffic, *flags, **options):
@@ -56,18 +45,6 @@ def baseline_of(traffic):
     log = write_log(Path("before.jsonl"), traffic)
     run("report", log, "--format", "json", "--output", "baseline.json")
     return "--baseline", "baseline.json"
-
-
-def cassette(path, traffic):
-    interactions = [
-        {
-            "request": {"method": "POST", "uri": line["url"], "body": json.dumps(line["request"])},
-            "response": {"status": {"code": 200}, "body": {"string": json.dumps(line["response"])}},
-        }
-        for line in exchanges(traffic)
-    ]
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(yaml.safe_dump({"interactions": interactions, "version": 1}))
 
 
 def test_healthy_traffic_passes_and_says_how_much_was_compared():

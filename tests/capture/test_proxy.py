@@ -2,26 +2,19 @@
 
 import asyncio
 import gzip
-import http.client
 import json
 import re
 import signal
 import socket
 import subprocess
-import sys
-from contextlib import closing, contextmanager, suppress
-from pathlib import Path
-from typing import NamedTuple
+from contextlib import suppress
 
 import aiohttp
 import psutil
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 from pytest import approx
-from typer.testing import CliRunner
 
 import coldspot
-from coldspot.cli import app
 from tests.capture.clients import (
     HELLO,
     KEY,
@@ -32,54 +25,10 @@ from tests.capture.clients import (
     resource,
     spelled,
 )
+from tests.capture.commands import COLDSPOT, STREAM, ask, run, started
 from tests.capture.stand_in import COOKIE, StandIn
 from tests.support.provider import GPT_5_6, OPUS, bill
 from tests.support.traffic import agent_loop
-
-COLDSPOT = Path(sys.executable).with_name("coldspot")
-STREAM = json.dumps(HELLO | {"stream": True})
-
-
-class Proxy(NamedTuple):
-    process: subprocess.Popen
-    url: str
-    upstream: StandIn
-    log: Path
-    printed: Path
-
-    def count(self, name, **labels):
-        with ask(self.url, "/metrics", None) as response:
-            families = text_string_to_metric_families(response.read().decode())
-        samples = [sample for family in families for sample in family.samples]
-        wanted = (s for s in samples if s.name == name and labels.items() <= s.labels.items())
-        return sum(sample.value for sample in wanted)
-
-
-@contextmanager
-def started(upstream, log, *flags):
-    printed = log.with_suffix(".out")
-    command = [COLDSPOT, "proxy", "--upstream", upstream.url, "--port", "0", "--log", log, *flags]
-    with (
-        printed.open("w") as stdout,
-        subprocess.Popen(command, stdout=stdout, stderr=subprocess.PIPE, text=True) as process,
-    ):
-        try:
-            said = process.stderr.readline()
-            address = re.search(r"listening on (http://127\.0\.0\.1:\d+)", said)
-            assert address, said + process.stderr.read()
-            yield Proxy(process, address[1], upstream, log, printed)
-        finally:
-            process.terminate()
-        assert "Traceback" not in process.stderr.read()
-
-
-@contextmanager
-def ask(url, path="/v1/messages", body=STREAM, **headers):
-    with closing(http.client.HTTPConnection(url.removeprefix("http://"), timeout=60)) as connection:
-        named = {name.replace("_", "-"): value for name, value in headers.items()}
-        connection.request("GET" if body is None else "POST", path, body, named)
-        with connection.getresponse() as response:
-            yield response
 
 
 @pytest.fixture(scope="module")
@@ -198,14 +147,14 @@ def test_200_streams_at_once_are_unbuffered_whole_and_logged_once_despite_failur
                 await begun.wait()
             return start + await reply.content.read()
 
-    async def run():
+    async def all_at_once():
         async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
             every = asyncio.gather(*(one(session, t) for t in troubles), return_exceptions=True)
             await asyncio.wait_for(begun.wait(), 60)  # All have begun, and none has ended.
             proxy.upstream.release.set()
             return await every
 
-    results = asyncio.run(run())
+    results = asyncio.run(all_at_once())
 
     streams = {re.search(rb"reply_\d+", body)[0].decode(): body for body in results[:200]}
     assert len(streams) == 200
@@ -278,7 +227,7 @@ def is_listening(process):
 
 def test_bad_arguments_are_refused_with_advice(upstream, tmp_path):
     def refusal(url, log):
-        result = CliRunner().invoke(app, ["proxy", "--upstream", url, "--log", str(log)])
+        result = run("proxy", "--upstream", url, "--log", log)
         assert result.exit_code == 2
         return result.stderr
 
@@ -290,7 +239,7 @@ def test_a_port_in_use_is_refused_with_advice(upstream, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = str(taken.getsockname()[1])
         command = [COLDSPOT, "proxy", "--upstream", upstream.url, "--port", port]
-        run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
 
-    assert run.returncode == 2
-    assert "Choose another --port" in run.stderr
+    assert result.returncode == 2
+    assert "Choose another --port" in result.stderr

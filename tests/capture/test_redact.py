@@ -99,7 +99,9 @@ def test_a_reminder_cut_from_a_string_is_still_a_removed_block(joint, hide, tmp_
     assert [finding.cause for finding in findings] == ["block_removed"]
 
 
-@pytest.mark.parametrize("stamp", ["09:0{}", "2026-12-1{}", "0000000{}-aaaa-bbbb-cccc-0123456789ab"])
+@pytest.mark.parametrize(
+    "stamp", ["09:0{}", "2026-12-1{}", "0000000{}-aaaa-bbbb-cccc-0123456789ab"]
+)
 def test_a_time_or_an_id_changes_only_its_own_part_of_a_sentence(stamp, hide):
     sentence = f"You work for the shop, as of {stamp} and until further notice"
 

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from threading import Condition, Thread
 from time import sleep
 
-from prometheus_client import CollectorRegistry, Counter, generate_latest
+from prometheus_client import CollectorRegistry, Counter, disable_created_metrics, generate_latest
 
 from coldspot.capture.window import Judged, Window
 from coldspot.providers import Config
@@ -43,6 +43,7 @@ class Watch:
         self, config: Config, on_miss: Callable[[str], None], on_warning: Callable[[str], None]
     ) -> None:
         self._config, self._on_miss, self._on_warning = config, on_miss, on_warning
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         self._registry = CollectorRegistry()
         self._counters = {
             name: Counter(name, meaning, labels, namespace="coldspot", registry=self._registry)

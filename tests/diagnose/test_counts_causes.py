@@ -93,7 +93,42 @@ def test_each_team_chooses_its_own_lifetime():
     [finding] = report(slow + busy).findings
 
     assert finding.saving_usd == approx(21_000 * (WRITE - READ) - 12_000 * (WRITE_LONG - WRITE))
-    assert "team slow" in finding.fix
+    assert "for slow." in finding.fix
+
+
+def test_a_team_is_not_told_to_buy_a_lifetime_that_pays_only_for_another():
+    slow = loop(3, pauses={1: 900, 2: 900}, cold=[1, 2], session="a", labels={"team": "slow"})
+    busy = loop(40, pauses={1: 900}, cold=[1], session="b", labels={"team": "busy"})
+
+    [finding] = report(slow + busy, where={"team": "busy"}).findings
+
+    assert (finding.cause, finding.saving_usd) == ("expired", 0)
+    assert "would cost more" in finding.fix
+
+
+def routed(deployments, reads, **fields):
+    """A conversation that grows by 1,000 tokens a turn, behind a gateway."""
+    fields["labels"] = {"model_group": "claude"}
+    return [
+        call(20 * turn, 0, read, 10_000 + 1_000 * turn - read, scope=scope, **fields)
+        for turn, (scope, read) in enumerate(zip(deployments, reads, strict=True))
+    ]
+
+
+def test_a_conversation_spread_over_deployments_loses_the_turns_sent_elsewhere():
+    calls = routed("ababab", [0, 0, 10_000, 11_000, 12_000, 13_000], session="s")
+
+    [finding] = report(calls).findings
+
+    assert (finding.cause, finding.path, finding.calls) == ("setting_changed", "scope", 5)
+    assert finding.saving_usd == approx((10_000 + 4 * 1_000) * (WRITE - READ))
+
+
+@pytest.mark.parametrize("session", [None, "s"])
+def test_deployments_that_prove_to_share_a_cache_are_not_blamed(session):
+    result = report(routed("ab" * 6, [0, *range(10_000, 21_000, 1_000)], session=session))
+
+    assert (result.findings, result.totals.conversations) == ([], 1)
 
 
 def test_a_long_lifetime_is_too_long_unless_pauses_use_it():
@@ -129,6 +164,12 @@ def test_workers_that_start_together_race():
 
     assert (finding.cause, finding.calls) == ("parallel_race", 5)
     assert finding.saving_usd == approx(5 * 8_000 * (WRITE - READ))
+
+
+def test_the_write_that_racers_would_read_is_no_waste():
+    calls = [call(900 * n + 0.01 * i, 50 + i, 0, 8_000 + n) for n in range(6) for i in range(4)]
+
+    assert causes(calls) == ["parallel_race"]
 
 
 def test_a_shared_prompt_expires_between_sparse_questions():
@@ -178,6 +219,12 @@ def test_a_lone_miss_on_an_automatic_cache_is_the_providers():
 
     assert (finding.cause, finding.saving_usd) == ("provider_miss", 0)
     assert finding.cost_usd == approx(12_800 * GPT_DISCOUNT)
+
+
+def test_a_prompt_too_short_to_cache_is_no_cold_start():
+    totals = report(plain([300, 600, 900, 2_000], **GPT)).totals
+
+    assert (totals.expected_calls, totals.expected_usd) == (1, approx(2_000 * GPT_DISCOUNT))
 
 
 def test_a_habit_on_an_automatic_cache_saves_at_the_hit_rate_that_the_log_shows():

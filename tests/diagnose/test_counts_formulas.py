@@ -57,6 +57,16 @@ def test_churn_through_long_pauses_buys_the_long_lifetime():
     assert '"ttl": "1h"' in finding.fix
 
 
+def test_one_teams_pauses_do_not_buy_another_the_long_lifetime():
+    slow = plain(GROWING, task="a", pause=600, labels={"team": "slow"})
+    busy = [each for team in "bc" for each in plain(GROWING, task=team, labels={"team": team})]
+
+    short, long = report(slow + busy).findings
+
+    assert (short.saving_usd, short.detail["resent_tokens"]) == (approx(0.05976), 38_200)
+    assert ["ttl" in finding.fix for finding in (short, long)] == [False, True]
+
+
 def test_churn_through_one_early_pause_writes_again():
     times, sizes = [0, 600, 620, 640], [2_000, 3_000, 20_000, 40_000]
     calls = [call(at, size, task="t") for at, size in zip(times, sizes, strict=True)]

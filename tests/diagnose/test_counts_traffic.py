@@ -104,6 +104,12 @@ def test_the_misses_of_real_coding_agents(shared_data, log, expected):
     assert not any("cache_control" in finding.fix for finding in findings)
 
 
+def test_a_planner_that_quotes_an_agents_tools_is_not_its_first_turn(shared_data):
+    log = shared_data / "logs/otel/otlp-openinference-smolagents.json"
+
+    assert coldspot.analyze(log).findings == []
+
+
 def test_codex_is_not_blamed_for_the_providers_misses(shared_data):
     result = coldspot.analyze(shared_data / "logs" / "codex")
 

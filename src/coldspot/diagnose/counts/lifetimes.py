@@ -1,6 +1,5 @@
 """`expired` and `ttl_too_long`: the same threads, priced under the other lifetime."""
 
-from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from math import inf
@@ -12,8 +11,6 @@ from coldspot.diagnose.counts.traffic import Family, Traffic, advice
 from coldspot.diagnose.ledger import NONE, Fault, Ledger
 from coldspot.providers import Catalog
 
-OWNERS = ("service", "team")
-"""Labels that name who sets the lifetime. It is judged over all of one owner's calls."""
 SWITCHES = {
     "Claude Code": {True: "ENABLE_PROMPT_CACHING_1H=1", False: "FORCE_PROMPT_CACHING_5M=1"},
     "pi": {True: "PI_CACHE_RETENTION=long", False: "PI_CACHE_RETENTION=short"},
@@ -80,11 +77,8 @@ def judge(traffic: Traffic, pairs: Pairs) -> None:
     ledger = traffic.ledger
     groups: dict[tuple[str, str], list[Family]] = defaultdict(list)
     for family in traffic.families:
-        owner = ", ".join(
-            f"{name} {family.labels[name]}" for name in OWNERS if name in family.labels
-        )
         if family.rules.long and not family.blind:
-            groups[family.place, owner].append(family)
+            groups[family.place, family.owner].append(family)
     for index, (lost, pause, long) in pairs.expired.items():
         family = traffic.family[index]
         if family.rules.long and pause <= family.rules.long.seconds and not (long or family.blind):
@@ -140,20 +134,23 @@ def _expired(traffic: Traffic, family: Family, long: bool, winners: dict[str, li
         if long:
             return title, f"No lifetime is longer. {BREAKS}"
         longer = f"A lifetime of {rules.long.span}"
-        if owners := winners.get(family.place):
-            whom = f" for {'; '.join(owners)}" if all(owners) else ""
-            return title, f"{longer} pays for its dearer writes{whom}. {_ask(family, True)}"
-        return title, f"{longer} would cost more than it saves. {BREAKS}"
+        if not pays:
+            return title, f"{longer} would cost more than it saves. {BREAKS}"
+        whom = f" for {', '.join(sorted(owners))}" if all(owners) else ""
+        return title, f"{longer} pays for its dearer writes{whom}. {_ask(family, True)}"
 
-    return traffic.fault("expired", family, wording, "long" if long else "short")
+    owners = winners.get(family.place, ())
+    pays = family.owner in owners
+    place = "long" if long else "short, unpaid" if owners and not pays else "short"
+    return traffic.fault("expired", family, wording, place)
 
 
 def _shorten(traffic: Traffic, families: list[Family]) -> None:
     """Judged on the traffic as already repaired, so that no write is saved twice."""
-    ledger, members = traffic.ledger, set(families)
-    indices = array("i", (index for index in traffic.indices if traffic.family[index] in members))
+    ledger, indices = traffic.ledger, [index for family in families for index in family.calls]
     if any(traffic.calls[index].time is None for index in indices):
         return
+    indices.sort(key=lambda index: traffic.calls[index].time or 0)
     usages = [ledger.repaired[index] or traffic.usage[index] for index in indices]
     shortened = _under_short(ledger, indices, usages, traffic.catalog)
     changes = [

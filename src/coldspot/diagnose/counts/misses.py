@@ -21,7 +21,7 @@ SETTINGS = {
     "effort": ("The thinking level", "Choose it when a conversation starts, and keep it."),
     "speed": ("The speed", "Choose it when a conversation starts, and keep it."),
     "provider": ("The provider", "Route all of a conversation to one provider."),
-    "scope": ("The deployment", "Route all of a conversation to one deployment."),
+    "scope": ("The deployment", "Deployments share no cache: route a conversation to one of them."),
 }
 
 
@@ -56,8 +56,12 @@ def prefixes_lost(traffic: Traffic, pairs: Pairs) -> None:
         for index in pairs.partial
         if thread[index] in habits and not (families[index].blind and _guessed(traffic, index))
     )
+    # Where most misses follow a pause, the few others may be joined to the wrong conversation.
+    lapses, others = (Counter(families[i] for i in each) for each in (pairs.expired, pairs.missed))
+    doubtful = {f for f, count in lapses.items() if count > 4 * others[f] and not f.automatic}
+    missed = (i for i in pairs.missed if not (families[i] in doubtful and _guessed(traffic, i)))
     churn, faults = array("i"), {}
-    for index in merge(pairs.missed, partial):
+    for index in merge(missed, partial):
         family, call = families[index], traffic.calls[index]
         share = rates.get(family.rules, family.rules.reliability) if family.automatic else 1.0
         repeated = traffic.size[index] == traffic.size[traffic.ledger.previous[index]]

@@ -6,6 +6,8 @@ Both are repaired by a marker on the last block, so both are priced the same way
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, cast
 
 from coldspot.apis.spelling import sentence, spelling
 from coldspot.diagnose.counts.pairs import Pairs
@@ -21,22 +23,15 @@ Term = tuple[int, int, int, int, float, float]
 
 
 def prefix_churn(traffic: Traffic, pairs: Pairs) -> None:
-    for family, calls in _by_place(traffic, pairs.uncached):
+    for family, calls in _by_owner(traffic, pairs.uncached):
         rules, long = family.rules, False
         if rules.long and not family.automatic:
             paused = any(traffic.pause(index) > rules.short.seconds for index in calls)
             long = paused and _net(traffic, calls, True) > _net(traffic, calls, False)
         if _net(traffic, calls, long) <= 0:
             continue
-        fault = traffic.fault(
-            "prefix_churn", family, _churn_on_automatic if family.automatic else _churn
-        )
-        if long:
-            longer = sentence(spelling(family.route.api, rules).long)
-            fault.fix += f" The calls pause, so the longer lifetime pays too. {longer}"
-        fault.fix += f" {SAME_SIZE}"
-        if family.automatic and traffic.rates(calls[0]).write > traffic.rates(calls[0]).input:
-            fault.fix += " The log shows no writes, so their premium is estimated."
+        wording = _churn_on_automatic if family.automatic else partial(_churn, long)
+        fault = traffic.fault("prefix_churn", family, wording, "long" * long)
         if not all(traffic.usage[index].cache_known for index in calls):
             say_unknown(fault)
         _claim(traffic, pairs, fault, calls, long)
@@ -53,7 +48,7 @@ def marker_too_early(traffic: Traffic, pairs: Pairs) -> None:
         if 2 * count >= sum(1 for i in family.calls if traffic.usage[i].uncached > family.slack)
     }
     blamed = (i for i in pairs.unmarked if families[i] in usual or runs[thread[i]] >= LONG_RUN)
-    for family, calls in _by_place(traffic, blamed):
+    for family, calls in _by_owner(traffic, blamed):
         long = 2 * sum(traffic.long[index] > 0 for index in calls) > len(calls)
         if _net(traffic, calls, long) > 0:
             fault = traffic.fault("marker_too_early", family, _too_early)
@@ -62,8 +57,8 @@ def marker_too_early(traffic: Traffic, pairs: Pairs) -> None:
             _claim(traffic, pairs, fault, calls, long)
 
 
-def _by_place(traffic: Traffic, indices: Iterable[int]) -> Iterator[tuple[Family, Sequence[int]]]:
-    places = {family: family.place for family in traffic.families}
+def _by_owner(traffic: Traffic, indices: Iterable[int]) -> Iterator[tuple[Family, Sequence[int]]]:
+    places = {family: f"{family.place}/{family.owner}" for family in traffic.families}
     groups: dict[str, array[int]] = defaultdict(lambda: array("i"))
     for index in indices:
         groups[places[traffic.family[index]]].append(index)
@@ -97,7 +92,13 @@ def _net(traffic: Traffic, calls: Sequence[int], long: bool) -> float:
 
 
 def _claim(traffic: Traffic, pairs: Pairs, fault: Fault, calls: Sequence[int], long: bool) -> None:
-    tokens, premiums, share = array("i"), array("d"), 1.0
+    fault.working = fault.working or {
+        "resent_tokens": array("i"),
+        "gross_usd": fault.claims.costs,
+        "write_premium_usd": array("d"),
+    }
+    tokens, _, premiums = cast("Iterable[array[Any]]", fault.working.values())
+    share = 1.0
     for index, resent, read, write, gross, premium in _terms(traffic, calls, long):
         if (family := traffic.family[index]).automatic:
             share = pairs.hit_rates.get(family.rules, family.rules.reliability)
@@ -108,22 +109,19 @@ def _claim(traffic: Traffic, pairs: Pairs, fault: Fault, calls: Sequence[int], l
         premiums.append(premium)
         traffic.claimed[index] = True
         traffic.repair(index, read, write, long)
-    fault.working = {
-        "resent_tokens": tokens,
-        "gross_usd": fault.claims.costs,
-        "write_premium_usd": premiums,
-    }
 
 
-def _churn(family: Family) -> tuple[str, str]:
-    mark = spelling(family.route.api, family.rules).mark_last
-    return "A growing conversation is sent again and again, uncached", advice(
+def _churn(long: bool, family: Family) -> tuple[str, str]:
+    words = spelling(family.route.api, family.rules)
+    longer = f" The calls pause, so the longer lifetime pays too. {sentence(words.long)}"
+    fix = advice(
         family,
-        f"Turn caching on: {mark}. Keep the start of the prompt stable, and put what changes "
-        "behind the marker.",
+        f"Turn caching on: {words.mark_last}. Keep the start of the prompt stable, and put what "
+        f"changes behind the marker.{longer * long}",
         f"{family.route.client} used no cache here. Check that prompt caching is not turned off "
         "in its settings, and that no gateway on the way drops its markers.",
     )
+    return "A growing conversation is sent again and again, uncached", f"{fix} {SAME_SIZE}"
 
 
 def _churn_on_automatic(family: Family) -> tuple[str, str]:
@@ -133,7 +131,9 @@ def _churn_on_automatic(family: Family) -> tuple[str, str]:
     )
     if family.rules.implicit:
         fix += " In explicit mode, nothing is cached without a prompt_cache_breakpoint."
-    return "A growing conversation never hits the cache", advice(family, fix)
+    if family.nominal.write > family.nominal.input:
+        fix += " The log shows no writes, so their premium is estimated."
+    return "A growing conversation never hits the cache", f"{advice(family, fix)} {SAME_SIZE}"
 
 
 def _too_early(family: Family) -> tuple[str, str]:

@@ -8,8 +8,8 @@ from itertools import islice, pairwise, starmap
 from math import inf, sqrt
 from statistics import quantiles
 
-from coldspot.calls import Prompt
-from coldspot.diagnose.counts.traffic import Traffic
+from coldspot.calls import Block, Prompt
+from coldspot.diagnose.counts.traffic import Family, Traffic
 from coldspot.diagnose.ledger import NONE
 
 WINDOWS = (1, 4, 16, 64)
@@ -23,6 +23,8 @@ SIGMAS = 3.3
 """Chance gives this much growth to one group in two thousand."""
 SHORTEST_RUN = 4
 """Calls. Where only some of a group is conversations, shorter runs are left to chance."""
+ROUTED = "model_group"
+"""The label of calls whose deployment a gateway chose."""
 _SENTENCE = re.compile(r"[^.\n]+")
 
 
@@ -34,6 +36,7 @@ def link(traffic: Traffic) -> None:
     latest: dict[str | None, int] = {}
     named: dict[object, array[int]] = defaultdict(lambda: array("i"))
     unnamed: dict[object, array[int]] = defaultdict(lambda: array("i"))
+    pools = _pools(traffic.families)
     for index in traffic.indices:
         call = calls[index]
         if call.parent is not None:
@@ -43,7 +46,7 @@ def link(traffic: Traffic) -> None:
         elif name := call.task or call.session:
             named[call.route.world, name].append(index)
         else:
-            unnamed[traffic.family[index], call.prefix_hash].append(index)
+            unnamed[pools[traffic.family[index]], call.prefix_hash].append(index)
         if linked_by_log:
             by_id[call.route.world, call.id] = latest[call.task] = index
 
@@ -51,6 +54,7 @@ def link(traffic: Traffic) -> None:
     for group in named.values():
         if len(group) > 1:
             Stretches(traffic, group, followed, named=True).join_session()
+            _follow_router(traffic, group)
 
     groups = [Stretches(traffic, group, followed) for group in unnamed.values() if len(group) > 1]
     # One short run that only grows is a conversation, but one in every six is luck.
@@ -67,13 +71,36 @@ def link(traffic: Traffic) -> None:
                 previous[index] = NONE
 
 
+def _pools(families: Iterable[Family]) -> dict[Family, Family]:
+    """One family for all the deployments over which a gateway spreads a program's calls."""
+    firsts: dict[object, Family] = {}
+    return {
+        f: firsts.setdefault((f.rules, *f.labels.items()) if ROUTED in f.labels else f, f)
+        for f in families
+    }
+
+
+def _follow_router(traffic: Traffic, session: Sequence[int]) -> None:
+    """A call that changes deployment reads an older turn's entry, but continues the latest turn."""
+    size, previous, family = traffic.size, traffic.ledger.previous, traffic.family
+    for before, index in pairwise(session):
+        was, now = family[before], family[index]
+        if was.route.scope != now.route.scope and was.rules is now.rules and ROUTED in now.labels:
+            is_further = previous[index] == NONE or size[previous[index]] < size[before]
+            if is_further and size[before] + traffic.reply[before] <= size[index]:
+                previous[index] = before
+
+
 def _repeats_most_of(prompt: Prompt, earlier: Prompt) -> bool:
     """A sub-agent's prompt can look like the next turn by its size, but not by a tracer's text."""
     now, was = ({b for part in each.parts for b in part.blocks} for each in (prompt, earlier))
-    new = {sentence for block in now - was for sentence in _SENTENCE.findall(block.text)}
-    gone = (sentence for block in was - now for sentence in _SENTENCE.findall(block.text))
-    lost = sum(len(sentence) for sentence in gone if sentence not in new)
+    new = set(_sentences(now - was))
+    lost = sum(len(text) for role, text in _sentences(was - now) if (role, text) not in new)
     return 2 * lost <= sum(len(block.text) for block in was)
+
+
+def _sentences(blocks: Iterable[Block]) -> Iterable[tuple[str, str]]:
+    return ((block.role, text) for block in blocks for text in _SENTENCE.findall(block.text))
 
 
 class Stretches:

@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 
 from msgspec import Struct
 
@@ -16,9 +16,10 @@ FEW = 32
 ROUNDING = 2_200
 """Tokens by which a hit can fall short where a platform rounds its reads and logs no writes."""
 NO_USAGE = Usage()
+OWNERS = ("team", "service")
 
 
-class Family(Struct, eq=False):
+class Family(Struct, eq=False, dict=True):
     """The calls with one model, route and set of labels: as far as counts tell, one program's."""
 
     rules: Rules
@@ -31,10 +32,15 @@ class Family(Struct, eq=False):
     automatic: bool = False
     slack: int = FEW
 
-    @property
+    @cached_property
     def place(self) -> str:
         """Who would make the fix, and in which provider's terms."""
         return f"{self.rules.provider}/{self.route.client}/{self.automatic}"
+
+    @cached_property
+    def owner(self) -> str:
+        """Who sets markers and lifetimes, where labels tell. One rule must suit all its calls."""
+        return "/".join(self.labels[name] for name in OWNERS if name in self.labels)
 
 
 Wording = Callable[[Family], tuple[str, str]]

@@ -47,8 +47,8 @@ def _follow_entry(
     traffic: Traffic, pairs: Pairs, holders: Sequence[int], suspects: set[int], common: bool
 ) -> None:
     rules = traffic.family[holders[0]].rules
-    bursts: dict[float, list[int]] = defaultdict(list)
-    lapsed, reads, missed, long = {}, 0, 0, False
+    bursts: dict[int, list[int]] = defaultdict(list)
+    lapsed, reads, missed, long, leader = {}, 0, 0, False, NONE
     used = ready = None
     for index in holders:
         call, usage = traffic.calls[index], traffic.usage[index]
@@ -57,9 +57,9 @@ def _follow_entry(
         if not usage.write:
             reads += 1
         elif ready is not None and call.time < ready:
-            bursts[ready] += [index] * (index in suspects)
+            bursts[leader] += [index] * (index in suspects)
         else:
-            ready = call.time + (call.first_byte or rules.first_byte)
+            leader, ready = index, call.time + (call.first_byte or rules.first_byte)
             if used is not None and index in suspects:
                 if call.time - used <= (rules.long if long and rules.long else rules.short).seconds:
                     missed += 1
@@ -72,12 +72,14 @@ def _follow_entry(
         return
     if reads > 1 or (common and reads + len(lapsed) > 1):
         pairs.expired |= lapsed
-    for index in (i for racers in bursts.values() if common or len(racers) > 1 for i in racers):
-        written = traffic.usage[index].write
-        cost = traffic.over_a_hit(index, written)
-        traffic.fault("parallel_race", traffic.family[index], _race).claims.add(index, cost, cost)
-        traffic.claimed[index] = True
-        traffic.repair(index, written, -written)
+    for leader, racers in bursts.items():
+        for index in racers if common or len(racers) > 1 else ():
+            written = traffic.usage[index].write
+            cost = traffic.over_a_hit(index, written)
+            fault = traffic.fault("parallel_race", traffic.family[index], _race)
+            fault.claims.add(index, cost, cost)
+            traffic.claimed[index] = pairs.continued[leader] = True
+            traffic.repair(index, written, -written)
 
 
 def _race(family: Family) -> tuple[str, str]:
@@ -168,14 +170,15 @@ def _unread_totals(family: Family) -> tuple[str, str]:
 
 
 def cold_starts(traffic: Traffic, pairs: Pairs) -> None:
-    usages, expected = traffic.usage, traffic.ledger.expected
+    usages, expected, previous = traffic.usage, traffic.ledger.expected, traffic.ledger.previous
     for index in pairs.starts:
         usage, family = usages[index], traffic.family[index]
         if traffic.claimed[index]:
             continue
         if usage.write:
             expected[index] = traffic.over_a_hit(index, usage.write)
-        elif family.blind and traffic.ledger.previous[index] != NONE:
-            expected[index] = traffic.over_a_hit(index, max(0, traffic.lost(index)))
-        elif family.blind and usage.cache_known and usage.uncached >= family.rules.minimum:
-            expected[index] = 0.0 if usage.read else traffic.over_a_hit(index, usage.uncached)
+        elif family.blind and usage.cache_known and usage.input >= family.rules.minimum:
+            if (before := previous[index]) != NONE and traffic.size[before] >= family.rules.minimum:
+                expected[index] = traffic.over_a_hit(index, max(0, traffic.lost(index)))
+            elif not usage.read:
+                expected[index] = traffic.over_a_hit(index, usage.uncached)

@@ -243,7 +243,7 @@ def _replaced(old: Sequence[Block], new: Sequence[Block], i: int, j: int, place:
     if was.tag or now.tag:
         alike = was.tag == now.tag and was.kind != "thinking"
     else:
-        alike = cut or 5 * max(removed, added) <= len(was.text) > 40
+        alike = cut or 5 * max(removed, added) <= len(was.text) > (0 if place else 40)
     return Edit(cause, place or was.kind, i, j, 1, 1, max(removed, added), behind, alike)
 
 

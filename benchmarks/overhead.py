@@ -4,11 +4,13 @@ import json
 import multiprocessing
 import re
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from operator import truediv
 from pathlib import Path
-from statistics import mean
+from statistics import median
 from tempfile import TemporaryDirectory
 
 import anthropic
@@ -20,7 +22,6 @@ from benchmarks.tools import COLDSPOT
 from tests.support.provider import OPUS
 from tests.support.traffic import agent_loop
 
-CALLS_PER_ROUND = 20
 REPLY = {
     "id": "msg_1",
     "type": "message",
@@ -99,37 +100,44 @@ def first_byte(client, body):
     return seconds
 
 
-def compare(what, limit, timed, plain, other, runs):
-    """The mean call of a new, growing conversation, which the two clients send by turns.
+def compare(what, limit, timed, plain, other, bodies):
+    """Both clients send each body, by turns, so that a busy machine slows them alike."""
+    times = {plain: [], other: []}
+    for turn, body in enumerate(bodies):
+        for client in (plain, other) if turn % 2 else (other, plain):
+            times[client].append(timed(client, body))
+    ratio = median(map(truediv, times[other], times[plain]))
+    without, with_it = (1e3 * median(each) for each in times.values())
+    size = median(len(json.dumps(body, separators=(",", ":"))) for body in bodies)
+    return Result(what, ratio, limit, f"{with_it:.2f} ms / {without:.2f} ms, {size / 1e3:.0f} KB")
 
-    Of many such rounds, the one with the median ratio.
-    """
-    rounds = []
-    for seed in range(5 * runs):
-        loop = agent_loop(120 + CALLS_PER_ROUND, seed=seed, result_tokens=140)[-CALLS_PER_ROUND:]
-        times = {plain: [], other: []}
-        for turn, request in enumerate(loop):
-            for client in (plain, other) if turn % 2 else (other, plain):
-                times[client].append(timed(client, request.body))
-        rounds.append((mean(times[plain]), mean(times[other])))
-    without, with_it = sorted(rounds, key=lambda pair: pair[1] / pair[0])[len(rounds) // 2]
-    size = sum(len(json.dumps(request.body)) for request in loop) / len(loop)
-    working = f"{with_it * 1e3:.2f} ms / {without * 1e3:.2f} ms, {size / 1e3:.0f} KB"
-    return Result(what, with_it / without, limit, working)
+
+def turns(count, seeds):
+    """The last requests of long conversations."""
+    loops = (agent_loop(131 + count // 2, seed=seed, result_tokens=135) for seed in seeds)
+    return [request.body for loop in loops for request in loop[-count:]]
 
 
 def overhead(scale, runs):
+    growing, unseen = turns(20, range(5 * runs)), turns(1, range(-5 * runs, 0))
     with TemporaryDirectory(dir=WORK) as folder, upstream() as address:
         logs = full, hashed, proxied = [Path(folder, f"{i}.jsonl") for i in range(3)]
         plain = client_of(address)
         recorder = coldspot.record(plain, full)
-        yield compare("recorded call / plain", 1.1, whole_call, plain, recorder, runs)
+        yield compare("recorded call / plain", 1.1, whole_call, plain, recorder, growing)
         recorder = coldspot.record(plain, hashed, content=False)
-        yield compare("the same, with no content", None, whole_call, plain, recorder, runs)
-        with proxy(address, proxied) as through:
-            yield compare(
-                "first byte, proxy / direct", 2, first_byte, plain, client_of(through), runs
-            )
-        for log in logs:
-            if log.read_bytes().count(b"\n") != 5 * runs * CALLS_PER_ROUND:
-                raise RuntimeError("a call was not logged")
+        yield compare("the same, with no content", None, whole_call, plain, recorder, growing)
+        yield compare("and a history not yet seen", None, whole_call, plain, recorder, unseen)
+        with proxy(address, proxied) as url:
+            through = client_of(url)
+            yield compare("first byte, proxy / direct", 2, first_byte, plain, through, growing)
+        logged = sum(log.read_bytes().count(b"\n") for log in logs)
+        if logged != 3 * len(growing) + len(unseen):
+            raise RuntimeError("a call was not logged")
+
+
+if __name__ == "__main__":
+    from benchmarks.__main__ import main
+
+    sys.argv.insert(1, "overhead")
+    raise SystemExit(main())

@@ -192,6 +192,18 @@ def test_an_exemption_needs_a_known_cause_and_a_reason(exemption, advice):
     assert advice in result.stderr
 
 
+def test_the_exemption_that_a_failure_suggests_covers_that_cassette_alone():
+    for model in "claude", "c":
+        cassette(Path(f"cassettes/test_chat[{model}].yaml"), STAMPED)
+    suggested = re.findall(r'\w+ = ".*?"', run("check", Path("cassettes").absolute()).stdout)
+
+    Path("coldspot.toml").write_text("\n".join(["[[exemptions]]", *suggested]))
+
+    result = run("check", "cassettes")
+    assert "Exempt: volatile_text in cassettes/test_chat[c].yaml (4 calls)" in result.stdout
+    assert "Failed: 1 prefix break" in result.stdout
+
+
 def test_each_cassette_is_its_own_scope():
     for name, traffic in {"a": agent_loop(3), "b": agent_loop(3, tools="all")}.items():
         cassette(Path(f"cassettes/{name}.yaml"), traffic)

@@ -2,12 +2,15 @@
 
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 
 from coldspot import InputError
+from tests.capture.clients import HELLO
 
 TESTS = """
+import anthropic
 import httpx2
 import pytest
 from tests.capture.clients import HELLO, arguments, connect, resource, spelled
@@ -30,6 +33,21 @@ def test_too_short_to_cache(prompt_cache):
         body["system"] = f"Today is {day}."
         prompt_cache.add(body)
         messages += [{"role": "assistant", "content": "Hello"}, {"role": "user", "content": day}]
+
+def test_one_question_on_two_days(prompt_cache):
+    for day in 1, 2:
+        prompt_cache.add(HELLO | {"system": f"Today is 2026-01-0{day}."})
+
+def test_extra_body(prompt_cache):
+    for request in agent_loop(2, tools="shuffled"):
+        prompt_cache.add(arguments(request.body))
+
+def test_a_refused_request(prompt_cache):
+    transport = httpx2.MockTransport(lambda _: httpx2.Response(400, json={}))
+    client = prompt_cache.watch(connect("anthropic", "http://127.0.0.1", transport=transport))
+    with pytest.raises(anthropic.BadRequestError):
+        client.messages.create(**HELLO | {"messages": 7})
+    add(prompt_cache, agent_loop(2))
 
 def test_allowed(prompt_cache):
     add(prompt_cache, agent_loop(5, tools="changing"))
@@ -76,7 +94,7 @@ def test_a_break_fails_its_test_and_says_where_what_and_how_to_fix(pytester):
     reports = run.getreports("pytest_runtest_logreport")
     failed = {report.head_line: report for report in reports if report.failed}
     assert {report.when for report in failed.values()} == {"call"}
-    assert run.countoutcomes()[0] == 7
+    assert run.countoutcomes()[0] == 8
     headlines = {name: report.longreprtext.partition("\n")[0] for name, report in failed.items()}
     assert "its own" in failed["test_own_failure"].longreprtext
     assert "Prompt cache" not in failed["test_own_failure"].longreprtext
@@ -86,6 +104,8 @@ def test_a_break_fails_its_test_and_says_where_what_and_how_to_fix(pytester):
         "test_a_time": f"{time} (2 calls)",
         "test_too_short_to_cache": f"{time} (1 call)",
         "test_another_behind_the_allowed": f"{time} (4 calls)",
+        "test_one_question_on_two_days": f"{time} (1 call)",
+        "test_extra_body": "Prompt cache broken: tools_reordered at tools[0] (1 call)",
         "test_async": f"{time} (1 call)",
         **{
             f"test_watched[shuffled-{name}]": (
@@ -112,6 +132,14 @@ def test_an_exemption_needs_a_known_cause_and_a_reason(prompt_cache):
         prompt_cache.allow("tools_changed", reason=" ")
     for _ in range(2):
         prompt_cache.add('{"model": "any", "messages": [{"role": "user", "content": "Hi"}]}')
+
+
+@pytest.mark.filterwarnings("ignore:prompt_cache compared nothing")
+def test_what_is_no_request_is_refused_with_advice(prompt_cache):
+    with pytest.raises(InputError, match="a whole request body"):
+        prompt_cache.add(HELLO["messages"])
+    with pytest.raises(InputError, match="holds a mock"):
+        prompt_cache.add(HELLO | {"messages": [{"role": "assistant", "content": Mock()}]})
 
 
 def test_the_plugin_loads_nothing_that_pytest_has_not():

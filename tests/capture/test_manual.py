@@ -83,17 +83,17 @@ def test_a_streamed_response_can_be_logged_as_its_text_or_its_events(upstream):
 
 
 def test_the_fixture(pytester):
-    failing, allowed = examples(TESTING, "python")
+    failing, allowed, mocked = examples(TESTING, "python")
     not_allowed = re.sub(r".*\.allow\(.*\n", "", allowed)
     lone = "def test_nothing(prompt_cache): pass"
-    pytester.makepyfile(test_1=failing, test_2=allowed, test_3=not_allowed, test_4=lone)
+    pytester.makepyfile(test_1=failing, test_2=allowed + mocked, test_3=not_allowed, test_4=lone)
 
     result = pytester.inline_run(*shlex.split(re.search("`(-W .*?)`", TESTING)[1]))
 
-    [passed], _, failed = result.listoutcomes()
+    passed, _, failed = result.listoutcomes()
     [printed] = examples(TESTING, "text")
     said = [re.sub(r"\d{4}-[\d :.-]+", "", each.longreprtext) for each in failed]
-    assert passed.fspath == "test_2.py"
+    assert [each.fspath for each in passed] == ["test_2.py"] * 2
     assert said[0].startswith(re.sub(r"\d{4}-[\d :.-]+", "", printed))
     assert "setting_changed at model" in said[1]
     assert "compared nothing" in said[2]

@@ -1,6 +1,8 @@
 """What the `prompt_cache` fixture gives a test."""
 
 import warnings
+from collections.abc import Mapping
+from contextlib import suppress
 
 import pytest
 
@@ -22,8 +24,16 @@ class PromptCache:
         self._allowed: set[str] = set()
 
     def add(self, request: Body) -> None:
-        """Take a request body as it is now: a mapping, or JSON text."""
-        self._sent.append(exchange_call(as_bytes(request), None))
+        """Take a request as it is now: its body, or the keyword arguments of an SDK call."""
+        __tracebackhide__ = True
+        if isinstance(request, Mapping) and request.get("extra_body"):
+            request = {**request, **request["extra_body"]}
+        try:
+            self._sent.append(exchange_call(as_bytes(request), None))
+        except InputError as error:
+            raise InputError(f"Give add() a whole request body, with messages: {error}.") from None
+        except RecursionError:
+            raise InputError("The request holds a mock. Let mocks return real replies.") from None
 
     def watch(self, client: Client) -> Client:
         """A copy of an Anthropic or OpenAI SDK client whose requests are all added."""
@@ -31,6 +41,7 @@ class PromptCache:
 
     def allow(self, cause: str, *, reason: str) -> None:
         """Accept this test's breaks of one cause."""
+        __tracebackhide__ = True
         require_known(cause)
         if not (reason and reason.strip()):
             raise InputError(f"Give the reason why {cause} is acceptable in this test.")
@@ -54,9 +65,12 @@ class PromptCache:
             warnings.warn_explicit(message, pytest.PytestWarning, str(item.path), line)
 
     def _calls(self) -> list[Call]:
-        calls = [_call(sent) if isinstance(sent, Exchange) else sent for sent in self._sent]
-        for number, call in enumerate(calls, 1):
-            call.file, call.line = "request", number
+        calls = []
+        for number, sent in enumerate(self._sent, 1):
+            with suppress(InputError):  # A test may well send a bad request on purpose.
+                call = _call(sent) if isinstance(sent, Exchange) else sent
+                call.file, call.line = "request", number
+                calls.append(call)
         follow_chains(calls)
         return calls
 

@@ -1,5 +1,6 @@
 """The gates behind `check`. None passes on evidence that it does not have."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
@@ -58,16 +59,28 @@ class Exemptions:
 
 
 def _is_at(path: str, glob: str) -> bool:
-    """Brackets are the path's own, and a place covers all that lies within it."""
-    pattern = glob.replace("[", "[[]")
-    return any(fnmatchcase(path, pattern + inner) for inner in ("", "[.[]*"))
+    return _matches(path, glob, within="[.[]*")
 
 
 def _is_from(file: str, glob: str) -> bool:
-    """However the file was named on the command line; a folder covers its files."""
-    pattern = Path(glob).as_posix()
+    """However the file was named on the command line."""
     names = (Path(file).as_posix(), Path(relpath(file)).as_posix(), Path(file).name)
-    return any(fnmatchcase(name, pattern + inner) for name in names for inner in ("", "/*"))
+    return any(_matches(name, Path(glob).as_posix(), within="/*") for name in names)
+
+
+def _matches(name: str, glob: str, within: str) -> bool:
+    """A glob covers all within what it names. Brackets are literal, as in `test_x[gpt].yaml`."""
+    pattern = glob.replace("[", "[[]")
+    return fnmatchcase(name, pattern) or fnmatchcase(name, pattern + within)
+
+
+def _how_to_exempt(failed: list[Offence]) -> Iterator[str]:
+    for first in failed[:1]:
+        source = json.dumps(Path(relpath(first.file)).as_posix(), ensure_ascii=False)
+        yield (
+            "To accept one, add an [[exemptions]] table to coldspot.toml, such as with "
+            f'cause = "{first.cause}", source = {source} and reason = "...".'
+        )
 
 
 class Remaining(Struct):
@@ -119,7 +132,7 @@ def check_breaks(analysis: Analysis, view: View, exemptions: Exemptions) -> Verd
         f"{count(len(failed), 'prefix break') if failed else 'no prefix break'} in "
         f"{count(len(chosen), 'call')}, {len(compared):,} of them compared with an earlier one."
     )
-    return Verdict(not failed, summary, failed, list(exemptions.notes()))
+    return Verdict(not failed, summary, failed, [*exemptions.notes(), *_how_to_exempt(failed)])
 
 
 def check_waste(
@@ -163,7 +176,7 @@ def check_waste(
         for name, each in remaining.items()
         if name in new or (too_much and each.offence.saving_usd)
     ]
-    notes = list(exemptions.notes())
+    notes = [*exemptions.notes(), *_how_to_exempt(failed)]
     if totals.conversations == totals.calls and not own:
         notes.append("No call continues another, so there was little to compare.")
     if totals.estimated_calls:

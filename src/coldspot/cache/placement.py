@@ -242,9 +242,8 @@ def place(request: Request, changed: Sequence[Change], lifetime: str = "") -> Re
     # Where the marker on the last block is implicit, so is the lookback.
     last = markable(request.blocks, len(request.blocks), rules)
     looks_back = not rules.implicit or any(m.end == last and not m.head for m in marks)
-    return replace(
-        request, marks=tuple(marks), looks_back=looks_back if changed else request.looks_back
-    )
+    looks_back = looks_back if changed else request.looks_back
+    return replace(request, marks=tuple(marks), looks_back=looks_back, stops=())
 
 
 def _origins(request: Request, opening: Request) -> tuple[int, ...]:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from coldspot.calls import Block
-from coldspot.compare.rendering import size_of
 from coldspot.providers import Rules
 
 
@@ -20,6 +19,16 @@ class Mark(NamedTuple):
     long: bool = False
     head: Block | None = None
     """The first half of the last block, where the marker splits it."""
+
+
+class Stop(Struct, gc=False):
+    """A marker as the cache meets it."""
+
+    end: int
+    long: bool
+    key: int
+    tokens: int
+    """What it caches: nothing below the minimum."""
 
 
 class Request(Struct, eq=False, gc=False):
@@ -45,6 +54,20 @@ class Request(Struct, eq=False, gc=False):
     previous: int | None
     ends: Sequence[int] | None = None
     """Once repaired: where each prefix of the request as sent now ends."""
+    stops: Sequence[Stop] = ()
+    """Kept from one replay for the next."""
+
+    def find_stops(self) -> list[Stop]:
+        stops = []
+        for mark in self.marks:
+            end, long, head = mark
+            tokens = self.tokens(end - 1, head.size) if head else self.tokens(end)
+            stops.append(Stop(end, long, self.key(mark), self.cacheable(tokens)))
+        return stops
+
+    def cacheable(self, tokens: int) -> int:
+        most = self.rules.max_cached or tokens
+        return 0 if tokens < self.minimum else most if most < tokens else tokens
 
     def key(self, mark: Mark) -> int:
         if mark.head is None:
@@ -53,10 +76,10 @@ class Request(Struct, eq=False, gc=False):
 
     def tokens(self, end: int, more: int = 0) -> int:
         """Tokens in the first `end` blocks and `more` characters, by size between two anchors."""
-        size = self.sizes[end] + more
-        low, below = 0, 0
+        sizes = self.sizes
+        size, low, below = sizes[end] + more, 0, 0
         for place, above in self.anchors:
-            high = self.sizes[place]
+            high = sizes[place]
             if high >= size and high > low:
                 return below + (above - below) * (size - low) // (high - low)
             low, below = high, above
@@ -73,4 +96,4 @@ class Request(Struct, eq=False, gc=False):
 
 
 def prefix_sizes(blocks: Sequence[Block]) -> Sequence[int]:
-    return array("q", accumulate(map(size_of, blocks), initial=0))
+    return array("q", [0, *accumulate([block.size for block in blocks])])

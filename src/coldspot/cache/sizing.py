@@ -4,12 +4,12 @@ There is no tokenizer. A logged total is spread over the blocks by size, and eve
 write is the exact size of that prefix from then on.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import inf
 
 from coldspot.cache.automatic import AutomaticCache
 from coldspot.cache.markers import Hit, MarkerCache, split
-from coldspot.cache.request import Mark, Request, prefix_sizes
+from coldspot.cache.request import Mark, Request, Stop, prefix_sizes
 from coldspot.calls import Usage
 from coldspot.compare.edits import last_reply
 from coldspot.compare.rendering import Rendered, markable
@@ -35,20 +35,10 @@ class Sizer:
         """Hidden tokens after a marker on the last block, as last seen."""
 
     def add(self, prompt: Rendered, link: Link) -> None:
-        request, observed = self._request(prompt, link), prompt.usage
+        request = self._request(prompt, link)
         self.requests.append(request)
         if request.rules.cache == "markers":
-            hit = self._markers.find(request)
-            self._anchor(request, [(hit.end, hit.entry.tokens)] if hit else [], not observed)
-            self.predicted.append(split(request, hit, self._markers.stops(request)))
-            if observed and observed.cache_known:
-                hit = self._learn(request, observed, hit)
-            self._markers.store(request, hit, self._markers.stops(request))
-            summed = None if observed else prompt.call.usage
-            if summed and summed.write and request.marks:
-                # A server tool's passes write on behind the marker, and the next call reads that.
-                entry = self._markers.put(request, request.marks[-1], 0, request.ready)
-                entry.tokens = summed.write + (hit.entry.tokens if hit else 0)
+            self._serve(request, prompt)
         elif request.rules.cache == "automatic":
             self.predicted.append(self._automatic.serve(request))
         else:
@@ -59,6 +49,26 @@ class Sizer:
         for request in self.requests:
             if len(request.marks) > 1:
                 self._anchor(request, request.anchors[1:-1])
+
+    def _serve(self, request: Request, prompt: Rendered) -> None:
+        cache, observed = self._markers, prompt.usage
+        hit = cache.find(request, self._mark(request, request.marks))
+        self._anchor(request, [(hit.end, hit.entry.tokens)] if hit else [], not observed)
+        self.predicted.append(split(request, hit, request.stops))
+        if observed and observed.cache_known:
+            hit = self._learn(request, observed, hit)
+        cache.store(request, hit, request.stops)
+        summed = None if observed else prompt.call.usage
+        if summed and summed.write and request.stops:
+            # A server tool's passes write on behind the marker, and the next call reads that.
+            entry = cache.put(request, request.stops[-1], request.ready)
+            entry.tokens = summed.write + (hit.entry.tokens if hit else 0)
+
+    def _mark(self, request: Request, marks: tuple[Mark, ...]) -> Sequence[Stop]:
+        """Their tokens are for `_anchor` to find."""
+        request.marks = marks
+        request.stops = [Stop(end, long, hash(request.blocks[:end]), 0) for end, long, _ in marks]
+        return request.stops
 
     def _request(self, prompt: Rendered, link: Link) -> Request:
         call, rules, blocks = prompt.call, prompt.rules, prompt.blocks
@@ -103,19 +113,22 @@ class Sizer:
         self, request: Request, more: Iterable[tuple[int, int]], estimated: bool = False
     ) -> None:
         points = dict(more)
-        for mark in request.marks:
-            if (tokens := self._known.get(request.key(mark))) is not None:
-                points[mark.end] = tokens
+        for stop in request.stops:
+            if (tokens := self._known.get(stop.key)) is not None:
+                points[stop.end] = tokens
         whole, sizes = len(request.blocks), request.sizes
         if estimated and points:
             rest = (sizes[-1] - sizes[max(points)]) * request.total // max(sizes[-1], 1)
             request.total = points[max(points)] + rest + self._trailing
         points.setdefault(whole, max([request.total - self._trailing, *points.values()]))
-        anchors = [(0, 0)]
+        anchors, below, total = [(0, 0)], 0, request.total
         for end, tokens in sorted(points.items()):
-            if tokens >= anchors[-1][1]:
-                anchors.append((end, min(tokens, request.total)))
+            if tokens >= below:
+                below = tokens if tokens < total else total
+                anchors.append((end, below))
         request.anchors = tuple(anchors)
+        for stop in request.stops:
+            stop.tokens = request.cacheable(request.tokens(stop.end))
 
     def _learn(self, request: Request, observed: Usage, hit: Hit | None) -> Hit | None:
         """Take the provider's word for what was marked, how large it is, and what was warm."""
@@ -123,47 +136,47 @@ class Sizer:
         if not cached:
             self._learn_nothing_cached(request)
             return None
-        request.marks = _as_billed(request, observed)
-        if not request.marks:
+        if (marks := _as_billed(request, observed)) is not request.marks:
+            self._mark(request, marks)
+        if not marks:
             return None
         if cached < request.minimum:
             request.minimum = self._minimum[request.rules] = cached
-        last = request.marks[-1]
-        self._known[request.key(last)] = cached
+        last = request.stops[-1]
+        self._known[last.key] = cached
         if last.end == len(request.blocks):
             self._trailing = min(observed.uncached, request.tolerance(0))
         if 0 < observed.write_long < observed.write and not last.long:
-            for mark in [mark for mark in request.marks if mark.long][-1:]:
-                self._known[request.key(mark)] = observed.read + observed.write_long
-        self._anchor(request, [])
+            for stop in [stop for stop in request.stops if stop.long][-1:]:
+                self._known[stop.key] = observed.read + observed.write_long
 
-        read = None
-        if observed.read:
-            end = self._place_of_read(request, observed, hit)
-            key = request.key(Mark(end))
-            if end and self._known.setdefault(key, observed.read) == observed.read:
-                entry = self._markers.put(request, Mark(end, last.long), observed.read, -inf)
-                entry.tokens = observed.read
-                read = Hit(end, entry)
-                self._anchor(request, [(end, observed.read)])
-        return read
+        end = self._place_of_read(request, observed, hit)
+        key = hash(request.blocks[:end])
+        if not end or self._known.setdefault(key, observed.read) != observed.read:
+            self._anchor(request, [])
+            return None
+        entry = self._markers.put(request, Stop(end, last.long, key, observed.read), -inf)
+        entry.tokens = observed.read
+        self._anchor(request, [(end, observed.read)])
+        return Hit(end, entry)
 
     def _learn_nothing_cached(self, request: Request) -> None:
         if request.marks and (tokens := request.tokens(request.marks[-1].end)) >= request.minimum:
             exact = request.marks[-1].end == len(request.blocks)
             doubt = request.tolerance(tokens) if exact else tokens * _ESTIMATE_ERROR
             if tokens - doubt < request.minimum:
-                self._known[request.key(request.marks[-1])] = request.minimum - 1
+                self._known[request.stops[-1].key] = request.minimum - 1
                 self._anchor(request, [])
             else:
                 self.ignored.add(request.number)
-                request.marks = ()
+                self._mark(request, ())
 
     def _place_of_read(self, request: Request, observed: Usage, hit: Hit | None) -> int:
-        if not observed.write:
-            return request.marks[-1].end
+        if not (observed.read and observed.write):
+            return request.marks[-1].end if observed.read else 0
         if hit and hit.entry.tokens == observed.read:
             return hit.end
+        self._anchor(request, [])
         ends = [mark.end for mark in request.marks[:-1]] + ([hit.end] if hit else [])
         sizes = {end: self._known.get(request.key(Mark(end))) for end in ends}
         possible = [end for end, size in sizes.items() if size in (None, observed.read)]

@@ -11,6 +11,8 @@ STAMP = 200
 """Characters. A time or an id is no longer than this."""
 
 _SENTENCE_END = re.compile(r'(?<=\n)|(?<=\. )|(?<=\\n)|(?<=",)')
+_JSON_START = re.compile(r'\{\s*"|\[\s*\{')
+_decode_start = json.JSONDecoder().raw_decode
 _SHORT_SPAN = 120
 _EXCERPT, _LEAD = 160, 24
 
@@ -44,7 +46,20 @@ def _overlap(old: str, new: str) -> bool:
 
 def same_json(was: str, now: str) -> bool:
     """Whether these are one JSON value with its keys in two orders."""
-    return len(was) == len(now) and was != now and _parsed(was) == _parsed(now)
+    if len(was) != len(now) or was == now or "{" not in was:
+        return False
+    with suppress(RecursionError):
+        return _opened(was) == _opened(now) or _parsed(was) == _parsed(now)
+    return False
+
+
+def _opened(text: str) -> tuple[str, object, str]:
+    """What stands before the first JSON object or list of objects, that value, and the rest."""
+    if "{" in text and (opening := _JSON_START.search(text)):
+        with suppress(ValueError, RecursionError):
+            value, end = _decode_start(text, opening.start())
+            return text[: opening.start()], value, text[end:]
+    return text, None, ""
 
 
 def _parsed(value: object) -> object:
@@ -53,10 +68,9 @@ def _parsed(value: object) -> object:
         return {key: _parsed(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_parsed(item) for item in value]
-    if isinstance(value, str) and (opening := re.search(r'\{\s*"|\[\s*\{', value)):
-        with suppress(ValueError, RecursionError):
-            inner, end = json.JSONDecoder().raw_decode(value, opening.start())
-            return value[: opening.start()], _parsed(inner), _parsed(value[end:])
+    if isinstance(value, str):
+        before, inner, rest = _opened(value)
+        return before if inner is None else (before, _parsed(inner), _parsed(rest))
     return value
 
 

@@ -10,6 +10,7 @@ from functools import cache
 from itertools import accumulate, chain, pairwise
 from math import fsum
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from coldspot.cache.density import Weights
@@ -28,11 +29,26 @@ _MOST_GROWTH, _MOST_RESTORED = 3, 400_000
 """A client that keeps its history still trims it at this many times, or characters more."""
 
 
+class Orders(Struct, gc=False):
+    """All that decides how one call is repaired."""
+
+    inherited: list[Blocks] | None
+    """The stand-ins of the call that it continues."""
+    swaps: dict[Block, Blocks]
+    edits: list[Edit]
+    tools: Blocks | None
+    gates: Blocks | None
+
+
+_NO_ORDERS = Orders(None, {}, [], None, None)
+
+
 class Repairs:
     def __init__(self, traffic: Traffic, numbers: Sequence[int]) -> None:
         self._traffic, self._numbers = traffic, numbers
         self.edits: dict[Kind, dict[int, list[Edit]]] = defaultdict(lambda: defaultdict(list))
         """The family's faults, each with its edits in each call."""
+        self._first_done: dict[int, tuple[Orders, list[Blocks], Request]] = {}
         for number in numbers:
             link = traffic.links[number]
             for edit in () if link.compacted else link.edits:
@@ -43,10 +59,11 @@ class Repairs:
         if not kinds:
             return [traffic.requests[number] for number in self._numbers]
         swaps = self._swaps(kinds)
+        swapped = set(swaps)
         toolbox = Toolbox(self, kinds, swaps)
         held = {kind[1]: self.tied(kind) for kind in kinds if kind[0] == "setting_changed"}
         edits: dict[int, list[Edit]] = defaultdict(list)
-        for kind in kinds:
+        for kind in sorted(kinds):
             for number, found in self.edits[kind].items():
                 edits[number] += found
 
@@ -54,33 +71,44 @@ class Repairs:
         stand_ins: dict[int | None, list[Blocks]] = {}
         for number in self._numbers:
             sent, link = traffic.requests[number], traffic.links[number]
-            inherited = stand_ins.get(link.previous) if link.conversation != number else None
-            swapped = swaps.keys() & sent.blocks if swaps else set()
-            tools = toolbox.offered(sent.blocks[1 : sent.system], link.conversation)
-            gated = self._gates(number, held) if held else None
-            if not (inherited or swapped or number in edits or tools is not None or gated):
+            orders = Orders(
+                stand_ins.get(link.previous) if link.conversation != number else None,
+                {each: swaps[each] for each in swapped.intersection(sent.blocks)} if swaps else {},
+                edits.get(number, []),
+                toolbox.offered(sent, link.conversation),
+                self._gates(number, held) if held else None,
+            )
+            if orders == _NO_ORDERS:
                 repaired.append(sent)
                 continue
-
-            own: list[Blocks] = list(map(swaps.get, sent.blocks, zip(sent.blocks)))
-            if link.conversation != number and link.previous is not None and not link.compacted:
-                before = inherited or list(zip(traffic.requests[link.previous].blocks))
-                kept = _continued(own, before, number, edits.get(number, []), traffic)
-                size = sum(map(size_of, chain.from_iterable(kept)))
-                if size <= min(_MOST_GROWTH * sent.sizes[-1], sent.sizes[-1] + _MOST_RESTORED):
-                    own = kept
-            stand_ins[number] = own
-            places = 0, sent.system, sent.messages
-            for at, gate in zip(places, gated or map(sent.blocks.__getitem__, places), strict=True):
-                own[at] = (gate,)
-            if tools is not None:
-                slots = sent.system - 1
-                own[1 : sent.system] = [*zip(tools), *[()] * slots][:slots]
-                own[slots] += tools[slots:]
-            weights = traffic.weights(sent.rules)
-            moved = fsum(max(0, weights[b] - weights.of(swaps[b])) for b in swapped)
-            repaired.append(_rebuilt(sent, own, moved, weights))
+            # Most calls are repaired alike whichever other fault is left in.
+            done = self._first_done.get(number)
+            if not done or done[0] != orders:
+                done = orders, *self._repair(sent, orders)
+                self._first_done.setdefault(number, done)
+            stand_ins[number] = done[1]
+            repaired.append(done[2])
         return repaired
+
+    def _repair(self, sent: Request, orders: Orders) -> tuple[list[Blocks], Request]:
+        traffic, number = self._traffic, sent.number
+        link, swaps, tools = traffic.links[number], orders.swaps, orders.tools
+        own: list[Blocks] = list(map(swaps.get, sent.blocks, zip(sent.blocks)))
+        if link.conversation != number and link.previous is not None and not link.compacted:
+            before = orders.inherited or list(zip(traffic.requests[link.previous].blocks))
+            kept = _continued(own, before, number, orders.edits, traffic)
+            size = sum(map(size_of, chain.from_iterable(kept)))
+            if size <= min(_MOST_GROWTH * sent.sizes[-1], sent.sizes[-1] + _MOST_RESTORED):
+                own = kept
+        for index, at in enumerate((0, sent.system, sent.messages)):
+            own[at] = (orders.gates[index] if orders.gates else sent.blocks[at],)
+        if tools is not None:
+            slots = sent.system - 1
+            own[1 : sent.system] = [*zip(tools), *[()] * slots][:slots]
+            own[slots] += tools[slots:]
+        weights = traffic.weights(sent.rules)
+        moved = fsum(max(0, weights[b] - weights.of(stand_in)) for b, stand_in in swaps.items())
+        return own, _rebuilt(sent, own, moved, weights)
 
     def tied(self, kind: Kind) -> dict[int, int]:
         """For each conversation with this fault, the first of those that it should agree with."""
@@ -163,10 +191,11 @@ class Toolbox:
                         self._unions[first][name_of(tool)] = tool
         self._offered = cache(self._offer)
 
-    def offered(self, tools: Blocks, conversation: int) -> Blocks | None:
+    def offered(self, sent: Request, conversation: int) -> Blocks | None:
         """None where they need neither sorting nor filling up."""
         if not self._ranks:
             return None
+        tools = sent.blocks[1 : sent.system]
         return self._offered(tools, self._firsts.get(conversation), conversation in self._shuffling)
 
     def _swapped(self, tools: Blocks) -> list[Block]:
@@ -253,4 +282,5 @@ def _rebuilt(sent: Request, stand_ins: list[Blocks], moved: float, weights: Weig
         anchors=tuple(anchors),
         total=anchors[-1][1] + sent.total - sent.anchors[-1][1] + round(moved),
         ends=ends,
+        stops=(),
     )

@@ -28,7 +28,8 @@ class Trial:
         self.repairs = Repairs(traffic, numbers)
         self.moves: dict[Kind, Move] = {}
         self._repaired = lru_cache(2)(self.repairs.apply)
-        self._bills: dict[Switches, Bill] = {}
+        costs = [traffic.costs[number] for number in numbers]
+        self._bills = {NOTHING: Bill([traffic.billed[n] for n in numbers], costs, sum(costs))}
 
     def propose(self, content: Iterable[Kind]) -> Switches:
         """These content repairs, and all else that may help once they are made."""
@@ -58,9 +59,11 @@ class Trial:
         requests = self._repaired(on.intersection(self.repairs.edits))
         moves = [move for switch, move in self.moves.items() if switch in on]
         lifetime = next((name for sort, name in on if sort == "lifetime"), "")
-        if moves or lifetime:
-            return [place(r, changes(moves, r.number), lifetime) for r in requests]
-        return requests
+        moved = set(self.numbers) if lifetime else set().union(*moves)
+        return [
+            place(r, changes(moves, r.number), lifetime) if r.number in moved else r
+            for r in requests
+        ]
 
     def bill(self, on: Switches) -> Bill:
         if on not in self._bills:

@@ -188,6 +188,11 @@ def cassette(*turns):
     }
 
 
+def usage_row(turn):
+    counts = {"inputTokens": turn.input, "cachedTokens": turn.read, "outputTokens": turn.output}
+    return {"timestamp": iso(turn.time), "model": CLAUDE} | counts
+
+
 def anthropic_usage(turn):
     result = {"model": CLAUDE, "uncached_input_tokens": turn.uncached}
     result |= {"cache_read_input_tokens": turn.read, "output_tokens": turn.output}
@@ -214,7 +219,7 @@ JSON = {
         *(claude_code, codex, pi, gemini_cli, opencode),
         *(otlp, plain_span, langfuse, langsmith),
         *(exchange, litellm, openhands, bedrock, batch, har, claude_trace, cassette),
-        *(anthropic_usage, openai_usage),
+        *(usage_row, anthropic_usage, openai_usage),
     )
 }
 """Each format's records. The last three are the calls."""

@@ -149,6 +149,7 @@ TABLES = {
     "thousands with commas": numbers("{:,}".format),
     "thousands with points": numbers(lambda n: f"{n:,}".replace(",", ".")),
     "thousands with spaces": numbers(lambda n: f"{n:,}".replace(",", "\u202f")),
+    "scientific": numbers("{:.12E}".format),
     "decimal points": numbers("{:.1f}".format),
     "decimal commas": numbers(lambda n: f"{n:,.2f}".translate(str.maketrans(",.", ".,"))),
 }

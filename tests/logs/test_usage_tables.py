@@ -37,6 +37,62 @@ def test_the_input_holds_the_cache_unless_the_names_are_anthropics(log_of, colum
     assert call.usage == Usage(uncached, 60, output=9)
 
 
+@pytest.mark.parametrize(
+    ("columns", "cells"),
+    [
+        ("tokens_prompt,tokens_cached,tokens_cache_write,tokens_completion", "100,60,30,9"),
+        ("Tokens In,Cache Hit Tokens,Cache Write,Tokens Out", "100,60,30,9"),
+        (
+            "promptTokenCount,cachedContentTokenCount,cacheWrites,candidatesTokenCount",
+            "100,60,30,9",
+        ),
+        ("inputTokens,cacheReadInputTokens,cacheWriteInputTokens,outputTokens", "10,60,30,9"),
+        ("uncached_input_tokens,cache_read,cache_creation_tokens,output_tokens", "10,60,30,9"),
+        (
+            "usage.prompt_tokens,usage.prompt_tokens_details.cached_tokens,"
+            "usage.prompt_tokens_details.cache_write_tokens,usage.completion_tokens",
+            "100,60,30,9",
+        ),
+        (
+            "gen_ai.usage.input_tokens,gen_ai.usage.cache_read.input_tokens,"
+            "gen_ai.usage.cache_creation.input_tokens,gen_ai.usage.output_tokens",
+            "100,60,30,9",
+        ),
+        (
+            "max_output_tokens,cached_tokens_cost,cache_read_rate,total_tokens,finish_reason,"
+            "span_id,turn,total_input_tokens,cached_prompt_tokens,cache_write_tokens,output_tokens",
+            "999,0.5,0.6,109,stop,a1,3,100,60,30,9",
+        ),
+    ],
+)
+def test_counts_are_found_under_any_ordinary_name(log_of, columns, cells):
+    [call] = log_of(f"model,{columns}\nm,{cells}\n").calls
+
+    assert (call.usage, call.labels) == (Usage(10, 60, 30, output=9), {})
+
+
+def test_writes_may_have_a_column_for_each_lifetime(log_of):
+    log = log_of(f"{HEADER},cache_write_5m_tokens,cache_write_1h_tokens\nm,100,9,10,20\n")
+
+    assert log.calls[0].usage == Usage(70, 0, 30, 20, 9, cache_known=True)
+
+
+def test_many_inputs_below_their_cached_part_show_that_a_model_counts_it_apart(log_of):
+    rows = "claude,5,1,60\n" * 3 + "claude,100,1,60\n" + "gpt,100,1,60\n" * 5 + "gpt,5,1,60\n"
+
+    log = log_of(f"model,input_tokens,output_tokens,cache_read_tokens\n{rows}")
+
+    assert [call.usage.uncached for call in log.calls] == [5, 5, 5, 100, *[40] * 5]
+    assert ":11: skipped" in log.warnings[0]
+    assert "claude is read as without its cached part" in log.warnings[1]
+
+
+def test_a_row_that_counts_its_requests_is_a_total(log_of):
+    day, single = log_of(f"{HEADER},requests\nm,5000000000,9,700\nm,5,1,1\n").calls
+
+    assert (day.clues.bucket, day.clues.requests, single.clues.bucket) == (True, 700, False)
+
+
 def test_a_blank_cache_count_is_unknown_and_a_zero_is_known(log_of):
     calls = log_of(f"{HEADER},cached_tokens\nm,5,1,\nm,5,1,n/a\nm,5,1,0\n").calls
 
@@ -47,7 +103,7 @@ def test_a_blank_cache_count_is_unknown_and_a_zero_is_known(log_of):
     ("text", "message"),
     [
         ("model,prompt_tokens\nm,5\n", "no column completion_tokens"),
-        (f"{HEADER},Model\nm,5,1,n\n", "column model twice"),
+        (f"{HEADER},Model\nm,5,1,n\n", "column model is there twice"),
         (f"{HEADER}\n", r"no billed call in this log \(usage CSV\)"),
     ],
 )
@@ -63,6 +119,7 @@ def test_a_file_that_cannot_be_used_says_why(log_of, text, message):
         ("m,5,1,6,", "exceeds the input"),
         ("m,5000000000,1,0,", "impossibly large"),
         ("m,5.5,1,0,", "whole number"),
+        ("m,1.23E+05,1,0,", "whole number"),
         ("m,#REF!,1,0,", "whole number"),
         (",5,1,0,", "empty"),
         ("m,5,1,0,noon", "time is not readable"),

@@ -32,7 +32,7 @@ class Line(Struct):
     error: Any = None
 
 
-_decode = msgspec.json.Decoder(Line).decode
+_decode = msgspec.json.Decoder(Line, strict=False).decode
 
 
 def recognise(record: Fields) -> bool:

@@ -32,7 +32,7 @@ class Pair(Struct):
     response: Received | None = None
 
 
-_decode = msgspec.json.Decoder(Pair).decode
+_decode = msgspec.json.Decoder(Pair, strict=False).decode
 
 
 def recognise(record: Fields) -> bool:

@@ -14,7 +14,7 @@ from coldspot.logs import (
     opencode,
     openhands,
     pi,
-    usage_csv,
+    usage_rows,
     usage_totals,
 )
 from coldspot.logs.reader import Format
@@ -43,7 +43,7 @@ FORMATS: tuple[Format, ...] = (
     # Usage exports
     usage_totals.JSON,
     usage_totals.CSV,
-    usage_csv.FORMAT,
+    usage_rows.FORMAT,
     # The exchange log, which takes any bare request or response
     exchange.FORMAT,
 )

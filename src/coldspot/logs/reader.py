@@ -14,6 +14,7 @@ from coldspot.logs.records import BROKEN, TOO_DEEP, mend
 
 MAX_TOKENS = 10**9
 MAX_BUCKET_TOKENS = 10**16
+IMPOSSIBLE = "a token count is negative, or the cached part exceeds the input"
 
 Fields = Mapping[str, Raw]
 """A JSON object, decoded one level deep."""
@@ -68,7 +69,7 @@ class Source(Found):
         """Keep a call, with anything picklable that `finish` needs to know about it."""
         if usage := call.usage:
             if min(usage.uncached, usage.read, usage.write, usage.write_long, usage.output) < 0:
-                raise InputError("a token count is negative, or the cached part exceeds the input")
+                raise InputError(IMPOSSIBLE)
             limit = MAX_BUCKET_TOKENS if call.clues.bucket else MAX_TOKENS
             if usage.uncached + usage.read + usage.write + usage.output > limit:
                 raise InputError("a token count is impossibly large")

@@ -24,6 +24,7 @@ _BLANKS = {"", "-", "null", "none", "nan", "na", "n/a", "#n/a", r"\n"}
 _TOTALS = {"Total", "TOTAL", "total", "Totals", "Grand Total", "Grand total", "Sum", "Summe"}
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:([,.'’\s])\d{2,3})?(?:([,.'’\s])\d{3})+(?:[.,]0{1,2})?")
 _DECIMAL = re.compile(r"(-?\d{1,18})(?:([.,])0+)?")
+_SCIENTIFIC = re.compile(r"\d[.,](\d+)[eE]\+?(\d\d?)")
 _SERIAL_DAYS = range(40_000, 60_000)
 """The years 2009 to 2064, as a spreadsheet numbers its days."""
 _SERIAL_EPOCH = 25_569
@@ -132,7 +133,7 @@ def load_as_json(
 
     def read_row(row: list[str], source: Source) -> None:
         cells = {
-            name: counts[cell] if name.endswith("_tokens") else cell
+            name: counts[cell] if name.endswith("_tokens") else cell.strip()
             for name, cell in zip(names, row, strict=True)
             if cell
         }
@@ -157,6 +158,8 @@ class Counts(dict[str, int | None]):
             count, self.decimal_mark = int(decimal[1]), decimal[2] or self.decimal_mark
         elif text.lower() in _BLANKS:
             count = None
+        elif (power := _SCIENTIFIC.fullmatch(text)) and len(power[1]) >= int(power[2]):
+            count = round(float(text.replace(",", ".")))  # With fewer digits it would be rounded.
         else:
             raise InputError("a token count is not a whole number")
         if len(self) < 2**18:

@@ -102,14 +102,14 @@ def finish(found: Found) -> list[Call]:
 
 
 def _call(row: Mapping[str, Any], source: Source) -> Call:
+    row = {name: value for name, value in row.items() if value not in (None, "")}
     if not row.keys() & {"uncached_input_tokens", "input_tokens"}:
         raise InputError("the row has no input tokens; export usage, not cost")
-    row = {name: value for name, value in row.items() if value not in (None, "")}
-    totals = convert(row, _Totals)
+    totals = convert(row, _Totals, strict=False)
     if totals.input_tokens is None:
         provider, long = "anthropic", totals.ephemeral_1h_input_tokens
         write = totals.ephemeral_5m_input_tokens + long
-        uncached, read = row["uncached_input_tokens"], totals.cache_read_input_tokens
+        uncached, read = totals.uncached_input_tokens or 0, totals.cache_read_input_tokens
     else:
         provider, long = "openai", totals.input_cache_write_12h_tokens
         read, write = totals.input_cached_tokens or 0, totals.input_cache_write_tokens

@@ -15,6 +15,8 @@ from coldspot.cli import app
 from coldspot.render.json import as_json
 from coldspot.report import Group
 from tests.render.samples import FINDING, TOTALS, report
+from tests.support.command import coldspot_json
+from tests.support.traffic import agent_loop, write_log
 
 DOCS = Path(__file__).parents[1] / "docs"
 SHARED = "--since --until --where --no-content --config --jobs --scheduler"
@@ -54,15 +56,17 @@ def test_a_command_has_an_example_in_its_help_and_its_flags_in_the_manual(comman
     assert [flag for flag in FLAGS[command].split() if f"`{flag}" not in manual] == []
 
 
-def test_help_loads_no_heavy_package():
+@pytest.mark.parametrize("args", [["--help"], ["report", "--help"]])
+def test_help_loads_neither_the_engine_nor_a_heavy_package(args):
     script = (
         "import sys; from coldspot.cli import app;"
-        "app(['report', '--help'], standalone_mode=False); print(*sys.modules)"
+        f"app({args}, standalone_mode=False); print(*sys.modules)"
     )
 
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
 
     heavy = {"genai_prices", "plotly", "jinja2", "dask", "distributed", "aiohttp", "rich"}
+    heavy |= {"coldspot.providers", "coldspot.analysis", "coldspot.logs", "coldspot.render.html"}
     assert "typer" in loaded
     assert heavy.isdisjoint(loaded)
 
@@ -75,3 +79,25 @@ def test_the_json_report_has_the_keys_of_its_schema_and_no_others():
     document = as_json(report(FINDING, groups=[Group(None, TOTALS, None)]))
 
     jsonschema.validate(json.loads(document), schema)
+
+
+def test_the_json_of_real_runs(tmp_path):
+    log = write_log(tmp_path / "log.jsonl", agent_loop(6, markers="none"))
+    schema = json.loads((DOCS / "report.schema.json").read_text("utf-8"))
+    explained, plan = coldspot_json("explain", log), coldspot_json("plan", log)
+    call, planned = explained["calls"][1], plan["calls"][0]
+    keys = {
+        "schema calls warnings": explained,
+        "id source time model conversation pause_seconds observed predicted repaired cost_usd "
+        "lost_usd breaks provider_reason": call,
+        "uncached_input cache_read cache_write output": call["observed"],
+        "cause path": call["breaks"][0],
+        "schema current_usd floor_usd best policies calls steps notes warnings": plan,
+        "name description cost_usd": plan["policies"][0],
+        "id markers": planned,
+        "path ttl": planned["markers"][0],
+    }
+
+    jsonschema.validate(coldspot_json("report", log, "--by", "day"), schema)
+    assert [" ".join(document) for document in keys.values()] == list(keys)
+    assert explained["schema"] == plan["schema"] == 1

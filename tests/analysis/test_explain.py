@@ -1,8 +1,11 @@
 """Call by call, as a list and as charts."""
 
+import pytest
 from pytest import approx
 
 from tests.diagnose.counted import READ, WRITE, analysis, call, loop
+from tests.support.command import coldspot_json
+from tests.support.traffic import agent_loop, write_log
 
 
 def test_each_call_has_its_breaks_and_a_cold_start_has_none():
@@ -16,6 +19,29 @@ def test_each_call_has_its_breaks_and_a_cold_start_has_none():
     assert [each.cause for each in last.breaks] == ["rewritten"]
     assert (last.pause_seconds, last.lost_usd) == (20, approx(11_000 * (WRITE - READ)))
     assert (last.observed.cache_read, last.repaired.cache_read) == (0, 11_000)
+
+
+@pytest.mark.parametrize("bodies", [True, False])
+def test_a_call_served_in_full_has_no_break_though_its_write_was_too_dear(tmp_path, bodies):
+    log = write_log(tmp_path / "log.jsonl", agent_loop(ttl="1h"), bodies=bodies, session="s")
+
+    first, *served = coldspot_json("explain", log)["calls"]
+
+    assert [each["cause"] for each in first["breaks"]] == ["ttl_too_long"]
+    assert [each["breaks"] for each in served] == [[]] * 11
+
+
+def test_lone_calls_share_a_chart_and_the_costliest_conversation_leads():
+    lone = [call(9_000 * i, 100, session=str(i)) for i in range(5)]
+    talks = loop(3, session="cheap") + loop(2, first=90_000, start=5, session="dear")
+
+    drawn = analysis(lone + talks).charts().conversations
+
+    assert [(c.name, c.length) for c in drawn] == [
+        ("dear", 2),
+        ("cheap", 3),
+        ("Calls on their own", 5),
+    ]
 
 
 def test_charts_stay_small_and_show_the_stretch_that_lost_most():

@@ -93,6 +93,16 @@ def test_no_content_quotes_nothing(log, format):
     assert "Current time" not in run("report", log, "--format", format, "--no-content").stdout
 
 
+@pytest.mark.parametrize(
+    ("args", "start"),
+    [("r.JSON", "{"), ("r.md", "# Prompt"), ("r.txt", "15 calls"), ("r.json --format csv", "id,")],
+)
+def test_the_name_of_the_output_chooses_the_format_unless_one_is_given(log, args, start):
+    run("report", log, "--output", *args.split())
+
+    assert log.with_name(args.split()[0]).read_text("utf-8").startswith(start)
+
+
 def test_by_gives_a_row_for_each_group(log):
     rows = run("report", log, "--by", "day", "--format", "csv").stdout.splitlines()
 
@@ -134,6 +144,7 @@ def test_a_bad_line_is_a_warning_beside_the_result(log):
         (f"report log.jsonl --output {'x' * 300}", "Choose another place"),
         ("report log.jsonl --output ./log.jsonl", "overwrite the log"),
         ("diff log.jsonl log.jsonl", "coldspot explain"),
+        ("diff - -", "Give a file for the other"),
         ("diff absent.json log.jsonl", "absent.json: cannot be read"),
     ],
 )
@@ -165,6 +176,7 @@ def test_diff_reads_bodies_and_exchange_lines_as_they_are_saved(log):
     healthy, broken = diff(0, 1), diff(13, 14)
     assert (healthy.exit_code, broken.exit_code) == (0, 1)
     assert "system[0]: volatile_text" in broken.stdout
+    assert "behind the last marker" in broken.stdout
 
 
 def test_strict_diff_counts_what_lies_behind_the_last_marker(tmp_path):
@@ -186,6 +198,12 @@ def test_a_closed_pipe_is_no_error(log):
 
     os.close(writing)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_closed_streams_are_no_error(log):
+    done = subprocess.run(["sh", "-c", '"$@" >&- 2>&-', "sh", *COLDSPOT, "report", log])
+
+    assert done.returncode == 0
 
 
 def test_a_terminal_without_unicode_gets_ascii_bars(log):

@@ -4,6 +4,7 @@ import io
 import msgspec
 import pytest
 from markdown_it import MarkdownIt
+from msgspec.structs import replace
 
 from coldspot.render.csv import report_csv
 from coldspot.render.explain import explanation_text
@@ -86,6 +87,10 @@ def test_advice_keeps_its_code_spans():
     document = report_markdown(report(notes=["Send `a[0]_b: <c>`, not a[0]."]))
 
     assert b"- Send `a[0]_b: <c>`, not a\\[0\\]." in document
+
+
+def test_markdown_carries_the_warnings_to_its_reader():
+    assert b"- Warning: Rough." in report_markdown(replace(report(), warnings=["Rough."]))
 
 
 def rows(sheet):

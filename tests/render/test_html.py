@@ -1,4 +1,5 @@
 import shutil
+from datetime import timedelta
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -7,6 +8,7 @@ from coldspot.render.html import report_html
 from coldspot.report import CallBreak, Charts, Group
 from tests.render.samples import (
     FINDING,
+    START,
     TOTALS,
     call,
     call_full_of,
@@ -47,7 +49,8 @@ def visit(browser, tmp_path):
 
 def test_the_page_draws_the_bill_the_change_and_the_calls(visit):
     paused = call(pause_seconds=600, breaks=[CallBreak("expired", None)])
-    result = report(FINDING, groups=[Group("search", TOTALS, FINDING.id)])
+    late = finding(first_seen=START + timedelta(days=1, hours=2))
+    result = report(late, groups=[Group("search", TOTALS, FINDING.id)])
     drawn = charts(call(), paused)
     drawn.conversations.append(drawn.conversations[0])
 
@@ -61,6 +64,8 @@ def test_the_page_draws_the_bill_the_change_and_the_calls(visit):
     assert "search\t412\t12%\t$41.20" in page.inner_text("table")
     assert "410 of 412" in page.inner_text("ul")
     assert page.locator("#periods .point").count() == 6
+    onsets = page.evaluate("periods.layout.annotations.slice(2).map(each => [each.text, each.x])")
+    assert onsets == [["#1", "2026-11-04 09:14:02"]]
 
     chart = page.locator("[data-conversation='1']")
     page.locator("summary").last.click()

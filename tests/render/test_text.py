@@ -1,12 +1,14 @@
 from datetime import UTC, datetime
 
 import pytest
+from msgspec.structs import replace
 
+from coldspot.diagnose.counts.misses import UPPER_BOUND
 from coldspot.render.explain import explanation_text
 from coldspot.render.figures import dates, percent, usd
 from coldspot.render.plan import plan_text
 from coldspot.render.text import report_text
-from coldspot.report import CallBreak, Example, Explanation, Group, Plan, PolicyCost, Window
+from coldspot.report import CallBreak, Example, Explanation, Group, Plan, PolicyCost, Replay, Window
 from tests.render.samples import FINDING, TOTALS, call, finding, report, uncoloured
 
 
@@ -33,7 +35,7 @@ def test_the_report_leads_with_money():
         "   Cause: volatile_text. Quality risk: low.",
         "   First seen 3 Nov 09:14 UTC at agent.jsonl:2",
         "",
-        "Expected: 38 cold starts, $1.10.",
+        "Expected: 38 cold starts that no fix avoids, $1.10.",
         "The replay matched the provider on 410 of 412 calls.",
     ]
 
@@ -46,12 +48,25 @@ def test_the_report_leads_with_money():
         ({"saving_usd": 0.0, "cost_usd": 0.0}, "1 No saving"),
         ({"saving_usd": 2.0}, "The misses cost $30.00 in all."),
         ({"estimated": True}, "Save ~$28.10"),
-        ({"cause": "rewritten"}, "Save up to $28.10"),
-        ({"cause": "rewritten"}, "saves up to $33.30"),
+        ({"fix": UPPER_BOUND}, "Save up to $28.10"),
+        ({"fix": UPPER_BOUND}, "saves up to $33.30"),
     ],
 )
 def test_a_figure_claims_no_more_than_is_known(changes, said):
     assert said in words(report(finding(**changes)))
+
+
+def test_an_upper_bound_stays_one_in_the_total_and_in_its_group():
+    both = finding(id="a", fix=UPPER_BOUND), finding(id="b", estimated=True)
+
+    said = words(report(*both, groups=[Group("ads", TOTALS, "a")]), by="team")
+
+    assert "saves up to $33.30" in said
+    assert "ads 412 12% $41.20 up to $33.30 1. volatile_text" in said
+
+
+def test_a_report_says_so_if_its_replay_was_not_checked():
+    assert "No replay could be checked" in words(replace(report(), replay=Replay(0, 0)))
 
 
 def test_what_is_unknown_never_reads_as_zero():
@@ -131,7 +146,7 @@ def test_explain_draws_each_call_and_marks_pauses_and_breaks():
     )
 
     lines = explained(call(), call(conversation=1, source="agent.jsonl:2"), broken).splitlines()
-    assert lines[6:10] == [
+    assert lines[7:11] == [
         "     1 09:14:02 █████████▒▒▒▒▒░░░░    5,000    3,000    2,000     $0.25    4,990",
         "                … a pause of 12 min",
         "     3 09:14:02 █████████▒▒▒▒▒░░░░    5,000    3,000    2,000     $0.25    4,990",
@@ -144,7 +159,7 @@ def test_explain_marks_estimates_and_unknowns():
     said = explained(call(observed=None), call(observed=None, predicted=None, cost_usd=None))
 
     estimated, unknown = said.splitlines()[-2:]
-    assert estimated.split()[3:] == ["~4,990", "~3,010", "~2,000", "~$0.25", "4,990"]
+    assert estimated.split()[3:] == ["~4,990", "~3,010", "~2,000", "~$0.25"]
     assert unknown.split()[2:] == ["n/a", "n/a", "n/a", "unpriced"]
 
 
@@ -165,7 +180,7 @@ def planned(current, *policies):
 def test_plan_ranks_policies_and_ends_with_what_to_send():
     said = planned(8.0, ("automatic", 2.0), ("none", 10.0))
 
-    assert said.startswith("Spent $8.00.")
+    assert said.startswith('Spent $8.00. The best policy costs $2.00, 75% less. It is "automatic".')
     assert "automatic $2.00 75% less ████ none $10.00 25% more" in said
     assert "(floor) $1.00" in said
     assert said.endswith('Add "cache_control".')

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coldspot.analysis.bill import Bill
-from coldspot.analysis.caveats import warnings
+from coldspot.analysis.caveats import estimates, warnings
 from coldspot.analysis.charts import charts
 from coldspot.analysis.explain import explain
 from coldspot.analysis.totals import report
@@ -59,7 +59,8 @@ class Analysis:
         from coldspot.plan import compare_policies
 
         chosen = choose(self.ledger, view)
-        current = Bill(self.ledger, chosen, self.catalog).cost
-        plan = compare_policies(self.ledger, chosen, self.catalog, current)
+        bill = Bill(self.ledger, chosen, self.catalog)
+        plan = compare_policies(self.ledger, chosen, self.catalog, bill.cost)
+        plan.notes.extend(estimates(bill))
         plan.warnings[:0] = warnings(self.log, self.ledger, chosen, self.catalog)
         return plan

@@ -7,7 +7,7 @@ from coldspot.analysis.bill import Bill, passes
 from coldspot.diagnose.ledger import Ledger
 from coldspot.logs import Log
 from coldspot.providers import Catalog
-from coldspot.report import Replay
+from coldspot.report import Finding, Replay, Window
 
 TRUSTED = 0.9
 """The share of calls on which the replay must agree with the provider to pass without a warning."""
@@ -53,6 +53,27 @@ def warnings(log: Log, ledger: Ledger, chosen: Sequence[int], catalog: Catalog) 
     return lines
 
 
+def onset(findings: Sequence[Finding], window: Window) -> list[str]:
+    """A monthly figure averages over every day, and so understates a fault that is new."""
+    top = findings[0] if findings else None
+    if not (top and top.monthly_usd and top.first_seen and top.last_seen):
+        return []
+    assert window.start and window.end
+    began = top.first_seen.date()
+    if not window.start.date() < began < top.last_seen.date() == window.end.date():
+        return []
+    day = f"{began.day} {began:%b}"
+    return [f"Finding 1 began on {day}: for its monthly rate since, add `--since {began}`."]
+
+
+def estimates(bill: Bill) -> list[str]:
+    note = (
+        f"The figures for {_count(bill.estimated, 'call')} with no usage are estimated from the "
+        "size of the request, and leave out output."
+    )
+    return [note] if bill.estimated else []
+
+
 def notes(ledger: Ledger, chosen: Sequence[int], bill: Bill) -> list[str]:
     bare = blind = summed = own_code = 0
     for call in map(ledger.calls.__getitem__, chosen):
@@ -74,10 +95,9 @@ def notes(ledger: Ledger, chosen: Sequence[int], bill: Bill) -> list[str]:
         "out of the hit rate.": blind,
         f"Billed but not judged: {_count(summed, 'record')} whose counts add up several "
         "calls.": summed,
-        f"The tokens and dollars of {_count(bill.estimated, 'call')} with no usage are estimated "
-        "from the size of the request.": bill.estimated,
     }
-    return [*dict.fromkeys(ledger.notes), *(line for line, holds in lines.items() if holds)]
+    said = [line for line, holds in lines.items() if holds]
+    return [*estimates(bill), *dict.fromkeys(ledger.notes), *said]
 
 
 def _count(number: int, noun: str) -> str:

@@ -30,7 +30,7 @@ def explain(ledger: Ledger, chosen: Sequence[int], catalog: Catalog) -> list[Exp
     wanted, numbers = set(chosen), conversations(ledger)
     breaks: dict[int, dict[CallBreak, float]] = defaultdict(lambda: defaultdict(float))
     for fault in ledger.faults:
-        premium = fault.evidence == "content" and fault.cause in PREMIUMS
+        premium = fault.cause in PREMIUMS
         for claim in fault.claims:
             if not (claim.missed and claim.call in wanted):
                 continue

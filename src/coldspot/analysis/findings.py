@@ -9,11 +9,15 @@ from msgspec import Struct
 from xxhash import xxh3_64_hexdigest
 
 from coldspot.analysis.view import moment
+from coldspot.diagnose.breaks import prefix_breaks
 from coldspot.diagnose.causes import RISKS
-from coldspot.diagnose.ledger import Fault, Ledger
+from coldspot.diagnose.ledger import NONE, Fault, Ledger
+from coldspot.providers import Catalog
 from coldspot.report import Example, Finding
 
 Key = tuple[str, str]
+SIBLINGS = 200
+"""How many calls back to look for one to quote against, where a call continues none."""
 
 
 class Share(Struct, eq=False):
@@ -51,7 +55,12 @@ def shares(ledger: Ledger, chosen: Sequence[int]) -> dict[Key, list[Share]]:
 
 
 def findings(
-    ledger: Ledger, found: dict[Key, list[Share]], bill: float, per_month: float | None, quote: bool
+    ledger: Ledger,
+    found: dict[Key, list[Share]],
+    bill: float,
+    per_month: float | None,
+    quote: bool,
+    catalog: Catalog,
 ) -> list[Finding]:
     """Largest first. Together they save no more than `bill`."""
     savings = {
@@ -69,12 +78,12 @@ def findings(
         priced = any(any(share.priced) for share in own)
         cost = fsum(fsum(compress(share.fault.claims.costs, share.priced)) for share in own)
         hidden_by = {other for share in own for other in share.fault.hidden_by} - {key}
-        source = ledger.calls[fault.claims.calls[at]].source
+        title, example = _example(ledger, fault, at, catalog)
         results.append(
             Finding(
                 id=finding_id(key),
                 cause=fault.cause,
-                title=fault.title,
+                title=title,
                 path=fault.claims.paths.get(at),
                 calls=len(missed),
                 cost_usd=max(0.0, cost) if priced else None,
@@ -87,7 +96,7 @@ def findings(
                 fix_with=sorted(finding_id(other) for other in hidden_by if other in found),
                 first_seen=moment(min(times, default=None)),
                 last_seen=moment(max(times, default=None)),
-                example=Example(source, fault.was, fault.now) if quote else Example(source),
+                example=example if quote else Example(example.source),
                 detail=_working(own, priced) | fault.detail,
             )
         )
@@ -102,6 +111,26 @@ def _earliest(ledger: Ledger, own: list[Share], time: float | None) -> tuple[Fau
         for at in share.missed
         if ledger.calls[share.fault.claims.calls[at]].time == time
     )
+
+
+def _example(ledger: Ledger, fault: Fault, at: int, catalog: Catalog) -> tuple[str, Example]:
+    """A title and excerpts for this claim. The fault's own are those of its very first call."""
+    calls, order, index = ledger.calls, ledger.order, fault.claims.calls[at]
+    call = calls[index]
+    if not (fault.was or fault.now):
+        return fault.title, Example(call.source)
+    missed = set(compress(fault.claims.calls, fault.claims.missed))
+    if index == next(filter(missed.__contains__, order)):
+        return fault.title, Example(call.source, fault.was, fault.now)
+    position, previous = order.index(index), ledger.previous[index]
+    earlier = order[max(0, position - SIBLINGS) : position] if previous == NONE else [previous]
+    for found in prefix_breaks([*map(calls.__getitem__, earlier), call], catalog).found:
+        if found.call is call and (found.cause, found.path) == (
+            fault.cause,
+            fault.claims.paths.get(at),
+        ):
+            return found.title, Example(call.source, found.was or None, found.now or None)
+    return fault.title, Example(call.source)
 
 
 def _working(own: list[Share], priced: bool) -> dict[str, float | int | str]:

@@ -48,7 +48,7 @@ def report(log: Log, ledger: Ledger, view: View, catalog: Catalog) -> Report:
         )
 
     bill, found = Bill(ledger, chosen, catalog), shares(ledger, chosen)
-    results = findings(ledger, found, bill.cost or 0.0, per_month, view.quote)
+    results = findings(ledger, found, bill.cost or 0.0, per_month, view.quote, catalog)
 
     groups = []
     if view.by:
@@ -65,14 +65,15 @@ def report(log: Log, ledger: Ledger, view: View, catalog: Catalog) -> Report:
         if view.by.lower() != "day":
             groups.sort(key=lambda g: (-g.totals.saving_usd, -(g.totals.cost_usd or 0)))
 
+    window = Window(moment(min(times, default=None)), moment(max(times, default=None)))
     return Report(
-        window=Window(moment(min(times, default=None)), moment(max(times, default=None))),
+        window=window,
         models=bill.models,
         replay=caveats.replay(ledger, chosen),
         totals=totals(chosen, bill, fsum(f.saving_usd for f in results), log.skipped_records),
         findings=results,
         groups=groups,
-        notes=caveats.notes(ledger, chosen, bill),
+        notes=caveats.onset(results, window) + caveats.notes(ledger, chosen, bill),
         warnings=caveats.warnings(log, ledger, chosen, catalog),
     )
 

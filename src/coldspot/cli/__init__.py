@@ -4,6 +4,8 @@ Commands import the engine inside their function, so that `--help` starts at onc
 """
 
 import gc
+import os
+import sys
 from typing import Annotated, Any
 
 from typer import Exit, Option, Typer
@@ -45,7 +47,7 @@ app.command()(explain)
 app.command()(diff)
 app.command()(plan)
 app.command()(check)
-app.command()(proxy)
+app.command(short_help="Record any client's calls, and print each miss as it happens.")(proxy)
 app.command()(rules)
 
 
@@ -75,6 +77,8 @@ def _coldspot(
 def main() -> None:
     # A log makes millions of objects and no cycles, so collecting often only costs time.
     gc.set_threshold(1_000_000, 100, 100)
+    for name in "stdout", "stderr":  # None, where the caller has closed it
+        setattr(sys, name, getattr(sys, name) or open(os.devnull, "w"))  # noqa: SIM115, PTH123
     try:
         app()
     finally:

@@ -2,29 +2,31 @@
 
 from contextlib import chdir
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from coldspot.cli.demo_log import write_demo_log
 from coldspot.cli.options import Logs
 from coldspot.cli.output import warn
-from coldspot.cli.report import Format, Output, publish
+from coldspot.cli.report import Format, Output, choose_format, publish
 
 BANNER = "A generated log with three planted faults. For yours: coldspot report PATH"
 
 
-def demo(format: Format = "text", output: Output = None) -> None:
+def demo(format: Format = None, output: Output = None) -> None:
     """Report on a generated agent log with a few faults.
 
     \b
     Examples:
       coldspot demo
-      coldspot demo --format html --output demo.html
+      coldspot demo --output demo.html
     """
-    logs = Logs(["generated.jsonl"], jobs=1)
+    from tempfile import TemporaryDirectory
+
+    from coldspot.cli.demo_log import write_demo_log
+
+    logs, chosen = Logs(["generated.jsonl"], jobs=1), choose_format(format, output)
     # From inside the folder, the log has a short name and no coldspot.toml applies.
     with TemporaryDirectory() as folder, chdir(folder):
         write_demo_log(Path(logs.paths[0]))
         analysis = logs.analyze()
-    if format in ("json", "csv"):
+    if chosen in ("json", "csv"):
         warn([BANNER], "note")
-    publish(analysis, logs.view(), format, output, BANNER)
+    publish(analysis, logs.view(), chosen, output, BANNER)

@@ -8,7 +8,6 @@ from typer import Argument, Exit, Option
 
 from coldspot.calls import Call, InputError
 from coldspot.cli.output import show
-from coldspot.render.text import break_text
 
 _ADVICE = "Give a file with one request, or for a whole log use coldspot explain."
 
@@ -29,10 +28,16 @@ def diff(
       coldspot diff turn-1.json turn-2.json
     """
     from coldspot.compare import locate
+    from coldspot.diagnose.breaks import prefix_breaks
     from coldspot.providers import Catalog
+    from coldspot.render.text import break_text
 
-    found = locate(_call(previous), _call(following), Catalog(), strict)
-    show(break_text(found, strict))
+    if previous == following == "-":
+        raise InputError("Only one side can come from stdin. Give a file for the other.")
+    before, after, catalog = _call(previous), _call(following), Catalog()
+    found = locate(before, after, catalog, strict)
+    fixes = {each.cause: each.fix for each in prefix_breaks([before, after], catalog).found}
+    show(break_text(found, strict, fixes.get(found.cause, "") if found else ""))
     if found:
         raise Exit(1)
 

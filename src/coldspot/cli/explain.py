@@ -2,8 +2,6 @@
 
 from coldspot.cli.options import Logs, TextOrJson, reads_logs
 from coldspot.cli.output import show, warn
-from coldspot.render.explain import explanation_text
-from coldspot.render.json import as_json
 
 
 @reads_logs
@@ -15,6 +13,9 @@ def explain(logs: Logs, format: TextOrJson = "text") -> None:
       coldspot explain agent.jsonl
       coldspot explain logs/ --where session=4f2a --format json
     """
+    from coldspot.render.explain import explanation_text
+    from coldspot.render.json import as_json
+
     result = logs.analyze().explain(logs.view())
     warn(result.warnings)
     show(as_json(result) if format == "json" else explanation_text(result))

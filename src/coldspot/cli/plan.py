@@ -2,8 +2,6 @@
 
 from coldspot.cli.options import Logs, TextOrJson, reads_logs
 from coldspot.cli.output import show, warn
-from coldspot.render.json import as_json
-from coldspot.render.plan import plan_text
 
 
 @reads_logs
@@ -15,6 +13,9 @@ def plan(logs: Logs, format: TextOrJson = "text") -> None:
       coldspot plan agent.jsonl
       coldspot plan logs/ --where team=search --format json
     """
+    from coldspot.render.json import as_json
+    from coldspot.render.plan import plan_text
+
     result = logs.analyze().plan(logs.view())
     warn(result.warnings)
     show(as_json(result) if format == "json" else plan_text(result))

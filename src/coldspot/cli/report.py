@@ -10,17 +10,16 @@ from typer import BadParameter, Option
 from coldspot.calls import InputError
 from coldspot.cli.options import Logs, reads_logs
 from coldspot.cli.output import show, warn
-from coldspot.render.csv import report_csv
-from coldspot.render.html import report_html
-from coldspot.render.json import as_json
-from coldspot.render.markdown import report_markdown
-from coldspot.render.text import report_text
 
 if TYPE_CHECKING:
     from coldspot.analysis import Analysis, View
 
 
-def _installed(format: str) -> str:
+_SUFFIXES = {".json": "json", ".md": "markdown", ".csv": "csv", ".html": "html", ".htm": "html"}
+
+
+def choose_format(format: str | None, output: Path | None) -> str:
+    format = format or _SUFFIXES.get(output.suffix.lower() if output else "", "text")
     if format == "html" and not (find_spec("jinja2") and find_spec("plotly")):
         raise InputError("--format html needs an extra. Run: pip install 'coldspot[html]'")
     return format
@@ -34,8 +33,11 @@ def _in_a_folder(output: Path | None) -> Path | None:
 
 
 Format = Annotated[
-    Literal["text", "json", "markdown", "csv", "html"],
-    Option(case_sensitive=False, callback=_installed, help="html is one offline page, with charts."),
+    Literal["text", "json", "markdown", "csv", "html"] | None,
+    Option(
+        case_sensitive=False,
+        help="html is one offline page, with charts. Default: as --output's name ends, else text.",
+    ),
 ]
 Output = Annotated[
     Path | None,
@@ -51,7 +53,7 @@ Output = Annotated[
 @reads_logs
 def report(
     logs: Logs,
-    format: Format = "text",
+    format: Format = None,
     output: Output = None,
     by: Annotated[
         str | None,
@@ -64,25 +66,28 @@ def report(
     Examples:
       coldspot report agent.jsonl
       coldspot report logs/ --by team --since 2026-11-01
-      coldspot report logs/ --format html --output report.html
+      coldspot report logs/ --output report.html
     """
     if output and output.resolve() in (Path(path).resolve() for path in logs.paths):
         raise BadParameter(
             "That would overwrite the log. Name another file.", param_hint="--output"
         )
-    publish(logs.analyze(), logs.view(by), format, output)
+    chosen = choose_format(format, output)
+    publish(logs.analyze(), logs.view(by), chosen, output)
 
 
 def publish(
     analysis: "Analysis", view: "View", format: str, output: Path | None, banner: str = ""
 ) -> None:
+    from coldspot.render import csv, html, json, markdown, text
+
     result = analysis.report(view)
     formats: dict[str, Callable[[], str | bytes]] = {
-        "text": lambda: report_text(result, view.by, banner),
-        "json": lambda: as_json(result),
-        "markdown": lambda: report_markdown(result, view.by, banner),
-        "csv": lambda: report_csv(result, view.by),
-        "html": lambda: report_html(result, analysis.charts(view), view.by, banner),
+        "text": lambda: text.report_text(result, view.by, banner),
+        "json": lambda: json.as_json(result),
+        "markdown": lambda: markdown.report_markdown(result, view.by, banner),
+        "csv": lambda: csv.report_csv(result, view.by),
+        "html": lambda: html.report_html(result, analysis.charts(view), view.by, banner),
     }
     warn(result.warnings)
     show(formats[format](), output)

@@ -25,10 +25,12 @@ def explanation_text(explanation: Explanation) -> str:
         f"{paint(*_READ)} read from cache  {paint(*_WRITTEN)} written to it  "
         f"{paint(*_UNCACHED)} uncached"
     ]
-    if any(call.predicted for call in explanation.calls):
+    if any(call.predicted and call.observed for call in explanation.calls):
         legend.append("replay: the read that coldspot predicted")
     if any(call.observed is None for call in explanation.calls):
         legend.append("~ marks an estimate: the call has no usage of its own")
+    if any(call.breaks for call in explanation.calls):
+        legend.append("^ marks a break; `coldspot report` gives its fix")
     sections = {
         f"Conversation {number}": calls for number, calls in conversations.items() if len(calls) > 1
     }
@@ -40,7 +42,7 @@ def explanation_text(explanation: Explanation) -> str:
 def _section(name: str, calls: list[ExplainedCall]) -> Iterator[str]:
     largest = max(sum(split(call.observed or call.predicted)) for call in calls)
     yield paint(f"{name} · {count(len(calls), 'call')}", "bold")
-    replayed = any(call.predicted for call in calls)
+    replayed = any(call.predicted and call.observed for call in calls)
     setting = None
     for call in calls:
         file, _, line = call.source.rpartition(":")
@@ -67,7 +69,7 @@ def _row(call: ExplainedCall, line: str, largest: int) -> str:
         _stacked_bar(split(tokens), largest),
         *counts,
         usd(None) if call.cost_usd is None else about + usd(call.cost_usd),
-        number(call.predicted.cache_read) if call.predicted else "",
+        number(call.predicted.cache_read) if call.predicted and call.observed else "",
     ).rstrip()
 
 

@@ -1,7 +1,7 @@
 """The report as one page that works offline. Its template, style and script are in page/."""
 
+from collections import defaultdict
 from html import escape
-from importlib.resources import files
 
 from coldspot.render import figures, wording
 from coldspot.render.escape import plain, plain_lines
@@ -10,9 +10,12 @@ from coldspot.render.figures import percent, usd
 from coldspot.report import Charts, ExplainedCall, Period, Report, Tokens
 
 ROWS_SHOWN = 100
+ONSETS_SHOWN = 3
 
 
 def report_html(report: Report, charts: Charts, by: str | None = None, banner: str = "") -> bytes:
+    from importlib.resources import files
+
     from jinja2 import Environment, StrictUndefined
     from plotly.offline import get_plotlyjs  # type: ignore[import-untyped]
 
@@ -41,6 +44,7 @@ def report_html(report: Report, charts: Charts, by: str | None = None, banner: s
                 for each in charts.conversations
             ],
             "periods": [_period(period) for period in charts.periods],
+            "onsets": _onsets(report, charts),
             "periodSeconds": charts.period_seconds,
         },
         style=(page / "report.css").read_text("utf-8"),
@@ -91,6 +95,16 @@ def _period(period: Period) -> dict[str, object]:
             f"spent {usd(period.cost_usd)} · lost {usd(period.lost_usd)}",
         ),
     }
+
+
+def _onsets(report: Report, charts: Charts) -> list[dict[str, object]]:
+    """The period in which each large finding first appears, unless it was there from the start."""
+    ranks = defaultdict(list)
+    for rank, finding in enumerate(report.findings[:ONSETS_SHOWN], 1):
+        begun = [p for p in charts.periods if finding.first_seen and p.start <= finding.first_seen]
+        if len(begun) > 1:
+            ranks[_period(begun[-1])["start"]].append(f"#{rank}")
+    return [{"start": start, "label": " ".join(own)} for start, own in ranks.items()]
 
 
 def _hover(*lines: str) -> str:

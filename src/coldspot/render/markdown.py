@@ -21,8 +21,8 @@ def report_markdown(report: Report, by: str | None = None, banner: str = "") -> 
         blocks += [f"## By {markdown(by)}", _table(wording.group_table(report, by), "<>>>><")]
     for rank, finding in enumerate(report.findings, 1):
         blocks += _finding(rank, finding, report, by)
-    if notes := wording.caveats(report) + report.notes:
-        blocks += ["## Notes", "\n".join(f"- {_advice(note)}" for note in notes)]
+    notes = [*wording.caveats(report), *report.notes, *(f"Warning: {w}" for w in report.warnings)]
+    blocks += ["## Notes", "\n".join(f"- {_advice(note)}" for note in notes)]
     return ("\n\n".join(filter(None, blocks)) + "\n").encode()
 
 

@@ -19,6 +19,8 @@ def plan_text(plan: Plan) -> str:
     notes = list(plan.notes)
     if plan.floor_usd is not None:
         notes.insert(0, "The floor is the least that any markers could cost, given foresight.")
+    if rows:
+        notes.insert(0, "A marker asks the provider to cache the prompt up to that point.")
     steps = [line for step in plan.steps for line in wrap(step, 3)]
     return paragraphs(
         _verdict(plan),
@@ -34,8 +36,11 @@ def _verdict(plan: Plan) -> list[str]:
         return ["No policy could be priced for these calls."]
     if best.cost_usd >= plan.current_usd - 1e-9:
         return [f"Spent {usd(plan.current_usd)}. No other policy would have cost less."]
-    heading = f"Spent {usd(plan.current_usd)}. With {best.name}: {usd(best.cost_usd)}."
-    return [paint(line, "bold") for line in wrap(heading)] + wrap(best.description)
+    change = _change(best.cost_usd, plan.current_usd)
+    heading = (
+        f"Spent {usd(plan.current_usd)}. The best policy costs {usd(best.cost_usd)}, {change}."
+    )
+    return [paint(heading, "bold"), *wrap(f'It is "{best.name}". {best.description}')]
 
 
 def _change(cost: float, current: float | None) -> str:

@@ -48,6 +48,8 @@ def overview_text(catalog: Catalog) -> str:
         table(rows, "<>>>>>><"),
         [plain(f"{name} is {model}") for name, model in catalog.config.aliases.items()],
         wrap(
+            "`write` and `long` are cache writes for the short and the long lifetime. `minimum` is "
+            "the fewest tokens that are cached.\n"
             f"From the providers' documents of {checked[0]} to {checked[-1]}, and genai-prices "
             f"{version('genai-prices')}, which prices many more models. For one model's rules, "
             "other prices and sources: coldspot rules MODEL"
@@ -80,7 +82,10 @@ def _facts(rules: Rules) -> Iterator[tuple[str, str]]:
     yield "Minimum", f"{rules.minimum:,} tokens"
     yield "Lifetime", _lifetimes(rules)
     if rules.cache == "markers":
-        yield "Markers", f"At most {rules.max_markers}. Each tests {rules.lookback} positions."
+        yield (
+            "Markers",
+            f"At most {rules.max_markers}. Each finds an entry up to {rules.lookback} blocks back.",
+        )
     else:
         yield "Hits", f"{rules.reliability:.0%} of intact prefixes, unless the log shows otherwise"
     for section, loss in _LOSSES.items():

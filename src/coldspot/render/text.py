@@ -80,9 +80,9 @@ def _details(finding: Finding, report: Report, by: str | None) -> list[str]:
     ]
 
 
-def break_text(found: Break | None, strict: bool) -> str:
+def break_text(found: Break | None, strict: bool, fix: str = "") -> str:
     if found is None:
         part = "all of the first" if strict else "all that the first one caches"
         return f"No break: the second request repeats {part}.\n"
     heading = f"The prefix breaks at {paint(plain(found.path), 'bold')}: {found.cause}"
-    return paragraphs([heading, *was_now(found.was, found.now, INDENT)])
+    return paragraphs([heading, *was_now(found.was, found.now, INDENT), *wrap(fix, INDENT)])

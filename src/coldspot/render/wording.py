@@ -9,6 +9,8 @@ from coldspot.report import Finding, Report, Totals
 
 MODELS_NAMED = 2
 GROUPS_NAMED = 5
+UPPER_BOUND = "upper bound"
+"""A fix says so where counts show a loss but cannot prove that it is recovered."""
 RISKS = {
     "none": "none (the model sees the same prompt)",
     "low": "low (the same information, placed differently)",
@@ -58,7 +60,8 @@ def _worth_of_caching(totals: Totals) -> str:
         return ""
     extra = totals.cost_usd / totals.no_cache_usd - 1
     if abs(extra) < 1e-9:
-        return "caching saves you nothing"
+        used = totals.cache_read or totals.cache_write
+        return "caching saves you nothing" if used else "nothing was cached"
     if extra > 0:
         return f"caching costs you {percent(extra)} extra"
     return f"caching saves you {percent(-extra)}"
@@ -67,14 +70,14 @@ def _worth_of_caching(totals: Totals) -> str:
 def _total_saving(report: Report) -> str:
     totals = report.totals
     hedges = {_hedge(finding) for finding in report.findings if finding.saving_usd > 0}
-    saving = f"saves {max(hedges, default='')}{usd(totals.saving_usd)}"  # the weakest claim
+    saving = f"saves {max(hedges, key=len, default='')}{usd(totals.saving_usd)}"  # the weakest
     if totals.monthly_usd is None:
         return saving
     return f"{saving}, about {rough_usd(totals.monthly_usd)} a month"
 
 
 def _hedge(finding: Finding) -> str:
-    if finding.saving_usd > 0 and (finding.cause == "rewritten" or "upper bound" in finding.fix):
+    if finding.saving_usd > 0 and UPPER_BOUND in finding.fix:
         return "up to "
     return "~" if finding.estimated else ""
 
@@ -95,6 +98,8 @@ def facts(finding: Finding, report: Report, at_length: bool = False) -> list[str
         said.append("Not counted as a saving.")
     elif not at_length and (finding.cost_usd or 0) > 1.25 * finding.saving_usd:
         said.append(f"The misses cost {usd(finding.cost_usd)} in all.")
+    elif at_length and finding.cost_usd and finding.saving_usd > finding.cost_usd + 0.005:
+        said.append("The fix also makes other tokens cheaper.")
     if others := [str(rank) for id_, rank in ranks(report).items() if id_ in finding.fix_with]:
         said.append(f"Pays in full only if you also fix {' and '.join(others)}.")
     if finding.saving_usd > 0 or finding.quality_risk != "none":
@@ -118,7 +123,7 @@ def owners(finding: Finding, report: Report, by: str | None) -> str:
     if not by or not keys or by.lower() == "day":
         return ""
     more = f" and {len(keys) - GROUPS_NAMED:,} more" if len(keys) > GROUPS_NAMED else ""
-    return f"For {by} {', '.join(keys[:GROUPS_NAMED])}{more}."
+    return f"The main finding for {', '.join(keys[:GROUPS_NAMED])}{more}."
 
 
 def ranks(report: Report) -> dict[str, int]:
@@ -136,13 +141,14 @@ def caveats(report: Report) -> list[str]:
     totals, replay, said = report.totals, report.replay, []
     if totals.expected_calls:
         cost = f", {usd(totals.expected_usd)}" if totals.expected_usd is not None else ""
-        said.append(f"Expected: {count(totals.expected_calls, 'cold start')}{cost}.")
+        starts = count(totals.expected_calls, "cold start")
+        said.append(f"Expected: {starts} that no fix avoids{cost}.")
     if replay.compared:
         calls = count(replay.compared, "call")
         said.append(f"The replay matched the provider on {number(replay.matched)} of {calls}.")
-    if totals.estimated_calls:
-        said.append(f"~ marks an estimate: no usage on {count(totals.estimated_calls, 'call')}.")
-    elif any(_hedge(finding) == "~" for finding in report.findings):
+    else:
+        said.append("No replay could be checked against the provider.")
+    if totals.estimated_calls or any(_hedge(finding) == "~" for finding in report.findings):
         said.append("~ marks an estimate.")
     if totals.unpriced_calls:
         said.append(f"The dollars leave out {count(totals.unpriced_calls, 'unpriced call')}.")
@@ -154,12 +160,14 @@ def caveats(report: Report) -> list[str]:
 def group_table(report: Report, by: str) -> list[list[str]]:
     """A header, then a row for each group."""
     top = {f.id: f"{rank}. {f.cause}" for rank, f in enumerate(report.findings, 1)}
+    hedges = {f.id: _hedge(f) for f in report.findings if f.saving_usd > 0}
     rows = [[by, "Calls", "Hit rate", "Spent", "To save", "Main finding"]]
     for group in report.groups:
-        totals = group.totals
+        totals, main = group.totals, group.top_finding or ""
         saving = usd(None if totals.cost_usd is None else totals.saving_usd)
+        saving = hedges.get(main, "") + saving if totals.saving_usd else saving
         figures = number(totals.calls), percent(totals.hit_rate), usd(totals.cost_usd), saving
-        rows.append([group.key or "(none)", *figures, top.get(group.top_finding or "", "")])
+        rows.append([group.key or "(none)", *figures, top.get(main, "")])
     return rows
 
 

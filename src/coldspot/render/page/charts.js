@@ -3,9 +3,12 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 const column = (rows, key) => rows.map((row) => row[key]);
+const dotted = (x) => ({
+  type: "line", x0: x, x1: x, y0: 0, y1: 1, layer: "below", line: { color: colour("soft"), width: 1, dash: "dot" },
+});
 
 // A chart is one or two panels over one x axis, each with a heading.
-function draw(element, traces, { headings, x, upper, lower, ...layout }) {
+function draw(element, traces, { headings, x, upper, lower, labels = [], ...layout }) {
   const axis = { gridcolor: colour("rule"), zeroline: false, fixedrange: true, automargin: true, ticklabelstandoff: 5 };
   const y = { ...axis, rangemode: "tozero", nticks: 4 };
   const annotations = headings.map((text, panel) => ({
@@ -22,7 +25,7 @@ function draw(element, traces, { headings, x, upper, lower, ...layout }) {
     font: { family: getComputedStyle(element).fontFamily, size: 12, color: colour("soft") },
     hoverlabel: { align: "left", bgcolor: colour("card"), bordercolor: colour("soft"), font: { color: colour("ink") } },
     paper_bgcolor: "transparent", plot_bgcolor: "transparent", showlegend: false,
-    annotations, ...layout,
+    annotations: [...annotations, ...labels], ...layout,
   }, { displayModeBar: false, responsive: true });
 }
 
@@ -42,9 +45,9 @@ function drawConversation(element) {
     marker: { symbol: "triangle-down", size: 8, color: colour("ink") }, cliponaxis: false,
     hovertext: column(broken, "billedHover"), hoverinfo: "text",
   };
-  const pauses = calls.filter((call) => call.pause).map(({ position }) => ({
-    type: "line", x0: position - 0.5, x1: position - 0.5, yref: "y domain", y0: 0, y1: 1,
-    layer: "below", line: { color: colour("soft"), width: 1, dash: "dot" },
+  // A pause that did no harm is only a tick: a long session has dozens.
+  const pauses = calls.filter((call) => call.pause).map(({ position, broke }) => ({
+    ...dotted(position - 0.5), yref: "y domain", y0: broke ? 0 : 0.94,
   }));
   const tokens = { range: [0, 1.14 * top], tickformat: "~s" };
   const fixed = calls.some((call) => String(call.repaired) !== String(call.billed));
@@ -57,20 +60,27 @@ function drawConversation(element) {
 }
 
 function drawPeriods(element) {
-  const { periods, periodSeconds } = data;
+  const { periods, periodSeconds, onsets } = data;
   const shared = { x: column(periods, "start"), hovertext: column(periods, "hover"), hoverinfo: "text" };
   const bars = (key, name) => ({
     ...shared, type: "bar", yaxis: "y2", y: column(periods, key), width: 850 * periodSeconds,
     marker: { color: colour(name), line: { width: 0 } },
   });
+  const largest = Math.max(...column(periods, "cost"));
   const hitRate = {
     ...shared, type: "scatter", mode: "lines+markers", y: column(periods, "hitRate"), cliponaxis: false,
     line: { color: colour("read"), width: 1.5 }, marker: { color: colour("read"), size: 6 },
   };
   draw(element, [hitRate, bars("cost", "uncached"), bars("lost", "written")], {
     headings: ["Hit rate", "Dollars"],
-    x: { type: "date", nticks: 7, tickangle: 0 }, upper: { range: [0, 1.05], tickformat: ".0%" }, lower: { tickprefix: "$" },
+    x: { type: "date", nticks: Math.min(periods.length + 1, Math.floor(element.clientWidth / 100)) + 1, tickangle: 0 },
+    upper: { range: [0, 1.05], tickformat: ".0%" },
+    lower: { tickprefix: "$", tickformat: largest >= 0.04 && largest < 4 ? ".2f" : ",~r" },
     barmode: "overlay",
+    shapes: onsets.map(({ start }) => ({ ...dotted(start), yref: "paper" })),
+    labels: onsets.map(({ start, label }) => ({
+      text: label, x: start, y: 1, yref: "paper", yanchor: "bottom", showarrow: false,
+    })),
   });
 }
 

@@ -29,12 +29,13 @@ def read(
     notes = Notes()
     pieces = [piece for file in find_files(paths, notes) for piece in split(file)]
     unfinished: dict[Callable[[Found], list[Call]] | None, Found] = defaultdict(Found)
-    lines_before, recognised = 0, Notes()
+    lines_before, recognised, is_known = 0, Notes(), False
     for piece, (format, found, lines) in _readings(pieces, executor, progress):
         lines_before = lines_before if piece.start else 0
         notes.extend(found.notes, lines_before)
         unfinished[format.finish if format else None].extend(found, lines_before)
         lines_before += lines
+        is_known |= format is not None
         if format and not found.calls and not found.notes.skipped:
             recognised.warn(piece.file.name, f"no billed call in this log ({format.name})")
 
@@ -46,6 +47,8 @@ def read(
         notes.extend(recognised)
         known = ", ".join(dict.fromkeys(format.name for format in FORMATS))
         advice = f"Give a log that holds calls to a model, in one of these formats: {known}."
+        if is_known:
+            advice = "Mend what is named above, or give a log that holds calls to a model."
         raise InputError("\n".join(["No call could be read.", *notes.lines(), advice]))
     follow_chains(calls)
     return Log(calls, notes.skipped, notes.lines())

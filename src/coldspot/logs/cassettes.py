@@ -11,7 +11,7 @@ from msgspec import Raw
 from coldspot.apis.bodies import Json, dig
 from coldspot.calls import InputError
 from coldspot.logs.captures import asks_for_generation, captured_call, rerouted
-from coldspot.logs.reader import Fields, Format, Source, at
+from coldspot.logs.reader import Fields, Format, Source, at, elements_of, fields_of
 from coldspot.logs.records import MAX_RECORD, TOO_LARGE
 from coldspot.logs.times import epoch
 
@@ -41,9 +41,9 @@ def recognise(record: Fields) -> bool:
 
 
 def read(record: bytes, source: Source) -> None:
-    fields = msgspec.json.decode(record, type=dict[str, Raw])
+    fields = fields_of(record)
     interactions = next(fields[key] for key in _LISTS if key in fields)
-    source.each(_read_raw, msgspec.json.decode(interactions, type=list[Raw]))
+    source.each(_read_raw, elements_of(interactions))
 
 
 def _read_raw(raw: Raw, source: Source) -> None:

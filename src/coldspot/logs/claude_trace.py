@@ -8,7 +8,7 @@ from msgspec import Raw, Struct
 from coldspot.apis import Request
 from coldspot.logs.captures import asks_for_generation, captured_call, rerouted
 from coldspot.logs.reader import Fields, Format, Source, at
-from coldspot.logs.times import epoch
+from coldspot.logs.times import set_times
 
 
 class Sent(Struct):
@@ -49,9 +49,7 @@ def read(record: bytes, source: Source) -> None:
         source, sent.url, sent.body, response, sent.headers | received.headers
     ):
         call.route = rerouted(call.route, client="Claude Code")
-        call.time, answered = epoch(sent.timestamp), epoch(received.timestamp)
-        if call.time and answered:
-            call.first_byte = max(answered - call.time, 0)
+        set_times(call, sent.timestamp, received.timestamp)
         source.add(call)
 
 

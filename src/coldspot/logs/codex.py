@@ -8,7 +8,15 @@ from msgspec.json import Decoder, decode
 from msgspec.structs import astuple
 
 from coldspot.calls import Call, InputError, Usage
-from coldspot.logs.reader import Fields, Format, Source, shared_labels, shared_route, text_at
+from coldspot.logs.reader import (
+    Fields,
+    Format,
+    Source,
+    fields_of,
+    shared_labels,
+    shared_route,
+    text_at,
+)
 from coldspot.logs.times import epoch
 from coldspot.logs.transcript import Entry, chain, link, project, without_copies
 
@@ -85,9 +93,9 @@ def read(raw: bytes, source: Source) -> None:
     line.payload.info = line.payload.info.copy()
     about: _Thread | _Settings | None = None
     if line.type == "session_meta":
-        about = _thread(decode(raw, type=dict[str, Raw]))
+        about = _thread(fields_of(raw))
     elif line.type == "turn_context":
-        about = decode(decode(raw, type=dict[str, Raw])["payload"], type=_Settings)
+        about = decode(fields_of(raw)["payload"], type=_Settings)
     source.state.append(_Event(epoch(line.timestamp), source.line, line, about))
 
 

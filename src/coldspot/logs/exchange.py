@@ -11,7 +11,7 @@ from coldspot.apis.bodies import ABSENT
 from coldspot.calls import Call, InputError
 from coldspot.logs.bedrock import drop_stored_bodies
 from coldspot.logs.captures import rerouted
-from coldspot.logs.reader import Fields, Format, Source, at, shared_labels, text_at
+from coldspot.logs.reader import Fields, Format, Source, at, fields_of, shared_labels, text_at
 from coldspot.logs.times import epoch
 
 VERSION = 1
@@ -122,7 +122,7 @@ def _entry(record: bytes) -> Line | None:
     except msgspec.ValidationError:
         # The odd value may be in a newer version, in a request that was refused for it,
         # or under a key that only a bare request gives a meaning.
-        fields = msgspec.json.decode(record, type=dict[str, Raw])
+        fields = fields_of(record)
         if not _is_billed(_only(fields, {"v", "status"})):
             return None
         if "request" not in fields and "response" not in fields:

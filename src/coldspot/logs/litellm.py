@@ -3,7 +3,7 @@
 import re
 import sys
 from collections import Counter
-from contextlib import suppress
+from functools import partial
 from typing import Any, BinaryIO
 
 import msgspec
@@ -17,7 +17,7 @@ from coldspot.logs.captures import rerouted
 from coldspot.logs.found import Found
 from coldspot.logs.reader import Fields, Format, Source, at, shared_labels
 from coldspot.logs.table import has_header, load_as_json
-from coldspot.logs.times import epoch
+from coldspot.logs.times import set_times
 
 _OTHER_JOBS = re.compile(
     r"embed|image|speech|transcri|rerank|moderation|batch|file|mcp|ocr|search|video|vector"
@@ -66,10 +66,6 @@ def recognise(record: Fields) -> bool:
     return is_row or at(record, "data", 0, "call_type") is not None
 
 
-def sniff(head: bytes) -> bool:
-    return has_header(head, _is_header)
-
-
 def load(stream: BinaryIO, source: Source) -> None:
     load_as_json(stream, source, _is_header, read, Row.__struct_fields__)
 
@@ -84,20 +80,16 @@ def read(record: bytes | Raw, source: Source) -> None:
         return source.each(read, row.data)
     metadata, response = _object(row.metadata), _object(row.response)
     # A cache hit is one of LiteLLM's own, for which no provider was asked.
-    is_cached = str(row.cache_hit).lower() in ("true", "t") or "_cache_hit" in (
-        row.request_id or ""
-    )
+    is_cached = str(row.cache_hit).lower() in ("true", "t") or "_cache_hit" in str(row.request_id)
     failed = "failure" in (str(row.status).lower(), metadata.get("status"))
     if is_cached or failed or _OTHER_JOBS.search((row.call_type or "").lower()):
         return None
 
     reply = {**response, "model": row.model, "usage": _counts(row, metadata, response)}
-    call = exchange_call(None, reply, file=source.file, line=source.line)
-    with suppress(
-        InputError
-    ):  # Redaction can leave a body of any shape, and the counts still hold.
-        if request := _request(row):
-            call = exchange_call(request, reply, file=source.file, line=source.line)
+    try:
+        call = exchange_call(_request(row), reply, file=source.file, line=source.line)
+    except InputError:  # Redaction can leave a body of any shape, and the counts still hold.
+        call = exchange_call(None, reply, file=source.file, line=source.line)
     if call.prompt and _ALTERED.search(record):
         call.prompt = replace(call.prompt, faithful=False)
     if call.usage and not call.usage.input and not call.usage.output:
@@ -110,9 +102,7 @@ def read(record: bytes | Raw, source: Source) -> None:
     call.model = sys.intern(row.model or call.model)
     call.id = row.request_id or row.id or call.id
     call.session = row.session_id or row.trace_id or call.session
-    call.time, answered = epoch(row.startTime), epoch(row.completionStartTime)
-    if call.time and answered:
-        call.first_byte = max(answered - call.time, 0)
+    set_times(call, row.startTime, row.completionStartTime)
     call.labels = shared_labels(_labels(row, metadata))
     return source.add(call)
 
@@ -181,7 +171,7 @@ FORMAT = Format(
     name="LiteLLM",
     recognise=recognise,
     read=read,
-    sniff=sniff,
+    sniff=partial(has_header, _is_header),
     load=load,
     finish=finish,
     splittable=True,

@@ -6,7 +6,7 @@ from msgspec import Raw, Struct
 from coldspot.apis import exchange_call
 from coldspot.apis.bodies import ABSENT
 from coldspot.logs.captures import rerouted
-from coldspot.logs.reader import Fields, Format, Source
+from coldspot.logs.reader import Fields, Format, Source, fields_of
 from coldspot.logs.times import epoch
 
 
@@ -24,7 +24,7 @@ def recognise(record: Fields) -> bool:
 
 
 def read(record: bytes, source: Source) -> None:
-    fields = msgspec.json.decode(record, type=dict[str, Raw])
+    fields = fields_of(record)
     entry = msgspec.json.decode(record, type=Completion)
     if "error" in fields and not entry.response:
         return

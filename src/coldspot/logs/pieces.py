@@ -6,13 +6,11 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any, BinaryIO, NamedTuple
 
-import msgspec
-
 from coldspot.calls import InputError
 from coldspot.logs.files import HEAD, File, open_content, open_file, unreadable
 from coldspot.logs.formats import FORMATS
 from coldspot.logs.found import Found
-from coldspot.logs.reader import Format, Source
+from coldspot.logs.reader import Format, Source, fields_of
 from coldspot.logs.records import MAX_RECORD, NOISE, Records, mend
 
 PIECE_BYTES = 32 * 2**20
@@ -161,7 +159,7 @@ def _recognise(records: Iterator[Record]) -> tuple[Format | None, list[Record]]:
 
 def _format_of(record: bytes) -> Format | None:
     try:
-        fields = msgspec.json.decode(record, type=dict[str, msgspec.Raw])
+        fields = fields_of(record)
     except (ValueError, RecursionError):
         return next(filter(None, map(_format_of, mend(record))), None)
     for format in FORMATS:

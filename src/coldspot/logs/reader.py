@@ -126,8 +126,9 @@ class Source(Found):
         return f"not a valid {self._format} record"
 
 
-_fields = msgspec.json.Decoder(dict[str, Raw]).decode
-_elements = msgspec.json.Decoder(list[Raw]).decode
+fields_of = msgspec.json.Decoder(dict[str, Raw]).decode
+elements_of = msgspec.json.Decoder(list[Raw]).decode
+object_of = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 def at(record: Fields, key: str, *path: str | int) -> Raw | None:
@@ -135,7 +136,7 @@ def at(record: Fields, key: str, *path: str | int) -> Raw | None:
     try:
         raw = record[key]
         for step in path:
-            raw = _elements(raw)[step] if isinstance(step, int) else _fields(raw)[step]
+            raw = elements_of(raw)[step] if isinstance(step, int) else fields_of(raw)[step]
     except (LookupError, ValueError):
         return None
     return raw

@@ -121,13 +121,16 @@ class Records:
         self._at -= spent
 
     def _fill(self) -> bool:
-        """Double what is held, up to the limit. False if nothing was added."""
+        """Hold more, up to the limit. False if nothing was added.
+
+        A document is scanned anew after each fill, so growing eightfold wastes a seventh of that.
+        """
         held = len(self._buffer) - self._at
         if held >= MAX_RECORD:
             return False
         self._drop_spent()
         before = len(self._buffer)
-        for _ in range(max(1, min(held, MAX_RECORD - held) // _CHUNK)):
+        for _ in range(max(1, min(7 * held, MAX_RECORD - held) // _CHUNK)):
             self._buffer += self._stream.read(_CHUNK)
         self._buffer += self._stream.readline(_CHUNK)
         return len(self._buffer) > before

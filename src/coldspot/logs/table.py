@@ -35,7 +35,7 @@ def column_name(cell: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell))).lower()
 
 
-def has_header(head: bytes, is_header: HeaderTest) -> bool:
+def has_header(is_header: HeaderTest, head: bytes) -> bool:
     if head.lstrip(b"\xef\xbb\xbf[ \t\r\n").startswith(b"{"):
         return False
     lines = head[: 2**14].decode("utf-8-sig", "replace").splitlines()

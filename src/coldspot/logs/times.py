@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from datetime import datetime
 
-from coldspot.calls import InputError
+from coldspot.calls import Call, InputError
 
 DAY_AND_MONTH = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)\b,?(.*)")
 
@@ -38,6 +38,13 @@ def epoch(value: object) -> float | None:
             if 0 <= value < _YEAR_2200 * per_second:
                 return value / per_second
     raise InputError(_UNREADABLE)
+
+
+def set_times(call: Call, started: object, answered: object) -> None:
+    """From when the request started, and when the response's first byte came."""
+    call.time = epoch(started)
+    if call.time and (first_byte := epoch(answered)):
+        call.first_byte = max(first_byte - call.time, 0)
 
 
 def _number(text: str) -> float:

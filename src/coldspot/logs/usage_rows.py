@@ -3,16 +3,23 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import itemgetter
 from sys import intern
 from typing import Any, BinaryIO
 
-from msgspec import json
 from msgspec.structs import replace
 
 from coldspot.calls import Call, Clues, InputError, Usage
-from coldspot.logs.reader import IMPOSSIBLE, Fields, Format, Source, shared_labels, shared_route
+from coldspot.logs.reader import (
+    IMPOSSIBLE,
+    Fields,
+    Format,
+    Source,
+    object_of,
+    shared_labels,
+    shared_route,
+)
 from coldspot.logs.table import Counts, Dates, Table, column_name, has_header
 
 _PLAIN = r"(.*usage_|llm_|num_|n_|total_)?(({0})_tokens?(_count)?|tokens?_(count_)?({0}))"
@@ -155,10 +162,6 @@ def _is_header(columns: set[str]) -> bool:
     return len(names) >= 2 and not names.keys().isdisjoint(COUNTS)
 
 
-def sniff(head: bytes) -> bool:
-    return has_header(head, _is_header)
-
-
 def load(stream: BinaryIO, source: Source) -> None:
     table = Table(stream, source, _is_header)
     read = _reader(table.columns, source.state)
@@ -173,7 +176,7 @@ def recognise(record: Fields) -> bool:
 
 
 def read(record: bytes, source: Source) -> None:
-    fields, file = json.decode(record, type=dict[str, Any]), source.state
+    fields, file = object_of(record), source.state
     if (keys := tuple(fields)) not in file.readers:
         file.readers[keys] = _reader([column_name(key) for key in keys], file)
     row = ["" if isinstance(value, dict | None) else str(value) for value in fields.values()]
@@ -217,7 +220,7 @@ FORMAT = Format(
     name="usage CSV",
     recognise=recognise,
     read=read,
-    sniff=sniff,
+    sniff=partial(has_header, _is_header),
     load=load,
     state=_File,
     close=close,

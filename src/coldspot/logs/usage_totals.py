@@ -1,14 +1,15 @@
 """Anthropic's and OpenAI's usage exports, as JSON or CSV: totals for each day or hour."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, BinaryIO
 
 from msgspec import Raw, Struct, convert
-from msgspec.json import Decoder, decode
+from msgspec.json import Decoder
 
 from coldspot.calls import Call, Clues, InputError, Usage
 from coldspot.logs.found import Found
-from coldspot.logs.reader import Fields, Format, Source, at, shared_labels, shared_route
+from coldspot.logs.reader import Fields, Format, Source, at, object_of, shared_labels, shared_route
 from coldspot.logs.table import Counts, Dates, Table, has_header
 from coldspot.logs.times import epoch
 
@@ -87,7 +88,7 @@ def read(raw: bytes | Raw, source: Source) -> None:
     time = epoch(page.starting_at or page.start_time)
 
     def read_result(result: Raw, source: Source) -> None:
-        row = decode(result, type=dict[str, Any])
+        row = object_of(result)
         call = _call(row | (row.get("cache_creation") or {}), source)
         call.time = time
         source.add(call)
@@ -140,10 +141,6 @@ def _is_header(columns: set[str]) -> bool:
     return not columns.isdisjoint({"usage_input_tokens_no_cache", "num_model_requests"})
 
 
-def sniff(head: bytes) -> bool:
-    return has_header(head, _is_header)
-
-
 def load(stream: BinaryIO, source: Source) -> None:
     table, counts, dates = Table(stream, source, _is_header), Counts(), Dates()
     names = [_CONSOLE_NAMES.get(column, column) for column in table.columns]
@@ -165,4 +162,4 @@ def load(stream: BinaryIO, source: Source) -> None:
 
 _NAME = "Anthropic or OpenAI usage export"
 JSON = Format(name=_NAME, recognise=recognise, read=read, finish=finish)
-CSV = Format(name=_NAME, sniff=sniff, load=load)
+CSV = Format(name=_NAME, sniff=partial(has_header, _is_header), load=load)

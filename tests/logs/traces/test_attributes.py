@@ -53,6 +53,36 @@ CONVENTIONS = {
         "ai.usage.cachedInputTokens": 3000,
         "ai.response.providerMetadata": '{"anthropic": {"cacheCreationInputTokens": 500}}',
     },
+    "Vercel 4": {
+        "ai.operationId": "ai.generateText.doGenerate",
+        "ai.model.id": "m",
+        "ai.usage.promptTokens": 5000,
+        "ai.usage.completionTokens": 70,
+        "ai.response.providerMetadata": json.dumps(
+            {"anthropic": {"cacheCreationInputTokens": 500, "cacheReadInputTokens": 3000}}
+        ),
+    },
+    "early Strands, whose total shows an exclusive input": {
+        "gen_ai.request.model": "m",
+        "gen_ai.usage.input_tokens": 5000,
+        "gen_ai.usage.output_tokens": 70,
+        "gen_ai.usage.total_tokens": 8570,
+        "gen_ai.usage.cache_read_input_tokens": 3000,
+        "gen_ai.usage.cache_write_input_tokens": 500,
+    },
+    "home-made": {
+        "model": "m",
+        "input_tokens": 8500,
+        "output_tokens": 70,
+        "uncached_tokens": 5000,
+        "cached_tokens_cost": 0.1,
+        "app.cached_input_tokens": 3000,
+        "app.cacheCreationTokens": 500,
+    },
+    "early Logfire": {
+        "request_data": json.dumps({"model": "m"}),
+        "response_data": json.dumps({"usage": ANTHROPIC | {"output_tokens": 70}}),
+    },
     "Logfire": {
         "gen_ai.request.model": "m",
         "gen_ai.usage.input_tokens": 5000,

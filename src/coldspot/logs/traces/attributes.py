@@ -28,26 +28,23 @@ _PER_SPAN = (
     _SESSION,
     "gen_ai.response.id ai.response.id",
     """gen_ai.usage.input_tokens gen_ai.usage.prompt_tokens llm.token_count.prompt
-    ai.usage.inputTokens ai.usage.promptTokens llm.usage.prompt_tokens""",
+    ai.usage.inputTokens ai.usage.promptTokens llm.usage.prompt_tokens input_tokens""",
     """gen_ai.usage.output_tokens gen_ai.usage.completion_tokens llm.token_count.completion
-    ai.usage.outputTokens ai.usage.completionTokens llm.usage.completion_tokens""",
-    """gen_ai.usage.cache_read.input_tokens gen_ai.usage.cache_read_input_tokens
-    llm.token_count.prompt_details.cache_read ai.usage.inputTokenDetails.cacheReadTokens
-    ai.usage.cachedInputTokens gen_ai.usage.details.cache_read_tokens
-    gen_ai.usage.details.cache_read_input_tokens gen_ai.usage.prompt_tokens_details.cached_tokens
-    gen_ai.usage.input_tokens.cached gen_ai.usage.cached_tokens""",
-    """gen_ai.usage.cache_creation.input_tokens gen_ai.usage.cache_write.input_tokens
-    gen_ai.usage.cache_creation_input_tokens gen_ai.usage.cache_write_input_tokens
-    llm.token_count.prompt_details.cache_write ai.usage.inputTokenDetails.cacheWriteTokens
-    gen_ai.usage.details.cache_write_tokens gen_ai.usage.details.cache_creation_input_tokens
-    gen_ai.usage.input_tokens.cache_write""",
+    ai.usage.outputTokens ai.usage.completionTokens llm.usage.completion_tokens output_tokens""",
+    "gen_ai.usage.total_tokens",
 )
+_CACHED = (
+    re.compile(r"cache_?read|(?<!un)cached", re.I),
+    re.compile(r"cache_?(write|creation)", re.I),
+)
+"""Each instrumentation spells the cache's reads and writes in a way of its own."""
+_COUNT = re.compile(r"(?!.*(aggregated|cost|audio|image|5m|1h|metadata|properties)).*token", re.I)
 _SHARED = (
     """ai.operationId gen_ai.operation.name openinference.span.kind llm.request.type
     traceloop.span.kind""",
     "gen_ai.provider.name ai.model.provider gen_ai.system llm.provider llm.system",
     """gen_ai.response.model ai.response.model gen_ai.request.model llm.model_name ai.model.id
-    llm.model""",
+    llm.model model""",
     "openai.response.service_tier gen_ai.openai.response.service_tier",
     "ai.request.headers.user-agent",
 )
@@ -62,6 +59,7 @@ _RARE = {
     "gen_ai.conversation.compacted",
     "gen_ai.harness.name",
 }
+_PARAMETERS = "llm.invocation_parameters"
 _LABELS = {
     "service.name": "service",
     "service.version": "release",
@@ -95,6 +93,10 @@ _EXCLUSIVE = re.compile(
     re.IGNORECASE,
 )
 """Emitters known to log cache counts on top of the input, by "scope version provider"."""
+_VERCEL_CACHED = (
+    "anthropic.cacheReadInputTokens bedrock.usage.cacheReadInputTokens openai.cachedPromptTokens",
+    "anthropic.cacheCreationInputTokens bedrock.usage.cacheWriteInputTokens",
+)
 _FRAMEWORK = re.compile(r"agent|lang|crewai|llama.?index|autogen|agno|pydantic|mastra", re.I)
 """Some name themselves as the provider. The model's id then tells more."""
 _LARGEST_PROMPT = 2**21
@@ -134,8 +136,10 @@ def _layout(keys: tuple[str, ...]) -> _Layout:
     present = set(keys)
     own = [key for key in keys if key.startswith(_OWN_LABELS) and not _NO_LABEL.search(key)]
     labels = [*own, *(key for key in keys if key in _LABELS)]
+    counts = sorted(filter(_COUNT.match, keys), key=lambda key: (key[:7] != "gen_ai.", len(key)))
+    cached = [next(filter(words.search, counts), "") for words in _CACHED]
     return _Layout(
-        itemgetter(*best(_PER_SPAN)),
+        itemgetter(*best(_PER_SPAN), *cached),
         itemgetter(*best(_SHARED), *labels),
         tuple(_LABELS.get(key) or key.split(".", 3)[3] for key in labels),
         any(key.startswith(CONTENT) for key in keys),
@@ -182,9 +186,11 @@ def read_span(
     except TypeError:  # A list is no key for the memo.
         described = _describe(origin, name, label_names, tuple(map(_text, shared(attributes))))
     kind, model, route, labels, layer, emitter = described
-    session, response, input, output, read, write = per_span(attributes)
+    session, response, input, output, total, read, write = per_span(attributes)
     session = str(session) if session else origin.session
     span = Span(*ids, kind, session, labels, times[1], layer, emitter)
+    if not model and (request := attributes.get("request_data") or attributes.get(_PARAMETERS)):
+        model = str(find(parsed(request), "model") or "")
     if kind == "other" or not (model or (kind == "call" and input)):
         return add(source, span, None)
 
@@ -197,6 +203,8 @@ def read_span(
             call.usage = usage
             if usage.uncached > _LARGEST_PROMPT or usage.read > _LARGEST_PROMPT:
                 call.clues = Clues(summed=True)
+            if total and (read or write) and str(total) == str(usage.input + usage.output):
+                span.emitter = replace(emitter, exclusive=True)
     if has_rare:
         _read_rare(attributes, span, call)
     if has_content and kind in ("call", ""):
@@ -225,11 +233,14 @@ def _read_rare(attributes: Attributes, span: Span, call: Call) -> None:
     if usage and usage.input >= logged.uncached and usage.cache_known >= logged.cache_known:
         # A stream's own object can date from before its last token.
         call.usage, span.emitter = replace(usage, output=max(usage.output, logged.output)), None
-    elif write := (
-        find(vercel, "anthropic.cacheCreationInputTokens")
-        or find(vercel, "bedrock.usage.cacheWriteInputTokens")
-    ):
-        call.usage = replace(logged, write=int(write), cache_known=True)
+    elif (cached := [find(vercel, paths) for paths in _VERCEL_CACHED]) != [None, None]:
+        read, write = map(count, cached)
+        read, write = read or logged.read, write or logged.write
+        call.usage = replace(logged, read=read, write=write, cache_known=True)
+        # From version 6 on, the metadata has Anthropic's usage, and the input holds the cache.
+        is_old = not raw and not any(key.startswith("ai.usage.inputTokenD") for key in attributes)
+        if span.emitter and "anthropic" in vercel and is_old:
+            span.emitter = replace(span.emitter, exclusive=True)
     elif adk := find(parsed(get("gcp.vertex.agent.llm_response")), "usage_metadata"):
         span.kind = span.kind or "call"
         input, read = adk.get("prompt_token_count") or 0, adk.get("cached_content_token_count")

@@ -2,16 +2,25 @@
 
 import re
 from collections.abc import Set
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, BinaryIO
 
 from msgspec import Raw
-from msgspec.json import Decoder
 
 from coldspot.calls import Call, InputError, Usage
-from coldspot.logs.reader import Fields, Format, Source, at, shared_labels, shared_route
+from coldspot.logs.reader import (
+    Fields,
+    Format,
+    Source,
+    at,
+    elements_of,
+    fields_of,
+    object_of,
+    shared_labels,
+    shared_route,
+)
 from coldspot.logs.table import column_name, has_header, load_as_json
-from coldspot.logs.times import epoch
+from coldspot.logs.times import epoch, set_times
 from coldspot.logs.traces.assemble import finish
 from coldspot.logs.traces.messages import request_prompt
 from coldspot.logs.traces.spans import Emitter, Kind, Span, add
@@ -41,15 +50,12 @@ _COUNTS = {
     "total": r"total.*",
 }
 _COUNT = re.compile("|".join(f"(?P<{name}>{keys})" for name, keys in _COUNTS.items()), re.I)
-_decode = Decoder(dict[str, Any]).decode
-_fields = Decoder(dict[str, Raw]).decode
-_elements = Decoder(list[Raw]).decode
 _snake_case = lru_cache(maxsize=1024)(column_name)
 
 
 def _object(record: bytes | Raw) -> dict[str, Any]:
     """The API spells its keys in camel case, and bulk exports in snake case."""
-    return {_snake_case(key): value for key, value in _decode(record).items()}
+    return {_snake_case(key): value for key, value in object_of(record).items()}
 
 
 def _is_observation(names: set[str]) -> bool:
@@ -63,15 +69,11 @@ def _is_trace(names: Set[str]) -> bool:
 
 def _recognise(fields: Fields) -> bool:
     if first := at(fields, "data", 0):
-        return _recognise(_fields(first))
+        return _recognise(fields_of(first))
     names = set(map(_snake_case, fields))
     if _is_observation(names) or _is_trace(names):
         return True
-    return (first := at(fields, "observations", 0)) is not None and _recognise(_fields(first))
-
-
-def _sniff(head: bytes) -> bool:
-    return has_header(head, _is_observation)
+    return (first := at(fields, "observations", 0)) is not None and _recognise(fields_of(first))
 
 
 def _load(stream: BinaryIO, source: Source) -> None:
@@ -79,15 +81,15 @@ def _load(stream: BinaryIO, source: Source) -> None:
 
 
 def _read(record: bytes | Raw, source: Source) -> None:
-    fields = _fields(record)
+    fields = fields_of(record)
     if "data" in fields:
-        source.each(_read, _elements(fields["data"]))
+        source.each(_read, elements_of(fields["data"]))
     elif "observations" in fields or _is_trace(fields.keys()):
         trace = _object(fields.get("trace", record))
         if id := trace.get("id"):
             source.facts.append(_span(trace, str(id), "other"))
         # A list of traces names their observations by id only.
-        observations = _elements(fields.get("observations", b"[]"))
+        observations = elements_of(fields.get("observations", b"[]"))
         source.each(_read_observation, [each for each in observations if opens(each, "{")])
     else:
         _read_observation(record, source)
@@ -127,9 +129,7 @@ def _read_observation(record: bytes | Raw, source: Source) -> None:
         return add(source, span, None)
     provider = find(metadata, "ls_provider") or find(fields, "model_parameters.system") or ""
     call = Call(source.file, source.line, model, shared_route(str(provider)), usage)
-    call.time = epoch(fields.get("start_time"))
-    if call.time and (first := epoch(fields.get("completion_start_time"))):
-        call.first_byte = max(first - call.time, 0)
+    set_times(call, fields.get("start_time"), fields.get("completion_start_time"))
     call.prompt = request_prompt(fields.get("input"))
     return add(source, span, call, failed=fields.get("level") == "ERROR")
 
@@ -160,7 +160,7 @@ FORMAT = Format(
     name="Langfuse",
     recognise=_recognise,
     read=_read,
-    sniff=_sniff,
+    sniff=partial(has_header, _is_observation),
     load=_load,
     finish=finish,
     splittable=True,

@@ -3,16 +3,25 @@
 from typing import Any
 
 from msgspec import Raw
-from msgspec.json import Decoder
 
 from coldspot.apis import read_usage
 from coldspot.calls import Call, InputError, Usage
-from coldspot.logs.reader import Fields, Format, Source, at, shared_labels, shared_route
-from coldspot.logs.times import epoch
+from coldspot.logs.reader import (
+    Fields,
+    Format,
+    Source,
+    at,
+    elements_of,
+    fields_of,
+    object_of,
+    shared_labels,
+    shared_route,
+)
+from coldspot.logs.times import epoch, set_times
 from coldspot.logs.traces.assemble import finish
 from coldspot.logs.traces.messages import request_prompt
 from coldspot.logs.traces.spans import Emitter, Kind, Span, add
-from coldspot.logs.traces.values import count, find, parsed
+from coldspot.logs.traces.values import count, find, opens, parsed
 
 _LISTS = ("post", "patch", "runs")
 _MESSAGE = "outputs.generations.0.0.message"
@@ -30,26 +39,24 @@ _LABELS = {
     "team": "extra.metadata.team",
     "user": "extra.metadata.user_id",
 }
-_object = Decoder(dict[str, Any]).decode
-_fields = Decoder(dict[str, Raw]).decode
-_elements = Decoder(list[Raw] | None).decode
 
 
 def _recognise(fields: Fields) -> bool:
-    runs = [fields, *(_fields(first) for key in _LISTS if (first := at(fields, key, 0)))]
+    runs = [fields, *(fields_of(first) for key in _LISTS if (first := at(fields, key, 0)))]
     return any("dotted_order" in run or run.keys() >= {"run_type", "id"} for run in runs)
 
 
 def _read(record: bytes | Raw, source: Source) -> None:
-    fields = _fields(record)
+    fields = fields_of(record)
     if lists := [fields[key] for key in _LISTS if key in fields]:
-        source.each(_read_run, [run for runs in lists for run in _elements(runs) or ()])
+        runs = [run for each in lists if opens(each, "[") for run in elements_of(each)]
+        source.each(_read_run, runs)
     else:
         _read_run(record, source)
 
 
 def _read_run(record: bytes | Raw, source: Source) -> None:
-    run = _object(record)
+    run = object_of(record)
     if not run.get("id"):
         raise InputError("not a LangSmith run: it has no id")
     # A bulk export stores these as JSON text.
@@ -78,9 +85,7 @@ def _read_run(record: bytes | Raw, source: Source) -> None:
     call = Call(
         source.file, source.line, str(find(run, _MODEL) or ""), shared_route(provider), usage
     )
-    call.time = epoch(run.get("start_time"))
-    if call.time and (first := epoch(run.get("first_token_time"))):
-        call.first_byte = max(first - call.time, 0)
+    set_times(call, run.get("start_time"), run.get("first_token_time"))
     call.prompt = request_prompt(run["inputs"], find(run, "extra.invocation_params.tools"))
     return add(source, span, call, failed=bool(run.get("error")))
 

@@ -12,6 +12,7 @@ from msgspec import Raw, json
 from coldspot.apis import blocks
 from coldspot.apis.parts import Draft, Field
 from coldspot.calls import Block, InputError, Prompt, Role
+from coldspot.logs.reader import elements_of, fields_of
 from coldspot.logs.traces.values import find, opens, parsed
 
 _REQUESTS = "request_data gcp.vertex.agent.llm_request input.value"
@@ -28,9 +29,6 @@ _TOOL_USE = re.compile(r"(tool|function).?(use|call)", re.IGNORECASE)
 _TOOL_RESULT = re.compile(r"(tool|function).*(result|response|output)", re.IGNORECASE)
 _MEDIA = re.compile(r"image|audio|video|file|document|blob|uri|inline")
 _CALL_ID = "tool_use_id toolUseId toolCallId call_id tool_call.id id"
-
-_elements = json.Decoder(list[Raw]).decode
-_fields = json.Decoder(dict[str, Raw]).decode
 
 
 def fold_events(events: Iterable[tuple[Any, dict[str, Any]]], attributes: dict[str, Any]) -> None:
@@ -64,7 +62,7 @@ def request_prompt(request: Any, tools: Any = None) -> Prompt | None:
     array = next((name for name in _ARRAYS if name in fields), "")
     messages = _items(fields.get(array))
     if len(messages) == 1 and opens(messages[0], "["):  # LangChain's batch of one.
-        messages = _elements(messages[0])
+        messages = elements_of(messages[0])
     if not messages:
         return None
     system = find(fields, "system instructions system_instruction systemInstruction")
@@ -87,7 +85,7 @@ def _object(value: Any) -> dict[str, Any]:
     if isinstance(value, dict):
         return dict(value)
     try:
-        return _fields(value) if isinstance(value, str | Raw) else {}
+        return fields_of(value) if isinstance(value, str | Raw) else {}
     except ValueError:
         return {}
 
@@ -97,7 +95,7 @@ def _items(value: Any) -> list[Raw]:
     if isinstance(value, list):
         return [Raw(json.encode(_structure(item))) for item in value]
     try:
-        return _elements(value)
+        return elements_of(value)
     except (ValueError, TypeError):
         return []
 

@@ -9,7 +9,7 @@ from msgspec import Raw, Struct, convert
 from msgspec.json import Decoder
 
 from coldspot.calls import InputError
-from coldspot.logs.reader import Fields, Format, Source, at
+from coldspot.logs.reader import Fields, Format, Source, at, elements_of, fields_of, object_of
 from coldspot.logs.times import epoch
 from coldspot.logs.traces.assemble import finish
 from coldspot.logs.traces.attributes import Attributes, origin, read_span
@@ -42,9 +42,6 @@ class _Document(Struct, rename="camel"):
 
 
 _document = Decoder(_Document).decode
-_fields = Decoder(dict[str, Raw]).decode
-_elements = Decoder(list[Raw]).decode
-_object = Decoder(dict[str, Any]).decode
 
 
 def _is_span(fields: Fields) -> bool:
@@ -56,7 +53,7 @@ def _holds_spans(fields: Fields) -> bool:
     if "resourceSpans" in fields or "resource_spans" in fields or _is_span(fields):
         return True
     if (first := at(fields, "spans", 0)) is not None:
-        return "processes" in fields or _is_span(_fields(first))
+        return "processes" in fields or _is_span(fields_of(first))
     return any(at(fields, "batches", 0, key) is not None for key in ("resource", "scopeSpans"))
 
 
@@ -64,8 +61,8 @@ def _wrapped(fields: Fields, most: int | None = None) -> Iterator[Raw]:
     """The containers one level down, where query APIs and log stores put them."""
     for key, value in fields.items():
         is_list = key == "data" and opens(value, "[")
-        for raw in _elements(value)[:most] if is_list else [value]:
-            if opens(raw, "{") and _holds_spans(_fields(raw)):
+        for raw in elements_of(value)[:most] if is_list else [value]:
+            if opens(raw, "{") and _holds_spans(fields_of(raw)):
                 yield raw
 
 
@@ -78,7 +75,7 @@ def _read(record: bytes | Raw, source: Source) -> None:
     document = _document(record)
     if (resources := document.resource_spans or document.batches) is not None:
         read_batches(resources, source)
-    elif _is_span(fields := _fields(record)):
+    elif _is_span(fields := fields_of(record)):
         named(_read_plain, record, source)
     elif document.spans is not None:
         jaeger = document.processes and partial(_read_jaeger, document.processes)
@@ -97,7 +94,7 @@ def _camel(key: re.Match[bytes]) -> bytes:
 
 
 def _read_jaeger(processes: dict[str, Any], record: Raw, source: Source) -> None:
-    span = _object(record)
+    span = object_of(record)
     process = span.get("process") or processes.get(span.get("processID", ""), {})
     tags, resource = (
         {t["key"]: t["value"] for t in of.get("tags") or ()} for of in (span, process)
@@ -112,7 +109,7 @@ def _read_jaeger(processes: dict[str, Any], record: Raw, source: Source) -> None
 
 
 def _read_plain(record: bytes | Raw, source: Source) -> None:
-    span = _object(record)
+    span = object_of(record)
     attributes = _flat(span.get("attributes"))
     events = find(span, "events span_events") or ()
     fold_events(

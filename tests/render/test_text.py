@@ -8,7 +8,17 @@ from coldspot.render.explain import explanation_text
 from coldspot.render.figures import dates, percent, usd
 from coldspot.render.plan import plan_text
 from coldspot.render.text import report_text
-from coldspot.report import CallBreak, Example, Explanation, Group, Plan, PolicyCost, Replay, Window
+from coldspot.report import (
+    CallBreak,
+    Example,
+    Explanation,
+    Group,
+    Plan,
+    PolicyCost,
+    Replay,
+    Tokens,
+    Window,
+)
 from tests.render.samples import FINDING, TOTALS, call, finding, report, uncoloured
 
 
@@ -47,6 +57,7 @@ def test_the_report_leads_with_money():
         ({"saving_usd": 0.0, "cost_usd": None}, "1 Unpriced"),
         ({"saving_usd": 0.0, "cost_usd": 0.0}, "1 No saving"),
         ({"saving_usd": 2.0}, "The misses cost $30.00 in all."),
+        ({"evidence": "totals"}, "374 rows"),
         ({"estimated": True}, "Save ~$28.10"),
         ({"fix": UPPER_BOUND}, "Save up to $28.10"),
         ({"fix": UPPER_BOUND}, "saves up to $33.30"),
@@ -161,6 +172,14 @@ def test_explain_marks_estimates_and_unknowns():
     estimated, unknown = said.splitlines()[-2:]
     assert estimated.split()[3:] == ["~4,990", "~3,010", "~2,000", "~$0.25"]
     assert unknown.split()[2:] == ["n/a", "n/a", "n/a", "unpriced"]
+
+
+def test_explain_keeps_its_columns_for_figures_of_any_size():
+    huge = call(observed=Tokens(10**9, 10**8, 0, 0), cost_usd=12_345.0)
+
+    table = explained(call(cost_usd=1e-6), huge).splitlines()[-3:]
+
+    assert len(set(map(len, table))) == 1
 
 
 def planned(current, *policies):

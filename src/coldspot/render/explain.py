@@ -13,8 +13,8 @@ INDENT = 16
 LONG_PAUSE = 240
 """Seconds from which a pause is drawn. Shorter ones are a conversation's ordinary rhythm."""
 _READ, _WRITTEN, _UNCACHED = _INKS = ("█", "blue"), ("▒", "yellow"), ("░", "dim")
-_ROW = "{:>6} {:8} {} {:>8} {:>8} {:>8} {:>9} {:>8}"
-_COLUMNS = "line", "UTC", " " * BAR_WIDTH, "read", "written", "uncached", "cost"
+_COLUMNS = {"read": 8, "written": 8, "uncached": 8, "cost": 9, "replay": 8}
+"""Each with its least width."""
 
 
 def explanation_text(explanation: Explanation) -> str:
@@ -41,36 +41,39 @@ def explanation_text(explanation: Explanation) -> str:
 
 def _section(name: str, calls: list[ExplainedCall]) -> Iterator[str]:
     largest = max(sum(split(call.observed or call.predicted)) for call in calls)
+    rows = list(map(_figures, calls))
+    columns = dict(zip(_COLUMNS, zip(*rows, strict=True), strict=True))
+    widths = [max(least, *map(len, columns[title])) for title, least in _COLUMNS.items()]
+    layout = "{:>6} {:8} {}" + "".join(f" {{:>{width}}}" for width in widths)
+    titles = [title if any(column) else "" for title, column in columns.items()]
+
     yield paint(f"{name} · {count(len(calls), 'call')}", "bold")
-    replayed = any(call.predicted and call.observed for call in calls)
     setting = None
-    for call in calls:
+    for call, figures in zip(calls, rows, strict=True):
         file, _, line = call.source.rpartition(":")
         day = f"{call.time.day} {call.time:%b %Y}" if call.time else ""
         if (file, call.model, day) != setting:
             yield from pack([part for part in (file, call.model, day) if part], between=" · ")
             if setting is None:
-                yield paint(_ROW.format(*_COLUMNS, "replay" if replayed else "").rstrip(), "dim")
+                yield paint(layout.format("line", "UTC", " " * BAR_WIDTH, *titles).rstrip(), "dim")
             setting = file, call.model, day
         if pause := long_pause(call):
             yield paint(f"{' ' * INDENT}… {pause}", "dim")
-        yield _row(call, line, largest)
+        time = f"{call.time:%H:%M:%S}" if call.time else ""
+        bar = _stacked_bar(split(call.observed or call.predicted), largest)
+        yield layout.format(plain(line), time, bar, *figures).rstrip()
         if verdict := ", ".join(what_broke(call)):
             yield from (paint(part, "red") for part in wrap(f"^ {plain(verdict)}", INDENT))
 
 
-def _row(call: ExplainedCall, line: str, largest: int) -> str:
+def _figures(call: ExplainedCall) -> list[str]:
     tokens = call.observed or call.predicted
     about = "~" if tokens and not call.observed else ""
-    counts = [about + number(part if tokens else None) for part in split(tokens)]
-    return _ROW.format(
-        plain(line),
-        f"{call.time:%H:%M:%S}" if call.time else "",
-        _stacked_bar(split(tokens), largest),
-        *counts,
+    return [
+        *(about + number(part if tokens else None) for part in split(tokens)),
         usd(None) if call.cost_usd is None else about + usd(call.cost_usd),
         number(call.predicted.cache_read) if call.predicted and call.observed else "",
-    ).rstrip()
+    ]
 
 
 def split(tokens: Tokens | None) -> tuple[int, int, int]:

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from coldspot.render import wording
 from coldspot.render.escape import code, markdown
-from coldspot.render.figures import count
 from coldspot.report import Finding, Report
 
 
@@ -37,7 +36,7 @@ def _finding(rank: int, finding: Finding, report: Report, by: str | None) -> Ite
     place = f" at {code(finding.path)}" if finding.path else ""
     facts = " ".join([*wording.facts(finding, report), wording.first_seen(finding, report)])
     yield (
-        f"{code(finding.cause)}{place}, {count(finding.calls, 'call')}. "
+        f"{code(finding.cause)}{place}, {wording.reach(finding)}. "
         f"{markdown(facts)} {code(example.source)}."
     )
 

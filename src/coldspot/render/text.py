@@ -2,7 +2,6 @@
 
 from coldspot.render import wording
 from coldspot.render.escape import plain
-from coldspot.render.figures import count
 from coldspot.render.terminal import WIDTH, bar, pack, paint, paragraphs, table, was_now, wrap
 from coldspot.report import Break, Finding, Report
 
@@ -57,7 +56,7 @@ def _bills(report: Report) -> list[str]:
 
 
 def _heading(rank: int, finding: Finding) -> list[str]:
-    number, stake, calls = f"{rank:<2} ", wording.stake(finding), count(finding.calls, "call")
+    number, stake, calls = f"{rank:<2} ", wording.stake(finding), wording.reach(finding)
     start = len(number) + len(stake) + 2
     room = WIDTH - start - len(calls) - 2
     first, *others = wrap(plain(finding.title), width=room) or [""]

@@ -91,6 +91,11 @@ def stake(finding: Finding) -> str:
     return f"Lost {_hedge(finding)}{usd(finding.cost_usd)}" if finding.cost_usd else "No saving"
 
 
+def reach(finding: Finding) -> str:
+    """A row of an aggregated export holds many calls."""
+    return count(finding.calls, "row" if finding.evidence == "totals" else "call")
+
+
 def facts(finding: Finding, report: Report, at_length: bool = False) -> list[str]:
     """What a reader weighs before acting on a finding. The page, `at_length`, shows its cost."""
     said = []

@@ -5,7 +5,7 @@ write is the exact size of that prefix from then on.
 """
 
 from collections.abc import Iterable, Sequence
-from math import inf
+from math import inf, isclose
 
 from coldspot.cache.automatic import AutomaticCache
 from coldspot.cache.markers import Hit, MarkerCache, split
@@ -18,6 +18,7 @@ from coldspot.threads import Link
 
 _ESTIMATE_ERROR = 0.4
 """How far a size spread by characters may be from the true one."""
+_NEAR = 0.1
 
 
 class Sizer:
@@ -180,6 +181,9 @@ class Sizer:
         ends = [mark.end for mark in request.marks[:-1]] + ([hit.end] if hit else [])
         sizes = {end: self._known.get(request.key(Mark(end))) for end in ends}
         possible = [end for end, size in sizes.items() if size in (None, observed.read)]
+        # The provider takes the longest live entry, so that one gets the benefit of the doubt.
+        if hit and hit.end in possible and isclose(hit.entry.tokens, observed.read, rel_tol=_NEAR):
+            return hit.end
         end = min(possible, key=lambda end: abs(request.tokens(end) - observed.read), default=0)
         if abs(request.tokens(end) - observed.read) <= observed.read * _ESTIMATE_ERROR:
             return end

@@ -45,12 +45,15 @@ def blame(link: Link, found: Difference, before: Rendered, after: Rendered) -> N
             if edit.place == "system" and not edit.alike:
                 edit.cause = "tools_changed"
 
-    # Behind the last marker, a change matters only if much repeats there that could be marked.
-    if unmarked := [edit for edit in edits if edit.old >= before.marked]:
+    # Behind the last marker and the last reply, a change matters only if much repeats there.
+    settled = before.marked
+    if found.continues and (reply := last_reply(before)) < len(before.blocks):
+        settled = max(settled, reply)
+    if unmarked := [edit for edit in edits if edit.old >= settled]:
         tail = sum(map(size_of, before.blocks[before.marked :]))
         changed = sum(edit.changed for edit in unmarked)
         if tail - changed < max(changed, _MATERIAL) or not found.continues:
-            edits = [edit for edit in edits if edit.old < before.marked]
+            edits = [edit for edit in edits if edit.old < settled]
     link.edits = edits
     link.compacted = found.continues and _compacts(edits, before, after)
 
@@ -113,7 +116,10 @@ def excuse_rare(links: Sequence[Link], prompts: Sequence[Rendered]) -> None:
         link.conversation for link in links if any(e.cause in _HISTORY for e in link.edits)
     )
     habits = Counter(
-        kind for link in links for kind in {(edit.cause, edit.place) for edit in link.edits}
+        kind
+        for link in links
+        if not link.continues
+        for kind in {(edit.cause, edit.place) for edit in link.edits}
     )
     replacing = {}
     for link, prompt in zip(links, prompts, strict=True):

@@ -1,6 +1,7 @@
 """Find a call's predecessor through what its blocks were last seen in, not by comparing pairs."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 from coldspot.calls import Block
@@ -9,6 +10,7 @@ from coldspot.compare.edits import last_reply
 from coldspot.compare.rendering import Rendered, size_of
 
 _CANDIDATES = 3
+_RECENT = 6
 _LONG_TEXT = 400
 _SAMPLE = 200
 
@@ -60,11 +62,16 @@ class Index:
         if len(candidates) < 2:
             return max(candidates, default=None)
         history = set(blocks[:reply])
-        return max(candidates, key=lambda number: self._rank(prompt, history, number))
+        recent = blocks[max(start, reply - _RECENT) : reply] if reply < len(blocks) else ()
+        return max(candidates, key=partial(self._rank, prompt, history, recent))
 
-    def _rank(self, prompt: Rendered, history: set[Block], number: int) -> tuple[int, ...]:
+    def _rank(
+        self, prompt: Rendered, history: set[Block], recent: Sequence[Block], number: int
+    ) -> tuple[int, ...]:
+        """The last turns count first: the same tools may come round again every few calls."""
         other = self._prompts[number]
-        shared = sum(map(size_of, history.intersection(other.blocks)))
+        common = history.intersection(other.blocks)
+        shared = sum(map(size_of, common))
         prefix = common_head(prompt.blocks, other.blocks)
         for i, j in {(prefix, prefix), (prompt.messages + 1, other.messages + 1)}:
             if i < len(prompt.blocks) and j < len(other.blocks):
@@ -73,7 +80,13 @@ class Index:
                     head = common_head(ours.text, theirs.text)
                     shared += head - head % _SAMPLE
         same_session = prompt.call.session == other.call.session
-        return shared, same_session, prefix > prompt.messages, number
+        return (
+            sum(map(size_of, common.intersection(recent))),
+            shared,
+            same_session,
+            prefix > prompt.messages,
+            number,
+        )
 
     def _likeness(self, prompt: Rendered, reply: int) -> Iterator[Hashable]:
         """Samples of new long texts: a context and its question may be in one string."""

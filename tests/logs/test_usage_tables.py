@@ -104,7 +104,7 @@ def test_a_blank_cache_count_is_unknown_and_a_zero_is_known(log_of):
     [
         ("model,prompt_tokens\nm,5\n", "no column completion_tokens"),
         (f"{HEADER},Model\nm,5,1,n\n", "column model is there twice"),
-        (f"{HEADER}\n", r"no billed call in this log \(usage CSV\)"),
+        (f"{HEADER}\n", r"no billed call in this log \(usage CSV"),
     ],
 )
 def test_a_file_that_cannot_be_used_says_why(log_of, text, message):

@@ -125,8 +125,13 @@ def _counts(row: Row, metadata: Json, response: Json) -> Json:
         "completion_tokens": row.completion_tokens or 0,
     }
     places: list[Any] = [metadata.get("usage_object"), response.get("usage"), columns]
-    found = [(usage, place) for place in places if (usage := read_usage(place))]
-    best: Json = max(found, key=lambda each: (each[0].input > 0, each[0].cache_known))[1]
+    ranks = []
+    for place in places:
+        usage = read_usage(place)
+        ranks.append((bool(usage), bool(usage and usage.input), bool(usage and usage.cache_known)))
+        if all(ranks[-1]):
+            break
+    best: Json = places[ranks.index(max(ranks))]
     return best
 
 

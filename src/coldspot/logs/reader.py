@@ -102,13 +102,16 @@ class Source(Found):
 
     def each(self, read: Callable[[Record, "Source"], None], records: Iterable[Record]) -> None:
         """Attempt the records inside the current one. Those given as Raw get their own line."""
-        first, outer, offset = self.line, self._record, 0
+        first, outer, start, end = self.line, self._record, 0, 0
         text = bytes(outer) if isinstance(outer, bytes | Raw) else b""
         has_lines = text.find(b"\n", 0, -1) >= 0
         for record in records:
-            if has_lines and isinstance(record, Raw) and (at := text.find(record, offset)) >= 0:
-                self.line += text.count(b"\n", offset, at)
-                offset = at + 1
+            if has_lines and isinstance(record, Raw):
+                # A search for the whole record is slow, and its first bytes nearly always tell.
+                at = text.find(memoryview(record)[:16], end)
+                if text.startswith(record, at) or (at := text.find(record, end)) >= 0:
+                    self.line += text.count(b"\n", start, at)
+                    start, end = at, at + len(record)
             self.attempt(read, record)
         self.line = first
 

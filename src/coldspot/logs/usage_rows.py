@@ -55,8 +55,9 @@ _ANTHROPIC = {"cache_read_input_tokens", "cache_creation_input_tokens"}
 _NO_LABEL = re.compile(
     r"|\d+|unnamed.*|(.*_)?(tokens?|cost|usd|spend|price|latency|duration|reason|status)(_.*)?"
     r"|(.*_)?(ms|seconds|time|at|count|length|rate|index|turn|step|row|seq|uuid)"
-    r"|(span|message|event|call|log|row|completion)_id|.*_body"
-    r"|prompt|completion|input|output|messages|request|response|authorization|password|secret"
+    r"|(span|message|event|call|log|row|completion)_id|.*_body|(.*_)?(prompt|text|content)"
+    r"|completion|input|output|messages|request|response|question|answer|query|error"
+    r"|authorization|password|secret"
 )
 """What is private, or differs from call to call and would tear conversations apart."""
 _PROOF = 3
@@ -217,7 +218,7 @@ def _settle_counts(source: Source, overfull: dict[str, list[Call]]) -> None:
 
 
 FORMAT = Format(
-    name="usage CSV",
+    name="usage CSV or JSON",
     recognise=recognise,
     read=read,
     sniff=partial(has_header, _is_header),

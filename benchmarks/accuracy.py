@@ -32,6 +32,7 @@ class Scored(NamedTuple):
     predicted_read: int | None
     billed_usd: float
     predicted_usd: float
+    continues: bool = False
 
 
 def provider_of(line, call):
@@ -89,6 +90,14 @@ def row(name, calls):
     return f"{name:17}{share(calls):>14}{share(cached):>16}{billed:10.3f}{cost}"
 
 
+def table(title, scored):
+    print(f"{title}\n{'':17}{'Exact read':>14}{'Where either':>16}{'Input':>10}{'Cost is off':>20}")
+    print(f"{'':17}{'all calls':>14}{'is not 0':>16}{'billed $':>10}{'net':>10}{'per call':>10}")
+    for name in filter(scored.get, PROVIDERS):
+        print(row(name, scored[name]))
+    print(row("All", [call for calls in scored.values() for call in calls]), end="\n\n")
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, default=SHARED_DATA / "recordings")
@@ -102,22 +111,19 @@ def main():
         for path in paths:
             lines = [json.loads(line) for line in path.read_bytes().splitlines()]
             explained, calls = explain(path), sorted(read([str(path)]).calls, key=lambda c: c.line)
+            begun = set()
             for line, one, call in zip(lines, explained, calls, strict=True):
-                scored[provider_of(line, one)].append(score(one, call, catalog))
+                result = score(one, call, catalog)._replace(continues=one["conversation"] in begun)
+                scored[provider_of(line, one)].append(result)
+                begun.add(one["conversation"])
             for number, *reads in withheld(lines, explained, Path(scratch, "withheld.jsonl")):
                 blind.append((*reads, f"{path.relative_to(folder)}:{number}"))
 
-    print(
-        f"{'':17}{'Exact read':>14}{'Where either':>16}{'Input':>10}{'Predicted cost is off':>22}"
-    )
-    print(
-        f"{'Provider':17}{'all calls':>14}{'is not 0':>16}{'billed $':>10}{'net':>10}{'per call':>10}"
-    )
-    for name in filter(scored.get, PROVIDERS):
-        print(row(name, scored[name]))
-    print(row("All", [call for calls in scored.values() for call in calls]))
+    table("Every call", scored)
+    later = {name: [call for call in calls if call.continues] for name, calls in scored.items()}
+    table("Calls that continue a conversation of their recording", later)
 
-    print("\nClaude with the response withheld, where the read is 0 or a size shown before")
+    print("Claude with the response withheld, where the read is 0 or a size shown before")
     print(f"  exact: {share(blind)} (target: {CLAUDE_TARGET:.0%})")
     print(f"  exact where the read is not 0: {share([call for call in blind if call[0]])}")
     wrong = [call for call in blind if call[0] != call[1]]

@@ -124,9 +124,10 @@ def _steps(
     counts: Counter[str] = Counter()
     examples: dict[str, int] = {}
     for options, indices in judged:
-        if step := instructions(options, best):
-            counts[step] += len(indices)
-            examples.setdefault(step, indices[0])
+        for step, index in zip(instructions(options, best), indices, strict=True):
+            if step:
+                counts[step] += 1
+                examples.setdefault(step, index)
     if len(counts) == 1 and counts.total() == sum(len(indices) for _, indices in judged):
         return list(counts)
     steps = [

@@ -1,6 +1,7 @@
 """A family's markers, as the fields to send."""
 
 from coldspot.apis.spelling import sentence, spelling
+from coldspot.cache.request import Request
 from coldspot.compare.rendering import markable
 from coldspot.plan.policies import Options, Policy
 
@@ -10,13 +11,21 @@ _MOVING = {
 }
 
 
-def instructions(options: Options, policy: Policy) -> str:
-    """Empty where the requests are right as they are."""
+def instructions(options: Options, policy: Policy) -> list[str]:
+    """For each call, what its conversation must change: nothing where that is right as it is."""
+    traffic = options.traffic
+    fullest: dict[int, Request] = {}
+    for request in options.requests(policy):
+        if request.marks != traffic.requests[request.number].marks:
+            conversation = traffic.links[request.number].conversation
+            if len(request.marks) > len(fullest.setdefault(conversation, request).marks):
+                fullest[conversation] = request
+    words = {key: _words(options, policy, request) for key, request in fullest.items()}
+    return [words.get(traffic.links[number].conversation, "") for number in options.trial.numbers]
+
+
+def _words(options: Options, policy: Policy, request: Request) -> str:
     traffic, on = options.traffic, options.switches(policy)
-    changed = [r for r in options.requests(policy) if r.marks != traffic.requests[r.number].marks]
-    if not changed:
-        return ""
-    request = max(changed, key=lambda request: len(request.marks))
     prompt, sent = traffic.prompts[request.number], traffic.requests[request.number].marks
     say = spelling(prompt.call.route.api, request.rules)
     if not request.marks:

@@ -87,7 +87,7 @@ def as_bytes(body: Body) -> bytes | Raw:
 
 def _plain(value: Any) -> Any:
     """What an SDK would send for one of its own objects. Its "not given" values are falsy."""
-    if hasattr(value, "model_dump"):
+    if hasattr(type(value), "model_dump"):  # A mock has every attribute, but its class has not.
         return value.model_dump(mode="json", by_alias=True, exclude_unset=True)
     if isinstance(value, Mapping):
         return dict(value)

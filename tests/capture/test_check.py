@@ -172,7 +172,7 @@ def test_an_exemption_covers_what_it_names_and_no_more(narrowed, code, flags):
     result = check(STAMPED, *flags)
 
     assert result.exit_code == code
-    assert ("Stale exemption" if code else "(4 calls): The clock is the point.") in result.stdout
+    assert ("Unused exemption" if code else "(4 calls): The clock is the point.") in result.stdout
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from unittest.mock import Mock
 
 import pytest
 
@@ -10,6 +9,7 @@ from coldspot import InputError
 from tests.capture.clients import HELLO
 
 TESTS = """
+from unittest.mock import MagicMock, Mock
 import anthropic
 import httpx2
 import pytest
@@ -37,6 +37,12 @@ def test_too_short_to_cache(prompt_cache):
 def test_one_question_on_two_days(prompt_cache):
     for day in 1, 2:
         prompt_cache.add(HELLO | {"system": f"Today is 2026-01-0{day}."})
+
+@pytest.mark.parametrize("reply", [Mock(), MagicMock()])
+def test_a_mocks_reply_in_the_history(prompt_cache, reply):
+    messages = HELLO["messages"] + [{"role": "assistant", "content": reply.content}]
+    for turns in range(3):
+        prompt_cache.add(HELLO | {"messages": messages * turns + HELLO["messages"]})
 
 def test_extra_body(prompt_cache):
     for request in agent_loop(2, tools="shuffled"):
@@ -94,7 +100,7 @@ def test_a_break_fails_its_test_and_says_where_what_and_how_to_fix(pytester):
     reports = run.getreports("pytest_runtest_logreport")
     failed = {report.head_line: report for report in reports if report.failed}
     assert {report.when for report in failed.values()} == {"call"}
-    assert run.countoutcomes()[0] == 8
+    assert run.countoutcomes()[0] == 10
     headlines = {name: report.longreprtext.partition("\n")[0] for name, report in failed.items()}
     assert "its own" in failed["test_own_failure"].longreprtext
     assert "Prompt cache" not in failed["test_own_failure"].longreprtext
@@ -138,8 +144,6 @@ def test_an_exemption_needs_a_known_cause_and_a_reason(prompt_cache):
 def test_what_is_no_request_is_refused_with_advice(prompt_cache):
     with pytest.raises(InputError, match="a whole request body"):
         prompt_cache.add(HELLO["messages"])
-    with pytest.raises(InputError, match="holds a mock"):
-        prompt_cache.add(HELLO | {"messages": [{"role": "assistant", "content": Mock()}]})
 
 
 def test_the_plugin_loads_nothing_that_pytest_has_not():

@@ -32,14 +32,14 @@ def hider(path):
     return hide
 
 
-def assert_same_findings(lines, hide, folder):
+def assert_same_findings(lines, hide, folder, **within):
     hidden = [line | {"request": hide(line["request"]), "content": False} for line in lines]
     full, without = (
         coldspot.analyze(write_lines(folder / "calls.jsonl", each)).findings
         for each in (lines, hidden)
     )
     assert [(f.cause, f.path, f.calls, f.saving_usd) for f in without] == [
-        (f.cause, f.path, f.calls, approx(f.saving_usd, rel=0.02, abs=1e-4)) for f in full
+        (f.cause, f.path, f.calls, approx(f.saving_usd, **within)) for f in full
     ]
     assert not any(f.example.was or f.example.now for f in without if f.cause != "setting_changed")
     return without, json.dumps(hidden)
@@ -48,8 +48,9 @@ def assert_same_findings(lines, hide, folder):
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_planted_fault_keeps_its_block_cause_and_saving(name, hide, tmp_path):
     cause, path, generate, fault, _ = FAULTS[name]
+    lines = list(exchanges(generate(**fault)))
 
-    findings, text = assert_same_findings(list(exchanges(generate(**fault))), hide, tmp_path)
+    findings, text = assert_same_findings(lines, hide, tmp_path, rel=1e-3)
 
     assert [(finding.cause, finding.path) for finding in findings] == [(cause, path)]
     assert not [word for word in VOCABULARY if len(word) > 7 and word in text]
@@ -59,7 +60,7 @@ def test_real_recordings_keep_their_findings(hide, tmp_path, shared_data):
     found = 0
     for path in sorted(shared_data.glob("recordings/*/*.jsonl")):
         lines = list(map(json.loads, path.read_bytes().splitlines()))
-        found += len(assert_same_findings(lines, hide, tmp_path)[0])
+        found += len(assert_same_findings(lines, hide, tmp_path, rel=0.02, abs=1e-4)[0])
 
     assert found > 10
 
@@ -94,7 +95,9 @@ def test_a_reminder_cut_from_a_string_is_still_a_removed_block(joint, hide, tmp_
         body = HELLO | {"messages": messages, "cache_control": {"type": "ephemeral"}}
         return Request(body, 20 * count)
 
-    findings, _ = assert_same_findings(list(exchanges(map(turn, range(5)))), hide, tmp_path)
+    lines = list(exchanges(map(turn, range(5))))
+
+    findings, _ = assert_same_findings(lines, hide, tmp_path, rel=0.02)
 
     assert [finding.cause for finding in findings] == ["block_removed"]
 

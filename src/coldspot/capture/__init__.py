@@ -1,1 +1,1 @@
-"""Live traffic to an exchange log: the SDK recorder, the proxy and the pytest plugin."""
+"""Keeping it fixed: the SDK recorder, the proxy, the pytest plugin and the CI gate."""

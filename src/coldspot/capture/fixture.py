@@ -32,8 +32,6 @@ class PromptCache:
             self._sent.append(exchange_call(as_bytes(request), None))
         except InputError as error:
             raise InputError(f"Give add() a whole request body, with messages: {error}.") from None
-        except RecursionError:
-            raise InputError("The request holds a mock. Let mocks return real replies.") from None
 
     def watch(self, client: Client) -> Client:
         """A copy of an Anthropic or OpenAI SDK client whose requests are all added."""

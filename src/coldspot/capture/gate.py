@@ -16,7 +16,7 @@ from coldspot.calls import Call
 from coldspot.capture.baseline import Baseline
 from coldspot.capture.breaks import offences, require_known
 from coldspot.diagnose.breaks import prefix_breaks
-from coldspot.diagnose.ledger import NONE
+from coldspot.diagnose.ledger import NONE, Claim
 from coldspot.providers.config import Exemption
 from coldspot.render.figures import count, usd
 from coldspot.render.verdict import Offence, Verdict
@@ -41,7 +41,7 @@ class Exemptions:
             calls
             for exemption, calls in self._calls.items()
             if exemption.cause == cause
-            and (exemption.path is None or _is_at(path or "", exemption.path))
+            and (exemption.path is None or _matches(path or "", exemption.path, within="[.[]*"))
             and (exemption.source is None or _is_from(call.file, exemption.source))
         ]
         for calls in covering:
@@ -55,11 +55,7 @@ class Exemptions:
             if calls:
                 yield f"Exempt: {name} ({count(len(calls), 'call')}): {exemption.reason}"
             else:
-                yield f"Stale exemption: {name} matched nothing here."
-
-
-def _is_at(path: str, glob: str) -> bool:
-    return _matches(path, glob, within="[.[]*")
+                yield f"Unused exemption: {name} matched nothing here."
 
 
 def _is_from(file: str, glob: str) -> bool:
@@ -188,7 +184,8 @@ def _remaining(
     analysis: Analysis, view: View, findings: list[Finding], exemptions: Exemptions
 ) -> dict[str, Remaining]:
     """By id. An exempt call takes its share of a finding's saving with it, by what it lost."""
-    ledger, misses = analysis.ledger, defaultdict(list)
+    ledger = analysis.ledger
+    misses: dict[str, list[Claim]] = defaultdict(list)
     wanted = {finding.id for finding in findings}
     for key, parts in shares(ledger, choose(ledger, view)).items():
         for part in parts if (name := finding_id(key)) in wanted else ():

@@ -67,7 +67,7 @@ class Redactor:
         for name, raw in fields.items():
             # At the root, `input` is a list of messages. Anywhere else it is a tool's input.
             kind = "messages" if name == "input" else name
-            if kind in ("messages", "contents") and memoryview(raw)[:1] == b"[":
+            if kind in ("messages", "contents") and bytes(memoryview(raw)[:1]) == b"[":
                 items = msgspec.json.decode(raw, type=list[Raw])
                 hidden[self._name(name)] = [self._remembered(kind, item) for item in items]
             else:

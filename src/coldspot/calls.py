@@ -44,6 +44,8 @@ class Block:
         return f"Block({self.kind}, {self.role}, {self.text[:40]!r}, {self.tag!r}, {self.size})"
 
 
+Blocks = tuple[Block, ...]
+
 _blocks: WeakValueDictionary[tuple[int, str], Block] = WeakValueDictionary()
 _blocks_lock = Lock()
 
@@ -77,7 +79,7 @@ class Setting(NamedTuple):
 class Part(Struct, frozen=True, eq=False, weakref=True):
     """One raw piece of a request, decoded once: the tools, the system prompt, or one message."""
 
-    blocks: tuple[Block, ...]
+    blocks: Blocks
     places: tuple[str, ...]
     """Each block's path: whole ("tools[1]"), or within its message (".content[1]")."""
     markers: tuple[Marker, ...] = ()

@@ -75,6 +75,15 @@ def test_the_long_lifetime_is_net_of_its_premium_on_every_write():
     assert finding.saving_usd == approx(finding.cost_usd - 27_000 * (WRITE_LONG - WRITE))
 
 
+def test_a_short_entry_that_is_replaced_by_a_long_one_saves_that_whole_write():
+    calls = [*loop(2, session="a"), call(900, 0, 0, 12_000, long=True, session="a")]
+
+    [finding] = report(calls).findings
+
+    kept, premium = 11_000 * (WRITE_LONG - READ), 11_000 * (WRITE_LONG - WRITE)
+    assert finding.saving_usd == approx(kept - premium)
+
+
 def test_a_pause_that_no_lifetime_pays_for_has_a_cost_and_a_habit():
     busy = [each for name in "bcd" for each in loop(6, session=name)]
     rare = loop(4, pauses={2: 900}, cold=[2], session="a") + busy

@@ -74,8 +74,8 @@ def estimates(bill: Bill) -> list[str]:
     return [note] if bill.estimated else []
 
 
-def notes(ledger: Ledger, chosen: Sequence[int], bill: Bill) -> list[str]:
-    bare = blind = summed = own_code = 0
+def notes(ledger: Ledger, chosen: Sequence[int], bill: Bill, found: bool) -> list[str]:
+    bare = blind = summed = own_code = hashed = 0
     for call in map(ledger.calls.__getitem__, chosen):
         if call.usage and not call.usage.cache_known:
             blind += 1
@@ -84,11 +84,14 @@ def notes(ledger: Ledger, chosen: Sequence[int], bill: Bill) -> list[str]:
         bare += 1
         summed += call.clues.summed
         own_code += not call.route.client
+        hashed += bool(call.prefix_hash)
     some = "This log has" if bare == len(chosen) else f"For {_count(bare, 'call')} this log has"
     how = ": record them with `coldspot.record` or" if own_code else ": run the agent through"
     lines = {
         f"{some} token counts but no whole request bodies. With those, coldspot would name the "
         f"block that broke the cache and prove each saving by replay{how} `coldspot proxy`.": bare,
+        "No call used the cache, and counts show only some shared prefixes. A `prefix_hash` in "
+        "each record would show the others.": bare and not (hashed or bill.usage.read or found),
         "Totals by day or hour show the hit rate and writes that were never read. "
         "A log with one line for each call would show which calls missed, and why.": bill.buckets,
         f"The log has no cache counts for {_count(blind, 'record')}: priced as uncached, and left "

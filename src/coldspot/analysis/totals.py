@@ -73,7 +73,7 @@ def report(log: Log, ledger: Ledger, view: View, catalog: Catalog) -> Report:
         totals=totals(chosen, bill, fsum(f.saving_usd for f in results), log.skipped_records),
         findings=results,
         groups=groups,
-        notes=caveats.onset(results, window) + caveats.notes(ledger, chosen, bill),
+        notes=caveats.onset(results, window) + caveats.notes(ledger, chosen, bill, bool(results)),
         warnings=caveats.warnings(log, ledger, chosen, catalog),
     )
 

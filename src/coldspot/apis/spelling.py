@@ -2,7 +2,14 @@
 
 from typing import NamedTuple
 
+from coldspot.calls import Route
 from coldspot.providers.rules import Rules
+
+LIFETIME_SWITCHES = {
+    "Claude Code": ("ENABLE_PROMPT_CACHING_1H=1", "FORCE_PROMPT_CACHING_5M=1"),
+    "pi": ("PI_CACHE_RETENTION=long", "PI_CACHE_RETENTION=short"),
+}
+"""How the user of an agent, who cannot edit its requests, asks for each lifetime."""
 
 
 class Spelling(NamedTuple):
@@ -22,8 +29,16 @@ class Spelling(NamedTuple):
     """Take the marker off `{place}`, and keep the others."""
 
 
-def spelling(api: str, rules: Rules) -> Spelling:
-    """For markers of this model through this API. With no API named, its maker's own."""
+def spelling(route: Route, rules: Rules) -> Spelling:
+    """For markers of this model on this route. With no API named, its maker's own."""
+    words = _fields(route.api, rules)
+    if switches := LIFETIME_SWITCHES.get(route.client):
+        long, short = (f"start {route.client} with {switch}" for switch in switches)
+        return words._replace(long=long, short=short)
+    return words
+
+
+def _fields(api: str, rules: Rules) -> Spelling:
     ttl = f'"ttl": "{(rules.long or rules.short).name}"'
     if rules.implicit:
         explicit = 'set "prompt_cache_options": {"mode": "explicit"}'

@@ -41,10 +41,11 @@ class MarkerCache:
             if stop.key in self._entries and (entry := self._live(request, stop.key)):
                 return Hit(stop.end, entry)
             for end in lookback(request, stop.end):
-                if blocks[end - 1] in last_blocks and (
-                    entry := self._live(request, hash(blocks[:end]))
-                ):
-                    return Hit(end, entry)
+                if blocks[end - 1] in last_blocks:
+                    if end != stop.tried:
+                        stop.tried, stop.tried_key = end, hash(blocks[:end])
+                    if entry := self._live(request, stop.tried_key):
+                        return Hit(end, entry)
         return None
 
     def store(self, request: Request, hit: Hit | None, stops: Sequence[Stop]) -> None:

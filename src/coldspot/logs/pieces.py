@@ -7,13 +7,15 @@ from itertools import chain
 from typing import Any, BinaryIO, NamedTuple
 
 from coldspot.calls import InputError
-from coldspot.logs.files import HEAD, File, open_content, open_file, unreadable
+from coldspot.logs.files import File, open_content, open_file, unreadable
 from coldspot.logs.formats import FORMATS
 from coldspot.logs.found import Found
 from coldspot.logs.reader import Format, Source, fields_of
 from coldspot.logs.records import MAX_RECORD, NOISE, Records, mend
 
 PIECE_BYTES = 32 * 2**20
+_BUFFER = 2**21
+"""Far longer than a line: `readline` is many times slower across a buffer's end."""
 MAX_UNRECOGNISED = 10_000
 MAX_SKIPS_IN_A_ROW = 100_000
 
@@ -38,7 +40,8 @@ def split(file: File) -> list[Piece]:
     """The same pieces for any number of workers, so that the result is the same."""
     size = file.size or 0
     if size > 2 * PIECE_BYTES and (format := _splittable_format(file)):
-        count = size // PIECE_BYTES
+        # Each range decodes the history of its conversations anew, so large ones waste less.
+        count = max(min(size // PIECE_BYTES, 8), size // (4 * PIECE_BYTES))
         step = -(-size // count)
         return [Piece(file, min(step, size - at), at, format) for at in range(0, size, step)]
     return [Piece(file, size)]
@@ -87,7 +90,7 @@ def _read_range(piece: Piece, format: Format) -> Reading:
         start = _next_record(stored, piece.start) if piece.start else 0
         end = _next_record(stored, piece.start + piece.size)
         stored.seek(start)
-        records = Records(io.BufferedReader(_Range(stored, end - start), HEAD))
+        records = Records(io.BufferedReader(_Range(stored, end - start), _BUFFER))
         return Reading(format, _read_records(format, piece.file, iter(records)), records.line - 1)
 
 

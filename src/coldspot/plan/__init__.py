@@ -7,7 +7,7 @@ from math import fsum
 from coldspot.apis.spelling import sentence, spelling
 from coldspot.cache.families import families
 from coldspot.cache.traffic import Traffic
-from coldspot.calls import Usage
+from coldspot.calls import Route, Usage
 from coldspot.diagnose.causes import RISKS
 from coldspot.diagnose.counts import lifetime_costs
 from coldspot.diagnose.ledger import Ledger
@@ -29,7 +29,7 @@ def compare_policies(
     calls, wanted = ledger.calls, set(chosen)
     priced = {index for index in chosen if ledger.rates[index]}
     bodies = [index for index in ledger.order if has_body(calls[index])]
-    rules = {catalog.rules(calls[i].model, calls[i].route): calls[i].route.api for i in chosen}
+    rules = {catalog.rules(calls[i].model, calls[i].route): calls[i].route for i in chosen}
     extra = _without_bodies(ledger, priced, catalog)
     above_floor, keep_alive = 0.0, KeepAlive()
 
@@ -115,10 +115,10 @@ def _steps(
     ledger: Ledger,
     judged: Sequence[tuple[Options, Sequence[int]]],
     best: Policy,
-    rules: dict[Rules, str],
+    rules: dict[Rules, Route],
 ) -> list[str]:
     if not judged:
-        spellings = [spelling(api, each) for each, api in rules.items() if each.max_markers]
+        spellings = [spelling(route, each) for each, route in rules.items() if each.max_markers]
         field = "off" if best == NO_CACHING else best.lifetime
         return list(dict.fromkeys(sentence(getattr(say, field)) for say in spellings if field))
     counts: Counter[str] = Counter()
@@ -137,7 +137,7 @@ def _steps(
     return steps + ["--format json has the markers of every call."] * (len(counts) > _MOST_STEPS)
 
 
-def _limits(ledger: Ledger, chosen: Sequence[int], rules: dict[Rules, str]) -> Iterator[str]:
+def _limits(ledger: Ledger, chosen: Sequence[int], rules: dict[Rules, Route]) -> Iterator[str]:
     wanted = set(chosen)
     causes = {
         fault.cause

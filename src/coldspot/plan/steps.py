@@ -27,7 +27,7 @@ def instructions(options: Options, policy: Policy) -> list[str]:
 def _words(options: Options, policy: Policy, request: Request) -> str:
     traffic, on = options.traffic, options.switches(policy)
     prompt, sent = traffic.prompts[request.number], traffic.requests[request.number].marks
-    say = spelling(prompt.call.route.api, request.rules)
+    say = spelling(prompt.call.route, request.rules)
     if not request.marks:
         return sentence(say.off)
 

@@ -102,7 +102,8 @@ def facts(finding: Finding, report: Report, at_length: bool = False) -> list[str
     if finding.cost_usd and finding.saving_usd <= 0:
         said.append("Not counted as a saving.")
     elif not at_length and (finding.cost_usd or 0) > 1.25 * finding.saving_usd:
-        said.append(f"The misses cost {usd(finding.cost_usd)} in all.")
+        what = "premium" if finding.cause in ("ttl_too_long", "unread_write") else "misses"
+        said.append(f"The {what} cost {usd(finding.cost_usd)} in all.")
     elif at_length and finding.cost_usd and finding.saving_usd > finding.cost_usd + 0.005:
         said.append("The fix also makes other tokens cheaper.")
     if others := [str(rank) for id_, rank in ranks(report).items() if id_ in finding.fix_with]:

@@ -18,7 +18,7 @@ class Naming(NamedTuple):
 def name(trial: Trial, on: Switches, switch: Kind, number: int) -> Naming:
     traffic = trial.traffic
     prompt, request = traffic.prompts[number], traffic.requests[number]
-    rules, say = prompt.rules, spelling(prompt.call.route.api, prompt.rules)
+    rules, say = prompt.rules, spelling(prompt.call.route, prompt.rules)
     last = prompt.path(request.marks[-1].end - 1) if request.marks else None
     if switch == WAIT:
         title = "Calls start before the first one's entry can be read"
@@ -84,7 +84,7 @@ def _added(trial: Trial, on: Switches, move: str, number: int) -> Mark | None:
 
 def _lifetime(trial: Trial, lifetime: str, number: int, path: str | None) -> Naming:
     prompt, marks = trial.traffic.prompts[number], trial.traffic.requests[number].marks
-    rules, say = prompt.rules, spelling(prompt.call.route.api, prompt.rules)
+    rules, say = prompt.rules, spelling(prompt.call.route, prompt.rules)
     short, long = rules.short.span, (rules.long or rules.short).span
     if lifetime == "short" or (lifetime == "mixed" and marks and marks[-1].long):
         how = say.short if lifetime == "short" else say.short.replace("every", "the last")

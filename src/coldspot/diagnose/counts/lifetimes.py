@@ -4,18 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from math import inf
 
-from coldspot.apis.spelling import sentence, spelling
+from coldspot.apis.spelling import LIFETIME_SWITCHES, sentence, spelling
 from coldspot.calls import Usage
 from coldspot.diagnose.counts.pairs import Pairs
 from coldspot.diagnose.counts.traffic import Family, Traffic, advice
 from coldspot.diagnose.ledger import NONE, Fault, Ledger
 from coldspot.providers import Catalog
 
-SWITCHES = {
-    "Claude Code": {True: "ENABLE_PROMPT_CACHING_1H=1", False: "FORCE_PROMPT_CACHING_5M=1"},
-    "pi": {True: "PI_CACHE_RETENTION=long", False: "PI_CACHE_RETENTION=short"},
-}
-"""How an agent's user asks for the long lifetime, or the short one."""
 BREAKS = (
     "Before a long break, finish or compact the conversation; after one, start a new one "
     "unless you need the history."
@@ -112,10 +107,9 @@ def _lengthen(traffic: Traffic, families: list[Family]) -> dict[int, float]:
     ledger, gains = traffic.ledger, {}
     for index in (index for family in families for index in family.calls):
         usage, rates = traffic.usage[index], traffic.rates(index)
-        if usage.write > usage.write_long:
-            kept = min(ledger.lapsed.get(index, 0), usage.write - usage.write_long)
-            premium = (usage.write - usage.write_long - kept) * (rates.write_long - rates.write)
-            gains[index] = kept * (rates.write - rates.read) - premium
+        if usage.write > usage.write_long or index in ledger.lapsed:
+            lengthened = _under_long(ledger, index, usage)
+            gains[index] = rates.input_cost(usage) - rates.input_cost(lengthened)
     if sum(gains.values()) <= 0:
         return {}
     for index in gains:
@@ -176,7 +170,6 @@ def _too_long(family: Family) -> tuple[str, str]:
 
 
 def _ask(family: Family, long: bool) -> str:
-    words, client = spelling(family.route.api, family.rules), family.route.client
-    if client in SWITCHES:
-        return f"Start {client} with {SWITCHES[client][long]}."
-    return advice(family, sentence(words.long if long else words.short))
+    words = spelling(family.route, family.rules)
+    ask = sentence(words.long if long else words.short)
+    return ask if family.route.client in LIFETIME_SWITCHES else advice(family, ask)

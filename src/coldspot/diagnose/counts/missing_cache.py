@@ -77,7 +77,7 @@ def _fix(family: Family, hashed: bool, premium: bool) -> str:
             "first, the same in every call, and what changes last."
         )
     else:
-        mark = spelling(family.route.api, family.rules).mark
+        mark = spelling(family.route, family.rules).mark
         fix = f"Turn caching on: {mark.replace('{place}', 'the last block that the calls share')}."
     if hashed:
         fix += f" Only the {HASHED_TOKENS:,} tokens that the hash covers are counted."

@@ -112,7 +112,7 @@ def _claim(traffic: Traffic, pairs: Pairs, fault: Fault, calls: Sequence[int], l
 
 
 def _churn(long: bool, family: Family) -> tuple[str, str]:
-    words = spelling(family.route.api, family.rules)
+    words = spelling(family.route, family.rules)
     longer = f" The calls pause, so the longer lifetime pays too. {sentence(words.long)}"
     fix = advice(
         family,
@@ -137,7 +137,7 @@ def _churn_on_automatic(family: Family) -> tuple[str, str]:
 
 
 def _too_early(family: Family) -> tuple[str, str]:
-    mark = spelling(family.route.api, family.rules).mark_last
+    mark = spelling(family.route, family.rules).mark_last
     return "Only the start of the prompt is cached, not the history", advice(
         family,
         f"The cached part stays one size while the prompt grows. Cache the history too: {mark}.",

@@ -129,7 +129,7 @@ def _stop_writing(traffic: Traffic, family: Family, firsts: list[int], lone: set
 
 
 def _unread(family: Family) -> tuple[str, str]:
-    off = spelling(family.route.api, family.rules).off
+    off = spelling(family.route, family.rules).off
     return "Cache writes are paid for and never read", advice(
         family,
         f"For one-off calls, {off}. If these calls do share a long start, mark the end of that "
@@ -138,7 +138,7 @@ def _unread(family: Family) -> tuple[str, str]:
 
 
 def _unread_tail(family: Family) -> tuple[str, str]:
-    unmark = spelling(family.route.api, family.rules).unmark.replace("{place}", "the last block")
+    unmark = spelling(family.route, family.rules).unmark.replace("{place}", "the last block")
     return "Each call also writes its own ending, which is never read", advice(
         family, f"Keep the marker on the shared start. {sentence(unmark)}"
     )
@@ -162,7 +162,7 @@ def unread_in_totals(traffic: Traffic) -> None:
 
 
 def _unread_totals(family: Family) -> tuple[str, str]:
-    off = spelling(family.route.api, family.rules).off
+    off = spelling(family.route, family.rules).off
     return "Cache writes cost more than their reads save", (
         f"To stop the loss, {off}. If the prompts should repeat, something early in them changes, "
         "and fixing that saves far more: a log of single calls would show it."

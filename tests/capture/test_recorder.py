@@ -17,6 +17,7 @@ import pytest
 from pytest import approx
 
 import coldspot
+from coldspot.capture.recorder import tap
 from tests.capture.clients import CLIENTS, HELLO, KEY, arguments, connect, lines, resource, spelled
 from tests.capture.stand_in import ANSWER
 from tests.support.provider import Provider, bill
@@ -227,6 +228,21 @@ def test_requests_that_generate_nothing_are_not_logged(upstream, log):
 
     assert counted.input_tokens == 7
     assert not log.exists()
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_there_is_a_moment_for_work_between_the_request_and_its_answer(asynchronous, upstream):
+    statuses = []
+    client = connect("anthropic", upstream.url, asynchronous=asynchronous)
+    client = tap(client, on_sent=lambda exchange: statuses.append(exchange.status))
+
+    async def run():
+        async with client:
+            await client.messages.create(**HELLO)
+
+    asyncio.run(run()) if asynchronous else client.messages.create(**HELLO)
+
+    assert statuses == [0]
 
 
 def test_the_clients_own_transport_stays(log):

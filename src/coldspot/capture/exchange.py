@@ -55,6 +55,7 @@ class Exchange:
         self._timestamp, self._start = datetime.now(UTC), perf_counter()
         self._first_byte_ms: float | None = None
         self._duration_ms: float | None = None
+        self._logged: bytes | None = None
 
     def answered(self, status: int, headers: Mapping[str, str]) -> None:
         self.status, self.response_headers, self._first_byte_ms = status, headers, self._elapsed()
@@ -79,6 +80,11 @@ class Exchange:
                 outline[key] = [{"type": dig(item, "type")} for item in items if item]
         return outline
 
+    def logged_request(self, redactor: Redactor | None) -> bytes:
+        if self._logged is None:
+            self._logged = _logged(self.request, redactor)
+        return self._logged
+
     def line(self, redactor: Redactor | None) -> Line:
         headers = {name: value for name in _HEADERS if (value := self.headers.get(name))}
         # The advice differs where the user does not write the requests.
@@ -101,7 +107,7 @@ class Exchange:
         # A refused body can have any shape, so its field names could be content.
         if not redactor or 200 <= self.status < 300:
             with suppress(ValueError, RecursionError):  # It is no JSON object.
-                return head[:-1], b',"request":', _logged(self.request, redactor), b"}\n"
+                return head[:-1], b',"request":', self.logged_request(redactor), b"}\n"
         return head, b"\n"
 
 

@@ -7,10 +7,8 @@ import stat
 import sys
 import time
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cached_property
-from io import FileIO
 from pathlib import Path
 from threading import Lock
 
@@ -19,6 +17,7 @@ from coldspot.capture.redact import Redactor
 
 KEY_FILE = ".coldspot-key"
 KEY_LENGTH = 64
+_FLAGS = os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 
 class LogFile:
@@ -27,11 +26,16 @@ class LogFile:
         self._content = content
         self._warned = Lock()
 
+    def prepare(self, exchange: Exchange) -> None:
+        """Do the request's part of `write` ahead of time. A failure comes up again there."""
+        with suppress(Exception):
+            exchange.logged_request(self._redactor)
+
     def write(self, exchange: Exchange) -> Line:
         """Append the exchange and return its line. Never raises: a failure is one warning."""
         line: Line = ()
         try:
-            line = exchange.line(None if self._content else self._redactor)
+            line = exchange.line(self._redactor)
             self.append(*line)
         except Exception as error:
             if self._warned.acquire(blocking=False):
@@ -40,66 +44,72 @@ class LogFile:
 
     def append(self, *pieces: bytes) -> None:
         # Opened anew each time, so that the log survives a fork and can be rotated at any moment.
-        with _open(self.path) as file, _locked(file):
-            status = os.fstat(file.fileno())
+        # With a bare descriptor, since this is on the path of each of the application's calls.
+        file = _open(self.path)
+        try:
+            _lock(file)
+            status = os.fstat(file)
             if status.st_mode & 0o077 and stat.S_ISREG(status.st_mode):
                 with suppress(PermissionError):
                     self.path.chmod(0o600)
             if status.st_size:
-                file.seek(-1, os.SEEK_END)
-                if file.read(1) != b"\n":  # A writer was killed in mid-line.
-                    file.write(b"\n")
+                os.lseek(file, -1, os.SEEK_END)
+                if os.read(file, 1) != b"\n":  # A writer was killed in mid-line.
+                    pieces = (b"\n", *pieces)
             if _write(file, pieces) < sum(map(len, pieces)):
                 raise OSError("the disk is full")
+        finally:
+            _close(file)
 
     @cached_property
-    def _redactor(self) -> Redactor:
+    def _redactor(self) -> Redactor | None:
         """A folder's logs are read together, so they share a key. The first one appended wins."""
+        if self._content:
+            return None
         path = self.path.with_name(KEY_FILE)
         if not path.exists() or path.stat().st_size < KEY_LENGTH:
-            with _open(path) as file:
+            with open(_open(path), "ab") as file:
                 file.write(secrets.token_hex(KEY_LENGTH // 2).encode())
         return Redactor(path.read_bytes()[:KEY_LENGTH])
 
 
-def _open(path: Path) -> FileIO:
+def _open(path: Path) -> int:
     try:
-        return FileIO(path, "a+", opener=_private)
+        return os.open(path, _FLAGS, 0o600)
     except FileNotFoundError:
         path.parent.mkdir(parents=True, exist_ok=True)
-        return FileIO(path, "a+", opener=_private)
+        return os.open(path, _FLAGS, 0o600)
 
 
-def _write(file: FileIO, pieces: Line) -> int:
-    """In one system call, which no other writer's can split."""
-    if sys.platform == "win32":
-        return file.write(b"".join(pieces))
-    return os.writev(file.fileno(), pieces)
+if sys.platform == "win32":
+    _close = os.close
 
+    def _lock(file: int) -> None:
+        """Windows has no advisory locks."""
 
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
+    def _write(file: int, pieces: Line) -> int:
+        return os.write(file, b"".join(pieces))
 
-
-@contextmanager
-def _locked(file: FileIO) -> Iterator[None]:
-    """Wait for other writers, but briefly: a stopped process must not stop the application."""
-    if sys.platform == "win32":
-        yield
-        return
+else:
     import fcntl
 
-    with suppress(OSError):  # A file system without locks still appends.
+    _write = os.writev  # One system call, which no other writer's can split.
+
+    def _lock(file: int) -> None:
+        """Wait for other writers, but briefly: a stopped process must not stop the application."""
         for _ in range(1000):
-            with suppress(BlockingIOError):
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            try:
+                return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                time.sleep(0.001)
+            except OSError:  # A file system without locks still appends.
                 break
-            time.sleep(0.001)
-    try:
-        yield
-    finally:
-        with suppress(OSError):  # Closing would leave the lock with a child forked meanwhile.
+        return None
+
+    def _close(file: int) -> None:
+        with suppress(OSError):  # Closing alone would leave the lock with a child forked meanwhile.
             fcntl.flock(file, fcntl.LOCK_UN)
+        os.close(file)
 
 
 def _warn(message: str) -> None:

@@ -8,6 +8,7 @@ import os
 import weakref
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar, cast
 
 from coldspot.capture.exchange import Exchange, is_model_call
@@ -27,15 +28,23 @@ def record(client: Client, path: str | os.PathLike[str], *, content: bool = True
     recorded = getattr(getattr(client, "_client", None), "_coldspot_logs", ())
     if isinstance(recorded, tuple) and log.path in recorded:  # Twice would double the bill.
         return client
-    copy: Any = tap(client, on_end=log.write)
+    copy: Any = tap(client, on_sent=log.prepare, on_end=log.write)
     copy._client._coldspot_logs = (*recorded, log.path)
     return cast(Client, copy)
 
 
 def tap(
-    client: Client, *, on_start: Listener = lambda _: None, on_end: Listener = lambda _: None
+    client: Client,
+    *,
+    on_start: Listener = lambda _: None,
+    on_sent: Listener = lambda _: None,
+    on_end: Listener = lambda _: None,
 ) -> Client:
-    """A copy of the client that tells of each model call as it is sent, and when it is over."""
+    """A copy of the client that tells of each model call as it starts, and when it is over.
+
+    `on_sent` runs while the provider works, so its time is mostly free. Only httpx's own transport
+    tells of that moment.
+    """
     sdk: Any = client
     http = getattr(sdk, "_client", None)
     if not any(base.__name__ in ("Client", "AsyncClient") for base in http.__class__.__mro__):
@@ -44,7 +53,7 @@ def tap(
             "Record other clients with `coldspot proxy`; in a test, use prompt_cache.add(body)."
         )
     tapped = _AsyncTap if hasattr(http, "aclose") else _Tap
-    copy: Client = sdk.with_options(http_client=tapped(http, on_start, on_end))
+    copy: Client = sdk.with_options(http_client=tapped(http, on_start, on_sent, on_end))
     return copy
 
 
@@ -62,29 +71,33 @@ class _Wrapper:
 
 
 class _Listening(_Wrapper):
-    def __init__(self, http: Any, on_start: Listener, on_end: Listener) -> None:
-        self._inner, self._on_start, self._on_end = http, on_start, on_end
+    def __init__(self, http: Any, on_start: Listener, on_sent: Listener, on_end: Listener) -> None:
+        self._inner, self._on_start, self._on_sent, self._on_end = http, on_start, on_sent, on_end
 
     def _start(self, request: Any) -> Exchange | None:
         # A body that is a one-shot stream cannot be read here without being taken from the SDK.
         with suppress(RuntimeError):
             if is_model_call(request.method, url := str(request.url)):
                 exchange = Exchange(url, request.headers, request.content)
+                request.extensions.setdefault("trace", partial(self._trace, exchange))
                 self._on_start(exchange)
                 return exchange
         return None
+
+    def _trace(self, exchange: Exchange, event: str, _: object) -> Any:
+        if event.endswith("send_request_body.complete"):
+            self._on_sent(exchange)
 
     def _follow(self, exchange: Exchange, response: Any) -> None:
         if response is None:
             self._on_end(exchange)
             return
         exchange.answered(response.status_code, response.headers)
-        try:
+        if hasattr(response, "_content"):  # It has been read.
             exchange.ended(response.content)
-        except RuntimeError:  # Not read yet.
-            response.stream = _Tee(response, exchange, self._on_end)
-        else:
             self._on_end(exchange)
+        else:
+            response.stream = _Tee(response, exchange, self._on_end)
 
 
 class _Tap(_Listening):
@@ -99,6 +112,9 @@ class _Tap(_Listening):
 
 
 class _AsyncTap(_Listening):
+    async def _trace(self, exchange: Exchange, event: str, _: object) -> None:
+        super()._trace(exchange, event, _)
+
     async def send(self, request: Any, **options: Any) -> Any:
         exchange, response = self._start(request), None
         try:

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import jsonschema
 import pytest
-from typer.main import get_command
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import coldspot
 from coldspot.cli import app
@@ -42,7 +41,7 @@ def test_the_public_names():
 def test_the_commands_and_their_flags():
     flags = {
         name: {flag for param in command.params for flag in param.opts if flag.startswith("-")}
-        for name, command in get_command(app).commands.items()
+        for name, command in app.commands.items()
     }
 
     assert flags == {name: set(listed.split()) for name, listed in FLAGS.items()}
@@ -67,7 +66,7 @@ def test_help_loads_neither_the_engine_nor_a_heavy_package(args):
 
     heavy = {"genai_prices", "plotly", "jinja2", "dask", "distributed", "aiohttp", "rich"}
     heavy |= {"coldspot.providers", "coldspot.analysis", "coldspot.logs", "coldspot.render.html"}
-    assert "typer" in loaded
+    assert "click" in loaded
     assert heavy.isdisjoint(loaded)
 
 

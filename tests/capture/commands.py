@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import yaml
+from click.testing import CliRunner
 from prometheus_client.parser import text_string_to_metric_families
-from typer.testing import CliRunner
 
 from coldspot.cli import app
 from tests.capture.clients import HELLO

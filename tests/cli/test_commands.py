@@ -12,7 +12,7 @@ import sys
 from contextlib import chdir
 
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from coldspot.cli import app, output
 from coldspot.cli.demo_log import write_demo_log

@@ -1,4 +1,4 @@
-"""The command line. A command is a function in its own file, and one line here.
+"""The command line. A command is a function in its own file, and one name here.
 
 Commands import the engine inside their function, so that `--help` starts at once.
 """
@@ -6,65 +6,44 @@ Commands import the engine inside their function, so that `--help` starts at onc
 import gc
 import os
 import sys
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Exit, Option, Typer
-from typer.core import TyperGroup
+import click
 
 from coldspot.calls import InputError
 from coldspot.cli.check import check
 from coldspot.cli.demo import demo
 from coldspot.cli.diff import diff
 from coldspot.cli.explain import explain
-from coldspot.cli.output import show, warn
+from coldspot.cli.output import warn
 from coldspot.cli.plan import plan
 from coldspot.cli.proxy import proxy
 from coldspot.cli.report import report
 from coldspot.cli.rules import rules
 
 
-class _Commands(TyperGroup):
-    def invoke(self, ctx: Any) -> Any:
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except InputError as error:
             warn([str(error)], "error")
-            raise Exit(2) from error
+            ctx.exit(2)
+        except KeyboardInterrupt:
+            ctx.exit(130)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
 
 
-app = Typer(
-    name="coldspot",
+@click.group(
+    "coldspot",
     cls=_Commands,
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
+    commands=[report, demo, explain, diff, plan, check, proxy, rules],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(report)
-app.command()(demo)
-app.command()(explain)
-app.command()(diff)
-app.command()(plan)
-app.command()(check)
-app.command(short_help="Record any client's calls, and print each miss as it happens.")(proxy)
-app.command()(rules)
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        show(f"coldspot {version('coldspot')}")
-        raise Exit
-
-
-@app.callback()
-def _coldspot(
-    version: Annotated[
-        bool, Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
+@click.version_option(package_name="coldspot", message="coldspot %(version)s")
+def app() -> None:
     """Find where an LLM prompt cache missed, why, what it cost, and what the fix saves.
 
     \b

@@ -2,11 +2,10 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
 
-from typer import BadParameter, Exit, Option
+import click
 
-from coldspot.cli.options import Logs, reads_logs
+from coldspot.cli.options import FILE, Logs, reads_logs
 from coldspot.cli.output import show, warn
 from coldspot.render import github
 from coldspot.render.verdict import Verdict, text
@@ -18,31 +17,28 @@ def _percent(given: str) -> float:
             return value
     except ValueError:
         pass
-    raise BadParameter("Give a percentage from 0 to 100, such as 5.")
+    raise click.BadParameter("Give a percentage from 0 to 100, such as 5.")
 
 
+@click.command()
+@click.option(
+    "--max-waste",
+    metavar="PERCENT",
+    type=_percent,
+    help="Fail only if the fixes would save more than this share of the bill.",
+)
+@click.option(
+    "--baseline",
+    metavar="REPORT.json",
+    type=FILE,
+    help="Fail only on a finding that this report lacks, or on more waste than it has.",
+)
 @reads_logs
-def check(
-    logs: Logs,
-    max_waste: Annotated[
-        float | None,
-        Option(
-            metavar="PERCENT",
-            parser=_percent,
-            help="Fail only if the fixes would save more than this share of the bill.",
-        ),
-    ] = None,
-    baseline: Annotated[
-        Path | None,
-        Option(
-            metavar="REPORT.json",
-            help="Fail only on a finding that this report lacks, or on more waste than it has.",
-        ),
-    ] = None,
-) -> None:
+def check(logs: Logs, max_waste: float | None, baseline: Path | None) -> None:
     """Fail, for CI, if any request breaks another's cached prefix.
 
-    Exemptions come from coldspot.toml. On GitHub Actions it annotates the logs' lines.
+    A PATH is a log file, a folder, or - for stdin. Exemptions come from coldspot.toml.
+    On GitHub Actions it annotates the logs' lines.
 
     \b
     Examples:
@@ -73,7 +69,7 @@ def check(
     else:
         warn(doubts)
         show(text(verdict))
-    raise Exit(0 if verdict.passed else 1)
+    raise SystemExit(0 if verdict.passed else 1)
 
 
 def _tell_github(verdict: Verdict, doubts: list[str]) -> None:

@@ -3,14 +3,19 @@
 from contextlib import chdir
 from pathlib import Path
 
+import click
+
 from coldspot.cli.options import Logs
 from coldspot.cli.output import warn
-from coldspot.cli.report import Format, Output, choose_format, publish
+from coldspot.cli.report import any_format, choose_format, output_file, publish
 
 BANNER = "A generated log with three planted faults. For yours: coldspot report PATH"
 
 
-def demo(format: Format = None, output: Output = None) -> None:
+@click.command()
+@any_format
+@output_file
+def demo(format: str | None, output: Path | None) -> None:
     """Report on a generated agent log with a few faults.
 
     \b

@@ -2,9 +2,8 @@
 
 import json
 import sys
-from typing import Annotated
 
-from typer import Argument, Exit, Option
+import click
 
 from coldspot.calls import Call, InputError
 from coldspot.cli.output import show
@@ -12,16 +11,15 @@ from coldspot.cli.output import show
 _ADVICE = "Give a file with one request, or for a whole log use coldspot explain."
 
 
-def diff(
-    previous: Annotated[str, Argument(metavar="A", help="The earlier request, or - for stdin.")],
-    following: Annotated[str, Argument(metavar="B", help="The later request.")],
-    strict: Annotated[
-        bool, Option("--strict", help="Also count a change behind A's last marker.")
-    ] = False,
-) -> None:
+@click.command()
+@click.argument("previous", metavar="A")
+@click.argument("following", metavar="B")
+@click.option("--strict", is_flag=True, help="Also count a change behind A's last marker.")
+def diff(previous: str, following: str, strict: bool) -> None:
     """Find the first break between two request bodies.
 
-    Each file holds one body as JSON, or one line of an exchange log. Exits 1 on a break.
+    A is the earlier one. Each file holds one body as JSON, or one line of an exchange log.
+    One can be - for stdin. Exits 1 on a break.
 
     \b
     Example:
@@ -39,7 +37,7 @@ def diff(
     fixes = {each.cause: each.fix for each in prefix_breaks([before, after], catalog).found}
     show(break_text(found, strict, fixes.get(found.cause, "") if found else ""))
     if found:
-        raise Exit(1)
+        raise SystemExit(1)
 
 
 def _call(path: str) -> Call:

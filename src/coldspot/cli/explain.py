@@ -1,12 +1,18 @@
 """coldspot explain"""
 
-from coldspot.cli.options import Logs, TextOrJson, reads_logs
+import click
+
+from coldspot.cli.options import Logs, reads_logs, text_or_json
 from coldspot.cli.output import show, warn
 
 
+@click.command()
+@text_or_json
 @reads_logs
-def explain(logs: Logs, format: TextOrJson = "text") -> None:
+def explain(logs: Logs, format: str) -> None:
     """Show each call: observed, predicted, and what broke.
+
+    A PATH is a log file, a folder, or - for stdin.
 
     \b
     Examples:

@@ -1,17 +1,17 @@
 """The arguments that every command which reads logs shares."""
 
-import inspect
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from functools import cached_property, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any
 
-from typer import Argument, BadParameter, Option
+import click
+from click import BadParameter
 
 from coldspot.cli.output import progress_bar
 
@@ -22,11 +22,16 @@ if TYPE_CHECKING:
     from coldspot.logs import Log
     from coldspot.providers import Catalog, Config
 
-TextOrJson = Annotated[Literal["text", "json"], Option(case_sensitive=False, help="What to print.")]
-ConfigFile = Annotated[
-    Path | None,
-    Option(metavar="FILE", help="Your prices, aliases and exemptions. Default: coldspot.toml."),
-]
+FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
+text_or_json = click.option(
+    "--format",
+    type=click.Choice(["text", "json"], case_sensitive=False),
+    default="text",
+    help="What to print.",
+)
+config_file = click.option(
+    "--config", type=FILE, help="Your prices, aliases and exemptions. Default: coldspot.toml."
+)
 
 
 def _period(text: str) -> tuple[datetime, datetime]:
@@ -61,44 +66,20 @@ def _period(text: str) -> tuple[datetime, datetime]:
 class Logs:
     """Which logs to read, how, and which of their calls to report on."""
 
-    paths: Annotated[
-        list[str], Argument(metavar="PATH", help="Log files or folders, or - for stdin.")
-    ]
-    since: Annotated[
-        float | None,
-        Option(
-            metavar="DATE",
-            parser=lambda text: _period(text)[0].timestamp(),
-            help="Only calls from this date or time on. UTC unless it says otherwise.",
-        ),
-    ] = None
-    until: Annotated[
-        float | None,
-        Option(
-            metavar="DATE",
-            parser=lambda text: _period(text)[1].timestamp(),
-            help="Only calls up to and including this date or time.",
-        ),
-    ] = None
-    where: Annotated[
-        list[str] | None,
-        Option(metavar="LABEL=VALUE", help="Only calls with this label. Can be repeated."),
-    ] = None
-    no_content: Annotated[bool, Option("--no-content", help="Quote no prompt text.")] = False
-    config: ConfigFile = None
-    jobs: Annotated[
-        int | None,
-        Option(metavar="N", min=1, help="Processes to use. Default: all cores for a large log."),
-    ] = None
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")
-    ] = None
+    paths: Sequence[str]
+    since: float | None = None
+    until: float | None = None
+    where: Sequence[str] = ()
+    no_content: bool = False
+    config: Path | None = None
+    jobs: int | None = None
+    scheduler: str | None = None
 
     def __post_init__(self) -> None:
         if self.since is not None and self.until is not None and self.since >= self.until:
             raise BadParameter("It is later than --until. Swap the two.", param_hint="--since")
         self.labels: dict[str, str] = {}
-        for condition in self.where or ():
+        for condition in self.where:
             label, equals, value = map(str.strip, condition.partition("="))
             if not (label and equals):
                 raise BadParameter("Write it as in team=search.", param_hint="--where")
@@ -145,18 +126,46 @@ class Logs:
             return examine(log, catalog, executor)
 
 
+_SHARED = (
+    click.argument("paths", metavar="PATH...", nargs=-1, required=True),
+    click.option(
+        "--since",
+        metavar="DATE",
+        type=lambda text: _period(text)[0].timestamp(),
+        help="Only calls from this date or time on. UTC unless it says otherwise.",
+    ),
+    click.option(
+        "--until",
+        metavar="DATE",
+        type=lambda text: _period(text)[1].timestamp(),
+        help="Only calls up to and including this date or time.",
+    ),
+    click.option(
+        "--where",
+        metavar="LABEL=VALUE",
+        multiple=True,
+        help="Only calls with this label. Can be repeated.",
+    ),
+    click.option("--no-content", is_flag=True, help="Quote no prompt text."),
+    config_file,
+    click.option(
+        "--jobs",
+        metavar="N",
+        type=click.IntRange(1),
+        help="Processes to use. Default: all cores for a large log.",
+    ),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
+)
+
+
 def reads_logs(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the fields of `Logs` as arguments, gathered into its first parameter."""
-    shared = inspect.signature(Logs).parameters
-    _, *own = inspect.signature(command).parameters.values()
-    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
+    """Give a command the shared arguments, gathered into its first parameter."""
 
     @wraps(command)
     def run(**given: Any) -> None:
-        logs = Logs(**{name: given.pop(name) for name in shared})
-        command(logs, **given)
+        command(Logs(**{field.name: given.pop(field.name) for field in fields(Logs)}), **given)
 
-    # Typer reads both.
-    vars(run)["__signature__"] = inspect.Signature(parameters)
-    run.__annotations__ = {p.name: p.annotation for p in parameters}
-    return run
+    decorated: Callable[..., None] = run
+    for parameter in reversed(_SHARED):
+        decorated = parameter(decorated)
+    return decorated

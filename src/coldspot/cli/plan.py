@@ -1,12 +1,18 @@
 """coldspot plan"""
 
-from coldspot.cli.options import Logs, TextOrJson, reads_logs
+import click
+
+from coldspot.cli.options import Logs, reads_logs, text_or_json
 from coldspot.cli.output import show, warn
 
 
+@click.command()
+@text_or_json
 @reads_logs
-def plan(logs: Logs, format: TextOrJson = "text") -> None:
+def plan(logs: Logs, format: str) -> None:
     """Compare what each marker and lifetime policy would have cost.
+
+    A PATH is a log file, a folder, or - for stdin.
 
     \b
     Examples:

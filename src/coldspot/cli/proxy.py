@@ -2,29 +2,36 @@
 
 import gc
 from pathlib import Path
-from typing import Annotated
 
-from typer import Option
+import click
 
 from coldspot.calls import InputError
-from coldspot.cli.options import ConfigFile
+from coldspot.cli.options import config_file
 from coldspot.cli.output import show, warn
 
 
-def proxy(
-    upstream: Annotated[str, Option(metavar="URL", help="The provider's base URL.")],
-    port: Annotated[
-        int, Option(metavar="N", min=0, max=65535, help="On 127.0.0.1. 0 picks a free one.")
-    ] = 8787,
-    log: Annotated[Path, Option(metavar="FILE", help="The exchange log to append to.")] = Path(
-        "coldspot.jsonl"
-    ),
-    no_content: Annotated[
-        bool, Option("--no-content", help="Log keyed hashes in place of the prompt's text.")
-    ] = False,
-    config: ConfigFile = None,
-) -> None:
-    """Record any client's calls, and print each cache miss as it happens.
+@click.command()
+@click.option("--upstream", metavar="URL", required=True, help="The provider's base URL.")
+@click.option(
+    "--port",
+    metavar="N",
+    type=click.IntRange(0, 65535),
+    default=8787,
+    show_default=True,
+    help="On 127.0.0.1. 0 picks a free one.",
+)
+@click.option(
+    "--log",
+    metavar="FILE",
+    type=Path,
+    default="coldspot.jsonl",
+    show_default=True,
+    help="The log to append to.",
+)
+@click.option("--no-content", is_flag=True, help="Log keyed hashes in place of the prompt's text.")
+@config_file
+def proxy(upstream: str, port: int, log: Path, no_content: bool, config: Path | None) -> None:
+    """Record any client, and print each cache miss as it happens.
 
     Set the client's base URL to the proxy's. Prometheus counters are at /metrics.
 

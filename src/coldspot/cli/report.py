@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING
 
-from typer import BadParameter, Option
+import click
+from click import BadParameter
 
 from coldspot.calls import InputError
-from coldspot.cli.options import Logs, reads_logs
+from coldspot.cli.options import FILE, Logs, reads_logs
 from coldspot.cli.output import show, warn
 
 if TYPE_CHECKING:
@@ -25,42 +26,34 @@ def choose_format(format: str | None, output: Path | None) -> str:
     return format
 
 
-def _in_a_folder(output: Path | None) -> Path | None:
+def _in_a_folder(_: click.Context, __: click.Parameter, output: Path | None) -> Path | None:
     """Checked before a long read, not after it."""
     if output and not output.parent.is_dir():
         raise BadParameter(f"There is no folder {str(output.parent)!r}. Create it first.")
     return output
 
 
-Format = Annotated[
-    Literal["text", "json", "markdown", "csv", "html"] | None,
-    Option(
-        case_sensitive=False,
-        help="html is one offline page, with charts. Default: as --output's name ends, else text.",
-    ),
-]
-Output = Annotated[
-    Path | None,
-    Option(
-        metavar="FILE",
-        dir_okay=False,
-        callback=_in_a_folder,
-        help="Write to this file in place of stdout.",
-    ),
-]
+any_format = click.option(
+    "--format",
+    type=click.Choice(["text", "json", "markdown", "csv", "html"], case_sensitive=False),
+    help="html is one offline page, with charts. Default: as --output's name ends, else text.",
+)
+output_file = click.option(
+    "--output", type=FILE, callback=_in_a_folder, help="Write to this file in place of stdout."
+)
 
 
+@click.command()
+@any_format
+@output_file
+@click.option(
+    "--by", metavar="KEY", help="Add totals for each model, day, session or value of a label."
+)
 @reads_logs
-def report(
-    logs: Logs,
-    format: Format = None,
-    output: Output = None,
-    by: Annotated[
-        str | None,
-        Option(metavar="KEY", help="Add totals for each model, day, session or value of a label."),
-    ] = None,
-) -> None:
+def report(logs: Logs, format: str | None, output: Path | None, by: str | None) -> None:
     """Name each cache miss, its cost, and what its fix saves.
+
+    A PATH is a log file, a folder, or - for stdin.
 
     \b
     Examples:

@@ -1,21 +1,20 @@
 """coldspot rules"""
 
-from typing import Annotated
+from pathlib import Path
 
-from typer import Argument
+import click
 
-from coldspot.cli.options import ConfigFile
+from coldspot.cli.options import config_file
 from coldspot.cli.output import show
 
 
-def rules(
-    model: Annotated[
-        str | None,
-        Argument(metavar="[MODEL]", help="An id as your log has it, or PLATFORM/MODEL."),
-    ] = None,
-    config: ConfigFile = None,
-) -> None:
+@click.command()
+@click.argument("model", required=False)
+@config_file
+def rules(model: str | None, config: Path | None) -> None:
     """Show the cache rules and prices in force, with sources.
+
+    MODEL is an id as your log has it, or PLATFORM/MODEL.
 
     \b
     Examples:

@@ -20,6 +20,8 @@ MONTH = 30
 
 def report(log: Log, ledger: Ledger, view: View, catalog: Catalog) -> Report:
     chosen, threads = choose(ledger, view), conversations(ledger)
+    # Sums need no order, and calls lie in memory as they were read.
+    chosen = range(len(chosen)) if len(chosen) == len(ledger.calls) else sorted(chosen)
     times = _times(ledger, chosen)
     # A team that was idle on some of the log's days saves nothing on those days.
     per_month = _per_month(_times(ledger, in_period(ledger, view)) if view.where else times)

@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from itertools import filterfalse
 
 from coldspot.calls import Call
 from coldspot.diagnose import content, counts
@@ -19,9 +20,9 @@ def diagnose(calls: Sequence[Call], catalog: Catalog, executor: Executor | None 
     ledger.order = array("i", _order(calls))
     ledger.rates = _rates(calls, catalog)
 
-    with_body, without = array("i"), array("i")
-    for index in ledger.order:
-        (with_body if has_body(calls[index]) else without).append(index)
+    bodies = {index for index, call in enumerate(calls) if call.prompt and has_body(call)}
+    with_body = array("i", filter(bodies.__contains__, ledger.order))
+    without = array("i", filterfalse(bodies.__contains__, ledger.order))
 
     parts = partition(calls, with_body, catalog)
     large = [part for part in parts if len(part) >= WORTH_SENDING]

@@ -58,9 +58,9 @@ def _readings(
     pieces: list[Piece], executor: Executor | None, progress: Progress | None
 ) -> Iterator[tuple[Piece, Reading]]:
     batches = _batches(pieces)
-    # A pipe can be read by this process alone.
-    has_pipe = any(piece.file.size is None for piece in pieces)
-    spread = map if executor is None or has_pipe else executor.map
+    # A lone task gains nothing by being sent, and a pipe can be read by this process alone.
+    is_local = len(batches) == 1 or any(piece.file.size is None for piece in pieces)
+    spread = map if executor is None or is_local else executor.map
     done, total = 0, sum(piece.size for piece in pieces)
     for batch, readings in zip(batches, spread(read_pieces, batches), strict=True):
         yield from zip(batch, readings, strict=True)

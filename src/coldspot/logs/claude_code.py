@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import lru_cache
 from sys import intern
 from typing import Annotated, Literal
@@ -160,13 +159,15 @@ def _call(line: _Line, source: Source) -> Call | None:
 
 def _usage(message: _Message) -> tuple[Usage | None, Call]:
     """The counts, and a call with the same model, route and clues."""
-    with suppress(ValidationError):
+    try:
         plain = _plain(message.usage or b"null")
-        if not message.diagnostics and not any(plain.server_tool_use.values()):
-            write, long = plain.cache_creation_input_tokens, plain.cache_creation.long
-            counts = plain.input_tokens, plain.cache_read_input_tokens, write, min(long, write)
-            terms = plain.service_tier, plain.speed, plain.inference_geo
-            return Usage(*counts, plain.output_tokens), _like(message.model, *terms)
+    except ValidationError:
+        plain = None
+    if plain and not message.diagnostics and not any(plain.server_tool_use.values()):
+        write, long = plain.cache_creation_input_tokens, plain.cache_creation.long
+        read, long = plain.cache_read_input_tokens, long if long < write else write
+        usage = Usage(plain.input_tokens, read, write, long, plain.output_tokens)
+        return usage, _like(message.model, plain.service_tier, plain.speed, plain.inference_geo)
     reply = {"model": message.model, "diagnostics": message.diagnostics}
     call = exchange_call(None, reply | {"usage": decode(message.usage or b"null")})
     return call.usage, call

@@ -126,7 +126,7 @@ def _read_file(file: File) -> Reading:
             found: Found = _load(format, file, stream)
         else:
             records = iter(Records(stream))
-            format, seen = _recognise(records)
+            format, seen = (format, []) if format else _recognise(records)
             if format:
                 found = _read_records(format, file, chain(seen, records))
             else:

@@ -37,7 +37,10 @@ class Format(Struct, frozen=True, kw_only=True):
     a lenient parser accepts is mended and read again.
     """
     sniff: Callable[[bytes], bool] | None = None
-    """Whether a file that starts with these bytes (256 KB, decompressed) is of this format."""
+    """Whether a file that starts with these bytes (256 KB, decompressed) is of this format.
+
+    A JSON format may have it too, to spare a large document one pass.
+    """
     load: Callable[[BinaryIO, "Source"], None] | None = None
     """Reads a whole file, guarding each record with `source.attempt` or `source.each`."""
     state: Callable[[], Any] | None = None

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from functools import partial
-from typing import BinaryIO
+from io import BufferedReader
 
 import msgspec
 from msgspec import Raw
@@ -33,7 +33,7 @@ _lenient = json.JSONDecoder(parse_constant=lambda _: None, strict=False).raw_dec
 class Records:
     """Yields each object's line and bytes, or a line and why it is no object."""
 
-    def __init__(self, stream: BinaryIO) -> None:
+    def __init__(self, stream: BufferedReader) -> None:
         self.line = 1
         self._stream = stream
         self._buffer = bytearray(b"\n")
@@ -47,10 +47,12 @@ class Records:
             if self._at == len(buffer) and buffer.endswith(b"\n"):
                 self._drop_spent()
                 # A line that looks like one object is checked by its reader, so parsed only once.
-                for line in iter(partial(self._stream.readline, _LINE), b""):
-                    if line[0] != _BRACE or not line.endswith(_ENDS) or len(line) == _LINE:
-                        buffer += line
-                        break
+                for line in iter(partial(self._stream.readline, _CHUNK), b""):
+                    if line[0] != _BRACE or not line.endswith(b"}\n"):
+                        line = self._whole(line)
+                        if line[0] != _BRACE or not line.endswith(_ENDS) or len(line) >= _LINE:
+                            buffer += line
+                            break
                     yield self.line, line
                     self.line, self._gap = self.line + 1, 0
             is_short = len(buffer) - self._at < _CHUNK // 2
@@ -65,6 +67,14 @@ class Records:
             else:
                 yield self.line, self._noise()
         yield self.line, f"no record in {MAX_GAP // 2**20:,} MB; the rest of the file is not read"
+
+    def _whole(self, start: bytes) -> bytes:
+        """A long line. Past the end of its buffer, `readline` would search byte by byte."""
+        pieces, size = [start], len(start)
+        while size < _LINE and not pieces[-1].endswith(b"\n") and (ahead := self._stream.peek()):
+            pieces.append(self._stream.read(ahead.find(b"\n") + 1 or len(ahead)))
+            size += len(pieces[-1])
+        return b"".join(pieces)
 
     def _object(self) -> bytes | str:
         buffer = self._buffer

@@ -24,6 +24,8 @@ def epoch(value: object) -> float | None:
     """
     if isinstance(value, str):
         try:
+            if value[-1:] == "Z" and "20" < value < "21":  # Nearly every time, so kept short.
+                return datetime.fromisoformat(value).timestamp()
             value = datetime.fromisoformat(value) if value[4:5] == "-" else _number(value)
         except ValueError:
             value = _spelled(str(value))

@@ -115,6 +115,7 @@ def _reader(columns: Sequence[str], file: _File) -> Callable[[list[str], Source]
     splits_writes = "cache_write_5m_tokens" in names or "cache_write_1h_tokens" in names
     day = columns.index("date") if "date" in columns and names["ts"] == "time" else None
     count, set_time = file.counts.__getitem__, file.dates.set
+    one_int = lru_cache(maxsize=2**18)(int)
 
     @lru_cache(maxsize=2**16)
     def shared(provider: str, scope: str, tier: str, *values: str) -> Call:
@@ -136,7 +137,7 @@ def _reader(columns: Sequence[str], file: _File) -> Callable[[list[str], Source]
             written, is_known = max(written, short + long), is_known or short + long > 0
         is_overfull = not is_exclusive and prompt < cached + written
         if (cached or written) and not (is_exclusive or is_overfull):
-            prompt -= cached + written
+            prompt = one_int(prompt - cached - written)
         like = shared(*shared_cells(row))
         usage = Usage(prompt, cached, written, long, output, is_known)
         call = Call(source.file, source.line, intern(model), like.route, usage)

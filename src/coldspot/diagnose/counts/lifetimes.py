@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from math import inf
 
 from coldspot.apis.spelling import LIFETIME_SWITCHES, sentence, spelling
@@ -105,11 +106,12 @@ def judge(traffic: Traffic, pairs: Pairs) -> None:
 def _lengthen(traffic: Traffic, families: list[Family]) -> dict[int, float]:
     """What each call gains by the long lifetime, if that pays its premium on every write."""
     ledger, gains = traffic.ledger, {}
-    for index in (index for family in families for index in family.calls):
-        usage, rates = traffic.usage[index], traffic.rates(index)
-        if usage.write > usage.write_long or index in ledger.lapsed:
-            lengthened = _under_long(ledger, index, usage)
-            gains[index] = rates.input_cost(usage) - rates.input_cost(lengthened)
+    for index in filter(traffic.write.__getitem__, chain.from_iterable(f.calls for f in families)):
+        usage, kept = traffic.usage[index], ledger.lapsed.get(index, 0)
+        if (short := usage.write - usage.write_long) or kept:
+            rates = traffic.rates(index)
+            saved = min(kept, usage.write) * (rates.write_long - rates.read) if kept else 0
+            gains[index] = saved - short * (rates.write_long - rates.write)
     if sum(gains.values()) <= 0:
         return {}
     for index in gains:

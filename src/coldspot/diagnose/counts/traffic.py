@@ -64,14 +64,13 @@ class Traffic:
         self.long = bytearray(len(calls))
         """Whether what is held has the long lifetime."""
         self.claimed = bytearray(len(calls))
-        self.indices = array("i")
-        self.buckets: list[int] = []
         self.family: list[Family] = [None] * len(calls)  # type: ignore[list-item]
         self._faults: dict[tuple[str, str], Fault] = {}
 
         families: dict[object, Family] = {}
-        nominal = cache(catalog.nominal)
-        for index in indices:
+        nominal, buckets = cache(catalog.nominal), set()
+        # In the order of reading, which is that of memory.
+        for index in range(len(calls)) if len(indices) == len(calls) else sorted(indices):
             call, usage = calls[index], usages[index]
             key = call.model, call.route, *call.labels.items()
             if (family := families.get(key)) is None:
@@ -81,15 +80,17 @@ class Traffic:
             self.family[index] = family
             tokens = usage.uncached + usage.read + usage.write
             if call.clues.bucket:
-                self.buckets.append(index)
+                buckets.add(index)
             elif tokens and tokens + usage.output <= MOST_TOKENS and not call.clues.summed:
                 size[index], held[index] = tokens, tokens - usage.uncached
                 read[index], write[index], reply[index] = usage.read, usage.write, usage.output or 1
                 if usage.write_long:
                     self.long[index] = 2 * usage.write_long >= usage.write
-                self.indices.append(index)
-                family.calls.append(index)
-        self.families = list(families.values())
+        self.buckets = list(filter(buckets.__contains__, indices))
+        self.indices = array("i", filter(size.__getitem__, indices))
+        for index in self.indices:
+            self.family[index].calls.append(index)
+        self.families = list(dict.fromkeys(map(self.family.__getitem__, indices)))
         writing = {
             (f.rules, f.route) for f in self.families if any(map(write.__getitem__, f.calls))
         }

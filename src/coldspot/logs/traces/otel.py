@@ -66,6 +66,10 @@ def _wrapped(fields: Fields, most: int | None = None) -> Iterator[Raw]:
                 yield raw
 
 
+def _sniff(head: bytes) -> bool:
+    return bool(re.match(rb'\s*\{\s*"resourceSpans"', head))
+
+
 def _recognise(fields: Fields) -> bool:
     is_exchange = "request" in fields or "response" in fields
     return not is_exchange and (_holds_spans(fields) or any(_wrapped(fields, 1)))
@@ -155,5 +159,10 @@ def _flat(attributes: Any, prefix: str = "") -> Attributes:
 
 
 FORMAT = Format(
-    name="OpenTelemetry", recognise=_recognise, read=_read, finish=finish, splittable=True
+    name="OpenTelemetry",
+    recognise=_recognise,
+    sniff=_sniff,
+    read=_read,
+    finish=finish,
+    splittable=True,
 )

@@ -134,7 +134,7 @@ def _read_json(record: Raw, source: Source) -> None:
 
 
 def _sniff_protobuf(head: bytes) -> bool:
-    return b"\x12\x08" in head and bool(_PROTOBUF.match(head))
+    return head[:1] <= b"\n" and b"\x12\x08" in head and bool(_PROTOBUF.match(head))
 
 
 def _load_protobuf(stream: BinaryIO, source: Source) -> None:

@@ -1,7 +1,8 @@
 """What every stage speaks: a Call, its Usage, and its Prompt of Blocks."""
 
-from collections import Counter
+from bisect import bisect_right
 from collections.abc import Mapping
+from itertools import accumulate
 from threading import Lock
 from typing import Literal, NamedTuple
 from weakref import WeakValueDictionary
@@ -109,15 +110,15 @@ class Prompt(Struct, frozen=True, gc=False):
 
     def path(self, index: int) -> str:
         """Where the block at `index` stands in the request. Past the end: the next message."""
-        messages: Counter[str] = Counter()
-        for part in self.parts:
-            if index < len(part.blocks):
-                message = f"{part.array}[{messages[part.array]}]" if part.array else ""
-                return message + part.places[index]
-            index -= len(part.blocks)
-            messages[part.array] += 1
-        array = (self.parts and self.parts[-1].array) or "messages"
-        return f"{array}[{messages[array]}]"
+        ends = list(accumulate([len(part.blocks) for part in self.parts]))
+        at = bisect_right(ends, index)
+        arrays = [part.array for part in self.parts[:at]]
+        if at == len(ends):
+            array = (arrays and arrays[-1]) or "messages"
+            return f"{array}[{arrays.count(array)}]"
+        part = self.parts[at]
+        message = f"{part.array}[{arrays.count(part.array)}]" if part.array else ""
+        return message + part.places[index - ends[at]]
 
 
 class Usage(Struct, frozen=True, gc=False):

@@ -51,14 +51,16 @@ def _count(obj: Fields, *paths: str) -> int | None:
     """The largest count under these paths: a gateway may leave one spelling of it at zero."""
     found = None
     for path in paths:
-        value = dig(obj, *path.split(".")) if "." in path else obj.get(path)
-        if value is None:
+        key, dot, rest = path.partition(".")
+        value = obj.get(key)
+        if value is None or (dot and (value := dig(value, *rest.split("."))) is None):
             continue
         if isinstance(value, str) and value.isdecimal() and len(value) < 16:
             value = int(value)
         if type(value) not in (int, float) or not 0 <= value < _MOST_TOKENS or value % 1:
             raise InputError(f"the usage's {path} is {value!r:.40}, which is no count of tokens")
-        found = max(found or 0, int(value))
+        if found is None or value > found:
+            found = int(value)
     return found
 
 

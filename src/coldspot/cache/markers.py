@@ -40,10 +40,13 @@ class MarkerCache:
         for stop in reversed(stops):
             if stop.key in self._entries and (entry := self._live(request, stop.key)):
                 return Hit(stop.end, entry)
+            # Most often the way back is as it was in the replay before.
+            clear = stop.tried and last_blocks.isdisjoint(blocks[stop.tried : stop.end - 1])
+            if clear and (entry := self._live(request, stop.tried_key)):
+                return Hit(stop.tried, entry)
             for end in lookback(request, stop.end):
                 if blocks[end - 1] in last_blocks:
-                    if end != stop.tried:
-                        stop.tried, stop.tried_key = end, hash(blocks[:end])
+                    stop.tried, stop.tried_key = end, hash(blocks[:end])
                     if entry := self._live(request, stop.tried_key):
                         return Hit(end, entry)
         return None

@@ -5,9 +5,13 @@ Exits 1 if a tool did not do the whole job, or if a target is missed at full sca
 """
 
 import argparse
+import json
 import os
 import platform
+import subprocess
+import sys
 from functools import partial
+from statistics import median
 
 from benchmarks import WORK, tools, workloads
 from benchmarks.measure import Result, measure
@@ -52,6 +56,19 @@ def transcript_memory(scale, runs):
     )
 
 
+def stages(scale, runs):
+    """In one process: the reading, which workers share, and the analysis, which they may not."""
+    for generate, size in (workloads.bodies, 210), (workloads.transcripts, 32):
+        workload = prepare(generate, size * scale)
+        command = [sys.executable, "-c", tools.STAGES, workload.path]
+        rounds = [json.loads(subprocess.check_output(command)) for _ in range(runs)]
+        reading, analysis, peak = map(median, zip(*rounds, strict=True))
+        gigabytes, name = workload.bytes / 1e9, generate.__name__
+        yield Result(f"{name}: read s/GB", reading / gigabytes, None, "")
+        yield Result(f"{name}: analyse s/GB", analysis / gigabytes, None, "")
+        yield Result(f"{name}: peak MB/GB", peak / 1e6 / gigabytes, None, "")
+
+
 def bench(generate, size, **targets):
     return partial(side_by_side, generate, size, **targets)
 
@@ -74,6 +91,7 @@ BENCHMARKS = {
     "one-conversation": bench(workloads.one_conversation, 2000, tenth=0.29),
     "short-conversations": bench(workloads.short_conversations, 100_000),
     "small-files": bench(workloads.small_files, 10_000),
+    "stages": stages,
     "overhead": overhead,
 }
 

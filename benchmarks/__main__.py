@@ -62,7 +62,8 @@ def stages(scale, runs):
         workload = prepare(generate, size * scale)
         command = [sys.executable, "-c", tools.STAGES, workload.path]
         rounds = [json.loads(subprocess.check_output(command)) for _ in range(runs)]
-        reading, analysis, peak = map(median, zip(*rounds, strict=True))
+        reading, analysis = map(median, zip(*rounds, strict=True))
+        [(_, peak)] = measure([tools.coldspot(workload, "--jobs", "1")], 1)
         gigabytes, name = workload.bytes / 1e9, generate.__name__
         yield Result(f"{name}: read s/GB", reading / gigabytes, None, "")
         yield Result(f"{name}: analyse s/GB", analysis / gigabytes, None, "")

@@ -14,7 +14,7 @@ JSON_LOOP = """import json, sys
 print(sum(1 for line in open(sys.argv[1], "rb") if json.loads(line)))"""
 CSV_LOOP = """import csv, sys
 print(sum(1 for row in csv.DictReader(open(sys.argv[1], newline=""))))"""
-STAGES = """import gc, resource, sys, time
+STAGES = """import gc, sys, time
 from coldspot.analysis import examine
 from coldspot.logs import read
 from coldspot.providers import Catalog
@@ -23,8 +23,7 @@ started = time.perf_counter()
 log = read(sys.argv[1:])
 between = time.perf_counter()
 examine(log, Catalog()).report()
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-print([between - started, time.perf_counter() - between, peak])"""
+print([between - started, time.perf_counter() - between])"""
 
 
 class Job(NamedTuple):

@@ -161,6 +161,7 @@ class Route(Struct, frozen=True, cache_hash=True, gc=False):
 class Clues(Struct, frozen=True, gc=False):
     """What only some logs tell about a call."""
 
+    prefix_hash: str | None = None
     miss_reason: str = ""
     """The provider's own diagnosis, such as "tools_changed"."""
     compacted: bool = False
@@ -205,7 +206,6 @@ class Call(Struct, gc=False):
     parent: str | None = None
     """The id of the call that this one follows by the log's own links; "" if it follows none."""
     labels: Mapping[str, str] = NO_LABELS
-    prefix_hash: str | None = None
     clues: Clues = NO_CLUES
 
     @property

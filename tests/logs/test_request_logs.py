@@ -9,6 +9,7 @@ from base64 import b64encode
 import pytest
 import yaml
 
+import coldspot
 from coldspot.calls import InputError, Usage
 from coldspot.logs import read
 from tests.logs.samples import save
@@ -331,3 +332,13 @@ def test_anthropic_batches_are_read_too(log_of):
 def test_other_json_with_messages_is_no_log(log_of):
     with pytest.raises(InputError, match="not a known log format"):
         log_of({"messages": [{"from": "Ann", "text": "hi"}]})
+
+
+def test_an_exchange_line_can_carry_a_prefix_hash_in_place_of_its_request(tmp_path):
+    usage = {"input_tokens": 2000, "cache_read_input_tokens": 0, "output_tokens": 5}
+    line = {"prefix_hash": "abc", "response": {"model": "claude-sonnet-5", "usage": usage}}
+    (tmp_path / "log").write_text(f"{json.dumps(line)}\n" * 30)
+
+    [finding] = coldspot.analyze(tmp_path / "log").findings
+
+    assert (finding.cause, finding.evidence) == ("missing_cache", "hash")

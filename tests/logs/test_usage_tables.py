@@ -19,7 +19,7 @@ def test_a_row_tells_all_about_its_call(log_of):
 
     assert (call.usage, call.time, call.line) == (Usage(10, 60, 30, output=9), NOON, 2)
     assert (call.route.provider, call.id, call.session) == ("anthropic", "r", "s")
-    assert (call.prefix_hash, call.labels) == ("h", {"team": "red", "api_key": "sk-…WXYZ"})
+    assert (call.clues.prefix_hash, call.labels) == ("h", {"team": "red", "api_key": "sk-…WXYZ"})
 
 
 @pytest.mark.parametrize(

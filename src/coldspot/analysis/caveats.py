@@ -84,7 +84,7 @@ def notes(ledger: Ledger, chosen: Sequence[int], bill: Bill, found: bool) -> lis
         bare += 1
         summed += call.clues.summed
         own_code += not call.route.client
-        hashed += bool(call.prefix_hash)
+        hashed += bool(call.clues.prefix_hash)
     some = "This log has" if bare == len(chosen) else f"For {_count(bare, 'call')} this log has"
     how = ": record them with `coldspot.record` or" if own_code else ": run the agent through"
     lines = {

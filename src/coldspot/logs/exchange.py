@@ -11,7 +11,16 @@ from coldspot.apis.bodies import ABSENT
 from coldspot.calls import Call, InputError
 from coldspot.logs.bedrock import drop_stored_bodies
 from coldspot.logs.captures import rerouted
-from coldspot.logs.reader import Fields, Format, Source, at, fields_of, shared_labels, text_at
+from coldspot.logs.reader import (
+    Fields,
+    Format,
+    Source,
+    at,
+    fields_of,
+    hashed,
+    shared_labels,
+    text_at,
+)
 from coldspot.logs.times import epoch
 
 VERSION = 1
@@ -102,7 +111,8 @@ def read_line(record: bytes, file: str = "", line: int = 0) -> Call | None:
         call.first_byte = 0.0
     call.id = _name(entry.id) or _name(entry.request_id) or call.id
     call.session = _name(entry.session) or call.session
-    call.prefix_hash = entry.prefix_hash or None
+    if entry.prefix_hash:
+        call.clues = hashed(call.clues, entry.prefix_hash)
     tag = entry.tag or entry.user or getattr(request, "user", None)
     labels = {"tag": tag, "endpoint": entry.endpoint, **(entry.labels or {})}
     call.labels = shared_labels({name: _name(value) for name, value in labels.items()})

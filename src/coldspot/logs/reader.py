@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
-from coldspot.calls import Call, InputError, Route
+from coldspot.calls import Call, Clues, InputError, Route
 from coldspot.logs.found import Found
 from coldspot.logs.records import BROKEN, TOO_DEEP, mend
 
@@ -158,6 +158,12 @@ def text_at(record: Fields, key: str, *path: str | int) -> str | None:
 
 shared_route = lru_cache(maxsize=4096)(Route)
 """Route(...), as one object for all the calls that have it."""
+
+
+@lru_cache(maxsize=65536)
+def hashed(clues: Clues, prefix_hash: str) -> Clues:
+    """With this hash, as one object for all the calls that have it."""
+    return msgspec.structs.replace(clues, prefix_hash=prefix_hash)
 
 
 def shared_labels(labels: Mapping[str, str | None]) -> Mapping[str, str]:

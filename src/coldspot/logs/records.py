@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from functools import partial
-from io import BufferedReader
+from io import BufferedReader, BytesIO
 
 import msgspec
 from msgspec import Raw
@@ -17,7 +17,7 @@ BROKEN = "broken or cut-off JSON"
 NOISE = "not a JSON object"
 
 _CHUNK = 2**18
-_LINE = MAX_RECORD // 4
+_LINE = MAX_RECORD // 2
 _BRACE, _ENDS = ord("{"), (b"}\n", b"}\r\n", b"}")
 _KEPT = 64
 """Bytes kept behind the position, to tell a line's start and its indent."""
@@ -70,11 +70,11 @@ class Records:
 
     def _whole(self, start: bytes) -> bytes:
         """A long line. Past the end of its buffer, `readline` would search byte by byte."""
-        pieces, size = [start], len(start)
-        while size < _LINE and not pieces[-1].endswith(b"\n") and (ahead := self._stream.peek()):
-            pieces.append(self._stream.read(ahead.find(b"\n") + 1 or len(ahead)))
-            size += len(pieces[-1])
-        return b"".join(pieces)
+        line, piece = BytesIO(), start
+        while line.write(piece) and not piece.endswith(b"\n") and line.tell() < _LINE:
+            ahead = self._stream.peek()
+            piece = self._stream.read(ahead.find(b"\n") + 1 or len(ahead))
+        return line.getvalue()
 
     def _object(self) -> bytes | str:
         buffer = self._buffer

@@ -10,12 +10,13 @@ from typing import Any, BinaryIO
 
 from msgspec.structs import replace
 
-from coldspot.calls import Call, Clues, InputError, Usage
+from coldspot.calls import NO_CLUES, Call, Clues, InputError, Usage
 from coldspot.logs.reader import (
     IMPOSSIBLE,
     Fields,
     Format,
     Source,
+    hashed,
     object_of,
     shared_labels,
     shared_route,
@@ -146,10 +147,10 @@ def _reader(columns: Sequence[str], file: _File) -> Callable[[list[str], Source]
             call.session = intern(session)
         if task := task.strip():
             call.task = intern(f"{session}/{task}" if session else task)
-        if prefix := prefix.strip():
-            call.prefix_hash = intern(prefix)
         if requests and count(requests) != 1:
             call.clues = Clues(bucket=True, requests=count(requests))
+        elif prefix := prefix.strip():
+            call.clues = hashed(NO_CLUES, prefix)
         set_time(call, ts if day is None else f"{row[day]} {ts}")
         source.add(call)
         if is_overfull:

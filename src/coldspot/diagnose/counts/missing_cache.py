@@ -29,7 +29,7 @@ def judge(traffic: Traffic) -> None:
             continue
         family = traffic.family[index]
         if (rules := family.rules).cache != "none" and size[index] >= rules.minimum:
-            prefix = traffic.calls[index].prefix_hash or size[index]
+            prefix = traffic.calls[index].clues.prefix_hash or size[index]
             buckets[family.route.world, rules.provider, rules.model, prefix].append(index)
     for (_, _, model, prefix), calls in buckets.items():
         if len(calls) >= FEWEST_CALLS:

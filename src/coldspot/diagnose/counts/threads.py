@@ -46,7 +46,7 @@ def link(traffic: Traffic) -> None:
         elif name := call.task or call.session:
             named[call.route.world, name].append(index)
         else:
-            unnamed[pools[traffic.family[index]], call.prefix_hash].append(index)
+            unnamed[pools[traffic.family[index]], call.clues.prefix_hash].append(index)
         if linked_by_log:
             by_id[call.route.world, call.id] = latest[call.task] = index
 

@@ -1,0 +1,112 @@
+"""The README's and the manual's examples, run as they are printed."""
+
+import json
+import re
+import shlex
+import tomllib
+from pathlib import Path
+
+import msgspec
+import pytest
+from click.testing import CliRunner
+
+import coldspot
+from coldspot.cli import app
+from coldspot.diagnose.causes import RISKS
+from coldspot.logs import formats, pieces
+from coldspot.providers.table import Table
+from tests.support.traffic import agent_loop, exchanges, write_lines, write_log
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def examples(page, language):
+    text = (ROOT / page).read_text("utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+def commands(page):
+    """Those that need no other machine."""
+    blocks = "".join(examples(page, "sh"))
+    inline = re.findall(r"\| `(coldspot report [^`]*)` \|", (ROOT / page).read_text("utf-8"))
+    return [c for c in re.findall(r"^coldspot .*", blocks, re.MULTILINE) + inline if "://" not in c]
+
+
+@pytest.fixture(autouse=True)
+def logs(tmp_path, monkeypatch):
+    """Every file that an example names, in a home folder of its own."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+    faulty, healthy = agent_loop(3, timestamp="system"), agent_loop(3)
+    for folder in ("logs", "spend-logs", ".claude/projects", "tests/cassettes"):
+        Path(folder).mkdir(parents=True)
+        lines = (line | {"labels": {"team": "search"}} for line in exchanges(healthy))
+        write_lines(Path(folder, "log.jsonl"), lines)
+    write_log(Path("agent.jsonl"), faulty)
+    for turn in (1, 2):
+        Path(f"turn-{turn}.json").write_text(json.dumps(healthy[turn].body))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [c for page in ("README.md", "docs/commands.md", "docs/inputs.md") for c in commands(page)],
+)
+def test_a_command_runs(command):
+    arguments = shlex.split(command, comments=True)[1:]
+
+    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+
+    assert (result.exit_code, result.stderr) == (0, "")
+    assert Path(arguments[-1]).read_bytes() if "--output" in arguments else result.stdout
+
+
+def test_the_readme_shows_the_demos_own_output():
+    [shown] = examples("README.md", "text")
+
+    assert shown in CliRunner().invoke(app, ["demo"]).stdout
+
+
+def test_the_python_examples(capsys):
+    for example in examples("docs/python.md", "python"):
+        exec(example, {})
+
+    finding, found = capsys.readouterr().out.splitlines()
+    assert finding.startswith("volatile_text system[0] $0.0")
+    assert found == "system[0] volatile_text It is Monday. It is Friday."
+
+
+def test_the_contributors_format_is_read(monkeypatch):
+    names = {}
+    exec(*examples("CONTRIBUTING.md", "python"), names)
+    monkeypatch.setattr(pieces, "FORMATS", (names["FORMAT"], *formats.FORMATS))
+    line = {"acme_model": "claude-opus-5-5", "at": "2026-12-01", "fresh": 5, "cached": 7, "out": 2}
+
+    totals = coldspot.analyze(write_lines(Path("acme"), [line])).totals
+
+    assert (totals.uncached_input, totals.cache_read, totals.output) == (5, 7, 2)
+
+
+def test_the_contributors_rows_fit_the_table():
+    rules = (ROOT / "src/coldspot/providers/rules.toml").read_text("utf-8")
+    [rows] = examples("CONTRIBUTING.md", "toml")
+
+    table = msgspec.convert(tomllib.loads(rules + rows), Table)
+
+    assert table.rule[-1].set == {"known": True, "minimum": 512}
+
+
+def test_every_cause_is_described_with_its_risk():
+    page = (ROOT / "docs/causes.md").read_text("utf-8")
+
+    assert (
+        dict(re.findall(r"^\| `(\w+)` \|.*\| (none|low|review) \|$", page, re.MULTILINE)) == RISKS
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r'(?:\]\(|src=")(?!https?:|#)([^)#"]+)', page.read_text("utf-8"))
+
+    assert [target for target in targets if not (page.parent / target).exists()] == []

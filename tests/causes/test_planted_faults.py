@@ -316,3 +316,37 @@ def test_requests_with_no_usage_give_the_same_verdict_as_an_estimate(log):
 )
 def test_a_fix_is_worded_in_the_apis_own_fields(traffic, field, report_of):
     assert field in report_of(traffic).findings[0].fix
+
+
+@pytest.mark.parametrize("kept", [0.3, 0.8, 0.95])
+def test_a_result_that_loses_its_end_is_edited_however_much_is_kept(kept):
+    previous, following = (request.body for request in loop(4)[2:])
+    [result] = following["messages"][2]["content"]
+    cut = result["content"][: int(kept * len(result["content"]))] + "... [truncated]"
+    messages = [*following["messages"]]
+    messages[2] = {"role": "user", "content": [result | {"content": cut}]}
+
+    found = coldspot.first_break(previous, following | {"messages": messages})
+
+    assert (found.cause, found.path) == ("history_edited", "messages[2].content[0]")
+
+
+def test_two_short_conversations_that_are_mostly_one_unmarked_start(report_of):
+    def pair(markers):
+        return loop(2, markers=markers) + loop(2, seed=1, start=5, markers=markers)
+
+    [finding] = report_of(pair("auto")).findings
+
+    assert (finding.cause, finding.path) == ("marker_too_late", "system[0]")
+    assert finding.saving_usd == approx(bill(pair("auto")) - bill(pair("system+auto")), rel=0.05)
+
+
+@pytest.mark.parametrize("traffic", [unmarked(), slow()], ids=["no_marker", "expired"])
+def test_a_markers_path_is_in_the_earlier_request(traffic, report_of):
+    assert report_of(traffic).findings[0].path == "messages[0].content[0]"
+
+
+def test_a_hit_on_an_entry_of_unshown_size_is_a_match(report_of):
+    replay = report_of(loop(tools="shuffled", reminder="deleted", markers="system+auto")).replay
+
+    assert replay.matched == replay.compared == 12

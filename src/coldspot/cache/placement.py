@@ -24,7 +24,8 @@ from coldspot.threads import Link
 
 _FORKS = 2
 _HABIT = 3
-"""Conversations that must start alike before a client that caches is told to mark that start."""
+"""A client that caches is told to mark a start that this many more conversations share, or that
+is one part in this many of all they write."""
 _BREAK_EVEN = 4
 """A write pays for its premium if about one in this many is read."""
 _SEAM = 400
@@ -184,7 +185,7 @@ class Placement:
         while shared and len(chosen) < _FORKS:
             fork = max(shared, key=lambda fork: sum(shared[fork].values()))
             served = shared.pop(fork)
-            if len(served) < needed:
+            if len(served) < needed and sum(served.values()) * _HABIT < self._fresh_tokens():
                 break
             chosen.append(fork)
             for others in shared.values():
@@ -196,6 +197,12 @@ class Placement:
             number: tuple(filter(None, (self._mark(request, fork) for fork in chosen)))
             for number, request in self._requests.items()
         }
+
+    def _fresh_tokens(self) -> int:
+        """What the conversations must write if they share nothing."""
+        return sum(
+            {self._links[n].conversation: r.total for n, r in self._requests.items()}.values()
+        )
 
     def _mark(self, request: Request, fork: Fork) -> Mark | None:
         conversation = self._links[request.number].conversation

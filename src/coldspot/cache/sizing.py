@@ -18,7 +18,8 @@ from coldspot.threads import Link
 
 _ESTIMATE_ERROR = 0.4
 """How far a size spread by characters may be from the true one."""
-_NEAR = 0.1
+NEAR = 0.1
+"""Within this, an estimate and a logged read are taken for one entry."""
 
 
 class Sizer:
@@ -182,7 +183,7 @@ class Sizer:
         sizes = {end: self._known.get(request.key(Mark(end))) for end in ends}
         possible = [end for end, size in sizes.items() if size in (None, observed.read)]
         # The provider takes the longest live entry, so that one gets the benefit of the doubt.
-        if hit and hit.end in possible and isclose(hit.entry.tokens, observed.read, rel_tol=_NEAR):
+        if hit and hit.end in possible and isclose(hit.entry.tokens, observed.read, rel_tol=NEAR):
             return hit.end
         end = min(possible, key=lambda end: abs(request.tokens(end) - observed.read), default=0)
         if abs(request.tokens(end) - observed.read) <= observed.read * _ESTIMATE_ERROR:

@@ -231,12 +231,13 @@ def _replaced(old: Sequence[Block], new: Sequence[Block], i: int, j: int, place:
         removed, added, behind = was.size, now.size, 0
     minor = 2 * max(removed, added) <= max(len(was.text), len(now.text))
     cut = not added and removed >= _SHORTEST_REMINDER
+    shortened = 5 * now.size < 4 * was.size or removed > 2 * added + _SHORTEST_REMINDER
     newest = all(block.role != "assistant" for block in old[i : i + 32])
     if place:
         cause = "volatile_text"
     elif cut and newest and (minor or was.kind == "text"):
         cause = "block_removed"
-    elif cut or (5 * now.size < 4 * was.size and was.kind != "text"):
+    elif cut or (shortened and (was.kind != "text" or was.role == "assistant")):
         cause = "history_edited"
     else:
         cause = "volatile_text" if minor or _leads(old, i) else "history_edited"

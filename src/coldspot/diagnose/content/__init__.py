@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from coldspot.cache.families import families
+from coldspot.cache.sizing import NEAR
 from coldspot.cache.traffic import Traffic
 from coldspot.diagnose.content.attribution import attribute
 from coldspot.diagnose.content.faults import Faults
@@ -46,5 +47,7 @@ def _record_replay(ledger: Ledger, indices: Sequence[int], traffic: Traffic) -> 
         billed = traffic.prompts[number].usage
         # What was cached before the log began, no replay can know.
         if billed and billed.cache_known and not (billed.read and link.previous is None):
-            agrees = abs(predicted.read - billed.read) <= request.tolerance(billed.read)
-            ledger.compared[index] = 1 + agrees
+            doubt = request.tolerance(billed.read)
+            if request.marks and traffic.as_sent[number].read == billed.read:
+                doubt = max(doubt, round(NEAR * billed.read))  # The entry's size was a guess.
+            ledger.compared[index] = 1 + (abs(predicted.read - billed.read) <= doubt)

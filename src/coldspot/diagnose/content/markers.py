@@ -1,5 +1,6 @@
 """Name a change of markers, lifetime or timing by how it differs from what was sent."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from coldspot.apis.spelling import sentence, spelling
@@ -19,13 +20,17 @@ def name(trial: Trial, on: Switches, switch: Kind, number: int) -> Naming:
     traffic = trial.traffic
     prompt, request = traffic.prompts[number], traffic.requests[number]
     rules, say = prompt.rules, spelling(prompt.call.route, prompt.rules)
-    last = prompt.path(request.marks[-1].end - 1) if request.marks else None
+    last = _path(trial, number, request.marks)
     if switch == WAIT:
         title = "Calls start before the first one's entry can be read"
         fix = "Send one call first, and the others once its first byte has arrived."
         return Naming(WAIT, None, title, fix)
+    link = traffic.links[number]
+    earlier = link.previous if link.continues and link.previous is not None else number
     if switch[0] == "lifetime":
-        return _lifetime(trial, switch[1], number, last)
+        return _lifetime(
+            trial, switch[1], number, _path(trial, earlier, traffic.requests[earlier].marks)
+        )
 
     added = {move: _added(trial, on, move, number) for move in ("tail", "fork", "bridge")}
     paths = {move: prompt.path(mark.end - 1) for move, mark in added.items() if mark}
@@ -45,7 +50,8 @@ def name(trial: Trial, on: Switches, switch: Kind, number: int) -> Naming:
         steps["bridge"] = "also " + say.mark.replace("{place}", ended)
 
     move = switch[1]
-    path = paths.get(move)
+    before = _added(trial, on, move, earlier) if move == "tail" else None
+    path = _path(trial, earlier, [before]) if before else paths.get(move)
     if not request.marks:
         if number in traffic.ignored:
             title = "The markers are lost on the way to the provider"
@@ -75,6 +81,10 @@ def name(trial: Trial, on: Switches, switch: Kind, number: int) -> Naming:
         fix += " " + sentence(unmark)
     title = f"What the calls share ends at {paths.get(move)}, before any marker"
     return Naming(("marker_too_late", move), paths.get(move), title, fix)
+
+
+def _path(trial: Trial, number: int, marks: Sequence[Mark]) -> str | None:
+    return trial.traffic.prompts[number].path(marks[-1].end - 1) if marks else None
 
 
 def _added(trial: Trial, on: Switches, move: str, number: int) -> Mark | None:

@@ -1,6 +1,7 @@
 """Calls that share no cache are judged apart, with the same result."""
 
 from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from dataclasses import replace
 
 import msgspec
@@ -43,7 +44,7 @@ def test_workers_give_the_same_report(tmp_path, monkeypatch):
     traffic += scoped("west", agent_loop(5, seed=1, start=3, reminder="deleted"))
     log = read([write_log(tmp_path / "log.jsonl", traffic)])
 
-    with ProcessPoolExecutor(1) as executor:
+    with ProcessPoolExecutor(1, get_context("spawn")) as executor:
         apart, here = examine(log, CATALOG, executor), examine(log, CATALOG)
 
     assert len(here.report().findings) == 2

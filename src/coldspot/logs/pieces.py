@@ -59,13 +59,8 @@ def _splittable_format(file: File) -> Format | None:
 def _has_lines(file: File) -> bool:
     """Whether it is JSON Lines, and not an array or one document."""
     with open_file(file) as stored:
-        for _ in range(100):
-            line = stored.readline(PIECE_BYTES)
-            if line.startswith(b"{") and line.endswith((b"}\n", b"}\r\n")):
-                return True
-            if len(line) == PIECE_BYTES:
-                break
-    return False
+        *lines, _ = stored.read(2 * _BUFFER).split(b"\n", 100)
+    return any(line.startswith(b"{") and line.endswith((b"}", b"}\r")) for line in lines)
 
 
 def read_pieces(pieces: list[Piece]) -> list[Reading]:

@@ -198,7 +198,9 @@ def read_span(
     call.id = str(response) if response else None
     if input is not None or output or read or write:
         known = read is not None or write is not None
-        usage = Usage(count(input), count(read), count(write), 0, count(output), known)
+        # OTLP spells its integers as text, which `int` checks well enough.
+        n = int if type(input) is type(read) is type(write) is type(output) is str else count
+        usage = Usage(n(input or 0), n(read or 0), n(write or 0), 0, n(output or 0), known)
         if usage.uncached or usage.output or usage.read or usage.write:
             call.usage = usage
             if usage.uncached > _LARGEST_PROMPT or usage.read > _LARGEST_PROMPT:

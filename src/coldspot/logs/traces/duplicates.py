@@ -34,6 +34,8 @@ def merge_layers(spans: list[Span]) -> None:
 def merge_responses(spans: list[Span]) -> None:
     """Layers that share no trace still share the response's id."""
     ids = [span.call and span.call.id for span in spans]
+    if len(set(ids)) == len(ids):
+        return
     groups: dict[object, list[Span]] = {id: [] for id, n in Counter(ids).items() if id and n > 1}
     for id, span in compress(zip(ids, spans, strict=True), map(groups.__contains__, ids)):
         groups[id].append(span)

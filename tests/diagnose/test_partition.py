@@ -1,8 +1,8 @@
 """Calls that share no cache are judged apart, with the same result."""
 
 from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from dataclasses import replace
+from multiprocessing import get_context
 
 import msgspec
 import pytest

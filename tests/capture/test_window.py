@@ -45,7 +45,8 @@ def test_old_calls_are_forgotten_and_that_makes_no_miss(monkeypatch):
     monkeypatch.setattr(window, "MOST_CALLS", 4)
     engine, held = Window(Config()), []
     for seeds in range(2), range(2, 8):
-        loops = [agent_loop(6, seed=seed, start=200 * seed, result_tokens=50) for seed in seeds]
+        healthy = {"markers": "system+auto", "result_tokens": 50}
+        loops = [agent_loop(6, seed=seed, start=200 * seed, **healthy) for seed in seeds]
         assert not any(judged([request for loop in loops for request in loop], engine))
         held.append(blocks())
 

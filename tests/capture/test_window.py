@@ -9,12 +9,13 @@ from coldspot.calls import Block
 from coldspot.capture import window
 from coldspot.capture.window import Window
 from coldspot.providers import Config
+from tests.support.provider import Provider
 from tests.support.traffic import agent_loop, exchanges, lone_calls
 
 
-def judged(traffic, engine=None):
+def judged(traffic, engine=None, provider=None):
     engine = engine or Window(Config())
-    lines = (json.dumps(line).encode() for line in exchanges(traffic))
+    lines = (json.dumps(line).encode() for line in exchanges(traffic, provider))
     return [list(each.lost_usd) for line in lines for each in engine.judge([line])]
 
 
@@ -43,11 +44,11 @@ def test_old_calls_are_forgotten_and_that_makes_no_miss(monkeypatch):
         return sum(type(each) is Block for each in gc.get_objects())
 
     monkeypatch.setattr(window, "MOST_CALLS", 4)
-    engine, held = Window(Config()), []
+    engine, provider, held = Window(Config()), Provider(), []
     for seeds in range(2), range(2, 8):
         healthy = {"markers": "system+auto", "result_tokens": 50}
         loops = [agent_loop(6, seed=seed, start=200 * seed, **healthy) for seed in seeds]
-        assert not any(judged([request for loop in loops for request in loop], engine))
+        assert not any(judged([request for loop in loops for request in loop], engine, provider))
         held.append(blocks())
 
     assert held[1] <= held[0]

@@ -5,17 +5,20 @@ from dataclasses import replace
 import pytest
 from pytest import approx
 
+import coldspot
 from tests.support.command import coldspot_json
 from tests.support.provider import GPT_5_4, HAIKU, Provider, Request, bill
 from tests.support.traffic import (
     EXTRA_TOOLS,
     TOOLS,
     agent_loop,
+    exchanges,
     lone_calls,
     message,
     prose,
     questions,
     with_fields,
+    write_lines,
 )
 from tests.support.wire import convert
 
@@ -130,3 +133,13 @@ def test_a_best_effort_cache_that_misses_is_not_the_clients_fault(api, model, re
     report = report_of(convert(loop(20), api, model), Provider(reliability=0.7))
 
     assert [(f.cause, f.saving_usd) for f in report.findings] == [("provider_miss", 0)]
+
+
+@pytest.mark.parametrize("result_tokens", [50, 400, 1500])
+@pytest.mark.parametrize("skipped", [1, 2, 5])
+def test_a_log_that_starts_in_mid_conversation(skipped, result_tokens, log):
+    healthy = {"markers": "system+auto", "result_tokens": result_tokens}
+    loops = [agent_loop(8, seed=seed, start=200 * seed, **healthy) for seed in range(3)]
+    lines = list(exchanges([request for each in loops for request in each]))
+
+    assert coldspot.analyze(write_lines(log, lines[skipped:])).findings == []

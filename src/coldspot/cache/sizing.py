@@ -30,6 +30,8 @@ class Sizer:
         """Calls whose markers were well above the minimum and yet had no effect."""
         self._markers, self._automatic = MarkerCache(), AutomaticCache()
         self._known: dict[int, int] = {}
+        self._guessed: set[int] = set()
+        """Prefixes sized by a read alone. It may have been of a longer one that the log lacks."""
         self._seen: dict[Rules, tuple[int, int]] = {}
         """The sizes and the tokens of all logged prompts, for their ratio."""
         self._minimum: dict[Rules, int] = {}
@@ -146,6 +148,7 @@ class Sizer:
             request.minimum = self._minimum[request.rules] = cached
         last = request.stops[-1]
         self._known[last.key] = cached
+        self._guessed.discard(last.key)
         if last.end == len(request.blocks):
             self._trailing = min(observed.uncached, request.tolerance(0))
         if 0 < observed.write_long < observed.write and not last.long:
@@ -154,9 +157,12 @@ class Sizer:
 
         end = self._place_of_read(request, observed, hit)
         key = hash(request.blocks[:end])
-        if not end or self._known.setdefault(key, observed.read) != observed.read:
+        if not (end and self._may_be(key, observed.read)):
             self._anchor(request, [])
             return None
+        if key not in self._known:
+            self._guessed.add(key)
+        self._known[key] = observed.read
         entry = self._markers.put(request, Stop(end, last.long, key, observed.read), -inf)
         entry.tokens = observed.read
         self._anchor(request, [(end, observed.read)])
@@ -180,8 +186,7 @@ class Sizer:
             return hit.end
         self._anchor(request, [])
         ends = [mark.end for mark in request.marks[:-1]] + ([hit.end] if hit else [])
-        sizes = {end: self._known.get(request.key(Mark(end))) for end in ends}
-        possible = [end for end, size in sizes.items() if size in (None, observed.read)]
+        possible = [end for end in ends if self._may_be(request.key(Mark(end)), observed.read)]
         # The provider takes the longest live entry, so that one gets the benefit of the doubt.
         if hit and hit.end in possible and isclose(hit.entry.tokens, observed.read, rel_tol=NEAR):
             return hit.end
@@ -189,6 +194,10 @@ class Sizer:
         if abs(request.tokens(end) - observed.read) <= observed.read * _ESTIMATE_ERROR:
             return end
         return min(request.nearest(observed.read), request.marks[-1].end - 1)
+
+    def _may_be(self, key: int, tokens: int) -> bool:
+        known = self._known.get(key, tokens)
+        return known == tokens or (known > tokens and key in self._guessed)
 
 
 def _as_billed(request: Request, observed: Usage) -> tuple[Mark, ...]:

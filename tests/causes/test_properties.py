@@ -1,5 +1,6 @@
 """What holds for any mix of faults."""
 
+import json
 import random
 from itertools import pairwise
 
@@ -76,3 +77,17 @@ def test_appending_a_turn_never_makes_a_break(seed):
 
     for previous, following in pairwise(traffic):
         assert coldspot.first_break(previous.body, following.body, strict=True) is None
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_requests_that_lose_a_part_or_a_turn_are_still_judged(seed, log):
+    draw = random.Random(seed)
+    lines = json.loads(json.dumps(list(exchanges(mixed_traffic(seed)))))
+    for body in (line["request"] for line in draw.choices(lines, k=15)):
+        body.pop(draw.choice(["tools", "system", "cache_control"]), None)
+        del body["messages"][draw.randint(1, 12) :]
+
+    totals = coldspot.analyze(write_lines(log, lines)).totals
+
+    assert totals.calls == len(lines)
+    assert 0 <= totals.saving_usd < totals.cost_usd

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import accumulate, chain, compress
 from operator import attrgetter
+from sys import maxsize
 
 from msgspec import Struct
 
@@ -46,8 +47,11 @@ class Rendered(Struct, eq=False, gc=False):
     def path(self, place: int) -> str:
         """The user's name for the block at `place`."""
         assert self.call.prompt
-        index = place - 1 - (place > self.system) - (place > self.messages)
-        return self.call.prompt.path(index if self.origins is None else self.origins[index])
+        # A gate is named as the block that follows it.
+        index = place - (place > 0) - (place > self.system) - (place > self.messages)
+        if self.origins is not None:
+            index = self.origins[index] if index < len(self.origins) else maxsize
+        return self.call.prompt.path(index)
 
 
 def render(call: Call, rules: Rules) -> Rendered:

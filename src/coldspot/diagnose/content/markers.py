@@ -89,7 +89,8 @@ def _path(trial: Trial, number: int, marks: Sequence[Mark]) -> str | None:
 
 def _added(trial: Trial, on: Switches, move: str, number: int) -> Mark | None:
     change = trial.moves.get(("markers", move), {}).get(number)
-    return max(change.add, key=lambda m: m.end) if change and ("markers", move) in on else None
+    marks = change.add if change and ("markers", move) in on else ()
+    return max((mark for mark in marks if mark.end), key=lambda mark: mark.end, default=None)
 
 
 def _lifetime(trial: Trial, lifetime: str, number: int, path: str | None) -> Naming:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from coldspot.analysis.bill import Bill, passes
 from coldspot.diagnose.ledger import Ledger
+from coldspot.diagnose.partition import has_body
 from coldspot.logs import Log
 from coldspot.providers import Catalog
 from coldspot.report import Finding, Replay, Window
@@ -79,7 +80,7 @@ def notes(ledger: Ledger, chosen: Sequence[int], bill: Bill, found: bool) -> lis
     for call in map(ledger.calls.__getitem__, chosen):
         if call.usage and not call.usage.cache_known:
             blind += 1
-        if call.clues.bucket or (call.prompt and call.prompt.faithful):
+        if call.clues.bucket or has_body(call):
             continue
         bare += 1
         summed += call.clues.summed

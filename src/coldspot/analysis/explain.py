@@ -7,12 +7,10 @@ from collections.abc import Sequence
 from coldspot.analysis.bill import call_cost
 from coldspot.analysis.view import moment
 from coldspot.calls import Usage
+from coldspot.diagnose.causes import PREMIUMS
 from coldspot.diagnose.ledger import NONE, Ledger
 from coldspot.providers import Catalog
 from coldspot.report import CallBreak, ExplainedCall, Tokens
-
-PREMIUMS = ("ttl_too_long", "unread_write")
-"""Causes that overpay for a write, which a call can do though the cache served it in full."""
 
 
 def conversations(ledger: Ledger) -> Sequence[int]:

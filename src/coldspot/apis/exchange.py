@@ -128,6 +128,11 @@ def _all_long(prompt: Prompt) -> bool:
     return lifetimes == {True}
 
 
+def scope_of(headers: Reply) -> Any:
+    """The workspace or the deployment, if a response's headers name it."""
+    return headers.get("anthropic-workspace-id") or headers.get("x-litellm-model-id") or None
+
+
 def _route(
     request: Request, reply: Reply, counts: Reply, where: Endpoint, headers: Reply, api: str
 ) -> Route:
@@ -144,12 +149,7 @@ def _route(
     geo = _text(counts.get("inference_geo") or request.inference_geo)
     if where.provider == "vertex":
         geo = where.region
-    scope = (
-        headers.get("anthropic-workspace-id")
-        or headers.get("x-litellm-model-id")
-        or reply.get("provider")
-        or where.scope
-    )
+    scope = scope_of(headers) or reply.get("provider") or where.scope
     is_claude_code = _text(headers.get("user-agent")).startswith("claude-cli/")
     return _shared_route(
         provider=where.provider,

@@ -19,7 +19,7 @@ _APIS = {
     "converse": (converse.parts, converse.SETTINGS),
     "gemini": (gemini.parts, gemini.SETTINGS),
 }
-_HEADER_SETTINGS = {"anthropic-beta": "betas", "x-grok-conv-id": "cache_key"}
+HEADER_SETTINGS = {"anthropic-beta": "betas", "x-grok-conv-id": "cache_key"}
 
 # Values that equal leaving the field out, on every model. Those that vary are in the rules.
 _DEFAULTS = {
@@ -60,7 +60,7 @@ def guess_api(request: Request, model: str) -> str:
 
 def read_prompt(api: str, request: Request, headers: dict[str, Any], reply: str | None) -> Prompt:
     parts = _APIS[api][0](request)
-    sent = tuple(str(headers.get(name) or "") for name in _HEADER_SETTINGS)
+    sent = tuple(str(headers.get(name) or "") for name in HEADER_SETTINGS)
     terms = _terms(api, tuple(map(bytes, _OPTIONS(request))), sent)
     follows = request.previous_response_id or dig(request.thread, "previous_message_id")
     long = terms.automatic_long and api != "messages" and terms.automatic is not True
@@ -103,9 +103,9 @@ def _shared(settings: tuple[Setting, ...]) -> tuple[Setting, ...]:
 def _terms(api: str, raws: tuple[bytes, ...], headers: tuple[str, ...]) -> _Terms:
     fields = zip(Options.__struct_fields__, raws, strict=True)
     options = {key: msgspec.json.decode(raw) for key, raw in fields if raw}
-    options.update(zip(_HEADER_SETTINGS, headers, strict=True))
+    options.update(zip(HEADER_SETTINGS, headers, strict=True))
     settings = {}
-    for path, name in (_HEADER_SETTINGS | _APIS[api][1]).items():
+    for path, name in (HEADER_SETTINGS | _APIS[api][1]).items():
         value = dig(options, *path.split("."))
         if value not in (None, "", [], {}):
             settings[name] = Setting(name, path, _setting_value(name, path, value))

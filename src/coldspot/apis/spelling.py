@@ -39,7 +39,7 @@ def spelling(route: Route, rules: Rules) -> Spelling:
 
 
 def _fields(api: str, rules: Rules) -> Spelling:
-    ttl = f'"ttl": "{(rules.long or rules.short).name}"'
+    ttl = f'"ttl": "{rules.lifetime(long=True).name}"'
     if rules.implicit:
         explicit = 'set "prompt_cache_options": {"mode": "explicit"}'
         return Spelling(

@@ -65,9 +65,8 @@ class MarkerCache:
             if ready < entry.ready:
                 entry.ready = ready
         else:
-            lifetime = (stop.long and request.rules.long) or request.rules.short
-            entry = Entry(stop.tokens, ready, request.time, lifetime.seconds)
-            self._entries[stop.key] = entry
+            seconds = request.rules.lifetime(stop.long).seconds
+            entry = self._entries[stop.key] = Entry(stop.tokens, ready, request.time, seconds)
             self._last_blocks.add(request.blocks[stop.end - 1])
         return entry
 

@@ -13,6 +13,8 @@ from msgspec import Raw
 
 from coldspot.apis import is_generation
 from coldspot.apis.bodies import as_bytes, decode, dig
+from coldspot.apis.exchange import scope_of
+from coldspot.apis.prompts import HEADER_SETTINGS
 from coldspot.apis.streams import read_response
 from coldspot.calls import InputError
 from coldspot.capture.redact import Redactor
@@ -20,8 +22,6 @@ from coldspot.capture.redact import Redactor
 Line = tuple[bytes, ...]
 """In pieces: joining them would copy the whole request."""
 
-_HEADERS = ("anthropic-beta", "x-grok-conv-id")
-_SCOPE_HEADERS = ("anthropic-workspace-id", "x-litellm-model-id")
 _RESPONSE_KEYS = (
     *("id", "responseId", "model", "modelVersion", "usage", "usageMetadata", "provider"),
     *("amazon-bedrock-invocationMetrics", "service_tier", "serviceTier", "diagnostics"),
@@ -86,7 +86,7 @@ class Exchange:
         return self._logged
 
     def line(self, redactor: Redactor | None) -> Line:
-        headers = {name: value for name in _HEADERS if (value := self.headers.get(name))}
+        headers = {name: value for name in HEADER_SETTINGS if (value := self.headers.get(name))}
         # The advice differs where the user does not write the requests.
         if (agent := self.headers.get("user-agent", "")).startswith("claude-cli/"):
             headers["user-agent"] = agent
@@ -98,7 +98,7 @@ class Exchange:
             "first_byte_ms": self._first_byte_ms,
             "duration_ms": self._duration_ms,
             "session": self.headers.get("x-claude-code-session-id"),
-            "scope": next(filter(None, map(self.response_headers.get, _SCOPE_HEADERS)), None),
+            "scope": scope_of(self.response_headers),
             "headers": headers or None,
             "content": False if redactor else None,
             "response": self.outline() or None,

@@ -17,6 +17,7 @@ from coldspot.capture.baseline import Baseline
 from coldspot.capture.breaks import offences, require_known
 from coldspot.diagnose.breaks import prefix_breaks
 from coldspot.diagnose.ledger import NONE, Claim
+from coldspot.diagnose.partition import has_body
 from coldspot.providers.config import Exemption
 from coldspot.render.figures import count, usd
 from coldspot.render.verdict import Offence, Verdict
@@ -110,13 +111,8 @@ def check_breaks(analysis: Analysis, view: View, exemptions: Exemptions) -> Verd
     compared = {id(call) for call in breaks.compared} & inside
     for index in chosen:
         call = calls[index]
-        has_text = call.prompt and call.prompt.faithful
-        if (
-            not has_text
-            and call.usage
-            and call.usage.cache_known
-            and ledger.previous[index] != NONE
-        ):
+        has_counts = call.usage and call.usage.cache_known
+        if has_counts and not has_body(call) and ledger.previous[index] != NONE:
             compared.add(id(call))
     if not (compared or failed):
         summary = (

@@ -9,6 +9,7 @@ from coldspot.analysis import examine
 from coldspot.analysis.explain import explain
 from coldspot.apis import follow_chains
 from coldspot.calls import Call, InputError
+from coldspot.diagnose.causes import PREMIUMS
 from coldspot.logs import Log
 from coldspot.logs.exchange import read_line
 from coldspot.providers import Catalog, Config
@@ -17,8 +18,6 @@ from coldspot.report import ExplainedCall
 MOST_CALLS = 300
 MOST_BYTES = 256 << 20
 """Of log lines. Calls share their history, so they take far less memory than this."""
-NEED_HINDSIGHT = ("unread_write", "ttl_too_long")
-"""No misses, and a call that has yet to come can prove them wrong."""
 
 
 class Judged(NamedTuple):
@@ -52,7 +51,8 @@ class Window:
         lost: dict[int, dict[str, float]] = defaultdict(dict)
         for fault in ledger.faults:
             for claim in fault.claims:
-                if claim.missed and claim.call >= known and fault.cause not in NEED_HINDSIGHT:
+                # A call that has yet to come can make a premium pay.
+                if claim.missed and claim.call >= known and fault.cause not in PREMIUMS:
                     causes = lost[claim.call]
                     causes[fault.cause] = causes.get(fault.cause, 0.0) + claim.cost
         new = range(known, len(calls))

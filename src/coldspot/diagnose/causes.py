@@ -25,3 +25,6 @@ RISKS: dict[str, Risk] = {
     "below_minimum": "none",
     "provider_miss": "none",
 }
+
+PREMIUMS = ("ttl_too_long", "unread_write")
+"""Causes that overpay for a write. They are no misses: the cache may have served the call."""

@@ -105,7 +105,7 @@ def _markers(
         for request, index in zip(options.requests(best), indices, strict=True):
             prompt, rules = options.traffic.prompts[request.number], request.rules
             placed[index] = [
-                PlacedMarker(prompt.path(end - 1), ((long and rules.long) or rules.short).name)
+                PlacedMarker(prompt.path(end - 1), rules.lifetime(long).name)
                 for end, long, _ in request.marks
             ]
     return [PlannedCall(ledger.name(index), placed[index]) for index in chosen if index in placed]

@@ -51,7 +51,7 @@ def _gain_per_token(users: Sequence[Request], traffic: Traffic) -> float:
         rates, rules, best = traffic.rates[request.number], request.rules, min(none, short, long)
         if request.time - used > rules.short.seconds:
             short = inf
-        if request.time - used > (rules.long or rules.short).seconds:
+        if request.time - used > rules.lifetime(long=True).seconds:
             long = ready = inf
         hit = rates.read - rates.input if ready <= request.seen else 0.0
         none = best

@@ -101,3 +101,7 @@ class Rules(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=T
     """Sizes a prompt whose call has no usage."""
     ratios: Rates = Rates(1, 1, 1, 1, 1)
     """The family's usual prices, as multiples of the input price."""
+
+    def lifetime(self, long: bool) -> Lifetime:
+        """The long one, if that is asked for and there is one."""
+        return self.long if long and self.long else self.short

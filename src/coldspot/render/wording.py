@@ -4,6 +4,7 @@ import re
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from coldspot.diagnose.causes import PREMIUMS
 from coldspot.render.figures import count, dates, number, percent, rough_usd, usd
 from coldspot.report import Finding, Report, Totals
 
@@ -102,7 +103,7 @@ def facts(finding: Finding, report: Report, at_length: bool = False) -> list[str
     if finding.cost_usd and finding.saving_usd <= 0:
         said.append("Not counted as a saving.")
     elif not at_length and (finding.cost_usd or 0) > 1.25 * finding.saving_usd:
-        what = "premium" if finding.cause in ("ttl_too_long", "unread_write") else "misses"
+        what = "premium" if finding.cause in PREMIUMS else "misses"
         said.append(f"The {what} cost {usd(finding.cost_usd)} in all.")
     elif at_length and finding.cost_usd and finding.saving_usd > finding.cost_usd + 0.005:
         said.append("The fix also makes other tokens cheaper.")

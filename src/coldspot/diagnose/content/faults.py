@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from coldspot.cache.traffic import Traffic
 from coldspot.compare import describe, path_of
 from coldspot.compare.edits import Edit
+from coldspot.diagnose.causes import PREMIUMS
 from coldspot.diagnose.content import kinds
 from coldspot.diagnose.content.kinds import Kind
 from coldspot.diagnose.content.markers import Naming, name
@@ -28,7 +29,7 @@ class Faults:
             return self.blame_edit(edits[shown][0], shown, number, cost, saving)
         move = trial.moves.get(switch)
         naming = name(trial, on, switch, number if not move or number in move else min(move))
-        if naming.kind[0] in ("unread_write", "ttl_too_long"):
+        if naming.kind[0] in PREMIUMS:
             cost = max(saving, 0)  # Nothing is missed: the loss is the premium itself.
         return self.claim(naming, number, cost, saving)
 

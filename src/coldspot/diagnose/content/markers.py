@@ -96,7 +96,7 @@ def _added(trial: Trial, on: Switches, move: str, number: int) -> Mark | None:
 def _lifetime(trial: Trial, lifetime: str, number: int, path: str | None) -> Naming:
     prompt, marks = trial.traffic.prompts[number], trial.traffic.requests[number].marks
     rules, say = prompt.rules, spelling(prompt.call.route, prompt.rules)
-    short, long = rules.short.span, (rules.long or rules.short).span
+    short, long = rules.short.span, rules.lifetime(long=True).span
     if lifetime == "short" or (lifetime == "mixed" and marks and marks[-1].long):
         how = say.short if lifetime == "short" else say.short.replace("every", "the last")
         fix = f"Few pauses outlast {short}, and its writes are cheaper. {sentence(how)}"

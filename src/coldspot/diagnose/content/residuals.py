@@ -94,14 +94,13 @@ class Residuals:
         lost = min(cached, request.total) - read
         if cached < request.minimum or lost <= request.tolerance(cached):
             return
-        long = rules.long if before.marks and before.marks[-1].long else None
-        lifetime = long or rules.short
+        lifetime = rules.lifetime(bool(before.marks) and before.marks[-1].long)
         edits = [edit for edit in link.edits if kind_of(edit) not in on]
         if link.compacted or link.excused:
             self._expect(number, usage, lost)
         elif request.time - before.time > lifetime.seconds:
             lost = min(lost, shared_tokens(before, request) - read)
-            self._expired(number, lifetime.span, bool(long), usage, lost)
+            self._expired(number, lifetime.span, lifetime is rules.long, usage, lost)
         elif edits:
             changed = (
                 sum(edit.changed for edit in edits) * request.total // (request.sizes[-1] or 1)

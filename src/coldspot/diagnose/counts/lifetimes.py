@@ -123,7 +123,7 @@ def _lengthen(traffic: Traffic, families: list[Family]) -> dict[int, float]:
 def _expired(traffic: Traffic, family: Family, long: bool, winners: dict[str, list[str]]) -> Fault:
     def wording(family: Family) -> tuple[str, str]:
         rules = family.rules
-        lifetime = rules.long if long and rules.long else rules.short
+        lifetime = rules.lifetime(long)
         if family.blind or not rules.long:
             return "The cache expires during pauses", f"The provider drops an idle entry. {BREAKS}"
         title = f"Pauses outlast the cache's lifetime of {lifetime.span}"

@@ -90,7 +90,7 @@ def sort_pairs(traffic: Traffic) -> Pairs:
             pairs.starts.append(index)
         elif not (grew or traffic.read[before] or call.parent):
             pairs.siblings.append(index)
-        elif pause > (rules.long if long[before] and rules.long else rules.short).seconds:
+        elif pause > rules.lifetime(bool(long[before])).seconds:
             pairs.expired[index] = lost, pause, bool(long[before])
         elif switch(traffic, index):
             pairs.switched.append(index)

@@ -78,7 +78,7 @@ def _terms(traffic: Traffic, calls: Sequence[int], long: bool) -> Iterator[Term]
             seen[before] = True
             yield before, 0, 0, usage[before].uncached, 0.0, premium * usage[before].uncached
         uncached = usage[index].uncached
-        if traffic.pause(index) > (rules.long if long and rules.long else rules.short).seconds:
+        if traffic.pause(index) > rules.lifetime(long).seconds:
             yield index, 0, 0, uncached, 0.0, premium * uncached
             continue
         write = min(uncached, size[index] - size[before])

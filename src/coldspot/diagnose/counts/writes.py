@@ -61,7 +61,7 @@ def _follow_entry(
         else:
             leader, ready = index, call.time + (call.first_byte or rules.first_byte)
             if used is not None and index in suspects:
-                if call.time - used <= (rules.long if long and rules.long else rules.short).seconds:
+                if call.time - used <= rules.lifetime(long).seconds:
                     missed += 1
                 elif usage.uncached > QUESTION:
                     lapsed[index] = usage.write, call.time - used, long

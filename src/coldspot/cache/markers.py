@@ -36,19 +36,14 @@ class MarkerCache:
 
     def find(self, request: Request, stops: Sequence[Stop]) -> Hit | None:
         """The longest live entry that one of the request's markers looks back to."""
-        blocks, last_blocks = request.blocks, self._last_blocks
+        blocks = request.blocks
         for stop in reversed(stops):
-            if stop.key in self._entries and (entry := self._live(request, stop.key)):
+            if entry := self._live(request, stop.key):
                 return Hit(stop.end, entry)
-            # Most often the way back is as it was in the replay before.
-            clear = stop.tried and last_blocks.isdisjoint(blocks[stop.tried : stop.end - 1])
-            if clear and (entry := self._live(request, stop.tried_key)):
-                return Hit(stop.tried, entry)
             for end in lookback(request, stop.end):
-                if blocks[end - 1] in last_blocks:
-                    stop.tried, stop.tried_key = end, hash(blocks[:end])
-                    if entry := self._live(request, stop.tried_key):
-                        return Hit(end, entry)
+                known = blocks[end - 1] in self._last_blocks
+                if known and (entry := self._live(request, hash(blocks[:end]))):
+                    return Hit(end, entry)
         return None
 
     def store(self, request: Request, hit: Hit | None, stops: Sequence[Stop]) -> None:

@@ -104,7 +104,7 @@ class Placement:
                 last = request.marks[-1].end if request.marks else 0
                 if not end <= last <= stable:
                     limit = _as_sent(request, stable) if distance else None
-                    move[number] = Change((Mark(_as_sent(request, end)),), limit)
+                    move[number] = Change((Mark(_as_sent(request, end)),) if end else (), limit)
         return move
 
     def _fork(self) -> Move:

@@ -29,9 +29,6 @@ class Stop(Struct, gc=False):
     key: int
     tokens: int
     """What it caches: nothing below the minimum."""
-    tried: int = 0
-    tried_key: int = 0
-    """The prefix that it last looked back to, as it mostly will again in the next replay."""
 
 
 class Request(Struct, eq=False, gc=False):

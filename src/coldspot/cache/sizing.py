@@ -1,7 +1,7 @@
 """Size each call in tokens, predict its usage, and then learn from what it was billed.
 
 There is no tokenizer. A logged total is spread over the blocks by size, and every logged read or
-write is the exact size of that prefix from then on.
+write is the size of that prefix from then on, unless a later read shows it to be smaller.
 """
 
 from collections.abc import Iterable, Sequence
@@ -71,7 +71,7 @@ class Sizer:
     def _mark(self, request: Request, marks: tuple[Mark, ...]) -> Sequence[Stop]:
         """Their tokens are for `_anchor` to find."""
         request.marks = marks
-        request.stops = [Stop(end, long, hash(request.blocks[:end]), 0) for end, long, _ in marks]
+        request.stops = [Stop(mark.end, mark.long, request.key(mark), 0) for mark in marks]
         return request.stops
 
     def _request(self, prompt: Rendered, link: Link) -> Request:
@@ -156,7 +156,7 @@ class Sizer:
                 self._known[stop.key] = observed.read + observed.write_long
 
         end = self._place_of_read(request, observed, hit)
-        key = hash(request.blocks[:end])
+        key = request.key(Mark(end))
         if not (end and self._may_be(key, observed.read)):
             self._anchor(request, [])
             return None

@@ -25,10 +25,10 @@ def judge(ledger: Ledger, indices: Sequence[int], catalog: Catalog) -> None:
     proposed = {trial: trial.propose(trial.repairs.edits) for trial in trials}
     lifetime = choose_lifetime(traffic, proposed)
     for trial, switches in proposed.items():
-        usages = [traffic.billed[number] for number in trial.numbers]
-        if on := trial.settle(switches, lifetime):
+        on = trial.settle(switches, lifetime)
+        usages = trial.bill(on).usages
+        if on:
             attribute(trial, on, faults)
-            usages = trial.bill(on).usages
             for number, usage in zip(trial.numbers, usages, strict=True):
                 ledger.repaired[indices[number]] = usage
         residuals.judge(trial.requests(on), usages, on)

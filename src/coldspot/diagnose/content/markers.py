@@ -90,7 +90,7 @@ def _path(trial: Trial, number: int, marks: Sequence[Mark]) -> str | None:
 def _added(trial: Trial, on: Switches, move: str, number: int) -> Mark | None:
     change = trial.moves.get(("markers", move), {}).get(number)
     marks = change.add if change and ("markers", move) in on else ()
-    return max((mark for mark in marks if mark.end), key=lambda mark: mark.end, default=None)
+    return max(marks, key=lambda mark: mark.end, default=None)
 
 
 def _lifetime(trial: Trial, lifetime: str, number: int, path: str | None) -> Naming:

@@ -15,7 +15,7 @@ print(sum(1 for line in open(sys.argv[1], "rb") if json.loads(line)))"""
 CSV_LOOP = """import csv, sys
 print(sum(1 for row in csv.DictReader(open(sys.argv[1], newline=""))))"""
 STAGES = """import gc, sys, time
-from coldspot.analysis import examine
+from coldspot.views import examine
 from coldspot.logs import read
 from coldspot.providers import Catalog
 gc.disable()

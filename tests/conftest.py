@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.capture.stand_in import StandIn
+
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
@@ -10,3 +12,21 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("the public recordings and logs are not in ../shared/data")
     return SHARED_DATA
+
+
+@pytest.fixture
+def upstream():
+    with StandIn() as server:
+        yield server
+
+
+@pytest.fixture
+def log(tmp_path):
+    return tmp_path / "logs" / "calls.jsonl"
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("GITHUB_ACTIONS", raising=False)
+    monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)

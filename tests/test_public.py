@@ -11,8 +11,8 @@ from click.testing import CliRunner
 
 import coldspot
 from coldspot.cli import app
+from coldspot.model.report import Group
 from coldspot.render.json import as_json
-from coldspot.report import Group
 from tests.render.samples import FINDING, TOTALS, report
 from tests.support.command import coldspot_json
 from tests.support.traffic import agent_loop, write_log
@@ -65,7 +65,7 @@ def test_help_loads_neither_the_engine_nor_a_heavy_package(args):
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
 
     heavy = {"genai_prices", "plotly", "jinja2", "dask", "distributed", "aiohttp", "rich"}
-    heavy |= {"coldspot.providers", "coldspot.analysis", "coldspot.logs", "coldspot.render.html"}
+    heavy |= {"coldspot.providers", "coldspot.views", "coldspot.logs", "coldspot.render.html"}
     assert "click" in loaded
     assert heavy.isdisjoint(loaded)
 

@@ -17,8 +17,8 @@ import pytest
 from distributed import LocalCluster, SchedulerPlugin
 
 from coldspot import workers
-from coldspot.calls import InputError
 from coldspot.logs import pieces, read
+from coldspot.model.calls import InputError
 from coldspot.workers import open_executor
 from tests.logs.samples import TEXTS, lines
 from tests.support.command import coldspot_json

@@ -7,21 +7,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from coldspot.analysis import analyze
-    from coldspot.calls import InputError
     from coldspot.capture.recorder import record
     from coldspot.compare import first_break
-    from coldspot.report import Break, Finding, Report
+    from coldspot.model.calls import InputError
+    from coldspot.model.report import Break, Finding, Report
+    from coldspot.views import analyze
 
 __all__ = ["Break", "Finding", "InputError", "Report", "analyze", "first_break", "record"]
 
 # Loaded on first use: pytest imports this package at the start of everybody's test runs.
 _HOMES = {
-    "Break": "report",
-    "Finding": "report",
-    "InputError": "calls",
-    "Report": "report",
-    "analyze": "analysis",
+    "Break": "model.report",
+    "Finding": "model.report",
+    "InputError": "model.calls",
+    "Report": "model.report",
+    "analyze": "views",
     "first_break": "compare",
     "record": "capture.recorder",
 }

@@ -9,9 +9,9 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from threading import Thread
 from typing import Any, TypeVar
 
-from coldspot.calls import InputError
 from coldspot.logs.files import Paths, find_files
 from coldspot.logs.found import Notes
+from coldspot.model.calls import InputError
 
 BYTES_PER_JOB = 48 * 2**20
 """About what one process reads in the time that it takes to start another."""

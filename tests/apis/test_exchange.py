@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coldspot.apis import NotACall, exchange_call, follow_chains
-from coldspot.calls import InputError, Usage
+from coldspot.model.calls import InputError, Usage
 
 HELLO = {"model": "asked", "messages": [{"role": "user", "content": "hi"}]}
 COUNTS = {"input_tokens": 10, "cache_read_input_tokens": 60, "cache_creation_input_tokens": 30}

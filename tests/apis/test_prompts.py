@@ -8,7 +8,7 @@ from anthropic import omit
 from anthropic.types import TextBlock
 
 from coldspot.apis import exchange_call
-from coldspot.calls import InputError
+from coldspot.model.calls import InputError
 
 MARK = {"cache_control": {"type": "ephemeral"}}
 HOUR = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}

@@ -1,7 +1,7 @@
 import pytest
 
 from coldspot.apis import read_usage
-from coldspot.calls import InputError, Usage
+from coldspot.model.calls import InputError, Usage
 
 CLAUDE = {"input_tokens": 10, "cache_read_input_tokens": 60, "cache_creation_input_tokens": 30}
 DETAILS = {"cached_tokens": 60, "cache_write_tokens": 30}

@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from coldspot.calls import Block
 from coldspot.capture import window
 from coldspot.capture.window import Window
+from coldspot.model.calls import Block
 from coldspot.providers import Config
 from tests.support.provider import Provider
 from tests.support.traffic import agent_loop, exchanges, lone_calls

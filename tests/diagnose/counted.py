@@ -2,10 +2,10 @@
 
 from datetime import UTC, datetime
 
-from coldspot.analysis import View, examine
-from coldspot.calls import Call, Clues, Route, Usage
 from coldspot.logs import Log
+from coldspot.model.calls import Call, Clues, Route, Usage
 from coldspot.providers import Catalog
+from coldspot.views import View, examine
 
 NOON = datetime(2026, 12, 14, 12, tzinfo=UTC).timestamp()
 SONNET = "claude-sonnet-5"

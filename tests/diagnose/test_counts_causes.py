@@ -141,7 +141,7 @@ def test_deployments_that_prove_to_share_a_cache_are_not_blamed(session):
 
 
 def test_a_long_lifetime_is_too_long_unless_pauses_use_it():
-    [finding] = report(loop(6, long=True, session="s", client="Claude Code")).findings
+    [finding] = report(loop(6, long=True, session="s", agent="Claude Code")).findings
 
     assert finding.cause == "ttl_too_long"
     assert finding.saving_usd == approx(15_000 * (WRITE_LONG - WRITE))

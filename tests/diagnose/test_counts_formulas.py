@@ -41,7 +41,7 @@ def test_a_growing_context_is_priced_net_of_every_write(named):
         plain(GROWING, task="t", pause=3_700),
         [call(0, 5_000, task="t"), call(9, 6_000, task="t", model="claude-opus-5-5")],
         [call(i, size, task=str(i)) for i, size in enumerate(GROWING)],
-        [call(i, size, task="t", world=str(i)) for i, size in enumerate(GROWING)],
+        [call(i, size, task="t", recording=str(i)) for i, size in enumerate(GROWING)],
         plain(GROWING, task="t", summed=True),
     ],
     ids=["shrinks", "short", "no reply", "pauses", "model", "tasks", "worlds", "sums"],
@@ -86,7 +86,7 @@ def test_churn_without_cache_counts_says_that_it_assumed_zero():
 
 
 def test_the_user_of_an_agent_is_not_told_to_edit_its_requests():
-    [finding] = report(plain(GROWING, task="t", client="OpenCode")).findings
+    [finding] = report(plain(GROWING, task="t", agent="OpenCode")).findings
 
     assert "OpenCode" in finding.fix
     assert "cache_control" not in finding.fix

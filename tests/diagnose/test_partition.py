@@ -8,9 +8,9 @@ import msgspec
 import pytest
 
 from coldspot import diagnose
-from coldspot.analysis import examine
 from coldspot.diagnose.partition import partition
 from coldspot.logs import read
+from coldspot.views import examine
 from tests.diagnose.counted import CATALOG
 from tests.support.traffic import agent_loop, write_log
 

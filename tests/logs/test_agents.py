@@ -3,8 +3,8 @@
 import pytest
 
 from coldspot.apis import read_usage
-from coldspot.calls import Usage
 from coldspot.logs import read
+from coldspot.model.calls import Usage
 from tests.logs import samples
 from tests.logs.samples import (
     HEADERS,

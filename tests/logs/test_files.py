@@ -10,8 +10,8 @@ from pathlib import Path
 import fsspec
 import pytest
 
-from coldspot.calls import InputError
 from coldspot.logs import pieces, read
+from coldspot.model.calls import InputError
 from tests.logs.samples import JSON, TEXTS, TURNS, exchange, save, turns
 
 RECORDS = JSON["exchange"]

@@ -10,8 +10,8 @@ import pytest
 import yaml
 
 import coldspot
-from coldspot.calls import InputError, Usage
 from coldspot.logs import read
+from coldspot.model.calls import InputError, Usage
 from tests.logs.samples import save
 
 URL = "https://api.anthropic.com/v1/messages"
@@ -195,7 +195,7 @@ def test_each_cassette_is_its_own_world(tmp_path):
     save(tmp_path / "b.json", cassette())
     log = read([tmp_path])
     assert [call.usage for call in log.calls] == [USAGE] * 3
-    assert len({call.route.world for call in log.calls}) == 2
+    assert len({call.route.recording for call in log.calls}) == 2
 
 
 LAUGHS = "".join(f"  a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 12))

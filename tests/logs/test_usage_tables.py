@@ -2,7 +2,7 @@
 
 import pytest
 
-from coldspot.calls import InputError, Usage
+from coldspot.model.calls import InputError, Usage
 from tests.logs.samples import NOON, iso, lines
 
 HEADER = "model,prompt_tokens,completion_tokens"

@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import astuple
 from pytest import approx
 
-from coldspot.calls import Call, InputError, Route
+from coldspot.model.calls import Call, InputError, Route
 from coldspot.providers import Catalog, Config, load_config
 
 TESTS = Path(__file__).parents[1]

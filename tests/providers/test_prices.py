@@ -11,7 +11,7 @@ import pytest
 from msgspec.structs import astuple
 from pytest import approx
 
-from coldspot.calls import Call, Clues, Route, Usage
+from coldspot.model.calls import Call, Clues, Route, Usage
 from coldspot.providers import Catalog
 from coldspot.providers.table import table
 
@@ -249,7 +249,7 @@ def test_our_rows_agree_with_genai_prices_where_both_have_the_model():
 
 def test_a_claude_log_never_pays_for_importing_the_price_list():
     script = (
-        "import sys; from coldspot.calls import Call, Route;"
+        "import sys; from coldspot.model.calls import Call, Route;"
         "from coldspot.providers import Catalog;"
         "assert Catalog().rates(Call('', 1, 'claude-opus-5-5', Route()), 1);"
         "assert 'genai_prices' not in sys.modules"

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coldspot.apis import exchange_call
-from coldspot.calls import Call, Route
+from coldspot.model.calls import Call, Route
 from coldspot.providers import Catalog, Rules
 from coldspot.providers.names import find_platform
 from coldspot.providers.table import table

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
-from coldspot.report import (
+from coldspot.model.report import (
     CallBreak,
     Charts,
     Conversation,

@@ -6,12 +6,12 @@ import pytest
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
+from coldspot.model.report import Break, Explanation, Group
 from coldspot.render.csv import report_csv
 from coldspot.render.explain import explanation_text
 from coldspot.render.json import as_json
 from coldspot.render.markdown import report_markdown
 from coldspot.render.text import break_text, report_text
-from coldspot.report import Break, Explanation, Group
 from tests.render.samples import FINDING, TOTALS, call_full_of, report, report_full_of, uncoloured
 
 CONTROLS = "a\x1b]0;title\x07\x1b[2J\x9b\r\u202e\u2066\u2028\ud800z"

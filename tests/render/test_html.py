@@ -4,8 +4,8 @@ from datetime import timedelta
 import pytest
 from playwright.sync_api import sync_playwright
 
+from coldspot.model.report import CallBreak, Charts, Group
 from coldspot.render.html import report_html
-from coldspot.report import CallBreak, Charts, Group
 from tests.render.samples import (
     FINDING,
     START,

@@ -4,11 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from coldspot.diagnose.counts.misses import UPPER_BOUND
-from coldspot.render.explain import explanation_text
-from coldspot.render.figures import dates, percent, usd
-from coldspot.render.plan import plan_text
-from coldspot.render.text import report_text
-from coldspot.report import (
+from coldspot.model.report import (
     CallBreak,
     Example,
     Explanation,
@@ -19,6 +15,10 @@ from coldspot.report import (
     Tokens,
     Window,
 )
+from coldspot.render.explain import explanation_text
+from coldspot.render.figures import dates, percent, usd
+from coldspot.render.plan import plan_text
+from coldspot.render.text import report_text
 from tests.render.samples import FINDING, TOTALS, call, finding, report, uncoloured
 
 

@@ -6,7 +6,7 @@ from coldspot.apis import blocks
 from coldspot.apis.bodies import Json, Request
 from coldspot.apis.content import COMPACTION, read_content
 from coldspot.apis.parts import Draft, Field
-from coldspot.calls import Part, Setting, block
+from coldspot.model.calls import Part, Setting, block
 
 BILLING_LINE = "x-anthropic-billing-header:"
 _UNRENDERED = Part((), (), array="messages")

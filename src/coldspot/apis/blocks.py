@@ -7,7 +7,7 @@ import msgspec
 from xxhash import xxh3_64_hexdigest
 
 from coldspot.apis.bodies import Json
-from coldspot.calls import Block, Role, block
+from coldspot.model.calls import Block, Role, block
 
 MARKER_KEYS = ("cache_control", "prompt_cache_breakpoint", "cachePoint")
 _ROLES: dict[str, Role] = {

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
-from coldspot.calls import InputError
+from coldspot.model.calls import InputError
 
 T = TypeVar("T")
 Json = dict[str, Any]

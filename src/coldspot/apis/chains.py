@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from coldspot.calls import Call, Part, Prompt, block
+from coldspot.model.calls import Call, Part, Prompt, block
 
 _CHARACTERS_PER_TOKEN = 4
 _LINKS = {"messages": "thread"}

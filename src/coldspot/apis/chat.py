@@ -6,7 +6,7 @@ from coldspot.apis import anthropic, blocks
 from coldspot.apis.bodies import Json, Request
 from coldspot.apis.content import read_content, result_block
 from coldspot.apis.parts import Draft, Field
-from coldspot.calls import Block, Part
+from coldspot.model.calls import Block, Part
 
 SETTINGS = {
     **anthropic.SETTINGS,

@@ -6,7 +6,7 @@ from typing import Any
 from coldspot.apis import blocks
 from coldspot.apis.bodies import Json, dig
 from coldspot.apis.parts import Draft
-from coldspot.calls import Block, Role, Setting, block
+from coldspot.model.calls import Block, Role, Setting, block
 
 COMPACTION = "compaction"
 

@@ -5,7 +5,7 @@ from typing import Any
 from coldspot.apis import anthropic, blocks
 from coldspot.apis.bodies import Json, Request, dig
 from coldspot.apis.parts import Draft, Field
-from coldspot.calls import Block, Part, Role, Setting
+from coldspot.model.calls import Block, Part, Role, Setting
 
 SETTINGS = {
     **{f"additionalModelRequestFields.{path}": name for path, name in anthropic.SETTINGS.items()},

@@ -14,7 +14,7 @@ from coldspot.apis.parts import MISSHAPEN
 from coldspot.apis.prompts import guess_api, read_prompt
 from coldspot.apis.streams import read_response
 from coldspot.apis.urls import Endpoint, endpoint
-from coldspot.calls import NO_CLUES, Call, Clues, InputError, Prompt, Route, Usage
+from coldspot.model.calls import NO_CLUES, Call, Clues, InputError, Prompt, Route, Usage
 
 Reply = Mapping[str, Any]
 
@@ -155,7 +155,7 @@ def _route(
         provider=where.provider,
         api=api,
         scope=_text(scope),
-        client="Claude Code" if is_claude_code else "",
+        agent="Claude Code" if is_claude_code else "",
         tier=tier[0] if tier else "",
         speed="fast" if speed == "fast" else "",
         geo="" if geo in ("global", "not_available") else geo,

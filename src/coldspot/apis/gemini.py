@@ -7,7 +7,7 @@ from typing import Any
 from coldspot.apis import blocks
 from coldspot.apis.bodies import Json, Request
 from coldspot.apis.parts import Draft, Field
-from coldspot.calls import Block, Part, Role, Setting
+from coldspot.model.calls import Block, Part, Role, Setting
 
 SETTINGS = {
     "cachedContent": "cached_content",

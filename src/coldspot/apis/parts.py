@@ -13,7 +13,7 @@ from xxhash import xxh3_64_intdigest
 
 from coldspot.apis.blocks import MARKER_KEYS
 from coldspot.apis.bodies import as_bytes, dig
-from coldspot.calls import Block, InputError, Marker, Part, Setting
+from coldspot.model.calls import Block, InputError, Marker, Part, Setting
 
 LONG_LIFETIMES = ("1h", "12h")
 MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, RecursionError)

@@ -10,7 +10,7 @@ import msgspec
 from coldspot.apis import anthropic, blocks, chat, converse, gemini, responses
 from coldspot.apis.bodies import Options, Request, dig
 from coldspot.apis.parts import LONG_LIFETIMES
-from coldspot.calls import Part, Prompt, Setting
+from coldspot.model.calls import Part, Prompt, Setting
 
 _APIS = {
     "messages": (anthropic.parts, anthropic.SETTINGS),

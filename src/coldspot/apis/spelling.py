@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from coldspot.calls import Route
+from coldspot.model.calls import Route
 from coldspot.providers.rules import Rules
 
 LIFETIME_SWITCHES = {
@@ -32,8 +32,8 @@ class Spelling(NamedTuple):
 def spelling(route: Route, rules: Rules) -> Spelling:
     """For markers of this model on this route. With no API named, its maker's own."""
     words = _fields(route.api, rules)
-    if switches := LIFETIME_SWITCHES.get(route.client):
-        long, short = (f"start {route.client} with {switch}" for switch in switches)
+    if switches := LIFETIME_SWITCHES.get(route.agent):
+        long, short = (f"start {route.agent} with {switch}" for switch in switches)
         return words._replace(long=long, short=short)
     return words
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from coldspot.apis.bodies import Body, Json, as_bytes, decode
-from coldspot.calls import InputError
+from coldspot.model.calls import InputError
 
 _SSE_START = re.compile(rb"\s*(?:event|data|id|retry|):")
 _SSE_DATA = re.compile(rb"^data: ?(\{.*\})\s*?$", re.MULTILINE)

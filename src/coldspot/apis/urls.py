@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from coldspot.calls import InputError
+from coldspot.model.calls import InputError
 
 _PROVIDERS = {
     r"localhost|127\.[\d.]+|::1|0\.0\.0\.0|": "",

@@ -6,7 +6,7 @@ from typing import Any
 from coldspot.apis.bodies import dig
 from coldspot.apis.gemini import camel
 from coldspot.apis.parts import LONG_LIFETIMES
-from coldspot.calls import InputError, Usage
+from coldspot.model.calls import InputError, Usage
 
 Fields = Mapping[str, Any]
 

@@ -6,8 +6,8 @@ It is replayed at its best. How often it falls short is taken from the log after
 from heapq import heappop, heappush
 
 from coldspot.cache.request import Request
-from coldspot.calls import Usage
 from coldspot.compare.align import common_head
+from coldspot.model.calls import Usage
 
 _OPENING = 256
 

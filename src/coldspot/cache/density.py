@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from coldspot.cache.request import Request
-from coldspot.calls import Block
+from coldspot.model.calls import Block
 
 _DOUBT = 200**2
 """The average counts as much as having seen a block of 200 characters of each kind."""

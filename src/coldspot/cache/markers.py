@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from coldspot.cache.request import Request, Stop
-from coldspot.calls import Block, Usage
+from coldspot.model.calls import Block, Usage
 
 
 class Entry(Struct, gc=False):

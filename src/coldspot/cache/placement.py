@@ -17,9 +17,9 @@ from msgspec.structs import replace
 from coldspot.cache.families import groups
 from coldspot.cache.markers import lookback
 from coldspot.cache.request import Mark, Request
-from coldspot.calls import Block, block
 from coldspot.compare.align import common_head
 from coldspot.compare.rendering import markable
+from coldspot.model.calls import Block, block
 from coldspot.threads import Link
 
 _FORKS = 2

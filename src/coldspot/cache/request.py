@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from coldspot.calls import Block
+from coldspot.model.calls import Block
 from coldspot.providers import Rules
 
 

@@ -10,9 +10,9 @@ from math import inf, isclose
 from coldspot.cache.automatic import AutomaticCache
 from coldspot.cache.markers import Hit, MarkerCache, split
 from coldspot.cache.request import Mark, Request, Stop, prefix_sizes
-from coldspot.calls import Usage
 from coldspot.compare.edits import last_reply
 from coldspot.compare.rendering import Rendered, markable
+from coldspot.model.calls import Usage
 from coldspot.providers import Rules
 from coldspot.threads import Link
 

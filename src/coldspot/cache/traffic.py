@@ -11,8 +11,8 @@ from coldspot.cache.density import Weights
 from coldspot.cache.markers import MarkerCache
 from coldspot.cache.request import Request
 from coldspot.cache.sizing import Sizer
-from coldspot.calls import Call, Usage
 from coldspot.compare.rendering import Rendered, render
+from coldspot.model.calls import Call, Usage
 from coldspot.providers import Catalog, Rates, Rules
 from coldspot.threads import Link, thread
 

@@ -16,8 +16,8 @@ from coldspot.apis.bodies import as_bytes, decode, dig
 from coldspot.apis.exchange import scope_of
 from coldspot.apis.prompts import HEADER_SETTINGS
 from coldspot.apis.streams import read_response
-from coldspot.calls import InputError
 from coldspot.capture.redact import Redactor
+from coldspot.model.calls import InputError
 
 Line = tuple[bytes, ...]
 """In pieces: joining them would copy the whole request."""

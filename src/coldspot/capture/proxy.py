@@ -14,10 +14,10 @@ from multidict import CIMultiDict, CIMultiDictProxy
 from xopen import xopen
 from yarl import URL
 
-from coldspot.calls import InputError
 from coldspot.capture.exchange import Exchange, is_model_call
 from coldspot.capture.logfile import LogFile
 from coldspot.capture.watch import Watch
+from coldspot.model.calls import InputError
 
 HOST = "127.0.0.1"
 MAX_BODY_BYTES = 128 << 20

@@ -5,15 +5,15 @@ from contextlib import suppress
 from copy import copy
 from typing import NamedTuple
 
-from coldspot.analysis import examine
-from coldspot.analysis.explain import explain
 from coldspot.apis import follow_chains
-from coldspot.calls import Call, InputError
 from coldspot.diagnose.causes import PREMIUMS
 from coldspot.logs import Log
-from coldspot.logs.exchange import read_line
+from coldspot.logs.captures.exchange import read_line
+from coldspot.model.calls import Call, InputError
+from coldspot.model.report import ExplainedCall
 from coldspot.providers import Catalog, Config
-from coldspot.report import ExplainedCall
+from coldspot.views import examine
+from coldspot.views.explain import explain
 
 MOST_CALLS = 300
 MOST_BYTES = 256 << 20

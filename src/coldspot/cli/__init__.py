@@ -10,7 +10,6 @@ from typing import Any
 
 import click
 
-from coldspot.calls import InputError
 from coldspot.cli.check import check
 from coldspot.cli.demo import demo
 from coldspot.cli.diff import diff
@@ -20,6 +19,7 @@ from coldspot.cli.plan import plan
 from coldspot.cli.proxy import proxy
 from coldspot.cli.report import report
 from coldspot.cli.rules import rules
+from coldspot.model.calls import InputError
 
 
 class _Commands(click.Group):

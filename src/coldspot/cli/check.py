@@ -46,10 +46,10 @@ def check(logs: Logs, max_waste: float | None, baseline: Path | None) -> None:
       coldspot check agent.jsonl --max-waste 5
       coldspot check agent.jsonl --baseline baseline.json
     """
-    from coldspot.analysis.caveats import warnings
-    from coldspot.analysis.view import choose
-    from coldspot.capture.baseline import load_baseline
-    from coldspot.capture.gate import Exemptions, check_breaks, check_waste
+    from coldspot.guard.baseline import load_baseline
+    from coldspot.guard.gate import Exemptions, check_breaks, check_waste
+    from coldspot.views.caveats import warnings
+    from coldspot.views.view import choose
 
     exemptions = Exemptions(logs.settings.exemptions)
     earlier = load_baseline(baseline) if baseline else None

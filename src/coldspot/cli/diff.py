@@ -5,8 +5,8 @@ import sys
 
 import click
 
-from coldspot.calls import Call, InputError
 from coldspot.cli.output import show
+from coldspot.model.calls import Call, InputError
 
 _ADVICE = "Give a file with one request, or for a whole log use coldspot explain."
 

@@ -18,9 +18,9 @@ from coldspot.cli.output import progress_bar
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from coldspot.analysis import Analysis, View
     from coldspot.logs import Log
     from coldspot.providers import Catalog, Config
+    from coldspot.views import Analysis, View
 
 FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 text_or_json = click.option(
@@ -102,7 +102,7 @@ class Logs:
         return load_config(self.config)
 
     def view(self, by: str | None = None) -> "View":
-        from coldspot.analysis import View
+        from coldspot.views import View
 
         return View(self.since, self.until, self.labels, by, quote=not self.no_content)
 
@@ -120,7 +120,7 @@ class Logs:
             yield read(self.paths, executor=executor, progress=bar), catalog, executor
 
     def analyze(self) -> "Analysis":
-        from coldspot.analysis import examine
+        from coldspot.views import examine
 
         with self.open() as (log, catalog, executor):
             return examine(log, catalog, executor)

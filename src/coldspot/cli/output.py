@@ -10,7 +10,7 @@ from pathlib import Path
 from time import monotonic
 from typing import TextIO
 
-from coldspot.calls import InputError
+from coldspot.model.calls import InputError
 from coldspot.render.escape import plain_lines
 
 PROGRESS_AFTER_SECONDS = 0.5

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from coldspot.calls import InputError
 from coldspot.cli.options import config_file
 from coldspot.cli.output import show, warn
+from coldspot.model.calls import InputError
 
 
 @click.command()

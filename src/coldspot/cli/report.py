@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 import click
 from click import BadParameter
 
-from coldspot.calls import InputError
 from coldspot.cli.options import FILE, Logs, reads_logs
 from coldspot.cli.output import show, warn
+from coldspot.model.calls import InputError
 
 if TYPE_CHECKING:
-    from coldspot.analysis import Analysis, View
+    from coldspot.views import Analysis, View
 
 
 _SUFFIXES = {".json": "json", ".md": "markdown", ".csv": "csv", ".html": "html", ".htm": "html"}

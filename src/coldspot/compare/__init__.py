@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from coldspot.apis import exchange_call
-from coldspot.calls import Call, InputError
 from coldspot.compare.edits import Edit, difference
 from coldspot.compare.rendering import Rendered, render
 from coldspot.compare.text import excerpts
+from coldspot.model.calls import Call, InputError
+from coldspot.model.report import Break
 from coldspot.providers import Catalog
-from coldspot.report import Break
 
 Body = Mapping[str, Any] | str | bytes
 

@@ -5,10 +5,10 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from coldspot.calls import Block
 from coldspot.compare.align import Run, align, common_head
 from coldspot.compare.rendering import Rendered, size_of
 from coldspot.compare.text import change, same_json
+from coldspot.model.calls import Block
 
 _PAIRING_REACH = 4
 _SHORTEST_REMINDER = 12

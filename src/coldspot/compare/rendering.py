@@ -8,7 +8,7 @@ from sys import maxsize
 
 from msgspec import Struct
 
-from coldspot.calls import Block, Call, Marker, Route, Setting, Usage, block
+from coldspot.model.calls import Block, Call, Marker, Route, Setting, Usage, block
 from coldspot.providers import Rules
 
 Gates = tuple[Block, Block, Block]

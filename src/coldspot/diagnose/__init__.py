@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from itertools import filterfalse
 
-from coldspot.calls import Call
 from coldspot.diagnose import content, counts
 from coldspot.diagnose.ledger import Ledger
 from coldspot.diagnose.partition import has_body, partition
+from coldspot.model.calls import Call
 from coldspot.providers import Catalog, Rates
 
 WORTH_SENDING = 1_000

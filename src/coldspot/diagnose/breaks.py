@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from coldspot.calls import Call
 from coldspot.compare import describe
 from coldspot.compare.edits import Edit
 from coldspot.compare.rendering import Rendered, render
 from coldspot.diagnose.content.kinds import kind_of, words
 from coldspot.diagnose.partition import has_body
+from coldspot.model.calls import Call
 from coldspot.providers import Catalog
 from coldspot.threads import Link, thread
 from coldspot.threads.blame import summarises
@@ -37,7 +37,7 @@ def prefix_breaks(calls: Sequence[Call], catalog: Catalog) -> Breaks:
     worlds: dict[str, list[Rendered]] = defaultdict(list)
     for call in calls:
         if has_body(call):
-            worlds[call.route.world].append(render(call, catalog.rules(call.model, call.route)))
+            worlds[call.route.recording].append(render(call, catalog.rules(call.model, call.route)))
     breaks = Breaks([], [])
     for prompts in worlds.values():
         for after, link in zip(prompts, thread(prompts), strict=True):

@@ -1,6 +1,6 @@
 """Every cause, with how much its repair changes what the model sees."""
 
-from coldspot.report import Risk
+from coldspot.model.report import Risk
 
 RISKS: dict[str, Risk] = {
     "no_marker": "none",

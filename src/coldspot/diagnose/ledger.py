@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct, field
 
-from coldspot.calls import Call, Usage
+from coldspot.model.calls import Call, Usage
+from coldspot.model.report import Evidence
 from coldspot.providers.rules import Rates
-from coldspot.report import Evidence
 
 NONE = -1
 MOST_TOKENS = 2**31 - 1

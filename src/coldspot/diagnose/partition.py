@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
 from coldspot.cache.families import groups
-from coldspot.calls import Call, Part
+from coldspot.model.calls import Call, Part
 from coldspot.providers import Catalog
 
 Cache = tuple[str, str, str]
@@ -37,7 +37,7 @@ def partition(calls: Sequence[Call], indices: Sequence[int], catalog: Catalog) -
 
 
 def _cache(call: Call, catalog: Catalog) -> Cache:
-    return call.route.world, catalog.rules(call.model, call.route).provider, call.route.scope
+    return call.route.recording, catalog.rules(call.model, call.route).provider, call.route.scope
 
 
 def _ties(calls: list[Call]) -> set[Hashable]:

@@ -7,11 +7,11 @@ from concurrent.futures import Executor
 from msgspec import Struct
 
 from coldspot.apis import follow_chains
-from coldspot.calls import Call, InputError
 from coldspot.logs.files import Paths, find_files
 from coldspot.logs.formats import FORMATS
 from coldspot.logs.found import Found, Notes
 from coldspot.logs.pieces import PIECE_BYTES, Piece, Reading, read_pieces, split
+from coldspot.model.calls import Call, InputError
 
 Progress = Callable[[int, int], object]
 

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 from xopen import xopen
 
-from coldspot.calls import InputError
 from coldspot.logs.found import Notes
+from coldspot.model.calls import InputError
 
 HEAD = 2**18
 STDIN = "<stdin>"

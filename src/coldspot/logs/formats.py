@@ -1,23 +1,10 @@
 """The known log formats. A file has the first one that recognises it, so the particular lead."""
 
-from coldspot.logs import (
-    batches,
-    bedrock,
-    cassettes,
-    claude_code,
-    claude_trace,
-    codex,
-    exchange,
-    gemini_cli,
-    har,
-    litellm,
-    opencode,
-    openhands,
-    pi,
-    usage_rows,
-    usage_totals,
-)
+from coldspot.logs.agents import claude_code, codex, gemini_cli, opencode, pi
+from coldspot.logs.captures import batches, cassettes, claude_trace, exchange, har, openhands
+from coldspot.logs.gateways import bedrock, litellm
 from coldspot.logs.reader import Format
+from coldspot.logs.tables import usage_rows, usage_totals
 from coldspot.logs.traces import langfuse, langsmith, otel, otlp
 
 FORMATS: tuple[Format, ...] = (

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import astuple
 
-from coldspot.calls import Call, Usage
+from coldspot.model.calls import Call, Usage
 
 MAX_NOTES = 20
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any, BinaryIO, NamedTuple
 
-from coldspot.calls import InputError
 from coldspot.logs.files import File, open_content, open_file, unreadable
 from coldspot.logs.formats import FORMATS
 from coldspot.logs.found import Found
 from coldspot.logs.reader import Format, Source, fields_of
 from coldspot.logs.records import MAX_RECORD, NOISE, Records, mend
+from coldspot.model.calls import InputError
 
 PIECE_BYTES = 32 * 2**20
 _BUFFER = 2**21

@@ -8,9 +8,9 @@ from typing import Any, BinaryIO, TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
-from coldspot.calls import Call, Clues, InputError, Route
 from coldspot.logs.found import Found
 from coldspot.logs.records import BROKEN, TOO_DEEP, mend
+from coldspot.model.calls import Call, Clues, InputError, Route
 
 MAX_TOKENS = 10**9
 MAX_BUCKET_TOKENS = 10**16

@@ -7,17 +7,17 @@ from math import fsum
 from coldspot.apis.spelling import sentence, spelling
 from coldspot.cache.families import families
 from coldspot.cache.traffic import Traffic
-from coldspot.calls import Route, Usage
 from coldspot.diagnose.causes import RISKS
 from coldspot.diagnose.counts import lifetime_costs
 from coldspot.diagnose.ledger import Ledger
 from coldspot.diagnose.partition import has_body, partition
+from coldspot.model.calls import Route, Usage
+from coldspot.model.report import PlacedMarker, Plan, PlannedCall, PolicyCost
 from coldspot.plan.floor import floor
 from coldspot.plan.keep_alive import KeepAlive
 from coldspot.plan.policies import BEST, NO_CACHING, POLICIES, Options, Policy
 from coldspot.plan.steps import instructions
 from coldspot.providers import Catalog, Rules
-from coldspot.report import PlacedMarker, Plan, PlannedCall, PolicyCost
 
 _MOST_STEPS = 6
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 import msgspec
 
-from coldspot.calls import Call, Route
+from coldspot.model.calls import Call, Route
 from coldspot.providers.config import Config, ModelTerms
 from coldspot.providers.names import ModelId, locate, parse_model, platform_name
 from coldspot.providers.rules import Rates, Rules
@@ -77,7 +77,7 @@ class Catalog:
         return _rows_for(self._resolve(model, route)[1])
 
     def tariff(self, model: str, route: Route) -> Tariff:
-        shared = msgspec.structs.replace(route, scope="", world="", client="")
+        shared = msgspec.structs.replace(route, scope="", recording="", agent="")
         if (model, shared) not in self._tariffs:
             parsed, target = self._resolve(model, route)
             terms = self._terms.get(parsed.name, ModelTerms())

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from coldspot.calls import InputError
+from coldspot.model.calls import InputError
 from coldspot.providers.names import find_family, parse_model
 from coldspot.providers.table import Prices
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from coldspot.calls import Usage
+from coldspot.model.calls import Usage
 
 Section = Literal["tools", "system", "messages"]
 

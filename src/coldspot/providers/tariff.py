@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime
 from math import prod
 from typing import NamedTuple
 
-from coldspot.calls import Route
+from coldspot.model.calls import Route
 from coldspot.providers.config import ModelTerms
 from coldspot.providers.listed import find_listing
 from coldspot.providers.names import ModelId

@@ -5,8 +5,8 @@ import io
 
 from msgspec import to_builtins
 
+from coldspot.model.report import Finding, Report, Totals
 from coldspot.render.escape import cell
-from coldspot.report import Finding, Report, Totals
 
 _TOTALS = [name for name in Totals.__struct_fields__ if name != "skipped_records"]
 _FINDING = [name for name in Finding.__struct_fields__ if name not in ("example", "detail")]

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from coldspot.model.report import ExplainedCall, Explanation, Tokens
 from coldspot.render.escape import plain
 from coldspot.render.figures import count, duration, number, usd
 from coldspot.render.terminal import pack, paint, paragraphs, wrap
-from coldspot.report import ExplainedCall, Explanation, Tokens
 
 BAR_WIDTH = 18
 INDENT = 16

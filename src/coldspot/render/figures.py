@@ -2,7 +2,7 @@
 
 from math import floor, log10
 
-from coldspot.report import Window
+from coldspot.model.report import Window
 
 UNKNOWN = "n/a"
 

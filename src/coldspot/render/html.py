@@ -3,11 +3,11 @@
 from collections import defaultdict
 from html import escape
 
+from coldspot.model.report import Charts, ExplainedCall, Period, Report, Tokens
 from coldspot.render import figures, wording
 from coldspot.render.escape import plain, plain_lines
 from coldspot.render.explain import long_pause, split, what_broke
 from coldspot.render.figures import percent, usd
-from coldspot.report import Charts, ExplainedCall, Period, Report, Tokens
 
 ROWS_SHOWN = 100
 ONSETS_SHOWN = 3

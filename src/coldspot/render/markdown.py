@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from coldspot.model.report import Finding, Report
 from coldspot.render import wording
 from coldspot.render.escape import code, markdown
-from coldspot.report import Finding, Report
 
 
 def report_markdown(report: Report, by: str | None = None, banner: str = "") -> bytes:

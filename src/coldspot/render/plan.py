@@ -1,8 +1,8 @@
 """Each policy's cost, the floor under them, and what to send."""
 
+from coldspot.model.report import Plan
 from coldspot.render.figures import percent, usd
 from coldspot.render.terminal import bar, paint, paragraphs, table, wrap
-from coldspot.report import Plan
 
 BAR_WIDTH = 20
 

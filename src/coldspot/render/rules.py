@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from msgspec.structs import astuple
 
-from coldspot.calls import Route
+from coldspot.model.calls import Route
 from coldspot.providers import Catalog, Rates, Rules
 from coldspot.providers.config import ModelTerms
 from coldspot.providers.names import GATEWAY

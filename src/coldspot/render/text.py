@@ -1,9 +1,9 @@
 """The report on one screen, money first."""
 
+from coldspot.model.report import Break, Finding, Report
 from coldspot.render import wording
 from coldspot.render.escape import plain
 from coldspot.render.terminal import WIDTH, bar, pack, paint, paragraphs, table, was_now, wrap
-from coldspot.report import Break, Finding, Report
 
 IN_FULL = 4
 LISTED = 12

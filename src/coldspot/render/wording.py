@@ -5,8 +5,8 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from coldspot.diagnose.causes import PREMIUMS
+from coldspot.model.report import Finding, Report, Totals
 from coldspot.render.figures import count, dates, number, percent, rough_usd, usd
-from coldspot.report import Finding, Report, Totals
 
 MODELS_NAMED = 2
 GROUPS_NAMED = 5

@@ -4,10 +4,10 @@ from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 
-from coldspot.calls import Block
 from coldspot.compare.align import common_head
 from coldspot.compare.edits import last_reply
 from coldspot.compare.rendering import Rendered, size_of
+from coldspot.model.calls import Block
 
 _CANDIDATES = 3
 _RECENT = 6

@@ -14,8 +14,8 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProcessor
 from opentelemetry.trace import StatusCode
 
-from coldspot.calls import InputError
 from coldspot.logs import read
+from coldspot.model.calls import InputError
 from tests.support.spans import START, batch, chat, counts, read_lines
 
 ATTRIBUTES = {

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from coldspot.calls import InputError
 from coldspot.logs import read
+from coldspot.model.calls import InputError
 from tests.support.spans import counts
 
 

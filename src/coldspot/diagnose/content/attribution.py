@@ -3,11 +3,11 @@
 from collections import defaultdict
 from itertools import combinations
 
-from coldspot.calls import Usage
 from coldspot.diagnose.content.faults import Faults
 from coldspot.diagnose.content.kinds import Kind
 from coldspot.diagnose.content.trial import NOTHING, Switches, Trial
 from coldspot.diagnose.ledger import Fault
+from coldspot.model.calls import Usage
 
 _LEAST_MISS = 32
 """Tokens. Less is the rounding of estimated sizes."""

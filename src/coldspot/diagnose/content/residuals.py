@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from coldspot.cache.automatic import shared_tokens
 from coldspot.cache.request import Request
 from coldspot.cache.traffic import Traffic
-from coldspot.calls import Usage
 from coldspot.diagnose.content.faults import Faults
 from coldspot.diagnose.content.kinds import kind_of
 from coldspot.diagnose.content.markers import Naming
 from coldspot.diagnose.content.trial import Switches
+from coldspot.model.calls import Usage
 
 
 class Residuals:

@@ -6,10 +6,10 @@ from itertools import chain
 from math import inf
 
 from coldspot.apis.spelling import LIFETIME_SWITCHES, sentence, spelling
-from coldspot.calls import Usage
 from coldspot.diagnose.counts.pairs import Pairs
 from coldspot.diagnose.counts.traffic import Family, Traffic, advice
 from coldspot.diagnose.ledger import NONE, Fault, Ledger
+from coldspot.model.calls import Usage
 from coldspot.providers import Catalog
 
 BREAKS = (
@@ -174,4 +174,4 @@ def _too_long(family: Family) -> tuple[str, str]:
 def _ask(family: Family, long: bool) -> str:
     words = spelling(family.route, family.rules)
     ask = sentence(words.long if long else words.short)
-    return ask if family.route.client in LIFETIME_SWITCHES else advice(family, ask)
+    return ask if family.route.agent in LIFETIME_SWITCHES else advice(family, ask)

@@ -10,7 +10,7 @@ from coldspot.compare import locate
 from coldspot.diagnose.counts.pairs import HABIT, HABIT_ALONE, Pairs, switch
 from coldspot.diagnose.counts.traffic import Family, Traffic, advice
 from coldspot.diagnose.ledger import Fault
-from coldspot.report import Break
+from coldspot.model.report import Break
 
 UPPER_BOUND = "The saving is an upper bound."
 SETTINGS = {
@@ -170,7 +170,7 @@ def _add_hints(traffic: Traffic, fault: Fault) -> None:
 
 
 def _rewritten(family: Family) -> tuple[str, str]:
-    client = family.route.client
+    client = family.route.agent
     fix = advice(
         family,
         "Something early in the prompt changes between calls: often a time, a reminder or the "
@@ -185,7 +185,7 @@ def _rewritten(family: Family) -> tuple[str, str]:
 
 
 def _tools_changed(family: Family) -> tuple[str, str]:
-    client = family.route.client
+    client = family.route.agent
     return "The tools change in mid-conversation", advice(
         family,
         "The provider reports that the tools changed. Offer one set, in one order, throughout.",

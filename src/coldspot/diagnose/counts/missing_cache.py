@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from coldspot.apis.spelling import spelling
 from coldspot.diagnose.counts.traffic import Family, Traffic, advice, say_unknown
-from coldspot.report import Evidence
+from coldspot.model.report import Evidence
 
 FEWEST_CALLS = 25
 HASHED_TOKENS = 1_024
@@ -30,7 +30,7 @@ def judge(traffic: Traffic) -> None:
         family = traffic.family[index]
         if (rules := family.rules).cache != "none" and size[index] >= rules.minimum:
             prefix = traffic.calls[index].clues.prefix_hash or size[index]
-            buckets[family.route.world, rules.provider, rules.model, prefix].append(index)
+            buckets[family.route.recording, rules.provider, rules.model, prefix].append(index)
     for (_, _, model, prefix), calls in buckets.items():
         if len(calls) >= FEWEST_CALLS:
             _estimate(traffic, calls, model, prefix)

@@ -118,7 +118,7 @@ def _churn(long: bool, family: Family) -> tuple[str, str]:
         family,
         f"Turn caching on: {words.mark_last}. Keep the start of the prompt stable, and put what "
         f"changes behind the marker.{longer * long}",
-        f"{family.route.client} used no cache here. Check that prompt caching is not turned off "
+        f"{family.route.agent} used no cache here. Check that prompt caching is not turned off "
         "in its settings, and that no gateway on the way drops its markers.",
     )
     return "A growing conversation is sent again and again, uncached", f"{fix} {SAME_SIZE}"

@@ -8,9 +8,9 @@ from itertools import islice, pairwise, starmap
 from math import inf, sqrt
 from statistics import quantiles
 
-from coldspot.calls import Block, Prompt
 from coldspot.diagnose.counts.traffic import Family, Traffic
 from coldspot.diagnose.ledger import NONE
+from coldspot.model.calls import Block, Prompt
 
 WINDOWS = (1, 4, 16, 64)
 """How many conversations may be open at once."""
@@ -42,13 +42,13 @@ def link(traffic: Traffic) -> None:
         if call.parent is not None:
             # A call that was sent before its parent builds on what its task had sent by then.
             fallback = latest.get(call.task, NONE) if call.parent and call.task else NONE
-            previous[index] = by_id.get((call.route.world, call.parent), fallback)
+            previous[index] = by_id.get((call.route.recording, call.parent), fallback)
         elif name := call.task or call.session:
-            named[call.route.world, name].append(index)
+            named[call.route.recording, name].append(index)
         else:
             unnamed[pools[traffic.family[index]], call.clues.prefix_hash].append(index)
         if linked_by_log:
-            by_id[call.route.world, call.id] = latest[call.task] = index
+            by_id[call.route.recording, call.id] = latest[call.task] = index
 
     followed = bytearray(len(calls))
     for group in named.values():

@@ -6,10 +6,10 @@ from functools import cache, cached_property
 
 from msgspec import Struct
 
-from coldspot.calls import Route, Usage
 from coldspot.diagnose.ledger import MOST_TOKENS, Fault, Ledger
+from coldspot.model.calls import Route, Usage
+from coldspot.model.report import Evidence
 from coldspot.providers import Catalog, Rates, Rules
-from coldspot.report import Evidence
 
 FEW = 32
 """Tokens: a difference this small is framing, not a miss."""
@@ -35,7 +35,7 @@ class Family(Struct, eq=False, dict=True):
     @cached_property
     def place(self) -> str:
         """Who would make the fix, and in which provider's terms."""
-        return f"{self.rules.provider}/{self.route.client}/{self.automatic}"
+        return f"{self.rules.provider}/{self.route.agent}/{self.automatic}"
 
     @cached_property
     def owner(self) -> str:
@@ -158,7 +158,7 @@ class Traffic:
 
 def advice(family: Family, own: str, others: str = "") -> str:
     """What to do in one's own code or, if a third party's agent made the calls, as its user."""
-    if not (client := family.route.client):
+    if not (client := family.route.agent):
         return own
     return others or f"{client} builds these requests, so ask its makers to fix this. {own}"
 

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from coldspot.apis.spelling import sentence, spelling
-from coldspot.calls import Usage
 from coldspot.diagnose.counts.pairs import Pairs
 from coldspot.diagnose.counts.traffic import Family, Traffic, advice
 from coldspot.diagnose.ledger import NONE
+from coldspot.model.calls import Usage
 
 COMMON = 0.05
 """The share of a family's first calls that must hold one size for it to be no coincidence."""

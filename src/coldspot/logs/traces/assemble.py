@@ -6,11 +6,11 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from coldspot.calls import Call, Usage
 from coldspot.logs.found import Found
 from coldspot.logs.reader import shared_labels
 from coldspot.logs.traces.duplicates import absorb, drop_totals, merge_layers, merge_responses
 from coldspot.logs.traces.spans import CALLS, Emitter, Span, overlap, started
+from coldspot.model.calls import Call, Usage
 
 
 def finish(found: Found) -> list[Call]:

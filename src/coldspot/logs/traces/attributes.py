@@ -11,11 +11,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from coldspot.apis import read_usage
-from coldspot.calls import NO_CLUES, Call, Clues, Route, Usage
 from coldspot.logs.reader import Source, shared_labels, shared_route
 from coldspot.logs.traces.messages import CONTENT, span_prompt
 from coldspot.logs.traces.spans import Emitter, Kind, Span, add
 from coldspot.logs.traces.values import count, find, parsed
+from coldspot.model.calls import NO_CLUES, Call, Clues, Route, Usage
 
 Attributes = dict[str, Any]
 

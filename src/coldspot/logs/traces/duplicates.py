@@ -6,9 +6,9 @@ from itertools import compress, pairwise
 
 from msgspec.structs import replace
 
-from coldspot.calls import NO_CLUES, Usage
 from coldspot.logs.reader import shared_labels
 from coldspot.logs.traces.spans import CALLS, Span, overlap, started
+from coldspot.model.calls import NO_CLUES, Usage
 
 _NEIGHBOURS = 16
 """Spans of one call start within moments of each other, so only so many are compared."""

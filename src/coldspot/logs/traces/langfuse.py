@@ -7,7 +7,6 @@ from typing import Any, BinaryIO
 
 from msgspec import Raw
 
-from coldspot.calls import Call, InputError, Usage
 from coldspot.logs.reader import (
     Fields,
     Format,
@@ -19,12 +18,13 @@ from coldspot.logs.reader import (
     shared_labels,
     shared_route,
 )
-from coldspot.logs.table import column_name, has_header, load_as_json
+from coldspot.logs.tables.table import column_name, has_header, load_as_json
 from coldspot.logs.times import epoch, set_times
 from coldspot.logs.traces.assemble import finish
 from coldspot.logs.traces.messages import request_prompt
 from coldspot.logs.traces.spans import Emitter, Kind, Span, add
 from coldspot.logs.traces.values import find, opens, parsed
+from coldspot.model.calls import Call, InputError, Usage
 
 _KINDS: dict[str, Kind] = {
     "GENERATION": "call",

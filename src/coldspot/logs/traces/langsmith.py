@@ -5,7 +5,6 @@ from typing import Any
 from msgspec import Raw
 
 from coldspot.apis import read_usage
-from coldspot.calls import Call, InputError, Usage
 from coldspot.logs.reader import (
     Fields,
     Format,
@@ -22,6 +21,7 @@ from coldspot.logs.traces.assemble import finish
 from coldspot.logs.traces.messages import request_prompt
 from coldspot.logs.traces.spans import Emitter, Kind, Span, add
 from coldspot.logs.traces.values import count, find, opens, parsed
+from coldspot.model.calls import Call, InputError, Usage
 
 _LISTS = ("post", "patch", "runs")
 _MESSAGE = "outputs.generations.0.0.message"

@@ -11,9 +11,9 @@ from msgspec import Raw, json
 
 from coldspot.apis import blocks
 from coldspot.apis.parts import Draft, Field
-from coldspot.calls import Block, InputError, Prompt, Role
 from coldspot.logs.reader import elements_of, fields_of
 from coldspot.logs.traces.values import find, opens, parsed
+from coldspot.model.calls import Block, InputError, Prompt, Role
 
 _REQUESTS = "request_data gcp.vertex.agent.llm_request input.value"
 _MESSAGES = "gen_ai.input.messages ai.prompt.messages gen_ai.prompt"

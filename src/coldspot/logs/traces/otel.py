@@ -8,7 +8,6 @@ from typing import Any
 from msgspec import Raw, Struct, convert
 from msgspec.json import Decoder
 
-from coldspot.calls import InputError
 from coldspot.logs.reader import Fields, Format, Source, at, elements_of, fields_of, object_of
 from coldspot.logs.times import epoch
 from coldspot.logs.traces.assemble import finish
@@ -23,6 +22,7 @@ from coldspot.logs.traces.otlp import (
     read_batches,
 )
 from coldspot.logs.traces.values import find, opens
+from coldspot.model.calls import InputError
 
 _SPAN_ID = "span_id spanId spanID context.span_id spanContext.spanId"
 _BODIES = ("request_data", "response_data", "input.value", "output.value")

@@ -9,13 +9,13 @@ from typing import Annotated, Any, BinaryIO
 from msgspec import Meta, Raw, Struct, ValidationError
 from msgspec.json import Decoder
 
-from coldspot.calls import InputError
 from coldspot.logs.reader import Format, Source
 from coldspot.logs.records import MAX_RECORD
 from coldspot.logs.times import epoch
 from coldspot.logs.traces.assemble import finish
 from coldspot.logs.traces.attributes import Attributes, origin, read_span
 from coldspot.logs.traces.messages import fold_events
+from coldspot.model.calls import InputError
 
 ERROR = (2, "2", "STATUS_CODE_ERROR", "ERROR", "error", "StatusCode.ERROR")
 

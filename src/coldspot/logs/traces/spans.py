@@ -5,8 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from coldspot.calls import NO_LABELS, Call
 from coldspot.logs.reader import Source
+from coldspot.model.calls import NO_LABELS, Call
 
 Kind = Literal["call", "agent", "tool", "total", "other", ""]
 """What a span says it is: a model call, an agent's or a tool's run, a sum, no call, or untold."""

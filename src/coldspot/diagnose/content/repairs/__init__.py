@@ -10,13 +10,13 @@ from functools import cached_property
 from coldspot.cache.families import groups
 from coldspot.cache.request import Request
 from coldspot.cache.traffic import Traffic
-from coldspot.calls import Block, Blocks
 from coldspot.compare.edits import Edit
 from coldspot.compare.rendering import gates
 from coldspot.diagnose.content.kinds import REORDERED, RETOOLED, Kind, kind_of
 from coldspot.diagnose.content.repairs.rebuild import Orders, repair
 from coldspot.diagnose.content.repairs.swaps import Swaps
 from coldspot.diagnose.content.repairs.tools import Toolbox
+from coldspot.model.calls import Block, Blocks
 
 
 class Repairs:

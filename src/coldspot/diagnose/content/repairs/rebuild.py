@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from coldspot.cache.density import Weights
 from coldspot.cache.request import Mark, Request, prefix_sizes
 from coldspot.cache.traffic import Traffic
-from coldspot.calls import Block, Blocks, block
 from coldspot.compare.align import Run
 from coldspot.compare.edits import Edit, last_reply
 from coldspot.compare.rendering import size_of
+from coldspot.model.calls import Block, Blocks, block
 
 _MOST_GROWTH, _MOST_RESTORED = 3, 400_000
 """A client that keeps its history still trims it at this many times, or characters more."""

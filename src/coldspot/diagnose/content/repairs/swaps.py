@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from coldspot.cache.families import groups
 from coldspot.cache.traffic import Traffic
-from coldspot.calls import Block, Blocks, block
 from coldspot.compare.edits import Edit
 from coldspot.compare.rendering import size_of
 from coldspot.compare.text import STAMP
 from coldspot.diagnose.content.kinds import KEPT_IDS, Kind
+from coldspot.model.calls import Block, Blocks, block
 
 Version = tuple[Block | None, Block | None, int]
 """The block that went, the one that came, and how many characters differ."""

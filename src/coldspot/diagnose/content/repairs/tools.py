@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
-from coldspot.calls import Block, Blocks
 from coldspot.compare.edits import name_of
 from coldspot.compare.text import same_json
 from coldspot.diagnose.content.kinds import REORDERED, RETOOLED, Kind
+from coldspot.model.calls import Block, Blocks
 
 
 class Toolbox:

@@ -1,0 +1,1 @@
+"""The CI gate and the pytest fixture."""

@@ -1,0 +1,212 @@
+"""Codex CLI rollouts: one thread's events, with a token count after each response."""
+
+from sys import intern
+from typing import NamedTuple
+
+from msgspec import Raw, Struct
+from msgspec.json import Decoder, decode
+from msgspec.structs import astuple
+
+from coldspot.logs.agents.transcript import Entry, chain, link, project, without_copies
+from coldspot.logs.reader import (
+    Fields,
+    Format,
+    Source,
+    fields_of,
+    shared_labels,
+    shared_route,
+    text_at,
+)
+from coldspot.logs.times import epoch
+from coldspot.model.calls import Call, InputError, Usage
+
+_TYPES = ("session_meta", "turn_context", "event_msg", "response_item")
+_COPY_SECONDS = 1.0
+
+
+class _Counts(Struct, frozen=True):
+    input_tokens: int
+    output_tokens: int
+    cached_input_tokens: int = 0
+    cache_write_input_tokens: int = 0
+
+
+class _Info(Struct):
+    total_token_usage: _Counts
+    last_token_usage: _Counts | None = None
+
+
+class _Settings(Struct):
+    model: str | None = None
+    effort: str | None = None
+    service_tier: str | None = None
+
+
+class _Payload(Struct):
+    type: str = ""
+    role: str | None = None
+    turn_id: str | None = None
+    info: Raw = Raw(b"null")
+    thread_settings: _Settings | None = None
+
+
+class _Line(Struct):
+    type: str
+    payload: _Payload
+    timestamp: str | float | None = None
+
+
+class _Thread(Struct):
+    id: str = ""
+    parent: str | None = None
+    start: float = 0
+    provider: str = ""
+    labels: dict[str, str | None] = {}
+    model: str = ""
+    tier: str = ""
+    turn: str = ""
+    replied: float | None = None
+    """When the response that is not yet counted began."""
+    latest: float = 0
+    total: _Counts = _Counts(0, 0)
+    totals: set[_Counts] = set()
+    entries: list[Entry] = []
+
+
+class _Event(NamedTuple):
+    time: float | None
+    number: int
+    line: _Line
+    about: _Thread | _Settings | None
+
+
+_line = Decoder(_Line).decode
+_info = Decoder(_Info | None, strict=False).decode
+
+
+def recognise(record: Fields) -> bool:
+    return "payload" in record and text_at(record, "type") in _TYPES
+
+
+def read(raw: bytes, source: Source) -> None:
+    line = _line(raw)
+    line.payload.info = line.payload.info.copy()
+    about: _Thread | _Settings | None = None
+    if line.type == "session_meta":
+        about = _thread(fields_of(raw))
+    elif line.type == "turn_context":
+        about = decode(fields_of(raw)["payload"], type=_Settings)
+    source.state.append(_Event(epoch(line.timestamp), source.line, line, about))
+
+
+def close(source: Source) -> None:
+    events: list[_Event] = source.state
+    threads = {event.about.id for event in events if isinstance(event.about, _Thread)}
+    # With several threads, or a fork's copy of its parent, only the order tells whose a line is.
+    if len(threads) <= 1 and all(event.time for event in events):
+        events.sort(key=lambda event: (not isinstance(event.about, _Thread), event.time))
+    source.state = _Thread()
+    for event in events:
+        source.line = event.number
+        source.attempt(_follow, event)
+    link(chain(source.state.entries))
+
+
+def _follow(event: _Event, source: Source) -> None:
+    time, _, line, about = event
+    thread, payload = source.state, line.payload
+    if isinstance(about, _Thread):
+        about.id, about.start = about.id or source.file, time or 0
+        is_copied = thread.parent and 0 <= about.start - thread.start < _COPY_SECONDS
+        if about.id != thread.id and not is_copied:
+            link(chain(thread.entries))
+            source.state = about
+    elif about:
+        thread.model, thread.turn = intern(about.model or thread.model), payload.turn_id or ""
+        thread.entries.append(Entry("other", time, effort=about.effort or ""))
+    elif line.type == "compacted":
+        thread.entries.append(Entry("compaction", time))
+        thread.replied = None
+    elif payload.type == "token_count":
+        if info := _info(payload.info):
+            _count(info, time, source)
+    elif payload.type == "task_started":
+        thread.turn = payload.turn_id or ""
+    elif payload.thread_settings:
+        tier = payload.thread_settings.service_tier or ""
+        thread.tier = "" if tier in ("default", "auto") else tier
+    elif payload.type == "user_message":
+        thread.entries.append(Entry("person", time))
+        thread.replied = None
+    elif line.type == "response_item":
+        if payload.type.endswith("_output") or payload.role in ("user", "developer"):
+            thread.entries.append(Entry("input", time))
+        elif payload.type != "agent_message":
+            thread.replied = thread.replied or time
+
+
+def _thread(line: Fields) -> _Thread:
+    spawner = text_at(line, "payload", "source", "subagent", "thread_spawn", "parent_thread_id")
+    return _Thread(
+        id=text_at(line, "payload", "id") or "",
+        parent=spawner or text_at(line, "payload", "forked_from_id"),
+        provider=text_at(line, "payload", "model_provider") or "",
+        labels={
+            "project": project(text_at(line, "payload", "cwd")),
+            "branch": text_at(line, "payload", "git", "branch"),
+            "version": text_at(line, "payload", "cli_version"),
+            "agent": "subagent" if spawner else "main",
+        },
+    )
+
+
+def _count(info: _Info, time: float | None, source: Source) -> None:
+    thread, total = source.state, info.total_token_usage
+    if total in thread.totals:
+        return
+    if total.input_tokens < thread.total.input_tokens and (time or 0) < thread.latest:
+        source.warn("lines are out of order, so a call may have another turn's model or time")
+    last = info.last_token_usage or _Counts(
+        *(now - was for now, was in zip(astuple(total), astuple(thread.total), strict=True))
+    )
+    thread.total, thread.latest = total, time or 0
+    replied, thread.replied = thread.replied, None
+    if last.input_tokens and not _is_inherited(thread, time):
+        read, write = last.cached_input_tokens, last.cache_write_input_tokens
+        id = thread.id or source.file
+        call = Call(
+            source.file,
+            source.line,
+            thread.model,
+            shared_route(thread.provider, "responses", agent="Codex", tier=thread.tier),
+            Usage(last.input_tokens - read - write, read, write, output=last.output_tokens),
+            id=f"{id}:{total.input_tokens}",
+            session=thread.parent if thread.labels.get("agent") == "subagent" else id,
+            task=id,
+            labels=shared_labels(thread.labels),
+        )
+        source.add(call, (id, total))
+        thread.entries.append(Entry("reply", replied or time, call))
+    elif not last.input_tokens and last.output_tokens:
+        raise InputError("the token count has output but no input")
+    thread.totals.add(total)
+
+
+def _is_inherited(thread: _Thread, time: float | None) -> bool:
+    """A fork's file starts with its parent's events, counts included, under new timestamps."""
+    if not thread.parent:
+        return False
+    if thread.turn[14:15] == thread.id[14:15] == "7":
+        # A version 7 UUID starts with the time at which it was made.
+        return thread.turn[:13] < thread.id[:13]
+    return time is not None and time < thread.start + _COPY_SECONDS
+
+
+FORMAT = Format(
+    name="Codex",
+    recognise=recognise,
+    read=read,
+    state=list,
+    close=close,
+    finish=without_copies,
+)

@@ -1,0 +1,103 @@
+"""What coding agents' transcripts share: a tree of entries, from which calls get their links."""
+
+import re
+from collections.abc import Hashable, Iterable
+from functools import lru_cache
+from itertools import pairwise
+from operator import attrgetter
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from coldspot.logs.found import Found
+from coldspot.model.calls import Call, Clues
+
+Kind = Literal["person", "input", "compaction", "reply", "other"]
+"""A person's message; a tool's result or other input; a summary; the model's reply."""
+
+
+class Entry(Struct, gc=False):
+    kind: Kind
+    time: float | None
+    call: Call | None = None
+    """A reply's call. Several entries can share one."""
+    effort: str = ""
+    id: Hashable = None
+    parent: Hashable = None
+
+
+def chain(entries: Iterable[Entry]) -> list[Entry]:
+    """Make each entry follow the one before it in time, for a log that has no links of its own."""
+    entries = list(entries)
+    if all(entry.time is not None for entry in entries):
+        entries.sort(key=attrgetter("time"))
+    for number, entry in enumerate(entries):
+        entry.id = number
+    for before, entry in pairwise(entries):
+        entry.parent = before.id
+    return entries
+
+
+def link(entries: list[Entry]) -> None:
+    """Give each call its parent, the clues that lie between the two, and its request's time.
+
+    A call that has a time keeps it. One that has no task gets its parent's, or starts its own.
+    """
+    by_id = {entry.id: entry for entry in entries if entry.id is not None}
+    linked: set[int] = set()
+    for reply in sorted([each for each in entries if each.call], key=lambda each: each.time or 0):
+        if not (call := reply.call) or id(call) in linked:
+            continue
+        linked.add(id(call))
+        between, parent, is_whole = _walk_up(reply, by_id)
+        compacted = user_turn = False
+        asked, effort = 0.0, reply.effort
+        for entry in between:
+            effort = effort or entry.effort
+            if entry.kind != "other":
+                asked = max(asked, entry.time or 0)
+                compacted |= entry.kind == "compaction"
+                user_turn |= entry.kind == "person"
+        call.parent = parent.id if parent else "" if is_whole else None
+        call.task = call.task or (parent and parent.task) or f"{call.session}/{call.id}"
+        if call.time is None:
+            call.time = min(asked, reply.time or asked) or reply.time
+        effort = effort or (parent.clues.effort if parent else "")
+        call.clues = _clues(call.clues, compacted, user_turn, effort)
+
+
+def _walk_up(reply: Entry, by_id: dict[Hashable, Entry]) -> tuple[list[Entry], Call | None, bool]:
+    """The entries back to the previous call, that call, and whether no link was missing."""
+    between: dict[Hashable, Entry] = {}
+    entry = reply
+    while entry.parent is not None:
+        if entry.parent not in by_id or entry.parent in between:
+            return list(between.values()), None, False
+        entry = by_id[entry.parent]
+        if entry.call and entry.call is not reply.call:
+            return list(between.values()), entry.call, True
+        between[entry.id] = entry
+    return list(between.values()), None, True
+
+
+@lru_cache(maxsize=1024)
+def _clues(clues: Clues, compacted: bool, user_turn: bool, effort: str) -> Clues:
+    return replace(
+        clues, compacted=clues.compacted or compacted, user_turn=user_turn, effort=effort
+    )
+
+
+def project(folder: str | None) -> str:
+    """The last name in a path of any operating system."""
+    return re.split(r"[/\\]", (folder or "").rstrip("/\\"))[-1]
+
+
+def without_copies(found: Found) -> list[Call]:
+    """Each call once, by the key in its extra. Resumes and branches copy history between files."""
+    kept: dict[Hashable, Call] = {}
+    for call, key in zip(found.calls, found.extras, strict=True):
+        first = kept.setdefault(key, call)
+        if call.usage and first.usage and call.usage.output > first.usage.output:
+            first.usage = call.usage
+    return list(kept.values())

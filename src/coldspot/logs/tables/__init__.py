@@ -1,0 +1,1 @@
+"""Usage exports: a row for each call, or for each stretch of time."""

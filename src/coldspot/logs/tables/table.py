@@ -1,0 +1,219 @@
+"""CSV as a spreadsheet saves it: any separator, a title row, local numbers and dates."""
+
+import csv
+import io
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import BinaryIO
+
+import msgspec
+
+from coldspot.logs.reader import Source
+from coldspot.logs.times import DAY_AND_MONTH, epoch
+from coldspot.model.calls import Call, InputError
+
+MAX_ROW = 64 * 2**20
+MAX_TITLE_ROWS = 20
+MAX_EMPTY_ROWS = 2**20
+
+HeaderTest = Callable[[set[str]], bool]
+
+_BLANKS = {"", "-", "null", "none", "nan", "na", "n/a", "#n/a", r"\n"}
+_TOTALS = {"Total", "TOTAL", "total", "Totals", "Grand Total", "Grand total", "Sum", "Summe"}
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:([,.'’\s])\d{2,3})?(?:([,.'’\s])\d{3})+(?:[.,]0{1,2})?")
+_DECIMAL = re.compile(r"(-?\d{1,18})(?:([.,])0+)?")
+_SCIENTIFIC = re.compile(r"\d[.,](\d+)[eE]\+?(\d\d?)")
+_SERIAL_DAYS = range(40_000, 60_000)
+"""The years 2009 to 2064, as a spreadsheet numbers its days."""
+_SERIAL_EPOCH = 25_569
+
+
+def column_name(cell: str) -> str:
+    """One spelling for "Prompt Tokens", "promptTokens" and " PROMPT_TOKENS"."""
+    return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell))).lower()
+
+
+def has_header(is_header: HeaderTest, head: bytes) -> bool:
+    if head.lstrip(b"\xef\xbb\xbf[ \t\r\n").startswith(b"{"):
+        return False
+    lines = head[: 2**14].decode("utf-8-sig", "replace").splitlines()
+    return any(_header(line, is_header) for line in lines[: MAX_TITLE_ROWS + 1])
+
+
+def _header(line: str, is_header: HeaderTest) -> tuple[str, list[str]] | None:
+    for separator in ",;\t|":
+        if separator in line and '":' not in line:
+            with suppress(csv.Error):
+                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+                if is_header(set(map(column_name, cells))):
+                    return separator, cells
+    return None
+
+
+class Table:
+    """The rows under a header that `has_header` has seen. Reading them moves `source.line`."""
+
+    def __init__(self, stream: BinaryIO, source: Source, is_header: HeaderTest) -> None:
+        self._source = source
+        self._text = io.TextIOWrapper(stream, "utf-8-sig", "replace")
+        for source.line in range(1, MAX_TITLE_ROWS + 2):
+            if header := _header(self._text.readline(MAX_ROW), is_header):
+                break
+        else:
+            raise InputError("the header row is not readable; save the file as CSV in UTF-8")
+        self._separator, self.header = header
+        self.columns = [column_name(cell) for cell in self.header]
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW))
+
+    def rows(self) -> Iterator[list[str]]:
+        """Each row, as wide as the header."""
+        source, width, first = self._source, len(self.header), self.header[0]
+        taken: list[str] = []
+        again: deque[str] = deque()
+        rows, line, empty = self._reader(taken, again), source.line + 1, 0
+        while empty < MAX_EMPTY_ROWS:
+            try:
+                row = next(rows, None)
+            except csv.Error:
+                row = [first] * (width + 1)
+            if row is None:
+                return
+            source.line = line
+            if len(row) != width and (len(taken) > 1 or any(row[width:])):
+                # A stray quote takes in the lines after it, which may be good rows.
+                source.skip("the row has too many cells or a stray quote, or is cut off")
+                again.extendleft(reversed(taken[1:]))
+                del taken[1:]
+                rows = self._reader(taken, again)
+            elif not any(row):
+                empty += 1
+            elif row[0] in _TOTALS:
+                source.warn("a row of totals is left out")
+            elif len(row) == width and row[0].strip() and not row[0].endswith(first or "\n"):
+                empty = 0
+                yield row
+            elif "".join(row).strip() and [*map(column_name, row)] != self.columns:
+                empty = 0
+                if len(row) < width and not taken[0].endswith("\n"):
+                    source.skip("the row is cut off")
+                else:
+                    yield (row + [""] * width)[:width]
+            line += len(taken)
+            taken.clear()
+        source.warn(f"{empty:,} empty rows in a row; the rest of the file is not read")
+
+    def _reader(self, taken: list[str], again: deque[str]) -> Iterator[list[str]]:
+        def lines() -> Iterator[str]:
+            while line := again.popleft() if again else self._text.readline(MAX_ROW):
+                if len(line) == MAX_ROW:
+                    self._source.line += 1
+                    raise InputError(f"a row is over {MAX_ROW // 2**20} MB; the rest is not read")
+                taken.append(line)
+                yield line
+
+        return csv.reader(lines(), delimiter=self._separator, skipinitialspace=True, strict=True)
+
+
+def load_as_json(
+    stream: BinaryIO,
+    source: Source,
+    is_header: HeaderTest,
+    read: Callable[[bytes, Source], None],
+    keys: Iterable[str] = (),
+) -> None:
+    """Give each row to a JSON reader as an object of its filled cells.
+
+    A column that is one of `keys`, in any case, is spelled as that key.
+    """
+    table, counts = Table(stream, source, is_header), Counts()
+    spellings = {key.replace("_", "").lower(): key for key in keys}
+    names = [spellings.get(column.replace("_", ""), column) for column in table.columns]
+
+    def read_row(row: list[str], source: Source) -> None:
+        cells = {
+            name: counts[cell] if name.endswith("_tokens") else cell.strip()
+            for name, cell in zip(names, row, strict=True)
+            if cell
+        }
+        source.attempt(read, msgspec.json.encode(cells))
+
+    for row in table.rows():
+        source.attempt(read_row, row)
+
+
+class Counts(dict[str, int | None]):
+    """Looks up a cell's token count, None if it is blank. Equal counts share one int."""
+
+    decimal_mark = ""
+    """Once 5000.000 has been seen, 200.000 is two hundred."""
+
+    def __missing__(self, cell: str) -> int | None:
+        text = cell.strip()
+        grouped, decimal = _GROUPED.fullmatch(text), _DECIMAL.fullmatch(text)
+        if grouped and grouped[2] != self.decimal_mark:
+            count = int(re.sub(r"[^\d-]", "", text[: grouped.end(2) + 3]))
+        elif decimal:
+            count, self.decimal_mark = int(decimal[1]), decimal[2] or self.decimal_mark
+        elif text.lower() in _BLANKS:
+            count = None
+        elif (power := _SCIENTIFIC.fullmatch(text)) and len(power[1]) >= int(power[2]):
+            count = round(float(text.replace(",", ".")))  # With fewer digits it would be rounded.
+        else:
+            raise InputError("a token count is not a whole number")
+        if len(self) < 2**18:
+            self[cell] = count
+        return count
+
+
+class Dates:
+    """Times calls from their cells. The whole file decides whether 03/04 is in March."""
+
+    def __init__(self) -> None:
+        self._either: list[tuple[Call, float]] = []
+        """Calls timed month first, each with its time day first."""
+        self._orders: set[str] = set()
+
+    def set(self, call: Call, cell: str) -> None:
+        if cell[4:5] == "-" and cell[2] != "-":
+            call.time = epoch(cell)
+        elif date := DAY_AND_MONTH.fullmatch(cell.strip()):
+            self._set_either(call, *date.groups())
+        elif "E+" in cell.upper():
+            raise InputError("the spreadsheet rounded the time; format that column as text")
+        elif cell.strip().lower() not in _BLANKS:
+            call.time = epoch(re.sub(r"^(\d+),(\d+)$", r"\1.\2", cell))
+
+    def _set_either(self, call: Call, a: str, mark: str, b: str, year: str, clock: str) -> None:
+        def time(month: str, day: str) -> float:
+            return epoch(f"{('20' + year)[-4:]}-{month:0>2}-{day:0>2}{clock}") or 0
+
+        if int(a) > 12 or (mark == "." and int(b) <= 12):
+            call.time = time(b, a)
+            self._orders.add("day")
+        else:
+            call.time = time(a, b)
+            if int(b) > 12:
+                self._orders.add("month")
+            elif int(a) != int(b):
+                self._either.append((call, time(b, a)))
+
+    def settle(self, source: Source) -> None:
+        if all(int(call.time or 0) in _SERIAL_DAYS for call in source.calls):
+            for call in source.calls:
+                call.time = round(((call.time or 0) - _SERIAL_EPOCH) * 86_400, 3)
+        if not self._either:
+            return
+        day_first = self._orders == {"day"}
+        if len(self._orders) != 1:
+            by_month = [call.time or 0 for call, _ in self._either]
+            by_day = [time for _, time in self._either]
+            day_first = max(by_day) - min(by_day) < max(by_month) - min(by_month)
+            source.warn(
+                f"the dates, as on line {self._either[0][0].line}, are ambiguous and were read as "
+                f"{'day/month' if day_first else 'month/day'}; write them as YYYY-MM-DD to be sure"
+            )
+        if day_first:
+            for call, time in self._either:
+                call.time = time

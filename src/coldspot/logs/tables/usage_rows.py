@@ -1,0 +1,230 @@
+"""A home-made usage log: one row of token counts for each call, as CSV or as flat JSON."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache, partial
+from operator import itemgetter
+from sys import intern
+from typing import Any, BinaryIO
+
+from msgspec.structs import replace
+
+from coldspot.logs.reader import (
+    IMPOSSIBLE,
+    Fields,
+    Format,
+    Source,
+    hashed,
+    object_of,
+    shared_labels,
+    shared_route,
+)
+from coldspot.logs.tables.table import Counts, Dates, Table, column_name, has_header
+from coldspot.model.calls import NO_CLUES, Call, Clues, InputError, Usage
+
+_PLAIN = r"(.*usage_|llm_|num_|n_|total_)?(({0})_tokens?(_count)?|tokens?_(count_)?({0}))"
+COUNTS = {
+    "cache_write_1h_tokens": r".*(write|creation|ephemeral).*_1h.*",
+    "cache_write_5m_tokens": r".*(write|creation|ephemeral).*_5m.*",
+    "cache_write_tokens": r".*cache_(write|creation).*",
+    "uncached_tokens": r".*(uncached|non?_cache|cache_miss).*",
+    "cached_tokens": r".*(cached|cache_read|cache_hit).*",
+    "prompt_tokens": _PLAIN.format("prompt|input|in"),
+    "completion_tokens": _PLAIN.format("completion|output|out|candidates"),
+}
+"""A column of tokens holds the count of the first pattern that its name matches."""
+COLUMNS = {
+    "model": "model_name model_id response_model model_permaslug gen_ai_request_model",
+    "ts": "timestamp time start_time started_at created_at request_created_at created datetime "
+    "request_time event_time date_time timestamp_utc time_utc timestamp_ms date day",
+    "request_id": "generation_id response_id id",
+    "session": "session_id conversation_id conversation thread_id chat_id",
+    "task": "task_id trace_id",
+    "prefix_hash": "",
+    "requests": "request_count num_requests api_requests calls call_count",
+    "provider": "provider_name",
+    "scope": "",
+    "service_tier": "",
+}
+"""The other columns, each with its other names, best first."""
+
+_TOKENS = re.compile(
+    r"(?!.*(cost|usd|price|rat(e|io)|pct|percent|max|audio|image))(.*token.*|cache_(read|write|creation)s?)"
+)
+_ANTHROPIC = {"cache_read_input_tokens", "cache_creation_input_tokens"}
+_NO_LABEL = re.compile(
+    r"|\d+|unnamed.*|(.*_)?(tokens?|cost|usd|spend|price|latency|duration|reason|status)(_.*)?"
+    r"|(.*_)?(ms|seconds|time|at|count|length|rate|index|turn|step|row|seq|uuid)"
+    r"|(span|message|event|call|log|row|completion)_id|.*_body|(.*_)?(prompt|text|content)"
+    r"|completion|input|output|messages|request|response|question|answer|query|error"
+    r"|authorization|password|secret"
+)
+"""What is private, or differs from call to call and would tear conversations apart."""
+_PROOF = 3
+"""Rows with more cached tokens than input that are no accident, if they are also a quarter."""
+
+
+def _names(columns: Collection[str]) -> dict[str, str]:
+    """What this file calls each column that it has."""
+    names: dict[str, str] = {}
+    for name in sorted(filter(_TOKENS.fullmatch, columns), key=lambda name: name not in COUNTS):
+        if count := next((each for each in COUNTS if re.fullmatch(COUNTS[each], name)), None):
+            names.setdefault(count, name)
+    for column, others in COLUMNS.items():
+        if found := [name for name in (column, *others.split()) if name in columns]:
+            names[column] = found[0]
+    if "uncached_tokens" in names:
+        names.setdefault("prompt_tokens", names["uncached_tokens"])
+    return names
+
+
+def _missing(names: dict[str, str]) -> list[str]:
+    return [name for name in ("model", "prompt_tokens", "completion_tokens") if name not in names]
+
+
+class _File:
+    """What only the whole file can decide."""
+
+    def __init__(self) -> None:
+        self.counts, self.dates = Counts(), Dates()
+        self.readers: dict[tuple[str, ...], Callable[[list[str], Source], None]] = {}
+        self.overfull: dict[str, list[Call]] = defaultdict(list)
+        """By model, the calls whose input is too small to hold their cached tokens."""
+
+
+def _reader(columns: Sequence[str], file: _File) -> Callable[[list[str], Source], None]:
+    names = _names(columns)
+    if missing := _missing(names):
+        raise InputError(f"there is no column {' or '.join(missing)}; add or rename it")
+    if twice := [name for name in names.values() if columns.count(name) > 1]:
+        raise InputError(f"the column {twice[0]} is there twice; remove one")
+    is_exclusive = names["prompt_tokens"] == names.get("uncached_tokens") or (
+        names["prompt_tokens"] == "input_tokens" and not _ANTHROPIC.isdisjoint(columns)
+    )
+    labels = [name for name in columns if not (name in names.values() or _NO_LABEL.fullmatch(name))]
+
+    def cells(wanted: str, *more: str) -> Callable[[list[str]], Any]:
+        """An absent column is read from a blank cell that is appended to each row."""
+        places = [columns.index(names[each]) if each in names else -1 for each in wanted.split()]
+        return itemgetter(*places, *map(columns.index, more))
+
+    own_cells = cells("model ts request_id session task prefix_hash requests")
+    count_cells = cells("prompt_tokens completion_tokens cached_tokens cache_write_tokens")
+    write_cells = cells("cache_write_5m_tokens cache_write_1h_tokens")
+    shared_cells = cells("provider scope service_tier", *labels)
+    splits_writes = "cache_write_5m_tokens" in names or "cache_write_1h_tokens" in names
+    day = columns.index("date") if "date" in columns and names["ts"] == "time" else None
+    count, set_time = file.counts.__getitem__, file.dates.set
+    one_int = lru_cache(maxsize=2**18)(int)
+
+    @lru_cache(maxsize=2**16)
+    def shared(provider: str, scope: str, tier: str, *values: str) -> Call:
+        tier = tier.strip().lower().replace("standard", "").replace("default", "")
+        route = shared_route(provider.strip().lower(), scope=scope.strip(), tier=tier)
+        named = dict(zip(labels, map(str.strip, values), strict=True))
+        return Call("", 0, "", route, labels=shared_labels(named))
+
+    def read(row: list[str], source: Source) -> None:
+        row.append("")
+        model, ts, id, session, task, prefix, requests = own_cells(row)
+        prompt, output, cached, written = map(count, count_cells(row))
+        if prompt is None or output is None or not (model := model.strip()):
+            raise InputError("one of model, prompt_tokens, completion_tokens is empty")
+        is_known, long = cached is not None or written is not None, 0
+        cached, written = cached or 0, written or 0
+        if splits_writes:
+            short, long = (count(cell) or 0 for cell in write_cells(row))
+            written, is_known = max(written, short + long), is_known or short + long > 0
+        is_overfull = not is_exclusive and prompt < cached + written
+        if (cached or written) and not (is_exclusive or is_overfull):
+            prompt = one_int(prompt - cached - written)
+        like = shared(*shared_cells(row))
+        usage = Usage(prompt, cached, written, long, output, is_known)
+        call = Call(source.file, source.line, intern(model), like.route, usage)
+        call.id, call.labels = id or None, like.labels
+        if session := session.strip():
+            call.session = intern(session)
+        if task := task.strip():
+            call.task = intern(f"{session}/{task}" if session else task)
+        if requests and count(requests) != 1:
+            call.clues = Clues(bucket=True, requests=count(requests))
+        elif prefix := prefix.strip():
+            call.clues = hashed(NO_CLUES, prefix)
+        set_time(call, ts if day is None else f"{row[day]} {ts}")
+        source.add(call)
+        if is_overfull:
+            file.overfull[call.model].append(call)
+
+    return read
+
+
+def _is_header(columns: set[str]) -> bool:
+    """Any two known columns will do, so that a missing one can be named."""
+    names = _names(columns)
+    return len(names) >= 2 and not names.keys().isdisjoint(COUNTS)
+
+
+def load(stream: BinaryIO, source: Source) -> None:
+    table = Table(stream, source, _is_header)
+    read = _reader(table.columns, source.state)
+    for row in table.rows():
+        source.attempt(read, row)
+    close(source)
+
+
+def recognise(record: Fields) -> bool:
+    has_bodies = any(bytes(record.get(key, b""))[:1] == b"{" for key in ("request", "response"))
+    return not has_bodies and not _missing(_names([*map(column_name, record)]))
+
+
+def read(record: bytes, source: Source) -> None:
+    fields, file = object_of(record), source.state
+    if (keys := tuple(fields)) not in file.readers:
+        file.readers[keys] = _reader([column_name(key) for key in keys], file)
+    row = ["" if isinstance(value, dict | None) else str(value) for value in fields.values()]
+    file.readers[keys](row, source)
+
+
+def close(source: Source) -> None:
+    if source.state.overfull:
+        _settle_counts(source, source.state.overfull)
+    source.state.dates.settle(source)
+    times = {call.time for call in source.calls[:1000] if call.time and not call.clues.bucket}
+    if len(source.calls) > max(len(times), 10) and times and not any(time % 60 for time in times):
+        source.warn("the times have no seconds, so pauses and races are only roughly known")
+
+
+def _settle_counts(source: Source, overfull: dict[str, list[Call]]) -> None:
+    """Many such rows show that a model's input leaves its cached tokens out. A few are wrong."""
+    cached = defaultdict(list)
+    for call in source.calls:
+        if call.model in overfull and call.usage and (call.usage.read or call.usage.write):
+            cached[call.model].append(call)
+    proven = {m for m, calls in overfull.items() if 4 * len(calls) >= len(cached[m])}
+    if sum(len(overfull[model]) for model in proven) < _PROOF:
+        proven.clear()
+    odd = {id(call) for calls in overfull.values() for call in calls}
+    for call in (call for model in proven for call in cached[model]):
+        if call.usage and id(call) not in odd:
+            call.usage = replace(call.usage, uncached=call.usage.input)
+    if proven:
+        source.warn(f"the input of {', '.join(sorted(proven))} is read as without its cached part")
+    kept = []
+    for call in source.calls:
+        if id(call) in odd and call.model not in proven:
+            source.notes.skip(call.file, call.line, IMPOSSIBLE)
+        else:
+            kept.append(call)
+    source.calls, source.extras = kept, [None] * len(kept)
+
+
+FORMAT = Format(
+    name="usage CSV or JSON",
+    recognise=recognise,
+    read=read,
+    sniff=partial(has_header, _is_header),
+    load=load,
+    state=_File,
+    close=close,
+)

@@ -1,0 +1,165 @@
+"""Anthropic's and OpenAI's usage exports, as JSON or CSV: totals for each day or hour."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, BinaryIO
+
+from msgspec import Raw, Struct, convert
+from msgspec.json import Decoder
+
+from coldspot.logs.found import Found
+from coldspot.logs.reader import Fields, Format, Source, at, object_of, shared_labels, shared_route
+from coldspot.logs.tables.table import Counts, Dates, Table, has_header
+from coldspot.logs.times import epoch
+from coldspot.model.calls import Call, Clues, InputError, Usage
+
+_CONSOLE_NAMES = {
+    "usage_date_utc": "starting_at",
+    "model_version": "model",
+    "usage_type": "service_tier",
+    "usage_input_tokens_no_cache": "uncached_input_tokens",
+    "usage_input_tokens_cache_read": "cache_read_input_tokens",
+    "usage_input_tokens_cache_write_5m": "ephemeral_5m_input_tokens",
+    "usage_input_tokens_cache_write_1h": "ephemeral_1h_input_tokens",
+    "usage_output_tokens": "output_tokens",
+}
+_LABELS = {
+    "api_key": "key",
+    "api_key_id": "key",
+    "workspace": "workspace",
+    "workspace_id": "workspace",
+    "project_id": "project",
+    "user_id": "user",
+}
+
+
+class _Totals(Struct):
+    output_tokens: int
+    model: str = ""
+    service_tier: str = ""
+    speed: str = ""
+    inference_geo: str = ""
+    # Anthropic's counts are exclusive.
+    uncached_input_tokens: int | None = None
+    cache_read_input_tokens: int = 0
+    ephemeral_5m_input_tokens: int = 0
+    ephemeral_1h_input_tokens: int = 0
+    context_window: str = ""
+    # OpenAI's input holds its cache counts.
+    input_tokens: int | None = None
+    input_cached_tokens: int | None = None
+    input_cache_write_tokens: int = 0
+    input_cache_write_12h_tokens: int = 0
+    num_model_requests: int | None = None
+    batch: bool | str = False
+
+
+class _Page(Struct):
+    """A page of buckets, or one bucket."""
+
+    data: list[Raw] | None = None
+    has_more: bool = False
+    results: list[Raw] | None = None
+    starting_at: str | None = None
+    start_time: str | float | None = None
+
+
+_page = Decoder(_Page).decode
+
+
+def recognise(record: Fields) -> bool:
+    def has(*path: Any) -> bool:
+        return at(record, *path) is not None
+
+    starts = ("starting_at", "start_time")
+    if has("data", 0, "results"):
+        return any(has("data", 0, start) for start in starts)
+    return has("results") and any(map(has, starts))
+
+
+def read(raw: bytes | Raw, source: Source) -> None:
+    page = _page(raw)
+    if page.data is not None:
+        source.each(read, page.data)
+        source.facts.append(page.has_more)
+        return
+    if page.results is None:
+        raise InputError("the bucket has no results")
+    time = epoch(page.starting_at or page.start_time)
+
+    def read_result(result: Raw, source: Source) -> None:
+        row = object_of(result)
+        call = _call(row | (row.get("cache_creation") or {}), source)
+        call.time = time
+        source.add(call)
+
+    source.each(read_result, page.results)
+
+
+def finish(found: Found) -> list[Call]:
+    if found.facts and all(found.facts):
+        found.notes.warn("", "the usage export has more pages than were given; follow next_page")
+    return found.calls
+
+
+def _call(row: Mapping[str, Any], source: Source) -> Call:
+    row = {name: value for name, value in row.items() if value not in (None, "")}
+    if not row.keys() & {"uncached_input_tokens", "input_tokens"}:
+        raise InputError("the row has no input tokens; export usage, not cost")
+    totals = convert(row, _Totals, strict=False)
+    if totals.input_tokens is None:
+        provider, long = "anthropic", totals.ephemeral_1h_input_tokens
+        write = totals.ephemeral_5m_input_tokens + long
+        uncached, read = totals.uncached_input_tokens or 0, totals.cache_read_input_tokens
+    else:
+        provider, long = "openai", totals.input_cache_write_12h_tokens
+        read, write = totals.input_cached_tokens or 0, totals.input_cache_write_tokens
+        uncached = totals.input_tokens - read - write
+    is_known = provider == "anthropic" or totals.input_cached_tokens is not None
+    labels = {label: str(row[name]) for name, label in _LABELS.items() if name in row}
+    tier = "batch" if str(totals.batch).lower() in ("true", "1") else totals.service_tier.lower()
+    route = shared_route(
+        provider,
+        scope=labels.get("workspace", ""),
+        tier=next((name for name in ("batch", "flex", "priority") if name in tier), ""),
+        speed="fast" if totals.speed.lower() == "fast" else "",
+        geo="us" if totals.inference_geo.lower() == "us" else "",
+    )
+    is_long = totals.context_window.replace(" ", "").lower().startswith(("200k", ">"))
+    return Call(
+        source.file,
+        source.line,
+        totals.model,
+        route,
+        Usage(uncached, read, write, min(long, write), totals.output_tokens, is_known),
+        labels=shared_labels(labels),
+        clues=Clues(bucket=True, requests=totals.num_model_requests, long_context=is_long),
+    )
+
+
+def _is_header(columns: set[str]) -> bool:
+    return not columns.isdisjoint({"usage_input_tokens_no_cache", "num_model_requests"})
+
+
+def load(stream: BinaryIO, source: Source) -> None:
+    table, counts, dates = Table(stream, source, _is_header), Counts(), Dates()
+    names = [_CONSOLE_NAMES.get(column, column) for column in table.columns]
+    counted = [name for name in names if name.endswith(("_tokens", "_requests"))]
+
+    def read_row(cells: list[str], source: Source) -> None:
+        row = dict(zip(names, map(str.strip, cells), strict=True))
+        numbers = {name: counts[row[name]] for name in counted}
+        if any(numbers.values()):  # An idle day is a row of blanks.
+            call = _call(row | numbers, source)
+            starts = (row.get(name) for name in ("starting_at", "start_time_iso", "start_time"))
+            dates.set(call, next(filter(None, starts), ""))
+            source.add(call)
+
+    for cells in table.rows():
+        source.attempt(read_row, cells)
+    dates.settle(source)
+
+
+_NAME = "Anthropic or OpenAI usage export"
+JSON = Format(name=_NAME, recognise=recognise, read=read, finish=finish)
+CSV = Format(name=_NAME, sniff=partial(has_header, _is_header), load=load)

@@ -1,0 +1,217 @@
+"""What every stage speaks: a Call, its Usage, and its Prompt of Blocks."""
+
+from bisect import bisect_right
+from collections.abc import Mapping
+from itertools import accumulate
+from threading import Lock
+from typing import Literal, NamedTuple
+from weakref import WeakValueDictionary
+
+from msgspec import Struct
+from xxhash import xxh3_64_intdigest
+
+Role = Literal["tools", "system", "user", "assistant"]
+Kind = Literal[
+    "tool", "text", "thinking", "tool_use", "tool_result", "media", "billing", "other", "setting"
+]
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message says where, why, and what to do next."""
+
+
+class Block:
+    """One piece of a prompt, without its marker. Make one with `block`.
+
+    Equal blocks are one object, so prompts are compared by identity, at C speed.
+    """
+
+    __slots__ = ("__weakref__", "key", "kind", "role", "size", "tag", "text")
+
+    def __init__(self, kind: Kind, role: Role, text: str, tag: str, size: int) -> None:
+        seed = xxh3_64_intdigest(f"{kind} {role} {size} {tag!a}".encode())
+        self.key = xxh3_64_intdigest(text.encode("utf-8", "surrogatepass"), seed)
+        """A hash of its content, equal in every process."""
+        self.kind = kind
+        self.role = role
+        self.text = text
+        """What the model reads: prose, or compact JSON with its keys in the order sent."""
+        self.tag = tag
+        """What names it: a tool's or setting's name, a tool call's id, a signature's hash."""
+        self.size = size
+        """Its weight, in characters of prose. A call's tokens are spread over its blocks by it."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return block, (self.kind, self.role, self.text, self.tag, self.size)
+
+    def __repr__(self) -> str:
+        return f"Block({self.kind}, {self.role}, {self.text[:40]!r}, {self.tag!r}, {self.size})"
+
+
+Blocks = tuple[Block, ...]
+
+_blocks: WeakValueDictionary[int, Block] = WeakValueDictionary()
+_blocks_lock = Lock()
+
+
+def block(kind: Kind, role: Role, text: str, tag: str = "", size: int | None = None) -> Block:
+    """The one Block with this content."""
+    new = Block(kind, role, text, tag, len(text) if size is None else size)
+    with _blocks_lock:
+        return _blocks.setdefault(new.key, new)
+
+
+class Marker(NamedTuple):
+    """A request to cache the prompt's first `end` blocks, for the short or the long lifetime."""
+
+    end: int
+    long: bool = False
+
+
+class Setting(NamedTuple):
+    """A request field that some provider makes part of the cache key."""
+
+    name: str
+    """The same in every API, as rules.toml spells it: "effort", "tool_choice"..."""
+    path: str
+    value: str
+
+
+class Part(Struct, frozen=True, eq=False, weakref=True):
+    """One raw piece of a request, decoded once: the tools, the system prompt, or one message."""
+
+    blocks: Blocks
+    places: tuple[str, ...]
+    """Each block's path: whole ("tools[1]"), or within its message (".content[1]")."""
+    markers: tuple[Marker, ...] = ()
+    """Counted from the start of this part."""
+    array: str = ""
+    """The request's list that holds this message, such as "messages"; empty for other parts."""
+    settings: tuple[Setting, ...] = ()
+    """Those that its content turns on, such as citations. `Prompt.settings` holds them too."""
+
+
+class Prompt(Struct, frozen=True, gc=False):
+    """A request's parts in the order the provider renders them: tools, system, messages."""
+
+    parts: tuple[Part, ...]
+    settings: tuple[Setting, ...] = ()
+    automatic: bool | None = None
+    """Whether the request asks for a marker on its last block. None: the provider's default."""
+    automatic_long: bool = False
+    follows: str | None = None
+    """The id of the response whose history, kept by the provider, comes before these messages."""
+    faithful: bool = True
+    """False where a tracer cut or reshaped the text, or lost the markers: it locates, no more."""
+    quotable: bool = True
+    """False where keyed hashes stand in for the text."""
+    reply: str | None = None
+    """The id of its own response, which a later prompt may follow."""
+
+    def path(self, index: int) -> str:
+        """Where the block at `index` stands in the request. Past the end: the next message."""
+        ends = list(accumulate([len(part.blocks) for part in self.parts]))
+        at = bisect_right(ends, index)
+        arrays = [part.array for part in self.parts[:at]]
+        if at == len(ends):
+            array = (arrays and arrays[-1]) or "messages"
+            return f"{array}[{arrays.count(array)}]"
+        part = self.parts[at]
+        message = f"{part.array}[{arrays.count(part.array)}]" if part.array else ""
+        return message + part.places[index - ends[at]]
+
+
+class Usage(Struct, frozen=True, gc=False):
+    """Token counts, exclusive: the whole input is `uncached + read + write`."""
+
+    uncached: int = 0
+    read: int = 0
+    write: int = 0
+    write_long: int = 0
+    """The part of `write` that bought the long lifetime."""
+    output: int = 0
+    cache_known: bool = True
+    """False where the log has no cache count at all, so that the zeros mean "unknown"."""
+
+    @property
+    def input(self) -> int:
+        return self.uncached + self.read + self.write
+
+
+class Route(Struct, frozen=True, cache_hash=True, gc=False):
+    """Where a call went and on what terms. Many calls share one."""
+
+    provider: str = ""
+    """As the log or the URL names it; `providers` knows the spellings. Empty: go by the model."""
+    api: str = ""
+    """The wire shape: "messages", "chat", "responses", "converse" or "gemini"."""
+    scope: str = ""
+    """The provider's unit of isolation, or the deployment or upstream that a router chose."""
+    recording: str = ""
+    """Calls of different recordings are never compared. Each cassette is one."""
+    agent: str = ""
+    """The third-party agent that made the requests, such as "Claude Code"."""
+    tier: str = ""
+    """The service tier, where not the standard one: "batch", "flex", "priority"."""
+    speed: str = ""
+    geo: str = ""
+    """The inference region that was asked for, such as "us"."""
+
+
+class Clues(Struct, frozen=True, gc=False):
+    """What only some logs tell about a call."""
+
+    prefix_hash: str | None = None
+    miss_reason: str = ""
+    """The provider's own diagnosis, such as "tools_changed"."""
+    compacted: bool = False
+    """The history was summarised or cleared just before this call, by the client or the server."""
+    user_turn: bool = False
+    """The call answers a person's message, not a tool's result."""
+    effort: str = ""
+    """The thinking level in force, where the log has no request body."""
+    summed: bool = False
+    """The usage adds up several passes (server tools, a whole turn), so it is no prompt's size."""
+    other_models: tuple[tuple[str, Usage], ...] = ()
+    """Passes that are inside the usage but billed at another model's rates."""
+    bucket: bool = False
+    """A row of an aggregated export: the total of many calls."""
+    requests: int | None = None
+    """How many calls the bucket holds, if the export says."""
+    long_context: bool = False
+    """The bucket was billed at long-context rates."""
+
+
+NO_CLUES = Clues()
+NO_LABELS: Mapping[str, str] = {}
+
+
+class Call(Struct, gc=False):
+    """One request to a model. A log holds millions, so share routes, labels, clues and names."""
+
+    file: str
+    line: int
+    model: str
+    route: Route
+    usage: Usage | None = None
+    prompt: Prompt | None = None
+    time: float | None = None
+    """When the request started, in epoch seconds."""
+    first_byte: float | None = None
+    """Seconds from the start to the response's first byte."""
+    id: str | None = None
+    session: str | None = None
+    task: str | None = None
+    """One agent's run, where the log tells: a sub-agent, a trace. Unique across sessions."""
+    parent: str | None = None
+    """The id of the call that this one follows by the log's own links; "" if it follows none."""
+    labels: Mapping[str, str] = NO_LABELS
+    clues: Clues = NO_CLUES
+    origin: str | None = None
+    """The `path/to/file.py:LINE` of the user's own code that made the call."""
+    framework: str | None = None
+    """The package that made the request, which the exchange log calls `client`."""
+
+    @property
+    def source(self) -> str:
+        return f"{self.file}:{self.line}"

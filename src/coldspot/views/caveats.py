@@ -1,0 +1,108 @@
+"""What a reader must know to trust the figures."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from coldspot.diagnose.ledger import Ledger
+from coldspot.diagnose.partition import has_body
+from coldspot.logs import Log
+from coldspot.model.report import Finding, Replay, Window
+from coldspot.providers import Catalog
+from coldspot.views.bill import Bill, passes
+
+TRUSTED = 0.9
+"""The share of calls on which the replay must agree with the provider to pass without a warning."""
+
+
+def replay(ledger: Ledger, chosen: Sequence[int]) -> Replay:
+    verdicts = bytes(map(ledger.compared.__getitem__, chosen))
+    return Replay(compared=len(verdicts) - verdicts.count(0), matched=verdicts.count(2))
+
+
+def warnings(log: Log, ledger: Ledger, chosen: Sequence[int], catalog: Catalog) -> list[str]:
+    unpriced: Counter[str] = Counter()
+    uncounted = 0
+    calls, rates = ledger.calls, ledger.rates
+    for index in (i for i in chosen if rates[i] is None or calls[i].clues.other_models):
+        if usage := ledger.usage(index):
+            billed = passes(calls[index], usage, rates[index], catalog)
+            unpriced.update(model for model, own, _ in billed if own is None)
+        else:
+            uncounted += 1
+
+    lines = list(log.warnings)
+    for model, count in sorted(unpriced.items()):
+        left_out = f"the dollars leave out {_count(count, 'record')}"
+        lines.append(
+            f"No price is known for {model}, so {left_out}. Add to coldspot.toml:\n"
+            + catalog.unpriced_hint(model)
+            if model
+            else f"No model is named, so {left_out}. Log each call's model."
+        )
+    if uncounted:
+        lines.append(
+            f"The totals leave out {_count(uncounted, 'call')} with neither token counts nor a "
+            "whole request body. Log each response's usage."
+        )
+    score = replay(ledger, chosen)
+    if score.matched < TRUSTED * score.compared:
+        lines.append(
+            f"The replay matched the provider on only {score.matched:,} of "
+            f"{_count(score.compared, 'call')}, so take savings as rough. Traffic outside this log "
+            "may share the cache; `coldspot explain` shows where the two differ."
+        )
+    return lines
+
+
+def onset(findings: Sequence[Finding], window: Window) -> list[str]:
+    """A monthly figure averages over every day, and so understates a fault that is new."""
+    top = findings[0] if findings else None
+    if not (top and top.monthly_usd and top.first_seen and top.last_seen):
+        return []
+    assert window.start and window.end
+    began = top.first_seen.date()
+    if not window.start.date() < began < top.last_seen.date() == window.end.date():
+        return []
+    day = f"{began.day} {began:%b}"
+    return [f"Finding 1 began on {day}: for its monthly rate since, add `--since {began}`."]
+
+
+def estimates(bill: Bill) -> list[str]:
+    note = (
+        f"The figures for {_count(bill.estimated, 'call')} with no usage are estimated from the "
+        "size of the request, and leave out output."
+    )
+    return [note] if bill.estimated else []
+
+
+def notes(ledger: Ledger, chosen: Sequence[int], bill: Bill, found: bool) -> list[str]:
+    bare = blind = summed = own_code = hashed = 0
+    for call in map(ledger.calls.__getitem__, chosen):
+        if call.usage and not call.usage.cache_known:
+            blind += 1
+        if call.clues.bucket or has_body(call):
+            continue
+        bare += 1
+        summed += call.clues.summed
+        own_code += not call.route.agent
+        hashed += bool(call.clues.prefix_hash)
+    some = "This log has" if bare == len(chosen) else f"For {_count(bare, 'call')} this log has"
+    how = ": record them with `coldspot.record` or" if own_code else ": run the agent through"
+    lines = {
+        f"{some} token counts but no whole request bodies. With those, coldspot would name the "
+        f"block that broke the cache and prove each saving by replay{how} `coldspot proxy`.": bare,
+        "No call used the cache, and counts show only some shared prefixes. A `prefix_hash` in "
+        "each record would show the others.": bare and not (hashed or bill.usage.read or found),
+        "Totals by day or hour show the hit rate and writes that were never read. "
+        "A log with one line for each call would show which calls missed, and why.": bill.buckets,
+        f"The log has no cache counts for {_count(blind, 'record')}: priced as uncached, and left "
+        "out of the hit rate.": blind,
+        f"Billed but not judged: {_count(summed, 'record')} whose counts add up several "
+        "calls.": summed,
+    }
+    said = [line for line, holds in lines.items() if holds]
+    return [*estimates(bill), *dict.fromkeys(ledger.notes), *said]
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -114,6 +114,24 @@ def test_a_call_follows_its_parent_in_the_tree_and_starts_with_its_input(log_of)
     ]
 
 
+@pytest.mark.parametrize(("tool", "expected"), [("ToolSearch", True), ("Grep", False)])
+def test_only_the_call_after_a_tool_search_is_marked(log_of, tool, expected):
+    use = {"type": "tool_use", "name": tool, "input": {"pattern": "ToolSearch"}}
+    search = samples.response(FIRST) | {"content": [use]}
+    records = [
+        claude_code(FIRST, uuid="search", message=search),
+        claude_code(FIRST, parentUuid="search"),  # Another tool, in parallel.
+        user("u1", "search", NOON + 59, [{"type": "tool_result"}]),
+        user("u2", FIRST.id, NOON + 60, [{"type": "tool_result"}]),
+        claude_code(SECOND, parentUuid="u2"),
+        claude_code(THIRD, parentUuid=SECOND.id),
+    ]
+
+    calls = log_of(lines(records)).calls
+
+    assert [call.clues.after_tool_search for call in calls] == [False, expected, False]
+
+
 def test_each_sub_agent_is_a_task_of_its_parents_session(log_of):
     records = [
         claude_code(FIRST),

@@ -168,6 +168,8 @@ class Clues(Struct, frozen=True, gc=False):
     """The history was summarised or cleared just before this call, by the client or the server."""
     user_turn: bool = False
     """The call answers a person's message, not a tool's result."""
+    after_tool_search: bool = False
+    """The call carries the result of a tool search, by which an agent loads deferred tools."""
     effort: str = ""
     """The thinking level in force, where the log has no request body."""
     summed: bool = False

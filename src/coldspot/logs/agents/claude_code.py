@@ -1,5 +1,6 @@
 """Claude Code transcripts: a tree of lines, with one line for each block of a response."""
 
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping
@@ -20,6 +21,7 @@ from coldspot.model.calls import Call, InputError, Route, Usage
 
 _BOUNDARIES = ("compact_boundary", "microcompact_boundary")
 _PLATFORMS = {"msg_bdrk_": "bedrock", "msg_vrtx_": "vertex"}
+_TOOL_SEARCH = re.compile(rb'"name": ?"ToolSearch"')
 
 
 class _Message(Struct, gc=False):
@@ -114,7 +116,8 @@ def read(raw: bytes, source: Source) -> None:
         call = _call(line, source)
         effort = intern(line.effort) if isinstance(line.effort, str) else ""
     parent = line.parent_uuid or line.logical_parent_uuid
-    source.state.entries.append(Entry(kind, time, call, effort, line.uuid, parent))
+    searches = kind == "reply" and b'"ToolSearch"' in raw and bool(_TOOL_SEARCH.search(raw))
+    source.state.entries.append(Entry(kind, time, call, effort, line.uuid, parent, searches))
 
 
 def _call(line: _Line, source: Source) -> Call | None:

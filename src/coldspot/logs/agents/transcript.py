@@ -25,6 +25,8 @@ class Entry(Struct, gc=False):
     effort: str = ""
     id: Hashable = None
     parent: Hashable = None
+    searches_tools: bool = False
+    """The reply asks for a tool search, so the next call carries its result."""
 
 
 def chain(entries: Iterable[Entry]) -> list[Entry]:
@@ -45,6 +47,7 @@ def link(entries: list[Entry]) -> None:
     A call that has a time keeps it. One that has no task gets its parent's, or starts its own.
     """
     by_id = {entry.id: entry for entry in entries if entry.id is not None}
+    searching = {id(entry.call) for entry in entries if entry.searches_tools and entry.call}
     linked: set[int] = set()
     for reply in sorted([each for each in entries if each.call], key=lambda each: each.time or 0):
         if not (call := reply.call) or id(call) in linked:
@@ -65,6 +68,8 @@ def link(entries: list[Entry]) -> None:
             call.time = min(asked, reply.time or asked) or reply.time
         effort = effort or (parent.clues.effort if parent else "")
         call.clues = _clues(call.clues, compacted, user_turn, effort)
+        if id(parent) in searching:
+            call.clues = replace(call.clues, after_tool_search=True)
 
 
 def _walk_up(reply: Entry, by_id: dict[Hashable, Entry]) -> tuple[list[Entry], Call | None, bool]:

@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
+from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from coldspot.logs.files import File, open_content, open_file, unreadable
@@ -116,7 +117,9 @@ def _next_record(stored: BinaryIO, offset: int) -> int:
 def _read_file(file: File) -> Reading:
     with open_content(file) as (stream, content):
         head = stream.peek()
-        format = next((each for each in FORMATS if each.sniff and each.sniff(head)), None)
+        claimed = (each for each in FORMATS if each.claims and each.claims(file.name, head))
+        sniffed = (each for each in FORMATS if each.sniff and each.sniff(head))
+        format = next(chain(claimed, sniffed), None)
         if format and format.load:
             found: Found = _load(format, file, stream)
         else:
@@ -132,7 +135,8 @@ def _read_file(file: File) -> Reading:
 
 
 def _load(format: Format, file: File, stream: BinaryIO) -> Source:
-    source = Source(file.name, format)
+    is_on_disk = isinstance(getattr(stream, "raw", None), io.FileIO)
+    source = Source(file.name, format, Path(file.location) if is_on_disk else None)
     assert format.load
     try:
         format.load(stream, source)

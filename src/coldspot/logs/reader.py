@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 import msgspec
@@ -41,6 +42,11 @@ class Format(Struct, frozen=True, kw_only=True):
 
     A JSON format may have it too, to spare a large document one pass.
     """
+    claims: Callable[[str, bytes], bool] | None = None
+    """Like `sniff`, but asked first and given the file's name too, where content cannot tell.
+
+    A claimed file goes to its format whole, even if it is an archive, as Inspect's `.eval` is.
+    """
     load: Callable[[BinaryIO, "Source"], None] | None = None
     """Reads a whole file, guarding each record with `source.attempt` or `source.each`."""
     state: Callable[[], Any] | None = None
@@ -59,9 +65,11 @@ class Format(Struct, frozen=True, kw_only=True):
 class Source(Found):
     """One file while it is read."""
 
-    def __init__(self, file: str, format: Format) -> None:
+    def __init__(self, file: str, format: Format, path: Path | None = None) -> None:
         super().__init__()
         self.file = file
+        self.path = path
+        """For `load`: the file on this machine's disk, if it is stored just as it is read."""
         self.line = 1
         """Where the record being read starts."""
         self.state: Any = format.state() if format.state else None

@@ -109,11 +109,18 @@ def test_the_response_gives_clues():
     assert clues.other_models == (("big", Usage(10, 60, 30)),)
 
 
+def test_only_a_response_or_a_status_shows_that_a_request_was_accepted():
+    assert not exchange_call(HELLO, None).accepted
+    assert exchange_call(HELLO, None, accepted=True).accepted
+    assert exchange_call(HELLO, {"id": "a stream without usage"}).accepted
+    assert exchange_call(HELLO, {"usage": COUNTS}).accepted
+
+
 @pytest.mark.parametrize(("ttl", "long"), [("1h", 30), ("5m", 0)])
 def test_where_the_usage_names_no_lifetime_the_markers_do(ttl, long):
     usage = {"prompt_tokens": 40, "prompt_tokens_details": {"cache_write_tokens": 30}}
     call = exchange_call(HELLO | {"cache_control": {"ttl": ttl}}, {"usage": usage})
-    assert call.usage.write_long == long
+    assert (call.usage.write_long, call.usage.lifetime_known) == (long, False)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,24 @@ SHAPES = {
     "Anthropic's cache is beside its input": (CLAUDE, Usage(10, 60, 30)),
     "one-hour writes are kept apart": (
         CLAUDE | {"cache_creation": {"ephemeral_1h_input_tokens": 20}},
-        Usage(10, 60, 30, 20),
+        Usage(10, 60, 30, 20, lifetime_known=True),
+    ),
+    "a split with no long writes is still a split": (
+        CLAUDE
+        | {"cache_creation": {"ephemeral_5m_input_tokens": 30, "ephemeral_1h_input_tokens": 0}},
+        Usage(10, 60, 30, lifetime_known=True),
+    ),
+    "one of zeros is not": (
+        CLAUDE
+        | {"cache_creation": {"ephemeral_5m_input_tokens": 0, "ephemeral_1h_input_tokens": 0}},
+        Usage(10, 60, 30),
+    ),
+    "Qwen has its own name for writes": (
+        {
+            "prompt_tokens": 100,
+            "prompt_tokens_details": {"cached_tokens": 60, "cache_creation_input_tokens": 30},
+        },
+        Usage(10, 60, 30),
     ),
     "Chat's is inside": (
         {"prompt_tokens": 100, "prompt_tokens_details": DETAILS},
@@ -20,7 +37,7 @@ SHAPES = {
     ),
     "so is that of Responses": (
         {"input_tokens": 100, "input_tokens_details": TWELVE_HOURS},
-        Usage(10, 60, 30, 20),
+        Usage(10, 60, 30, 20, lifetime_known=True),
     ),
     "LiteLLM spells it twice": (
         {**CLAUDE, "prompt_tokens": 100, "prompt_tokens_details": {"cached_tokens": 0}},
@@ -43,7 +60,7 @@ SHAPES = {
     ),
     "Converse": (
         CONVERSE | {"cacheDetails": [{"ttl": "1h", "inputTokens": 20}]},
-        Usage(10, 60, 30, 20),
+        Usage(10, 60, 30, 20, lifetime_known=True),
     ),
     "Gemini's reads are inside, and its thoughts beside": (
         {

@@ -64,10 +64,18 @@ PASS = COUNTS | {"type": "message"}
 @pytest.mark.parametrize(
     ("more", "usage", "summed"),
     [
-        ({}, Usage(2, 60, 30, 20, 9), False),
-        ({"iterations": [PASS], "server_tool_use": {"web": 0}}, Usage(2, 60, 30, 20, 9), False),
+        ({}, Usage(2, 60, 30, 20, 9, True, True), False),
+        (
+            {"iterations": [PASS], "server_tool_use": {"web": 0}},
+            Usage(2, 60, 30, 20, 9, True, True),
+            False,
+        ),
         ({"cache_creation": None}, Usage(2, 60, 30, 0, 9), False),
-        ({"server_tool_use": {"web_search_requests": 1}}, Usage(2, 60, 30, 20, 9), True),
+        (
+            {"server_tool_use": {"web_search_requests": 1}},
+            Usage(2, 60, 30, 20, 9, True, True),
+            True,
+        ),
         ({"iterations": [PASS | {"type": "compaction"}, PASS]}, Usage(4, 120, 60, 40, 18), True),
     ],
 )

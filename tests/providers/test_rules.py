@@ -101,7 +101,7 @@ def test_minimums(minimum, models):
         ("gpt-5.6", "openai", "chat", "markers", 1800, None),
         ("gpt-6-sol", "bedrock", "responses", "markers", 1800, None),
         ("gpt-5.4", "openai", "chat", "automatic", 1800, None),
-        ("gpt-5.4", "azure", "chat", "automatic", 300, None),
+        ("gpt-5.4", "azure", "chat", "automatic", 300, 1800),
         ("gpt-4o", "", "chat", "automatic", 300, None),
         ("gpt-3.5-turbo", "", "chat", "none", 300, None),
     ],
@@ -122,13 +122,77 @@ def test_caches_and_lifetimes(model, provider, api, cache, short, long):
         ("my-model", "", "messages", "markers"),
         ("my-model", "bedrock", "converse", "markers"),
         ("my-deployment", "azure", "chat", "automatic"),
-        ("my-model", "llm.example.com", "chat", "none"),
-        ("", "", "", "none"),
+        ("my-model", "llm.example.com", "chat", "automatic"),
+        ("my-model", "api.z.ai", "messages", "automatic"),
+        ("meta.llama3-70b-instruct-v1:0", "bedrock", "converse", "automatic"),
+        ("", "", "", "automatic"),
     ],
 )
 def test_an_unknown_model_gets_its_familys_rules_or_its_apis(model, provider, api, cache):
     found = rules(model, provider, api)
     assert (found.known, found.cache) == (False, cache)
+
+
+PLAIN = [{"role": "user", "content": "Hi"}]
+MARKED = [
+    {
+        "role": "user",
+        "content": [{"type": "text", "text": "Hi", "cache_control": {"type": "ephemeral"}}],
+    }
+]
+ALIBABA = "https://dashscope-intl.aliyuncs.com/compatible-mode/v1/chat/completions"
+MINIMAX = "https://api.minimax.io/anthropic/v1/messages"
+
+
+@pytest.mark.parametrize(
+    ("model", "url", "plain", "marked"),
+    [
+        ("qwen3.7-plus", ALIBABA, "automatic", "markers"),
+        ("qwen3.6-35b", "http://localhost:8080/v1/chat/completions", "automatic", "automatic"),
+        ("ollama/qwen3-coder", "", "automatic", "automatic"),
+        ("MiniMax-M2.5", MINIMAX, "automatic", "markers"),
+        ("MiniMax-M3", MINIMAX, "automatic", "automatic"),
+        ("kimi-k3", "https://api.moonshot.ai/anthropic/v1/messages", "automatic", "automatic"),
+        ("glm-5.3", "https://api.z.ai/api/anthropic/v1/messages", "automatic", "automatic"),
+        (
+            "openai/gpt-oss-120b",
+            "https://api.groq.com/openai/v1/chat/completions",
+            "automatic",
+            "automatic",
+        ),
+        ("llama-3.3-70b", "https://api.groq.com/openai/v1/chat/completions", "none", "none"),
+    ],
+)
+def test_an_open_models_cache_depends_on_its_host_and_its_markers(model, url, plain, marked):
+    calls = [exchange_call({"model": model, "messages": m}, None, url=url) for m in (PLAIN, MARKED)]
+    assert [CATALOG.rules_for(call).cache for call in calls] == [plain, marked]
+
+
+def test_the_usage_alone_can_show_that_qwen_was_marked():
+    details = {"cached_tokens": 5, "cache_type": "ephemeral"}
+    reply = {"model": "qwen-max", "usage": {"prompt_tokens": 9, "prompt_tokens_details": details}}
+    assert CATALOG.rules_for(exchange_call(None, reply)).cache == "markers"
+
+
+@pytest.mark.parametrize(
+    ("model", "host", "fields", "seconds"),
+    [
+        ("gpt-5.4", "api.openai.com", {}, 1800),
+        ("gpt-5.4", "api.openai.com", {"prompt_cache_retention": "in_memory"}, 300),
+        ("gpt-5.4", "api.openai.com", {"prompt_cache_retention": "24h"}, 1800),
+        ("gpt-5.4", "a.openai.azure.com", {}, 300),
+        ("gpt-5.4", "a.openai.azure.com", {"prompt_cache_retention": "24h"}, 1800),
+        ("gpt-4o", "api.openai.com", {"prompt_cache_retention": "24h"}, 300),
+        ("kimi-k3", "api.moonshot.ai", {}, 300),
+        ("kimi-k3", "api.moonshot.ai", {"prompt_cache_options": {"ttl": "1h"}}, 3600),
+    ],
+)
+def test_a_request_can_choose_an_automatic_caches_lifetime(model, host, fields, seconds):
+    request = {"model": model, "messages": PLAIN, **fields}
+    call = exchange_call(request, None, url=f"https://{host}/v1/chat/completions")
+    settings = {setting.name: setting.value for setting in call.prompt.settings}
+    lifetime = CATALOG.rules_for(call).automatic_lifetime(settings, call.prompt.automatic_long)
+    assert lifetime.seconds == seconds
 
 
 @pytest.mark.parametrize(

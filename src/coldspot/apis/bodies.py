@@ -32,6 +32,7 @@ class Options(Struct, gc=False):
     parallel_tool_calls: Raw = ABSENT
     prompt_cache_key: Raw = ABSENT
     prompt_cache_options: Raw = ABSENT
+    prompt_cache_retention: Raw = ABSENT
     reasoning: Raw = ABSENT
     reasoning_effort: Raw = ABSENT
     response_format: Raw = ABSENT
@@ -43,7 +44,40 @@ class Options(Struct, gc=False):
     verbosity: Raw = ABSENT
 
 
-class Request(Options, gc=False):
+class Fields(Options, gc=False):
+    """Those, and the fields that are not known to bear on it. A log may show that one does."""
+
+    anthropic_version: Raw = ABSENT
+    cache_prompt: Raw = ABSENT
+    cache_salt: Raw = ABSENT
+    chat_template_kwargs: Raw = ABSENT
+    enable_thinking: Raw = ABSENT
+    guardrailConfig: Raw = ABSENT
+    id_slot: Raw = ABSENT
+    include: Raw = ABSENT
+    inferenceConfig: Raw = ABSENT
+    max_completion_tokens: Raw = ABSENT
+    max_output_tokens: Raw = ABSENT
+    max_tokens: Raw = ABSENT
+    modalities: Raw = ABSENT
+    n: Raw = ABSENT
+    performanceConfig: Raw = ABSENT
+    plugins: Raw = ABSENT
+    provider: Raw = ABSENT
+    safetySettings: Raw = ABSENT
+    serviceTier: Raw = ABSENT
+    session_id: Raw = ABSENT
+    store: Raw = ABSENT
+    stream: Raw = ABSENT
+    temperature: Raw = ABSENT
+    top_k: Raw = ABSENT
+    top_p: Raw = ABSENT
+    transforms: Raw = ABSENT
+    truncation: Raw = ABSENT
+    web_search_options: Raw = ABSENT
+
+
+class Request(Fields, gc=False):
     """A request to any API. Its Raws pin the whole line, so it must not be kept.
 
     A log's own record can hold or extend this type, and so be decoded only once.

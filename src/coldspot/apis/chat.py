@@ -17,6 +17,7 @@ SETTINGS = {
     "response_format": "output_schema",
     "verbosity": "verbosity",
     "prompt_cache_key": "cache_key",
+    "prompt_cache_retention": "retention",
     "service_tier": "service_tier",
 }
 

@@ -10,11 +10,12 @@ from msgspec.structs import replace
 
 from coldspot.apis import usage as usages
 from coldspot.apis.bodies import Body, Request, dig, read_request
+from coldspot.apis.facts import miss_reason, read_facts
 from coldspot.apis.parts import MISSHAPEN
 from coldspot.apis.prompts import guess_api, read_prompt
 from coldspot.apis.streams import read_response
 from coldspot.apis.urls import Endpoint, endpoint
-from coldspot.model.calls import NO_CLUES, Call, Clues, InputError, Prompt, Route, Usage
+from coldspot.model.calls import Call, Clues, InputError, Prompt, Route, Usage
 
 Reply = Mapping[str, Any]
 
@@ -31,6 +32,7 @@ _TIERS = re.compile("batch|flex|priority|fast|scale|reserved")
 _SERVER_TOOL = re.compile(r"(server|mcp)_tool_use|(\w+_search|code_interpreter|mcp)_call")
 _CLAUDE_CODE_SESSION = re.compile(r'(?:_session_|"session_id": ?")([0-9a-f-]{36})')
 _shared_route = lru_cache(maxsize=4096)(Route)
+_shared_clues = lru_cache(maxsize=4096)(Clues)
 
 
 class NotACall(InputError):
@@ -43,16 +45,22 @@ def exchange_call(
     *,
     url: str = "",
     headers: Mapping[str, Any] | None = None,
+    accepted: bool = False,
     file: str = "",
     line: int = 0,
 ) -> Call:
-    """Either body may be missing. `headers` may mix the request's with the response's."""
+    """Either body may be missing. `headers` may mix the request's with the response's.
+
+    `accepted`: the log holds a status of success, which counts where it holds no response.
+    """
     where = endpoint(url)
     if where.other_job:
         raise NotACall("this request asks for no generation")
     try:
         named = {name.lower(): value for name, value in (headers or {}).items()}
-        return _call(read_request(request), read_response(response), where, named, file, line)
+        return _call(
+            read_request(request), read_response(response), where, named, accepted, file, line
+        )
     except InputError:
         raise
     except MISSHAPEN:
@@ -60,7 +68,13 @@ def exchange_call(
 
 
 def _call(
-    request: Request, reply: Reply, where: Endpoint, headers: dict[str, Any], file: str, line: int
+    request: Request,
+    reply: Reply,
+    where: Endpoint,
+    headers: dict[str, Any],
+    accepted: bool,
+    file: str,
+    line: int,
 ) -> Call:
     counts: Reply = next(filter(None, map(reply.get, _COUNTS)), {})
     usage = usages.read_usage(counts)
@@ -76,7 +90,7 @@ def _call(
     prompt = read_prompt(api, request, headers, reply_id) if api else None
     if not prompt and not usage:
         raise InputError("there is neither a request with messages nor a response with usage")
-    if prompt and usage and usage.write and not usages.splits_writes(counts) and _all_long(prompt):
+    if prompt and usage and usage.write and not usage.lifetime_known and _all_long(prompt):
         usage = replace(usage, write_long=usage.write)
 
     created = reply.get("created") or reply.get("created_at")
@@ -90,7 +104,7 @@ def _call(
         time=float(created) if isinstance(created, int | float) and created < 1e11 else None,
         id=reply_id,
         session=_session(request, headers),
-        clues=_clues(request, reply, counts, model),
+        clues=_clues(request, reply, counts, headers, model, accepted or bool(usage or reply_id)),
     )
 
 
@@ -173,7 +187,9 @@ def _session(request: Request, headers: Reply) -> str | None:
     return sys.intern(session) if isinstance(session, str) else None
 
 
-def _clues(request: Request, reply: Reply, counts: Reply, model: str) -> Clues:
+def _clues(
+    request: Request, reply: Reply, counts: Reply, headers: Reply, model: str, accepted: bool
+) -> Clues:
     passes = usages.passes(counts)
     others: list[tuple[str, Usage]] = [
         (entry["model"], usage)
@@ -183,11 +199,9 @@ def _clues(request: Request, reply: Reply, counts: Reply, model: str) -> Clues:
     items = reply.get("content") or reply.get("output")
     kinds = [_text(dig(item, "type")) for item in items] if isinstance(items, list) else []
     server_tools = counts.get("server_tool_use") or counts.get("serverToolUsage") or {}
-    reason = dig(reply, "diagnostics", "cache_miss_reason", "type") or dig(
-        reply, "prompt_cache_diagnostics", "reason"
-    )
-    clues = Clues(
-        miss_reason=_text(reason),
+    reason = miss_reason(reply)
+    return _shared_clues(
+        miss_reason=reason,
         compacted=bool(
             dig(reply, "context_management", "applied_edits")
             or any(
@@ -206,5 +220,7 @@ def _clues(request: Request, reply: Reply, counts: Reply, model: str) -> Clues:
             or b'"pro"' in bytes(request.reasoning)
         ),
         other_models=tuple(others),
+        accepted=accepted,
+        marked=dig(counts, "prompt_tokens_details", "cache_type") == "ephemeral",
+        facts=read_facts(request, reply, headers),
     )
-    return NO_CLUES if clues == NO_CLUES else clues

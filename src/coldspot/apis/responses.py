@@ -15,6 +15,7 @@ SETTINGS = {
     "text.format": "output_schema",
     "text.verbosity": "verbosity",
     "prompt_cache_key": "cache_key",
+    "prompt_cache_retention": "retention",
     "service_tier": "service_tier",
     "context_management": "context_management",
 }

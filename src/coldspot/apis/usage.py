@@ -11,12 +11,14 @@ from coldspot.model.calls import InputError, Usage
 Fields = Mapping[str, Any]
 
 _MOST_TOKENS = 10**15
-_LONG_WRITES = (
-    "cache_creation.ephemeral_1h_input_tokens",
-    "input_tokens_details.cache_write_tokens_details.ttl_12h_tokens",
-    "prompt_tokens_details.cache_write_tokens_details.ttl_12h_tokens",
-    "prompt_tokens_details.cache_creation_token_details.ephemeral_1h_input_tokens",
+_WRITES_BY_LIFETIME = (
+    ("cache_creation.ephemeral_{}_input_tokens", "5m", "1h"),
+    ("input_tokens_details.cache_write_tokens_details.ttl_{}_tokens", "30m", "12h"),
+    ("prompt_tokens_details.cache_write_tokens_details.ttl_{}_tokens", "30m", "12h"),
+    ("prompt_tokens_details.cache_creation_token_details.ephemeral_{}_input_tokens", "5m", "1h"),
 )
+_SHORT_WRITES = tuple(path.format(short) for path, short, _ in _WRITES_BY_LIFETIME)
+_LONG_WRITES = tuple(path.format(long) for path, _, long in _WRITES_BY_LIFETIME)
 
 
 def read_usage(obj: Fields) -> Usage | None:
@@ -27,11 +29,6 @@ def read_usage(obj: Fields) -> Usage | None:
         if obj.get(key) is not None:
             return read(dict(obj))
     return None
-
-
-def splits_writes(obj: Fields) -> bool:
-    """Whether it says which lifetime its writes bought."""
-    return bool(obj.get("cacheDetails")) or _count(obj, *_LONG_WRITES) is not None
 
 
 def total(usages: Iterable[Usage]) -> Usage:
@@ -65,8 +62,12 @@ def _count(obj: Fields, *paths: str) -> int | None:
 
 
 def _usage(obj: Fields, uncached: int, read: int | None, write: int | None, output: int) -> Usage:
-    long = min(_count(obj, *_LONG_WRITES) or 0, write or 0)
-    return Usage(uncached, read or 0, write or 0, long, output, (read, write) != (None, None))
+    if not write:
+        return Usage(uncached, read or 0, 0, 0, output, (read, write) != (None, None))
+    short, long = _count(obj, *_SHORT_WRITES), _count(obj, *_LONG_WRITES)
+    # A gateway that knows no split may send zeros for both lifetimes.
+    is_split = bool(short or long) or (short, long) == (None, 0)
+    return Usage(uncached, read or 0, write, min(long or 0, write), output, True, is_split)
 
 
 def _anthropic(obj: Fields) -> Usage:
@@ -87,7 +88,7 @@ def _openai(obj: Fields) -> Usage:
     output = _count(obj, "completion_tokens", "output_tokens") or 0
     details = "prompt_tokens_details" if "prompt_tokens" in obj else "input_tokens_details"
     reads = (f"{details}.cached_tokens", "cache_read_input_tokens", "prompt_cache_hit_tokens")
-    writes = (f"{details}.cache_write_tokens", f"{details}.cache_creation_tokens")
+    writes = (f"{details}.cache_{name}_tokens" for name in ("write", "creation", "creation_input"))
     read = _count(obj, *reads, "cached_tokens")
     write = _count(obj, *writes, "cache_creation_input_tokens")
 
@@ -122,7 +123,8 @@ def _converse(obj: Fields) -> Usage:
     )
     # The total includes the cache, so it can prove that counts left out are zero.
     known = (read, write) != (None, None) or _count(obj, "totalTokens") == uncached + output
-    return Usage(uncached, read or 0, write or 0, min(long, write or 0), output, known)
+    is_split = bool(write and details)
+    return Usage(uncached, read or 0, write or 0, min(long, write or 0), output, known, is_split)
 
 
 def _gemini(obj: Fields) -> Usage:

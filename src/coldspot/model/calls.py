@@ -132,6 +132,8 @@ class Usage(Struct, frozen=True, gc=False):
     output: int = 0
     cache_known: bool = True
     """False where the log has no cache count at all, so that the zeros mean "unknown"."""
+    lifetime_known: bool = False
+    """The provider's own counts split this call's writes by lifetime. Else it is inferred."""
 
     @property
     def input(self) -> int:
@@ -158,6 +160,10 @@ class Route(Struct, frozen=True, cache_hash=True, gc=False):
     """The inference region that was asked for, such as "us"."""
 
 
+Facts = tuple[tuple[str, str], ...]
+"""Names and values, such as ("field temperature", "0.2"). A name can occur more than once."""
+
+
 class Clues(Struct, frozen=True, gc=False):
     """What only some logs tell about a call."""
 
@@ -182,6 +188,12 @@ class Clues(Struct, frozen=True, gc=False):
     """How many calls the bucket holds, if the export says."""
     long_context: bool = False
     """The bucket was billed at long-context rates."""
+    accepted: bool = False
+    """A response or its status shows that the request succeeded. Ask `Call.accepted`."""
+    marked: bool = False
+    """The usage says that markers made this call's cache, on a model that has two kinds."""
+    facts: Facts = ()
+    """Headers, request fields and the server's own remarks: what may explain a miss."""
 
 
 NO_CLUES = Clues()
@@ -213,6 +225,11 @@ class Call(Struct, gc=False):
     """The `path/to/file.py:LINE` of the user's own code that made the call."""
     framework: str | None = None
     """The package that made the request, which the exchange log calls `client`."""
+
+    @property
+    def accepted(self) -> bool:
+        """Whether the log shows that the provider answered this request with success."""
+        return self.usage is not None or self.clues.accepted
 
     @property
     def source(self) -> str:

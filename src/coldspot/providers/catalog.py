@@ -27,19 +27,42 @@ class Catalog:
         self._aliases = {unquote(name).lower(): to for name, to in config.aliases.items()}
         self._terms = {parse_model(name).name: terms for name, terms in config.models.items()}
         self._discounts = {platform_name(n): t.discount for n, t in config.providers.items()}
-        self._rules: dict[tuple[str, Route], Rules] = {}
+        self._rules: dict[tuple[str, Route, str], Rules] = {}
+        self._requests: dict[tuple[str, Route], set[str]] = {}
         self._tariffs: dict[tuple[str, Route], Tariff] = {}
 
     def __reduce__(self) -> tuple[Callable[[Config], "Catalog"], tuple[Config]]:
         return Catalog, (self.config,)
 
-    def rules(self, model: str, route: Route) -> Rules:
+    def rules(self, model: str, route: Route, request: str = "") -> Rules:
+        """`request` is what it asks of the cache, as rules.toml spells that."""
         try:
-            return self._rules[model, route]
+            return self._rules[model, route, request]
         except KeyError:
             parsed, target = self._resolve(model, route)
-            rules = _layer(parsed.name, target.platform, self.rule_rows(model, route))
-            return self._rules.setdefault((model, route), rules)
+            rows = _rows_for(target._replace(request=request))
+            rules = _layer(parsed.name, target.platform, rows)
+            return self._rules.setdefault((model, route, request), rules)
+
+    def rules_for(self, call: Call) -> Rules:
+        """The rules that this call met. Qwen, for one, has another cache for a marked request."""
+        return self.rules(call.model, call.route, self._request(call))
+
+    def requests(self, model: str, route: Route) -> set[str]:
+        """What a request can ask for that changes this model's rules."""
+        try:
+            return self._requests[model, route]
+        except KeyError:
+            target = self._resolve(model, route)[1]
+            rows = [row for row in table().rule if row.request]
+            found = {r.request for r in rows if r.covers(target._replace(request=r.request))}
+            return self._requests.setdefault((model, route), set(found))
+
+    def _request(self, call: Call) -> str:
+        for request in self.requests(call.model, call.route):
+            if _ASKS[request](call):
+                return request
+        return ""
 
     def rates(self, call: Call, input_tokens: int) -> Rates | None:
         """At the call's own date, for a prompt of this size. None if the model is unpriced."""
@@ -104,6 +127,22 @@ class Catalog:
         return parsed, _locate(name, parsed.platform or route.provider, route.api)
 
 
+def _has_markers(call: Call) -> bool:
+    """Only a marker makes a write, so the usage tells even where a gateway added it."""
+    if call.clues.marked or (call.usage and call.usage.write):
+        return True
+    return call.prompt is not None and any(part.markers for part in call.prompt.parts)
+
+
+def _is_kept_in_memory(call: Call) -> bool:
+    settings = call.prompt.settings if call.prompt else ()
+    # The first SDKs with this field spelled the value with a hyphen.
+    return any(
+        s.name == "retention" and s.value.replace("-", "_") == '"in_memory"' for s in settings
+    )
+
+
+_ASKS = {"markers": _has_markers, "in_memory": _is_kept_in_memory}
 _parse = cache(parse_model)
 _locate = cache(locate)
 

@@ -73,7 +73,7 @@ def _price_lists(model: ModelId, platform: str) -> list["Provider"]:
     from genai_prices.data import providers
 
     family = find_family(model.name)
-    if family:
+    if family and family.maker:
         makers = _lists_of(family.maker)
     else:
         makers = [p for p in providers if p.model_match and p.model_match.is_match(model.name)][:1]

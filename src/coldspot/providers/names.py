@@ -7,6 +7,8 @@ from urllib.parse import unquote
 from coldspot.providers.table import Family, Platform, Target, table
 
 GATEWAY = "gateway"
+OPEN = "open"
+"""The family of models that anyone can host, and of any model of which nothing is known."""
 
 _BEDROCK = re.compile(
     r"(?:(global|us-gov|us|eu|apac|au|jp|ca|in)\.)?(?:anthropic|amazon|openai|xai)\.(.+)"
@@ -82,11 +84,11 @@ def locate(name: str, provider: str, api: str) -> Target:
         likely = (f for f in table().family if api in f.apis or platform in f.platforms)
         family = next(likely, None)
     if not platform:
-        maker = find_platform(family.maker) if family else None
+        maker = find_platform(family.maker) if family and family.maker else None
         if api == "converse":
             platform = "bedrock"
         elif maker and (not api or api in maker.apis):
             platform = maker.name
         else:
             platform = GATEWAY
-    return Target(name, family.name if family else "", platform, api)
+    return Target(name, family.name if family else OPEN, platform, api)

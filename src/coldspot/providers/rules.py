@@ -1,5 +1,6 @@
 """How one model's cache behaves on one platform, and what its tokens cost."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -64,6 +65,8 @@ class Rules(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=T
     short: Lifetime
     """On an automatic cache: how long an idle entry can be counted on."""
     long: Lifetime | None = None
+    long_setting: str = ""
+    """The Setting that asks an automatic cache for `long`, by giving that lifetime's name."""
     longest: float
     """Seconds after which no entry survives, whatever was asked for."""
     first_byte: float
@@ -78,6 +81,8 @@ class Rules(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=T
     implicit: bool = False
     """The last block is marked unless the request opts out."""
     marks_tools: bool = True
+    ignores_markers: bool = False
+    """The endpoint is known to accept markers and do nothing with them."""
     max_cached: int | None = None
     step: int = 1
     """Reads are rounded down to a multiple of this."""
@@ -105,3 +110,9 @@ class Rules(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=T
     def lifetime(self, long: bool) -> Lifetime:
         """The long one, if that is asked for and there is one."""
         return self.long if long and self.long else self.short
+
+    def automatic_lifetime(self, settings: Mapping[str, str], automatic_long: bool) -> Lifetime:
+        """How long an automatic cache keeps a request with these settings, by name."""
+        if self.long and self.long_setting:
+            return self.lifetime(settings.get(self.long_setting) == f'"{self.long.name}"')
+        return self.lifetime(automatic_long)

@@ -4,7 +4,7 @@ import re
 from datetime import date
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct, toml
 
@@ -18,6 +18,8 @@ class Target(NamedTuple):
     family: str
     platform: str
     api: str
+    request: str = ""
+    """What the request asks of the cache, where a row depends on it: "markers", "in_memory"."""
 
 
 class Platform(Struct, frozen=True, forbid_unknown_fields=True):
@@ -31,7 +33,7 @@ class Platform(Struct, frozen=True, forbid_unknown_fields=True):
 class Family(Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     models: str
-    maker: str
+    maker: str = ""
     one_price: bool = False
     apis: tuple[str, ...] = ()
     platforms: tuple[str, ...] = ()
@@ -59,12 +61,14 @@ class Row(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=Tru
     models: str = ".*"
     platforms: tuple[str, ...] = ()
     apis: tuple[str, ...] = ()
+    request: Literal["", "markers", "in_memory"] = ""
 
     def covers(self, target: Target) -> bool:
         return (
             (not self.family or target.family in self.family.split("|"))
             and (not self.platforms or target.platform in self.platforms)
             and (not self.apis or target.api in self.apis)
+            and self.request in ("", target.request)
             and re.fullmatch(self.models, target.model) is not None
         )
 

@@ -32,6 +32,7 @@ class _Message(Struct, gc=False):
 
 
 class _Writes(Struct, frozen=True, gc=False):
+    short: int = field(default=0, name="ephemeral_5m_input_tokens")
     long: int = field(default=0, name="ephemeral_1h_input_tokens")
 
 
@@ -169,7 +170,8 @@ def _usage(message: _Message) -> tuple[Usage | None, Call]:
     if plain and not message.diagnostics and not any(plain.server_tool_use.values()):
         write, long = plain.cache_creation_input_tokens, plain.cache_creation.long
         read, long = plain.cache_read_input_tokens, long if long < write else write
-        usage = Usage(plain.input_tokens, read, write, long, plain.output_tokens)
+        is_split = bool(write and (long or plain.cache_creation.short))
+        usage = Usage(plain.input_tokens, read, write, long, plain.output_tokens, True, is_split)
         return usage, _like(message.model, plain.service_tier, plain.speed, plain.inference_geo)
     reply = {"model": message.model, "diagnostics": message.diagnostics}
     call = exchange_call(None, reply | {"usage": decode(message.usage or b"null")})

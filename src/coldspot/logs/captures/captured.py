@@ -40,7 +40,13 @@ def captured_call(
         response = None
     try:
         call = exchange_call(
-            inflate(request), response, url=url, headers=headers, file=source.file, line=source.line
+            inflate(request),
+            response,
+            url=url,
+            headers=headers,
+            accepted=True,
+            file=source.file,
+            line=source.line,
         )
     except InputError as error:
         if isinstance(error, NotACall) or not endpoint(url).api:

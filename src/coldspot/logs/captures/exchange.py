@@ -97,7 +97,13 @@ def read_line(record: bytes, file: str = "", line: int = 0) -> Call | None:
     response = entry.response or (record if is_bare_response else None)
     try:
         call = exchange_call(
-            request, response, url=entry.url or "", headers=entry.headers, file=file, line=line
+            request,
+            response,
+            url=entry.url or "",
+            headers=entry.headers,
+            accepted=entry.status is not None,
+            file=file,
+            line=line,
         )
     except NotACall:
         return None

@@ -38,7 +38,11 @@ def _since_compaction(messages: list[Part]) -> list[Part]:
         n for n, part in enumerate(messages) if part.blocks[:1] and part.blocks[0].tag == COMPACTION
     ]
     start = max(starts, default=0)
-    return [_UNRENDERED] * start + messages[start:]
+    unrendered = [
+        Part((), (), array="messages", controls=part.controls) if part.controls else _UNRENDERED
+        for part in messages[:start]
+    ]
+    return unrendered + messages[start:]
 
 
 def name_billing_line(draft: Draft) -> None:
@@ -50,14 +54,16 @@ def name_billing_line(draft: Draft) -> None:
 def _read_tools(draft: Draft, tools: Any, name: str) -> None:
     web_tools = {}
     for index, tool in enumerate(tools or ()):
+        place = f"{name}[{index}]"
         if tool.get("defer_loading"):
+            draft.note(tool, place, "marker_on_deferred_tool")
             continue
         # These two add to the system prompt, and leave the other tools' entry alone.
         if (tool.get("type") or "").startswith(("web_search_", "web_fetch_")):
-            web_tools[f"{name}[{index}]"] = blocks.envelope(tool)
+            web_tools[place] = blocks.envelope(tool)
         else:
-            draft.add(blocks.tool(tool, "input_schema"), f"{name}[{index}]")
-        draft.mark(tool)
+            draft.add(blocks.tool(tool, "input_schema"), place)
+        draft.mark(tool, place=place)
     if web_tools:
         value = blocks.canonical(list(web_tools.values()))
         draft.settings.append(Setting("web_search", next(iter(web_tools)), value))
@@ -70,6 +76,10 @@ def _read_system(draft: Draft, system: Any, name: str) -> None:
 
 def _read_message(draft: Draft, message: Json, _: str) -> None:
     read_content(draft, blocks.role_of(message["role"]), message.get("content"), ".content")
+    if message.get("clear_at") not in (None, "never"):
+        draft.blocks = [block("passing", b.role, b.text, b.tag, b.size) for b in draft.blocks]
+        draft.controls = [c._replace(misplaced="marker_on_passing") for c in draft.controls]
+        draft.markers.clear()
 
 
 _TOOLS = Field("tools", _read_tools)

@@ -1,5 +1,6 @@
 """Blocks, made alike for every API, so that they are equal when the provider sees the same."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,6 +8,7 @@ import msgspec
 from xxhash import xxh3_64_hexdigest
 
 from coldspot.apis.bodies import Json
+from coldspot.apis.sorting import sorted_json, sorted_value
 from coldspot.model.calls import Block, Role, block
 
 MARKER_KEYS = ("cache_control", "prompt_cache_breakpoint", "cachePoint")
@@ -18,6 +20,9 @@ _ROLES: dict[str, Role] = {
 }
 # Tools that reach a remote server carry its credentials, which the model never sees.
 _SECRET_KEYS = ("authorization", "headers", "server_url")
+_URL_KEYS = ("url", "image_url", "file_url", "fileUri", "uri")
+# Its user, password, query and fragment can be secrets, so only the groups are kept.
+_URL = re.compile(r"([a-z][a-z\d+.-]{0,20}://)(?:[^/?#]*@)?([^?#;\s]*)", re.IGNORECASE)
 
 # Bytes say little about tokens. These only weigh a block against its neighbours.
 _PICTURE_SIZE = 5000
@@ -98,7 +103,19 @@ def media(role: Role, label: str, payload: Any, *, is_text: bool = False) -> Blo
         size = _PICTURE_SIZE
     else:
         size = max(_PICTURE_SIZE, length // _BASE64_PER_CHARACTER)
-    return block("media", role, f"[{label} {digest(payload)}]", size=size)
+    url = _address(payload)
+    words = filter(None, (label, url, digest(payload)))
+    return block("media", role, f"[{' '.join(words)}]", url, size)
+
+
+def _address(payload: Any) -> str:
+    """Where media that is given by URL lies, without what signs the URL. Otherwise empty."""
+    for key, value in payload.items() if isinstance(payload, dict) else ():
+        if key in _URL_KEYS and isinstance(value, str) and (url := _URL.match(value)):
+            return url[1] + url[2]
+        if inner := _address(value):
+            return inner
+    return ""
 
 
 def other(role: Role, item: Json) -> Block:
@@ -106,6 +123,23 @@ def other(role: Role, item: Json) -> Block:
     fields = envelope(item)
     whole = compact(fields)
     return block("other", role, compact(_without_payloads(fields)), size=len(whole))
+
+
+def sorted_keys(old: Block) -> Block:
+    """The block with its JSON in one spelling: keys sorted and no spaces, also inside its text.
+
+    Two blocks hold the same JSON if this makes one block of them.
+    """
+    if old.kind in ("text", "tool_result"):
+        text = sorted_json(old.text)
+    elif old.kind in ("tool", "tool_use"):
+        fields = {key: sorted_value(value) for key, value in msgspec.json.decode(old.text).items()}
+        if old.kind == "tool_use" and isinstance(fields["input"], str):
+            fields["input"] = sorted_json(fields["input"])
+        text = compact(fields)
+    else:
+        return old
+    return block(old.kind, old.role, text, old.tag, old.size + len(text) - len(old.text))
 
 
 def _without_payloads(value: Any) -> Any:

@@ -52,7 +52,7 @@ def _history(call: Call, prompt: Prompt) -> list[Part]:
     messages = [
         part
         if part.array == link
-        else replace(part, array=link, markers=part.markers if keeps_markers else ())
+        else replace(part, array=link, markers=part.markers if keeps_markers else (), controls=())
         for part in prompt.parts
         if part.array
     ]
@@ -65,7 +65,11 @@ def _history(call: Call, prompt: Prompt) -> list[Part]:
 def _continue(call: Call, prompt: Prompt, earlier: Prompt, history: list[Part]) -> Prompt:
     head = [part for part in prompt.parts if not part.array]
     if not head and call.route.api == "messages":
-        head = [part for part in earlier.parts if not part.array]
+        head = [
+            replace(part, controls=()) if part.controls else part
+            for part in earlier.parts
+            if not part.array
+        ]
     own = [part for part in prompt.parts if part.array]
     faithful = prompt.faithful and earlier.faithful
     return replace(prompt, parts=(*head, *history, *own), faithful=faithful)

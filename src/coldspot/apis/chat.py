@@ -33,12 +33,15 @@ def parts(request: Request) -> list[Part]:
 def _read_tools(draft: Draft, tools: Any, name: str) -> None:
     for index, tool in enumerate(tools or ()):
         spec = tool.get("function") or tool.get("custom") or tool
+        place, holders = f"{name}[{index}]", [tool] if spec is tool else [tool, spec]
         if tool.get("defer_loading") or spec.get("defer_loading"):
+            for holder in holders:
+                draft.note(holder, place, "marker_on_deferred_tool")
             continue
         if namespace := spec.get("tools"):
             spec = {**spec, "tools": [each for each in namespace if not each.get("defer_loading")]}
-        draft.add(blocks.tool(spec, "parameters", "input_schema"), f"{name}[{index}]")
-        draft.mark(tool, spec)
+        draft.add(blocks.tool(spec, "parameters", "input_schema"), place)
+        draft.mark(*holders, place=place)
 
 
 def _read_message(draft: Draft, message: Json, _: str) -> None:
@@ -53,7 +56,7 @@ def _read_message(draft: Draft, message: Json, _: str) -> None:
         anthropic.name_billing_line(draft)
     for index, call in enumerate(message.get("tool_calls") or ()):
         draft.add(_tool_call(call), f".tool_calls[{index}]")
-        draft.mark(call)
+        draft.mark(call, place=f".tool_calls[{index}]")
     if message.get("function_call"):
         draft.add(_tool_call(message["function_call"]), ".function_call")
     draft.mark(message)

@@ -18,7 +18,8 @@ def read_content(draft: Draft, role: Role, content: Any, path: str) -> None:
         if isinstance(item, str):
             continue
         nested = item.get("content") or dig(item, "source", "content")
-        draft.mark(item, *blocks.listed(nested))
+        draft.mark(item, place=place)
+        draft.mark(*blocks.listed(nested), place=place, misplaced="marker_inside_block")
         if dig(item, "citations", "enabled"):
             draft.settings.append(Setting("citations", f"{place}.citations", "true"))
 

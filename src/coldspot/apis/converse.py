@@ -14,6 +14,7 @@ SETTINGS = {
     "outputConfig.textFormat": "output_schema",
     "outputConfig.effort": "effort",
 }
+_NOT_PDF = "text document"
 
 
 def parts(request: Request) -> list[Part]:
@@ -26,11 +27,12 @@ def parts(request: Request) -> list[Part]:
 
 def _read_tools(draft: Draft, config: Json | None, name: str) -> None:
     for index, tool in enumerate(dig(config, "tools") or ()):
+        place = f"{name}.tools[{index}]"
         if fields := blocks.envelope(tool):
             spec = fields.get("toolSpec") or fields.get("systemTool") or fields
             spec = {**spec, "inputSchema": dig(spec, "inputSchema", "json")}
-            draft.add(blocks.tool(spec, "inputSchema"), f"{name}.tools[{index}]")
-        draft.mark(tool)
+            draft.add(blocks.tool(spec, "inputSchema"), place)
+        draft.mark(tool, place=place, misplaced=_misplaced(draft))
     if (choice := dig(config, "toolChoice")) and "auto" not in choice:
         value = blocks.canonical("any" if "any" in choice else choice)
         draft.settings.append(Setting("tool_choice", f"{name}.toolChoice", value))
@@ -38,14 +40,24 @@ def _read_tools(draft: Draft, config: Json | None, name: str) -> None:
 
 def _read_content(draft: Draft, role: Role, content: Any, path: str) -> None:
     for index, item in enumerate(blocks.listed(content)):
-        draft.add(
-            blocks.prose(role, item) if isinstance(item, str) else _block(role, item),
-            f"{path}[{index}]",
-        )
-        draft.mark(item)
+        place = f"{path}[{index}]"
+        draft.add(blocks.prose(role, item) if isinstance(item, str) else _block(role, item), place)
+        draft.mark(item, place=place, misplaced=_misplaced(draft))
         if dig(item, "document", "citations", "enabled"):
-            place = f"{path}[{index}].document.citations"
-            draft.settings.append(Setting("citations", place, "true"))
+            draft.settings.append(Setting("citations", f"{place}.document.citations", "true"))
+
+
+def _misplaced(draft: Draft) -> str:
+    """The rule that a cache point behind the blocks so far would break."""
+    return point_fault(draft.blocks[-1]) if draft.blocks else "point_first"
+
+
+def point_fault(before: Block) -> str:
+    """The rule that a cache point straight after this block would break."""
+    if before.kind == "thinking":
+        return "point_after_reasoning"
+    is_plain = before.kind == "media" and before.text.startswith(f"[{_NOT_PDF} ")
+    return "point_after_document" if is_plain else ""
 
 
 def _block(role: Role, item: Json) -> Block | None:
@@ -67,7 +79,8 @@ def _block(role: Role, item: Json) -> Block | None:
         case {"document": document}:
             is_text = document.get("format") in ("txt", "md", "csv", "html")
             payload = blocks.envelope(document, "citations")
-            return blocks.media(role, "document", payload, is_text=is_text)
+            label = "document" if document.get("format") in ("pdf", None) else _NOT_PDF
+            return blocks.media(role, label, payload, is_text=is_text)
         case {"image": payload} | {"video": payload} | {"audio": payload}:
             return blocks.media(role, next(iter(fields)), payload)
     return blocks.other(role, fields) if fields else None

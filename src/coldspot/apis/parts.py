@@ -12,8 +12,8 @@ from msgspec import Raw
 from xxhash import xxh3_64_intdigest
 
 from coldspot.apis.blocks import MARKER_KEYS
-from coldspot.apis.bodies import as_bytes, dig
-from coldspot.model.calls import Block, InputError, Marker, Part, Setting
+from coldspot.apis.bodies import Json, as_bytes
+from coldspot.model.calls import Block, Control, InputError, Marker, Part, Setting
 
 LONG_LIFETIMES = ("1h", "12h")
 MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
@@ -28,23 +28,54 @@ class Draft:
         self.places: list[str] = []
         self.markers: dict[int, bool] = {}
         self.settings: list[Setting] = []
+        self.controls: list[Control] = []
 
     def add(self, block: Block | None, place: str) -> None:
         if block:
             self.blocks.append(block)
             self.places.append(place)
 
-    def mark(self, *holders: Any) -> None:
+    def mark(self, *holders: Any, place: str = "", misplaced: str = "") -> None:
         """Put a marker behind the blocks so far, if one of these objects carries one."""
         for holder in holders:
-            for key in holder.keys() & MARKER_KEYS if isinstance(holder, dict) else ():
-                if isinstance(holder[key], dict):
-                    end, long = len(self.blocks), dig(holder, key, "ttl") in LONG_LIFETIMES
-                    self.markers[end] = long or self.markers.get(end, False)
+            for control in self.note(holder, place, misplaced):
+                long = control.ttl in LONG_LIFETIMES
+                self.markers[control.end] = long or self.markers.get(control.end, False)
+
+    def note(self, holder: Any, place: str, misplaced: str) -> list[Control]:
+        """Keep an object's markers as they are spelt, for the rules on what an API rejects."""
+        controls = [
+            Control(
+                key,
+                place,
+                len(self.blocks),
+                str(holder[key].get("ttl") or ""),
+                misplaced or _unfit(holder),
+            )
+            for key in (MARKER_KEYS if isinstance(holder, dict) else ())
+            if isinstance(holder.get(key), dict)
+        ]
+        self.controls += controls
+        return controls
 
     def finish(self, array: str) -> Part:
-        markers = tuple(starmap(Marker, self.markers.items()))
-        return Part(tuple(self.blocks), tuple(self.places), markers, array, tuple(self.settings))
+        return Part(
+            tuple(self.blocks),
+            tuple(self.places),
+            tuple(starmap(Marker, self.markers.items())),
+            array,
+            tuple(self.settings),
+            tuple(self.controls),
+        )
+
+
+def _unfit(holder: Json) -> str:
+    """The rule that a marker on this object breaks."""
+    if holder.get("text") == "":
+        return "marker_on_empty_text"
+    if holder.get("type") in ("thinking", "redacted_thinking"):
+        return "marker_on_thinking"
+    return "marker_on_fallback" if holder.get("type") == "fallback" else ""
 
 
 class Field:
@@ -62,7 +93,7 @@ class Field:
     def whole(self, raw: Raw) -> list[Part]:
         """The field as one Part, or as none if it is absent or empty."""
         parts = self._parts([raw], "") if raw else []
-        return [part for part in parts if part.blocks or part.markers or part.settings]
+        return [part for part in parts if part.blocks or part.controls or part.settings]
 
     def each(self, messages: Any) -> list[Part]:
         """One Part for each message. A lone string or object is a list of one."""

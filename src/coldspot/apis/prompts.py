@@ -10,7 +10,7 @@ import msgspec
 from coldspot.apis import anthropic, blocks, chat, converse, gemini, responses
 from coldspot.apis.bodies import Options, Request, dig
 from coldspot.apis.parts import LONG_LIFETIMES
-from coldspot.model.calls import Part, Prompt, Setting
+from coldspot.model.calls import Marker, Part, Prompt, Setting
 
 _APIS = {
     "messages": (anthropic.parts, anthropic.SETTINGS),
@@ -20,6 +20,7 @@ _APIS = {
     "gemini": (gemini.parts, gemini.SETTINGS),
 }
 HEADER_SETTINGS = {"anthropic-beta": "betas", "x-grok-conv-id": "cache_key"}
+ROOT_CONTROLS = ("cache_control", "prompt_cache_options", "prompt_cache_retention")
 
 # Values that equal leaving the field out, on every model. Those that vary are in the rules.
 _DEFAULTS = {
@@ -41,6 +42,7 @@ class _Terms(NamedTuple):
     settings: tuple[Setting, ...]
     automatic: bool | None
     automatic_long: bool
+    root_controls: tuple[str, ...]
 
 
 def guess_api(request: Request, model: str) -> str:
@@ -72,12 +74,14 @@ def read_prompt(api: str, request: Request, headers: dict[str, Any], reply: str 
         follows=str(follows) if follows else None,
         faithful=not request.conversation,
         reply=reply,
+        root_controls=terms.root_controls,
     )
 
 
 def _lengthen(part: Part) -> Part:
-    """OpenAI's top-level lifetime holds for its breakpoints too."""
-    markers = tuple(marker._replace(long=True) for marker in part.markers)
+    """OpenAI's top-level lifetime holds for those of its breakpoints that state none."""
+    stated = {control.end for control in part.controls if control.ttl}
+    markers = tuple(Marker(end, long or end not in stated) for end, long in part.markers)
     return msgspec.structs.replace(part, markers=markers) if markers else part
 
 
@@ -115,7 +119,8 @@ def _terms(api: str, raws: tuple[bytes, ...], headers: tuple[str, ...]) -> _Term
 
     root, openai = options.get("cache_control"), options.get("prompt_cache_options")
     automatic = True if root else False if dig(openai, "mode") == "explicit" else None
-    return _Terms(stated, automatic, dig(root or openai, "ttl") in LONG_LIFETIMES)
+    long = dig(root or openai, "ttl") in LONG_LIFETIMES
+    return _Terms(stated, automatic, long, tuple(filter(options.get, ROOT_CONTROLS)))
 
 
 def _setting_value(name: str, path: str, value: Any) -> str:

@@ -36,7 +36,7 @@ KEYWORDS = {
     *("verbosity", "detail", "mediatype", "mimetype", "format", "toolchoice", "status", "betas"),
     *("servicetier", "inferencegeo", "promptcacheretention", "anthropicversion", "anthropicbeta"),
     *("maxtokens", "budgettokens", "thinkingbudget", "thinkinglevel"),
-    *("previousresponseid", "previousmessageid"),
+    *("previousresponseid", "previousmessageid", "clearat"),
 }
 
 SHORTEST = 3

@@ -12,8 +12,18 @@ from xxhash import xxh3_64_intdigest
 
 Role = Literal["tools", "system", "user", "assistant"]
 Kind = Literal[
-    "tool", "text", "thinking", "tool_use", "tool_result", "media", "billing", "other", "setting"
+    "tool",
+    "text",
+    "thinking",
+    "tool_use",
+    "tool_result",
+    "media",
+    "billing",
+    "passing",
+    "other",
+    "setting",
 ]
+"""A "passing" block is shown for one turn: it is no part of the history, and takes no marker."""
 
 
 class InputError(ValueError):
@@ -37,7 +47,7 @@ class Block:
         self.text = text
         """What the model reads: prose, or compact JSON with its keys in the order sent."""
         self.tag = tag
-        """What names it: a tool's or setting's name, a tool call's id, a signature's hash."""
+        """What names it: a tool's or setting's name, a call's id, a signature's hash, a URL."""
         self.size = size
         """Its weight, in characters of prose. A call's tokens are spread over its blocks by it."""
 
@@ -68,6 +78,19 @@ class Marker(NamedTuple):
     long: bool = False
 
 
+class Control(NamedTuple):
+    """A marker as the request spells it. Several can make one Marker, and a misplaced one none."""
+
+    field: str
+    """Its key: "cache_control", "prompt_cache_breakpoint" or "cachePoint"."""
+    place: str
+    """The path of the object that holds it, as in `Part.places`."""
+    end: int
+    ttl: str
+    misplaced: str = ""
+    """The rule of `apis/rejections.py` that its place breaks, wherever that rule holds."""
+
+
 class Setting(NamedTuple):
     """A request field that some provider makes part of the cache key."""
 
@@ -89,6 +112,7 @@ class Part(Struct, frozen=True, eq=False, weakref=True):
     """The request's list that holds this message, such as "messages"; empty for other parts."""
     settings: tuple[Setting, ...] = ()
     """Those that its content turns on, such as citations. `Prompt.settings` holds them too."""
+    controls: tuple[Control, ...] = ()
 
 
 class Prompt(Struct, frozen=True, gc=False):
@@ -107,6 +131,8 @@ class Prompt(Struct, frozen=True, gc=False):
     """False where keyed hashes stand in for the text."""
     reply: str | None = None
     """The id of its own response, which a later prompt may follow."""
+    root_controls: tuple[str, ...] = ()
+    """The top-level fields that control the cache, such as "prompt_cache_options", if sent."""
 
     def path(self, index: int) -> str:
         """Where the block at `index` stands in the request. Past the end: the next message."""
@@ -119,6 +145,19 @@ class Prompt(Struct, frozen=True, gc=False):
         part = self.parts[at]
         message = f"{part.array}[{arrays.count(part.array)}]" if part.array else ""
         return message + part.places[index - ends[at]]
+
+
+class Sent(Struct, frozen=True, gc=False):
+    """A request as it goes over the wire. It can hold credentials: redact it before it is shown."""
+
+    url: str
+    headers: Mapping[str, str]
+    data: bytes | tuple[bytes, ...]
+    """The body: whole, or in pieces that the requests of a conversation share."""
+
+    @property
+    def body(self) -> bytes:
+        return self.data if isinstance(self.data, bytes) else b"".join(self.data)
 
 
 class Usage(Struct, frozen=True, gc=False):
@@ -225,6 +264,8 @@ class Call(Struct, gc=False):
     """The `path/to/file.py:LINE` of the user's own code that made the call."""
     framework: str | None = None
     """The package that made the request, which the exchange log calls `client`."""
+    request: Sent | None = None
+    """Kept only where the logs are read with their bodies."""
 
     @property
     def accepted(self) -> bool:

@@ -1,7 +1,5 @@
 """A call in flight, and its line in the exchange log. No credential gets into the line."""
 
-import json
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -16,6 +14,7 @@ from coldspot.apis.bodies import as_bytes, decode, dig
 from coldspot.apis.exchange import scope_of
 from coldspot.apis.prompts import HEADER_SETTINGS
 from coldspot.apis.streams import read_response
+from coldspot.capture.credentials import safe_fields, safe_settings, safe_url
 from coldspot.capture.redact import Redactor
 from coldspot.model.calls import InputError
 
@@ -27,14 +26,6 @@ _RESPONSE_KEYS = (
     *("amazon-bedrock-invocationMetrics", "service_tier", "serviceTier", "diagnostics"),
     *("prompt_cache_diagnostics", "context_management", "input_transformations"),
 )
-_NOT_FOR_THE_LOG = re.compile(r"(?<=://)[^/]*@|[?#].*")
-# Gateways take keys in the body, and remote tools carry those of their servers.
-_SECRET = re.compile(
-    r"api_?key|auth|secret|password|credential|headers|token$|access_key"
-    r"|server_url|mcp_servers|data_sources",
-    re.IGNORECASE,
-)
-_SIGNS_OF_A_REMOTE_TOOL = (b'"server_label"', b'"apiKey', b'"api_key', b'_secrets"')
 _fields = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
@@ -46,7 +37,7 @@ class Exchange:
     """Made as the request is sent. Its status stays 0 if no response comes."""
 
     def __init__(self, url: str, headers: Mapping[str, str], request: bytes) -> None:
-        self.url = _NOT_FOR_THE_LOG.sub("", url)
+        self.url = safe_url(url)
         self.headers = headers
         self.request = request
         self.status = 0
@@ -71,7 +62,7 @@ class Exchange:
         reply = {}
         with suppress(InputError):
             reply = read_response(self.response)
-        outline = {key: reply[key] for key in _RESPONSE_KEYS if reply.get(key)}
+        outline = {key: safe_settings(reply[key]) for key in _RESPONSE_KEYS if reply.get(key)}
         if reply.get("error"):
             outline["error"] = {"type": dig(reply, "error", "type")}
         for key in "content", "output":
@@ -112,28 +103,13 @@ class Exchange:
 
 
 def _logged(body: bytes, redactor: Redactor | None) -> bytes:
-    """The request on one line. Its messages are not decoded, unless they are to be hidden."""
+    """The request on one line."""
     try:
         fields = _fields(body)
     except msgspec.DecodeError:
         fields = decode(body, dict[str, Raw], "the request")
-        body = msgspec.json.encode(fields)
-    safe = {name: raw for name, raw in fields.items() if not _SECRET.search(name)}
-    tools = bytes(safe.get("tools", b""))
-    if has_remote_tool := any(sign in tools for sign in _SIGNS_OF_A_REMOTE_TOOL):
-        safe["tools"] = Raw(as_bytes(_without_secrets(json.loads(tools))))
+    safe = safe_fields(fields)
     if redactor:
         return redactor.body(safe)
-    if has_remote_tool or len(safe) < len(fields):
-        body = msgspec.json.encode(safe)
     # In valid JSON a line break is only ever white space.
-    return body.replace(b"\n", b" ").replace(b"\r", b" ")
-
-
-def _without_secrets(value: Any) -> Any:
-    """A function's definition, known by its name, is prompt text and is left whole."""
-    if isinstance(value, list):
-        return [_without_secrets(item) for item in value]
-    if isinstance(value, dict) and "name" not in value:
-        return {k: _without_secrets(item) for k, item in value.items() if not _SECRET.search(k)}
-    return value
+    return msgspec.json.encode(safe).replace(b"\n", b" ").replace(b"\r", b" ")

@@ -240,3 +240,62 @@ def test_opencodes_total_tells_whether_the_output_holds_the_reasoning(log_of, to
     [call] = log_of(lines([opencode(FIRST, tokens=tokens)])).calls
 
     assert call.usage.output == output
+
+
+def pi_session(*entries):
+    return lines([*HEADERS[pi], *entries])
+
+
+def test_pis_ping_is_a_call_of_the_conversation(log_of):
+    usage = {"input": 0, "cacheRead": 5000, "output": 1}
+    ping = {"type": "usage", "kind": "cache_warm", "timestamp": iso(NOON + 30), "usage": usage}
+
+    first, warm, second = log_of(pi_session(pi(FIRST), ping, pi(SECOND))).calls
+
+    assert (warm.model, warm.usage) == (first.model, Usage(0, 5000, output=1))
+    assert (warm.parent, second.parent) == (first.id, warm.id)
+
+
+@pytest.mark.parametrize("kind", ["compaction", "branch_summary"])
+def test_pis_summary_is_billed_on_the_sessions_model_beside_the_conversation(log_of, kind):
+    entry = {"type": kind, "timestamp": iso(NOON + 30), "usage": {"input": 900, "output": 70}}
+
+    first, summary, second = log_of(pi_session(pi(FIRST), entry, pi(SECOND))).calls
+
+    assert (summary.model, summary.usage) == (first.model, Usage(900, output=70))
+    assert (second.parent, second.clues.compacted) == (first.id, kind == "compaction")
+
+
+def test_pis_thinking_level_takes_effect_with_the_next_message_of_a_person(log_of):
+    def level(name, time):
+        return {"type": "thinking_level_change", "thinkingLevel": name, "timestamp": iso(time)}
+
+    def person(time):
+        return {"type": "message", "timestamp": iso(time), "message": {"role": "user"}}
+
+    entries = [level("off", NOON + 1), person(NOON + 2), level("high", NOON + 6), pi(FIRST)]
+    entries += [pi(SECOND), person(NOON + 100), pi(THIRD)]
+
+    calls = log_of(pi_session(*entries)).calls
+
+    assert [call.clues.effort for call in calls] == ["off", "off", "high"]
+
+
+def codex_record(turn):
+    usage = codex(turn)["payload"]["info"]["last_token_usage"]
+    return codex_line("token_usage_record", turn.time, response_id=turn.id, usage=usage)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_codex_logs_a_call_twice_and_a_compaction_once(log_of, order):
+    records = [
+        *[codex_record(FIRST), codex(FIRST)][::order],
+        codex_record(SECOND),
+        codex_line("compacted", THIRD.time),
+        *[codex_record(THIRD), codex(THIRD, before=[FIRST])][::order],
+    ]
+
+    log = log_of(lines([*HEADERS[codex], *records]))
+
+    assert (turns(log), log.warnings) == (TURNS, [])
+    assert [call.clues.compacted for call in log.calls] == [False, False, True]

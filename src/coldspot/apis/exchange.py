@@ -103,6 +103,8 @@ def _call(
         prompt,
         time=float(created) if isinstance(created, int | float) and created < 1e11 else None,
         id=reply_id,
+        response_id=reply_id,
+        request_id=_text(headers.get("request-id") or headers.get("x-request-id")) or None,
         session=_session(request, headers),
         clues=_clues(request, reply, counts, headers, model, accepted or bool(usage or reply_id)),
     )

@@ -29,8 +29,12 @@ _APIS = {
     r":(stream)?generatecontent": "gemini",
     r"/invoke(-with-response-stream)?|(?<!count-tokens):(stream)?rawpredict|/messages": "",
 }
+# How the path of another job ends, or how its model is named.
 _NO_GENERATION = re.compile(
-    r"count[-_]?tokens|/input_tokens|embed|/moderations|/rerank|/(audio|images)/|/batches", re.I
+    r"(count[-_]?tokens(:\w+)?|/input_tokens|[/:]\w*embed(dings?|contents?|text)?|/moderations"
+    r"|/rerank|/(audio|images)/(?!chat)\w+|/batches(/.*)?)$"
+    r"|/models?/.*(embed(?!ded)|rerank)",
+    re.I,
 )
 _MODEL = re.compile(r"/model/(.+)/[^/]+$|/models/([^/]+):\w+$|/deployments/([^/]+)/")
 _REGION = re.compile(r"/locations/([^/]+)/|bedrock-[\w-]+\.([^.]+)\.")

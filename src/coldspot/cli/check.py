@@ -53,8 +53,9 @@ def check(logs: Logs, max_waste: float | None, baseline: Path | None) -> None:
 
     exemptions = Exemptions(logs.settings.exemptions)
     earlier = load_baseline(baseline) if baseline else None
-    analysis, view = logs.analyze(), logs.view()
-    if max_waste is None and earlier is None:
+    fails_any_break = max_waste is None and earlier is None
+    analysis, view = logs.analyze(each_cassette=fails_any_break), logs.view()
+    if fails_any_break:
         verdict = check_breaks(analysis, view, exemptions)
         doubts = analysis.log.warnings
     else:

@@ -107,7 +107,7 @@ class Logs:
         return View(self.since, self.until, self.labels, by, quote=not self.no_content)
 
     @contextmanager
-    def open(self) -> Iterator[tuple["Log", "Catalog", "Executor"]]:
+    def open(self, *, each_cassette: bool = False) -> Iterator[tuple["Log", "Catalog", "Executor"]]:
         """Every call of the logs, with the workers and the progress bar still up."""
         from coldspot.logs import read
         from coldspot.workers import open_executor
@@ -117,12 +117,13 @@ class Logs:
             open_executor(self.paths, self.jobs, self.scheduler) as executor,
             progress_bar() as bar,
         ):
-            yield read(self.paths, executor=executor, progress=bar), catalog, executor
+            log = read(self.paths, executor=executor, progress=bar, each_cassette=each_cassette)
+            yield log, catalog, executor
 
-    def analyze(self) -> "Analysis":
+    def analyze(self, *, each_cassette: bool = False) -> "Analysis":
         from coldspot.views import examine
 
-        with self.open() as (log, catalog, executor):
+        with self.open(each_cassette=each_cassette) as (log, catalog, executor):
             return examine(log, catalog, executor)
 
 

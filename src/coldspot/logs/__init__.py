@@ -7,6 +7,7 @@ from concurrent.futures import Executor
 from msgspec import Struct
 
 from coldspot.apis import follow_chains
+from coldspot.logs.copies import merge_copies
 from coldspot.logs.files import Paths, find_files
 from coldspot.logs.formats import FORMATS
 from coldspot.logs.found import Found, Notes
@@ -23,9 +24,16 @@ class Log(Struct):
 
 
 def read(
-    paths: Paths, *, executor: Executor | None = None, progress: Progress | None = None
+    paths: Paths,
+    *,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+    each_cassette: bool = False,
 ) -> Log:
-    """Every call in these files, folders, globs and URLs, in the same order for any executor."""
+    """Every call in these files, folders, globs and URLs, in the same order for any executor.
+
+    With `each_cassette`, equal cassettes all count, so that one's exemption covers no other.
+    """
     notes = Notes()
     pieces = [piece for file in find_files(paths, notes) for piece in split(file)]
     unfinished: dict[Callable[[Found], list[Call]] | None, Found] = defaultdict(Found)
@@ -50,6 +58,7 @@ def read(
         if is_known:
             advice = "Mend what is named above, or give a log that holds calls to a model."
         raise InputError("\n".join(["No call could be read.", *notes.lines(), advice]))
+    calls = merge_copies(calls, notes, each_cassette=each_cassette)
     follow_chains(calls)
     return Log(calls, notes.skipped, notes.lines())
 

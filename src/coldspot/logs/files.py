@@ -1,17 +1,17 @@
 """Finds the files that paths name, and opens them as plain bytes."""
 
-import codecs
 import glob
 import gzip
 import io
+import json
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from xopen import xopen
 
@@ -125,12 +125,11 @@ def unreadable(name: str, error: Exception) -> InputError:
     return InputError(f"{name}: cannot be read ({reason}). Check the path and your access to it.")
 
 
-class Content(io.RawIOBase):
-    """A stream of what `read` returns. Where compressed data is damaged or cut off, it ends."""
+class _Chunks(io.RawIOBase):
+    """A stream of these chunks, with no name by which a library could misjudge its content."""
 
-    def __init__(self, read: Callable[[], bytes]) -> None:
-        self.is_cut = False
-        self._read = read
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = chunks
         self._rest = memoryview(b"")
 
     def readable(self) -> bool:
@@ -138,20 +137,43 @@ class Content(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         size = 0
-        while size < len(buffer) and (rest := self._rest or memoryview(self._next())):
+        while size < len(buffer) and (rest := self._rest or memoryview(next(self._chunks, b""))):
             data, self._rest = rest[: len(buffer) - size], rest[len(buffer) - size :]
             buffer[size : size + len(data)] = data
             size += len(data)
         return size
 
-    def _next(self) -> bytes:
+
+def _stream(chunks: Iterator[bytes]) -> io.BufferedReader:
+    return io.BufferedReader(_Chunks(chunks), HEAD)
+
+
+class Content:
+    """A file's bytes, decompressed and in UTF-8. Where compressed data is damaged, they end."""
+
+    def __init__(self, stored: BinaryIO) -> None:
+        self.is_cut = False
+        self.stream = as_stored = _stream(iter(partial(stored.read, HEAD), b""))
+        plain: Any = xopen(as_stored, "rb", threads=0)
+        if isinstance(plain, gzip.GzipFile):
+            # xopen's faster gzip throws away the last records before a cut.
+            plain = gzip.GzipFile(fileobj=as_stored)
+        if plain is not as_stored:
+            self.stream = _stream(self._up_to_damage(plain))
+        encoding = json.detect_encoding(self.stream.peek()[:4])
+        if encoding in ("utf-16", "utf-32"):
+            text = io.TextIOWrapper(self.stream, encoding, "replace", newline="")
+            self.stream = _stream(iter(lambda: text.read(HEAD).encode(), b""))
+        self.is_as_stored = self.stream is as_stored
+
+    def _up_to_damage(self, plain: Any) -> Iterator[bytes]:
         try:
-            return b"" if self.is_cut else self._read()
+            yield from iter(partial(plain.read1, HEAD), b"")
         except Exception as error:
             if not _DAMAGE.match(repr(error)):
                 raise
             self.is_cut = True
-            return "\ufffd".encode()  # Or half a number would pass for a whole one.
+            yield "\ufffd".encode()  # Or half a number would pass for a whole one.
 
 
 @contextmanager
@@ -168,21 +190,6 @@ def open_file(file: File) -> Iterator[Any]:
 
 
 @contextmanager
-def open_content(file: File) -> Iterator[tuple[io.BufferedReader, Content | None]]:
-    """The bytes decompressed and in UTF-8, and their Content if they are not stored so."""
+def open_content(file: File) -> Iterator[Content]:
     with open_file(file) as stored:
-        stream, content = stored, None
-        if file.size is None:  # A pipe gives what it has, which may be too little to recognise.
-            stream = io.BufferedReader(Content(partial(stored.read, HEAD)), HEAD)
-        # A read that fails loses what it had decompressed. The read1 of the standard library
-        # loses nothing, unlike that of the faster gzip which xopen would choose.
-        is_gzip = stream.peek().startswith(b"\x1f\x8b")
-        plain: Any = gzip.open(stream) if is_gzip else xopen(stream, "rb", threads=0)  # noqa: SIM115
-        if plain is not stream:
-            content = Content(partial(plain.read1, HEAD))
-            stream = io.BufferedReader(content, HEAD)
-        if stream.peek().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            text = io.TextIOWrapper(stream, "utf-16", "replace", newline="")
-            recoded = Content(lambda: text.read(HEAD).encode())
-            stream, content = io.BufferedReader(recoded, HEAD), content or recoded
-        yield stream, content
+        yield Content(stored)

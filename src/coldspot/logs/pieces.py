@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from coldspot.logs.files import File, open_content, open_file, unreadable
+from coldspot.logs.files import Content, File, open_content, open_file, unreadable
 from coldspot.logs.formats import FORMATS
 from coldspot.logs.found import Found
 from coldspot.logs.reader import Format, Source, fields_of
@@ -50,9 +50,9 @@ def split(file: File) -> list[Piece]:
 
 def _splittable_format(file: File) -> Format | None:
     # Whatever goes wrong here goes wrong again, and is reported, when the file is read whole.
-    with suppress(Exception), open_content(file) as (stream, content):
-        if not content and _has_lines(file):
-            format, _ = _recognise(iter(Records(stream)))
+    with suppress(Exception), open_content(file) as content:
+        if content.is_as_stored and _has_lines(file):
+            format, _ = _recognise(iter(Records(content.stream)))
             return format if format and format.splittable else None
     return None
 
@@ -115,13 +115,14 @@ def _next_record(stored: BinaryIO, offset: int) -> int:
 
 
 def _read_file(file: File) -> Reading:
-    with open_content(file) as (stream, content):
+    with open_content(file) as content:
+        stream = content.stream
         head = stream.peek()
         claimed = (each for each in FORMATS if each.claims and each.claims(file.name, head))
         sniffed = (each for each in FORMATS if each.sniff and each.sniff(head))
         format = next(chain(claimed, sniffed), None)
         if format and format.load:
-            found: Found = _load(format, file, stream)
+            found: Found = _load(format, file, content)
         else:
             records = iter(Records(stream))
             format, seen = (format, []) if format else _recognise(records)
@@ -129,17 +130,17 @@ def _read_file(file: File) -> Reading:
                 found = _read_records(format, file, chain(seen, records))
             else:
                 found = _unrecognised(file, seen)
-    if content and content.is_cut:
+    if content.is_cut:
         found.notes.warn(file.name, "the compressed data is cut off or damaged; read up to there")
     return Reading(format, found)
 
 
-def _load(format: Format, file: File, stream: BinaryIO) -> Source:
-    is_on_disk = isinstance(getattr(stream, "raw", None), io.FileIO)
+def _load(format: Format, file: File, content: Content) -> Source:
+    is_on_disk = content.is_as_stored and file.size is not None and "://" not in file.location
     source = Source(file.name, format, Path(file.location) if is_on_disk else None)
     assert format.load
     try:
-        format.load(stream, source)
+        format.load(content.stream, source)
     except InputError as error:
         source.skip(str(error))
     return source

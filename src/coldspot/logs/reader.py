@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from coldspot.logs.found import Found
+from coldspot.logs.pages import Page
 from coldspot.logs.records import BROKEN, TOO_DEEP, mend
 from coldspot.model.calls import Call, Clues, InputError, Route
 
@@ -94,6 +95,13 @@ class Source(Found):
     def warn(self, message: str) -> None:
         """Say something about this file, once."""
         self.notes.warn(self.file, message)
+
+    def page(self, *, has_more: object, number: object = None, total: object = None) -> None:
+        """Note that the current record is one page of an API's reply, as its fields tell."""
+        page = Page(self.file, bool(has_more))
+        if isinstance(number, int) and isinstance(total, int):
+            page = Page(self.file, page.has_more or number < total, number, total)
+        self.notes.pages[self._format].append(page)
 
     def attempt(self, read: Callable[[Record, "Source"], None], record: Record) -> None:
         """Read one record. Whatever is wrong with it costs that record alone."""

@@ -266,6 +266,9 @@ class Call(Struct, gc=False):
     """The package that made the request, which the exchange log calls `client`."""
     request: Sent | None = None
     """Kept only where the logs are read with their bodies."""
+    response_id: str | None = None
+    request_id: str | None = None
+    """With `response_id`, what the provider named the call. Unlike `id`, the same in every log."""
 
     @property
     def accepted(self) -> bool:

@@ -146,7 +146,7 @@ def _call(line: _Line, source: Source) -> Call | None:
     session = intern(line.session_id or source.file)
     route = _route(like.route, _PLATFORMS.get(key[0][:9], ""))
     call = Call(source.file, source.line, like.model, route, usage, id=key[0], clues=like.clues)
-    call.session = session
+    call.session, call.response_id, call.request_id = session, message.id, line.request_id
     if line.agent_id:
         call.task = intern(f"{session}/{line.agent_id}")
     elif not line.is_sidechain:

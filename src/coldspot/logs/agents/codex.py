@@ -20,7 +20,7 @@ from coldspot.logs.reader import (
 from coldspot.logs.times import epoch
 from coldspot.model.calls import Call, InputError, Usage
 
-_TYPES = ("session_meta", "turn_context", "event_msg", "response_item")
+_TYPES = ("session_meta", "turn_context", "event_msg", "response_item", "token_usage_record")
 _COPY_SECONDS = 1.0
 
 
@@ -50,6 +50,14 @@ class _Payload(Struct):
     thread_settings: _Settings | None = None
 
 
+class _Response(Struct):
+    """The payload of a `token_usage_record`."""
+
+    usage: _Counts
+    response_id: str | None = None
+    thread_id: str | None = None
+
+
 class _Line(Struct):
     type: str
     payload: _Payload
@@ -71,13 +79,18 @@ class _Thread(Struct):
     total: _Counts = _Counts(0, 0)
     totals: set[_Counts] = set()
     entries: list[Entry] = []
+    responses: set[str | None] = set()
+    counted: tuple[_Counts, Call] | None = None
+    """The latest call, while only a `token_count` has told of it."""
+    recorded: set[_Counts] = set()
+    """The calls that only a `token_usage_record` has told of. A compaction stays one of them."""
 
 
 class _Event(NamedTuple):
     time: float | None
     number: int
     line: _Line
-    about: _Thread | _Settings | None
+    about: _Thread | _Settings | _Response | None
 
 
 _line = Decoder(_Line).decode
@@ -91,11 +104,13 @@ def recognise(record: Fields) -> bool:
 def read(raw: bytes, source: Source) -> None:
     line = _line(raw)
     line.payload.info = line.payload.info.copy()
-    about: _Thread | _Settings | None = None
+    about: _Thread | _Settings | _Response | None = None
     if line.type == "session_meta":
         about = _thread(fields_of(raw))
     elif line.type == "turn_context":
         about = decode(fields_of(raw)["payload"], type=_Settings)
+    elif line.type == "token_usage_record":
+        about = decode(fields_of(raw)["payload"], type=_Response, strict=False)
     source.state.append(_Event(epoch(line.timestamp), source.line, line, about))
 
 
@@ -121,6 +136,8 @@ def _follow(event: _Event, source: Source) -> None:
         if about.id != thread.id and not is_copied:
             link(chain(thread.entries))
             source.state = about
+    elif isinstance(about, _Response):
+        _record(about, time, source)
     elif about:
         thread.model, thread.turn = intern(about.model or thread.model), payload.turn_id or ""
         thread.entries.append(Entry("other", time, effort=about.effort or ""))
@@ -130,6 +147,8 @@ def _follow(event: _Event, source: Source) -> None:
     elif payload.type == "token_count":
         if info := _info(payload.info):
             _count(info, time, source)
+    elif b'"total_token_usage"' in bytes(payload.info):
+        raise InputError("the line has usage, but is no token_count")
     elif payload.type == "task_started":
         thread.turn = payload.turn_id or ""
     elif payload.thread_settings:
@@ -170,26 +189,53 @@ def _count(info: _Info, time: float | None, source: Source) -> None:
         *(now - was for now, was in zip(astuple(total), astuple(thread.total), strict=True))
     )
     thread.total, thread.latest = total, time or 0
-    replied, thread.replied = thread.replied, None
-    if last.input_tokens and not _is_inherited(thread, time):
-        read, write = last.cached_input_tokens, last.cache_write_input_tokens
-        id = thread.id or source.file
-        call = Call(
-            source.file,
-            source.line,
-            thread.model,
-            shared_route(thread.provider, "responses", agent="Codex", tier=thread.tier),
-            Usage(last.input_tokens - read - write, read, write, output=last.output_tokens),
-            id=f"{id}:{total.input_tokens}",
-            session=thread.parent if thread.labels.get("agent") == "subagent" else id,
-            task=id,
-            labels=shared_labels(thread.labels),
-        )
-        source.add(call, (id, total))
-        thread.entries.append(Entry("reply", replied or time, call))
-    elif not last.input_tokens and last.output_tokens:
-        raise InputError("the token count has output but no input")
+    if last in thread.recorded:
+        thread.recorded.remove(last)
+    elif call := _add_call(last, total.input_tokens, time, source):
+        thread.counted = last, call
     thread.totals.add(total)
+
+
+def _record(response: _Response, time: float | None, source: Source) -> None:
+    """Newer versions log a call twice, in either order, and a compaction only in this way."""
+    thread, id = source.state, response.response_id
+    if (id and id in thread.responses) or (thread.parent and response.thread_id == thread.parent):
+        return
+    call: Call | None
+    if thread.counted and thread.counted[0] == response.usage:
+        call = thread.counted[1]
+    elif call := _add_call(response.usage, id or time, time, source):
+        thread.recorded.add(response.usage)
+    if call:
+        call.response_id = id
+    thread.counted = None
+    thread.responses.add(id)
+
+
+def _add_call(counts: _Counts, name: object, time: float | None, source: Source) -> Call | None:
+    """`name` tells the call from the others of its thread."""
+    thread = source.state
+    replied, thread.replied = thread.replied, None
+    if not counts.input_tokens and counts.output_tokens:
+        raise InputError("the token count has output but no input")
+    if not counts.input_tokens or _is_inherited(thread, time):
+        return None
+    read, write = counts.cached_input_tokens, counts.cache_write_input_tokens
+    id = thread.id or source.file
+    call = Call(
+        source.file,
+        source.line,
+        thread.model,
+        shared_route(thread.provider, "responses", agent="Codex", tier=thread.tier),
+        Usage(counts.input_tokens - read - write, read, write, output=counts.output_tokens),
+        id=f"{id}:{name}",
+        session=thread.parent if thread.labels.get("agent") == "subagent" else id,
+        task=id,
+        labels=shared_labels(thread.labels),
+    )
+    source.add(call, (call.id, counts))
+    thread.entries.append(Entry("reply", replied or time, call))
+    return call
 
 
 def _is_inherited(thread: _Thread, time: float | None) -> bool:

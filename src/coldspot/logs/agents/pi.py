@@ -1,14 +1,15 @@
 """pi sessions: messages and changes of setting, as a list or, in later versions, a tree."""
 
+from collections.abc import Hashable
 from sys import intern
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.json import Decoder
 
 from coldspot.logs.agents.transcript import Entry, chain, link, project, without_copies
 from coldspot.logs.reader import Fields, Format, Source, at, shared_labels, shared_route, text_at
 from coldspot.logs.times import epoch
-from coldspot.model.calls import Call, InputError, Usage
+from coldspot.model.calls import Call, Clues, InputError, Usage
 
 _APIS = {
     "anthropic-messages": "messages",
@@ -20,6 +21,9 @@ _APIS = {
     "google-generative-ai": "gemini",
     "google-vertex": "gemini",
 }
+_REPLY = ("message", "assistant")
+_OWN_REQUESTS = ("usage", "compaction", "branch_summary")
+"""The entries that can hold the usage of a request that pi made by itself."""
 
 
 class _Usage(Struct, rename="camel"):
@@ -37,6 +41,7 @@ class _Message(Struct):
     api: str = ""
     usage: _Usage | None = None
     timestamp: str | float | None = None
+    response_id: str | None = field(default=None, name="responseId")
 
 
 class _Line(Struct, rename="camel"):
@@ -47,13 +52,23 @@ class _Line(Struct, rename="camel"):
     message: _Message | None = None
     thinking_level: str | None = None
     cwd: str | None = None
+    kind: str | None = None
+    usage: _Usage | None = None
+    provider: str | None = None
+    model: str | None = None
+    model_id: str | None = None
 
 
 class _Session(Struct):
     id: str | None = None
     project: str = ""
     effort: str = ""
+    model: str = ""
+    provider: str = ""
+    api: str = ""
     entries: list[Entry] = []
+    asides: list[Call] = []
+    """Requests outside the conversation, such as the one that writes a summary."""
 
 
 _line = Decoder(_Line, strict=False).decode
@@ -69,24 +84,48 @@ def recognise(record: Fields) -> bool:
 def read(raw: bytes, source: Source) -> None:
     line = _line(raw)
     entry = Entry("other", epoch(line.timestamp), None, line.thinking_level or "")
+    if line.type == "session" and source.state.id:
+        close(source)
+        source.state = _Session()
+    session, message = source.state, line.message
+    if line.model_id:
+        session.model, session.provider, session.api = line.model_id, line.provider or "", ""
     if line.type == "session":
-        if source.state.id:
-            close(source)
-            source.state = _Session()
-        session = source.state
         session.id, session.project, session.effort = line.id, project(line.cwd), entry.effort
         return
-    if line.type == "compaction":
-        entry.kind = "compaction"
-    elif line.type == "message":
-        if not line.message:
+
+    if line.type == "message":
+        if not message:
             raise InputError("the entry has no message")
-        if line.message.role == "assistant":
-            entry.call = _add_call(line.message, source)
+        if message.role == "assistant":
+            entry.call = _add_call(message, source)
+            session.model, session.provider = message.model, message.provider
+            session.api = message.api
         else:
-            entry.kind = "person" if line.message.role == "user" else "input"
+            entry.kind = "person" if message.role == "user" else "input"
+    elif line.type == "compaction":
+        entry.kind = "compaction"
+    if line.usage and line.type in _OWN_REQUESTS:
+        entry.call = _add_own_request(line, source)
+    elif line.usage or (message and message.usage and (line.type, message.role) != _REPLY):
+        source.skip("the entry has usage, but is no assistant's message")
     entry.id, entry.parent = line.id, line.parent_id
-    source.state.entries.append(entry)
+    session.entries.append(entry)
+
+
+def _add_own_request(line: _Line, source: Source) -> Call | None:
+    """The call, if it is part of the conversation: a ping that renews its cache is."""
+    session = source.state
+    provider = line.provider or session.provider
+    api = session.api if provider == session.provider else ""
+    model = line.model or session.model
+    call = _add_call(_Message("", model, provider, api, line.usage, line.timestamp), source)
+    if call and line.kind != "cache_warm":
+        # A summary can take two requests, whose counts pi adds up.
+        call.clues, call.parent = Clues(summed=True), ""
+        session.asides.append(call)
+        return None
+    return call
 
 
 def _add_call(message: _Message, source: Source) -> Call | None:
@@ -100,7 +139,7 @@ def _add_call(message: _Message, source: Source) -> Call | None:
         return None  # Aborted before the provider answered.
     route = shared_route(message.provider, _APIS.get(message.api, ""), agent="pi")
     call = Call(source.file, source.line, intern(message.model), route, usage)
-    call.time = epoch(message.timestamp)
+    call.time, call.response_id = epoch(message.timestamp), message.response_id
     # Early versions give a message no id, and a branch's copy of it must get the same one.
     call.id = f"{call.time or call.source}:{usage.input}"
     source.add(call, (call.id, usage))
@@ -112,13 +151,27 @@ def close(source: Source) -> None:
     entries = session.entries
     if not any(entry.parent for entry in entries):
         entries = chain(entries)
-    for entry in entries:
-        if entry.parent is None:
-            entry.effort = entry.effort or session.effort
-        if call := entry.call:
-            call.session = call.task = session.id or source.file
-            call.labels = shared_labels({"project": session.project})
+    _keep_levels_in_force(entries, session.effort)
+    for call in [*(entry.call for entry in entries if entry.call), *session.asides]:
+        call.session = call.task = session.id or source.file
+        call.labels = shared_labels({"project": session.project})
+    for call in session.asides:
+        call.task = f"{call.session}/{call.id}"
     link(entries)
+
+
+def _keep_levels_in_force(entries: list[Entry], first_level: str) -> None:
+    """pi fixes the thinking level when a person's message is sent. Later changes wait for the next.
+
+    So each entry gets the level of the person's message above it.
+    """
+    chosen: dict[Hashable, str] = {}
+    in_force: dict[Hashable, str | None] = {}
+    for entry in sorted(entries, key=lambda entry: entry.time or 0):
+        level = chosen[entry.id] = entry.effort or chosen.get(entry.parent, first_level)
+        fixed = level if entry.kind == "person" else in_force.get(entry.parent)
+        in_force[entry.id] = fixed
+        entry.effort = level if fixed is None else fixed
 
 
 FORMAT = Format(

@@ -1,6 +1,6 @@
 """Batch files of OpenAI and Anthropic: requests in one, results in another."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from msgspec import Raw, Struct
 from coldspot.apis import NotACall, Request, exchange_call
 from coldspot.apis.bodies import ABSENT
 from coldspot.logs.captures.captured import rerouted
+from coldspot.logs.copies import key_of
 from coldspot.logs.found import Found
 from coldspot.logs.reader import Fields, Format, Source
 from coldspot.model.calls import Call
@@ -56,21 +57,20 @@ def read(record: bytes, source: Source) -> None:
 
 def finish(found: Found) -> list[Call]:
     """Give each result its request. A request with no result at all stays, as an estimate."""
-    requests: dict[tuple[str, str], list[Call]] = defaultdict(list)
-    results: Counter[tuple[str, str]] = Counter()
+    requests: dict[tuple[str, str], dict[int, Call]] = defaultdict(dict)
+    results: dict[tuple[str, str], dict[int, Call]] = defaultdict(dict)
     for call, custom_id in zip(found.calls, found.extras, strict=True):
+        record = key_of(call).record  # A copy of a file is no second use of its ids.
         for key in _keys(call, custom_id):
-            if call.usage:
-                results[key] += 1
-            else:
-                requests[key].append(call)
+            (results if call.usage else requests)[key][record] = call
 
     kept, failed = [], set(found.facts)
     for call, custom_id in zip(found.calls, found.extras, strict=True):
         keys = _keys(call, custom_id)
         if call.usage:
-            if unique := next((k for k in keys if len(requests[k]) == results[k] == 1), None):
-                call.prompt = requests[unique][0].prompt
+            if unique := next((k for k in keys if len(requests[k]) == len(results[k]) == 1), None):
+                [request] = requests[unique].values()
+                call.prompt = request.prompt
             elif requests[keys[0]]:
                 found.notes.warn(call.file, "its ids are reused; give each batch its own folder")
         if call.usage or not (results[keys[0]] or custom_id in failed):

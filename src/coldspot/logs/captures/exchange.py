@@ -20,6 +20,7 @@ from coldspot.logs.reader import (
     shared_labels,
     text_at,
 )
+from coldspot.logs.statuses import has_failed
 from coldspot.logs.times import epoch
 from coldspot.model.calls import Call, InputError
 
@@ -108,6 +109,9 @@ def read_line(record: bytes, file: str = "", line: int = 0) -> Call | None:
     except NotACall:
         return None
 
+    if not call.usage and has_failed(str(entry.status)) is None:
+        return None
+
     started = epoch(entry.ts if entry.timestamp is None else entry.timestamp)
     call.first_byte = _first_byte(entry)
     if started is not None:
@@ -116,6 +120,7 @@ def read_line(record: bytes, file: str = "", line: int = 0) -> Call | None:
         # The response's own time is in whole seconds, too coarse to show a race.
         call.first_byte = 0.0
     call.id = _name(entry.id) or _name(entry.request_id) or call.id
+    call.request_id = _name(entry.request_id) or call.request_id
     call.session = _name(entry.session) or call.session
     if entry.prefix_hash:
         call.clues = hashed(call.clues, entry.prefix_hash)
@@ -154,8 +159,7 @@ def _only(fields: Fields, keys: set[str]) -> Line:
 def _is_billed(entry: Line) -> bool:
     if isinstance(entry.v, int | float) and entry.v > VERSION:
         raise InputError(f"this line's version is {entry.v}; upgrade coldspot to read it")
-    status = str(entry.status).lower()
-    return 200 <= int(status) < 400 if status.isdecimal() else status not in ("failed", "error")
+    return not has_failed(str(entry.status))
 
 
 def _first_byte(entry: Line) -> float | None:

@@ -106,6 +106,7 @@ def _read_invocation(entry: Invocation, model: str, source: Source) -> None:
         }
     call = exchange_call(request, reply, url=url, file=source.file, line=source.line)
     call.id, call.time = entry.requestId or call.id, epoch(entry.timestamp)
+    call.request_id = entry.requestId
     # Times are in whole seconds, too coarse to show that one call raced another.
     call.first_byte = 0.0
     # An ARN ends in user/NAME, or in assumed-role/NAME/SESSION.
@@ -122,8 +123,8 @@ def _stored(s3_path: str | None, source: Source) -> bytes | None:
     for relative in (f"data/{name}", name, f"data/{name.removesuffix('.gz')}"):
         with suppress(OSError):
             if location := _beside(source.file, relative):
-                with open_content(File(location, location, None, named=False)) as (stream, _):
-                    body = stream.read(MAX_RECORD + 1)
+                with open_content(File(location, location, None, named=False)) as content:
+                    body = content.stream.read(MAX_RECORD + 1)
                 source.facts.append(location)
                 if len(body) > MAX_RECORD:
                     raise InputError(TOO_LARGE)

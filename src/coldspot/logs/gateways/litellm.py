@@ -15,6 +15,7 @@ from coldspot.apis.bodies import ABSENT, Json, decode
 from coldspot.logs.captures.captured import rerouted
 from coldspot.logs.found import Found
 from coldspot.logs.reader import Fields, Format, Source, at, shared_labels
+from coldspot.logs.statuses import has_failed
 from coldspot.logs.tables.table import has_header, load_as_json
 from coldspot.logs.times import set_times
 from coldspot.model.calls import Call, InputError
@@ -55,7 +56,10 @@ class Row(Struct):
     proxy_server_request: Raw = ABSENT
     response: Raw = ABSENT
     data: list[Raw] | None = None
-    """A page of /spend/logs."""
+    """A page of /spend/logs/v2."""
+    page: Any = None
+    total_pages: Any = None
+    total_is_capped: Any = None
 
 
 _decode = msgspec.json.Decoder(Row).decode
@@ -77,11 +81,12 @@ def _is_header(columns: set[str]) -> bool:
 def read(record: bytes | Raw, source: Source) -> None:
     row = _decode(record)
     if row.data is not None:
+        source.page(has_more=row.total_is_capped, number=row.page, total=row.total_pages)
         return source.each(read, row.data)
     metadata, response = _object(row.metadata), _object(row.response)
     # A cache hit is one of LiteLLM's own, for which no provider was asked.
     is_cached = str(row.cache_hit).lower() in ("true", "t") or "_cache_hit" in str(row.request_id)
-    failed = "failure" in (str(row.status).lower(), metadata.get("status"))
+    failed = has_failed(str(row.status)) or has_failed(str(metadata.get("status")))
     if is_cached or failed or _OTHER_JOBS.search((row.call_type or "").lower()):
         return None
 
@@ -100,7 +105,8 @@ def read(record: bytes | Raw, source: Source) -> None:
     provider = row.custom_llm_provider or ""
     call.route = rerouted(call.route, provider=provider, scope=row.model_id or call.route.scope)
     call.model = sys.intern(row.model or call.model)
-    call.id = row.request_id or row.id or call.id
+    call.request_id = row.request_id or row.id
+    call.id = call.request_id or call.id
     call.session = row.session_id or row.trace_id or call.session
     set_times(call, row.startTime, row.completionStartTime)
     call.labels = shared_labels(_labels(row, metadata))
@@ -163,9 +169,9 @@ def _labels(row: Row, metadata: Json) -> dict[str, str | None]:
 
 
 def finish(found: Found) -> list[Call]:
-    """Exports overlap. And LiteLLM makes up a session for each request that names none."""
-    calls = list({(call.id or id(call), call.time): call for call in found.calls}.values())
-    sizes = Counter(call.session for call in calls)
+    """A row can be written twice. And LiteLLM makes up a session for a request that names none."""
+    calls = list({(c.file, c.id or id(c), c.time): c for c in found.calls}.values())
+    sizes = Counter({(c.id or id(c), c.time): c.session for c in calls}.values())
     made_up = [c for c in calls if sizes[c.session] == 1 and _RANDOM_ID.fullmatch(c.session or "")]
     for call in made_up if len(made_up) > len(calls) / 2 else ():
         call.session = None

@@ -6,6 +6,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import BinaryIO
 
 import msgspec
@@ -19,12 +20,15 @@ MAX_TITLE_ROWS = 20
 MAX_EMPTY_ROWS = 2**20
 
 HeaderTest = Callable[[set[str]], bool]
+RowReader = Callable[[list[str], Source], None]
 
 _BLANKS = {"", "-", "null", "none", "nan", "na", "n/a", "#n/a", r"\n"}
 _TOTALS = {"Total", "TOTAL", "total", "Totals", "Grand Total", "Grand total", "Sum", "Summe"}
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:([,.'’\s])\d{2,3})?(?:([,.'’\s])\d{3})+(?:[.,]0{1,2})?")
 _DECIMAL = re.compile(r"(-?\d{1,18})(?:([.,])0+)?")
 _SCIENTIFIC = re.compile(r"\d[.,](\d+)[eE]\+?(\d\d?)")
+_NUMBER = re.compile(r'(?:^|[,;\t|])[ "]*\d')
+"""A cell that starts with a digit. Every row of counts has one, and no header does."""
 _SERIAL_DAYS = range(40_000, 60_000)
 """The years 2009 to 2064, as a spreadsheet numbers its days."""
 _SERIAL_EPOCH = 25_569
@@ -52,24 +56,55 @@ def _header(line: str, is_header: HeaderTest) -> tuple[str, list[str]] | None:
     return None
 
 
-class Table:
+def read_rows(
+    stream: BinaryIO,
+    source: Source,
+    is_header: HeaderTest,
+    reader_for: Callable[[list[str]], RowReader],
+) -> None:
+    """Read each row with the reader for the columns above it.
+
+    Exports that were joined into one file each have their own header, and so their own reader.
+    """
+    table = _Table(stream, source, is_header)
+    columns = table.columns
+    read = reader_for(columns)
+    for row in table.rows():
+        if table.columns is not columns:
+            columns = table.columns
+            try:
+                read = reader_for(columns)
+            except InputError as error:
+                read = partial(_refuse, str(error))
+        source.attempt(read, row)
+
+
+def _refuse(reason: str, row: list[str], source: Source) -> None:
+    source.skip(reason)
+
+
+class _Table:
     """The rows under a header that `has_header` has seen. Reading them moves `source.line`."""
 
     def __init__(self, stream: BinaryIO, source: Source, is_header: HeaderTest) -> None:
-        self._source = source
+        self._source, self._is_header = source, is_header
         self._text = io.TextIOWrapper(stream, "utf-8-sig", "replace")
         for source.line in range(1, MAX_TITLE_ROWS + 2):
-            if header := _header(self._text.readline(MAX_ROW), is_header):
+            if self._take_header(self._text.readline(MAX_ROW)):
                 break
         else:
             raise InputError("the header row is not readable; save the file as CSV in UTF-8")
-        self._separator, self.header = header
-        self.columns = [column_name(cell) for cell in self.header]
         csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW))
 
+    def _take_header(self, line: str) -> bool:
+        if header := _header(line.removeprefix("\ufeff"), self._is_header):
+            self._separator, self._cells = header
+            self.columns = [column_name(cell) for cell in self._cells]
+        return bool(header)
+
     def rows(self) -> Iterator[list[str]]:
-        """Each row, as wide as the header."""
-        source, width, first = self._source, len(self.header), self.header[0]
+        """Each row, as wide as the header above it."""
+        source, width = self._source, len(self.columns)
         taken: list[str] = []
         again: deque[str] = deque()
         rows, line, empty = self._reader(taken, again), source.line + 1, 0
@@ -77,24 +112,27 @@ class Table:
             try:
                 row = next(rows, None)
             except csv.Error:
-                row = [first] * (width + 1)
+                row = ["?"] * (width + 1)
             if row is None:
                 return
             source.line = line
-            if len(row) != width and (len(taken) > 1 or any(row[width:])):
+            if not any(row) and len(taken) == 1:
+                empty += 1
+            elif not _NUMBER.search(taken[0]) and self._take_header(taken[0]):
+                width = len(self.columns)
+                rows = self._restart(taken, again)
+            elif len(row) != width and (len(taken) > 1 or any(row[width:])):
                 # A stray quote takes in the lines after it, which may be good rows.
                 source.skip("the row has too many cells or a stray quote, or is cut off")
-                again.extendleft(reversed(taken[1:]))
-                del taken[1:]
-                rows = self._reader(taken, again)
-            elif not any(row):
-                empty += 1
+                self._take_header(self._glued_header(row))
+                width = len(self.columns)
+                rows = self._restart(taken, again)
             elif row[0] in _TOTALS:
                 source.warn("a row of totals is left out")
-            elif len(row) == width and row[0].strip() and not row[0].endswith(first or "\n"):
+            elif len(row) == width and row[0].strip():
                 empty = 0
                 yield row
-            elif "".join(row).strip() and [*map(column_name, row)] != self.columns:
+            elif "".join(row).strip():
                 empty = 0
                 if len(row) < width and not taken[0].endswith("\n"):
                     source.skip("the row is cut off")
@@ -103,6 +141,18 @@ class Table:
             line += len(taken)
             taken.clear()
         source.warn(f"{empty:,} empty rows in a row; the rest of the file is not read")
+
+    def _glued_header(self, row: list[str]) -> str:
+        """What follows a whole row. After an export with no last newline, the next one's header."""
+        first, *rest = row[len(self.columns) - 1 :] or [""]
+        first = max(filter(first.endswith, self._cells), key=len, default=first)
+        return self._separator.join([first, *rest])
+
+    def _restart(self, taken: list[str], again: deque[str]) -> Iterator[list[str]]:
+        """Go on from the second line of the current row."""
+        again.extendleft(reversed(taken[1:]))
+        del taken[1:]
+        return self._reader(taken, again)
 
     def _reader(self, taken: list[str], again: deque[str]) -> Iterator[list[str]]:
         def lines() -> Iterator[str]:
@@ -127,11 +177,13 @@ def load_as_json(
 
     A column that is one of `keys`, in any case, is spelled as that key.
     """
-    table, counts = Table(stream, source, is_header), Counts()
+    counts = Counts()
     spellings = {key.replace("_", "").lower(): key for key in keys}
-    names = [spellings.get(column.replace("_", ""), column) for column in table.columns]
 
-    def read_row(row: list[str], source: Source) -> None:
+    def reader_for(columns: list[str]) -> RowReader:
+        return partial(read_row, [spellings.get(each.replace("_", ""), each) for each in columns])
+
+    def read_row(names: list[str], row: list[str], source: Source) -> None:
         cells = {
             name: counts[cell] if name.endswith("_tokens") else cell.strip()
             for name, cell in zip(names, row, strict=True)
@@ -139,8 +191,7 @@ def load_as_json(
         }
         source.attempt(read, msgspec.json.encode(cells))
 
-    for row in table.rows():
-        source.attempt(read_row, row)
+    read_rows(stream, source, is_header, reader_for)
 
 
 class Counts(dict[str, int | None]):

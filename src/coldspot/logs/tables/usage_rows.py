@@ -20,7 +20,9 @@ from coldspot.logs.reader import (
     shared_labels,
     shared_route,
 )
-from coldspot.logs.tables.table import Counts, Dates, Table, column_name, has_header
+from coldspot.logs.statuses import has_failed
+from coldspot.logs.tables.openrouter import Charges
+from coldspot.logs.tables.table import Counts, Dates, RowReader, column_name, has_header, read_rows
 from coldspot.model.calls import NO_CLUES, Call, Clues, InputError, Usage
 
 _PLAIN = r"(.*usage_|llm_|num_|n_|total_)?(({0})_tokens?(_count)?|tokens?_(count_)?({0}))"
@@ -38,7 +40,10 @@ COLUMNS = {
     "model": "model_name model_id response_model model_permaslug gen_ai_request_model",
     "ts": "timestamp time start_time started_at created_at request_created_at created datetime "
     "request_time event_time date_time timestamp_utc time_utc timestamp_ms date day",
-    "request_id": "generation_id response_id id",
+    "request_id": "",
+    "response_id": "generation_id completion_id",
+    "id": "",
+    "status": "status_code http_status",
     "session": "session_id conversation_id conversation thread_id chat_id",
     "task": "task_id trace_id",
     "prefix_hash": "",
@@ -87,13 +92,13 @@ class _File:
     """What only the whole file can decide."""
 
     def __init__(self) -> None:
-        self.counts, self.dates = Counts(), Dates()
-        self.readers: dict[tuple[str, ...], Callable[[list[str], Source], None]] = {}
+        self.counts, self.dates, self.charges = Counts(), Dates(), Charges()
+        self.readers: dict[tuple[str, ...], RowReader] = {}
         self.overfull: dict[str, list[Call]] = defaultdict(list)
         """By model, the calls whose input is too small to hold their cached tokens."""
 
 
-def _reader(columns: Sequence[str], file: _File) -> Callable[[list[str], Source], None]:
+def _reader(columns: Sequence[str], file: _File) -> RowReader:
     names = _names(columns)
     if missing := _missing(names):
         raise InputError(f"there is no column {' or '.join(missing)}; add or rename it")
@@ -109,7 +114,9 @@ def _reader(columns: Sequence[str], file: _File) -> Callable[[list[str], Source]
         places = [columns.index(names[each]) if each in names else -1 for each in wanted.split()]
         return itemgetter(*places, *map(columns.index, more))
 
-    own_cells = cells("model ts request_id session task prefix_hash requests")
+    own_cells = cells("model ts session task prefix_hash requests status")
+    id_cells = cells("request_id response_id id")
+    has_charges = Charges.are_in(columns)
     count_cells = cells("prompt_tokens completion_tokens cached_tokens cache_write_tokens")
     write_cells = cells("cache_write_5m_tokens cache_write_1h_tokens")
     shared_cells = cells("provider scope service_tier", *labels)
@@ -127,8 +134,10 @@ def _reader(columns: Sequence[str], file: _File) -> Callable[[list[str], Source]
 
     def read(row: list[str], source: Source) -> None:
         row.append("")
-        model, ts, id, session, task, prefix, requests = own_cells(row)
+        model, ts, session, task, prefix, requests, status = own_cells(row)
         prompt, output, cached, written = map(count, count_cells(row))
+        if status and not output and has_failed(status):
+            return
         if prompt is None or output is None or not (model := model.strip()):
             raise InputError("one of model, prompt_tokens, completion_tokens is empty")
         is_known, long = cached is not None or written is not None, 0
@@ -142,7 +151,9 @@ def _reader(columns: Sequence[str], file: _File) -> Callable[[list[str], Source]
         like = shared(*shared_cells(row))
         usage = Usage(prompt, cached, written, long, output, is_known)
         call = Call(source.file, source.line, intern(model), like.route, usage)
-        call.id, call.labels = id or None, like.labels
+        request_id, response_id, id = id_cells(row)
+        call.request_id, call.response_id = request_id or None, response_id or None
+        call.id, call.labels = request_id or response_id or id or None, like.labels
         if session := session.strip():
             call.session = intern(session)
         if task := task.strip():
@@ -153,6 +164,8 @@ def _reader(columns: Sequence[str], file: _File) -> Callable[[list[str], Source]
             call.clues = hashed(NO_CLUES, prefix)
         set_time(call, ts if day is None else f"{row[day]} {ts}")
         source.add(call)
+        if has_charges:
+            file.charges.add(call, dict(zip(columns, row, strict=False)))
         if is_overfull:
             file.overfull[call.model].append(call)
 
@@ -166,10 +179,7 @@ def _is_header(columns: set[str]) -> bool:
 
 
 def load(stream: BinaryIO, source: Source) -> None:
-    table = Table(stream, source, _is_header)
-    read = _reader(table.columns, source.state)
-    for row in table.rows():
-        source.attempt(read, row)
+    read_rows(stream, source, _is_header, partial(_reader, file=source.state))
     close(source)
 
 
@@ -190,6 +200,7 @@ def close(source: Source) -> None:
     if source.state.overfull:
         _settle_counts(source, source.state.overfull)
     source.state.dates.settle(source)
+    source.state.charges.check(source)
     times = {call.time for call in source.calls[:1000] if call.time and not call.clues.bucket}
     if len(source.calls) > max(len(times), 10) and times and not any(time % 60 for time in times):
         source.warn("the times have no seconds, so pauses and races are only roughly known")

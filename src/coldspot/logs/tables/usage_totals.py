@@ -1,5 +1,6 @@
 """Anthropic's and OpenAI's usage exports, as JSON or CSV: totals for each day or hour."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, BinaryIO
@@ -9,7 +10,7 @@ from msgspec.json import Decoder
 
 from coldspot.logs.found import Found
 from coldspot.logs.reader import Fields, Format, Source, at, object_of, shared_labels, shared_route
-from coldspot.logs.tables.table import Counts, Dates, Table, has_header
+from coldspot.logs.tables.table import Counts, Dates, RowReader, has_header, read_rows
 from coldspot.logs.times import epoch
 from coldspot.model.calls import Call, Clues, InputError, Usage
 
@@ -81,7 +82,7 @@ def read(raw: bytes | Raw, source: Source) -> None:
     page = _page(raw)
     if page.data is not None:
         source.each(read, page.data)
-        source.facts.append(page.has_more)
+        source.page(has_more=page.has_more)
         return
     if page.results is None:
         raise InputError("the bucket has no results")
@@ -97,9 +98,41 @@ def read(raw: bytes | Raw, source: Source) -> None:
 
 
 def finish(found: Found) -> list[Call]:
-    if found.facts and all(found.facts):
-        found.notes.warn("", "the usage export has more pages than were given; follow next_page")
-    return found.calls
+    """An export's last bucket is still filling, so a later export has it with larger totals.
+
+    Equal totals are left to be merged like any other copy.
+    """
+    buckets: dict[object, dict[str, list[Call]]] = defaultdict(lambda: defaultdict(list))
+    ends: dict[str, float] = defaultdict(float)
+    for call in found.calls:
+        if call.time is not None:
+            group = call.model, call.route, call.clues.long_context, frozenset(call.labels.items())
+            buckets[call.time, group][call.file].append(call)
+            ends[call.file] = max(ends[call.file], call.time)
+
+    unfinished: list[tuple[Call, str]] = []
+    unrelated: set[frozenset[str]] = set()
+    for rows in buckets.values():
+        totals = {file: sum(c.usage.input for c in rows[file] if c.usage) for file in rows}
+        fullest = max(totals, key=totals.__getitem__)
+        for file in [file for file in rows if totals[file] < totals[fullest]]:
+            if rows[file][0].time == ends[file]:
+                unfinished += [(call, fullest) for call in rows[file]]
+            else:
+                unrelated.add(frozenset((file, fullest)))
+                found.notes.warn(
+                    file,
+                    f"{fullest} has other totals for the same times, and both are counted; "
+                    "if they are of one account, give only one",
+                )
+
+    dropped = set()
+    for call, fullest in unfinished:
+        if frozenset((call.file, fullest)) not in unrelated:
+            found.notes.merge(fullest, call.file)
+            found.notes.warn(call.file, f"its last totals give way to larger ones in {fullest}")
+            dropped.add(id(call))
+    return [call for call in found.calls if id(call) not in dropped]
 
 
 def _call(row: Mapping[str, Any], source: Source) -> Call:
@@ -142,11 +175,13 @@ def _is_header(columns: set[str]) -> bool:
 
 
 def load(stream: BinaryIO, source: Source) -> None:
-    table, counts, dates = Table(stream, source, _is_header), Counts(), Dates()
-    names = [_CONSOLE_NAMES.get(column, column) for column in table.columns]
-    counted = [name for name in names if name.endswith(("_tokens", "_requests"))]
+    counts, dates = Counts(), Dates()
 
-    def read_row(cells: list[str], source: Source) -> None:
+    def reader_for(columns: list[str]) -> RowReader:
+        return partial(read_row, [_CONSOLE_NAMES.get(column, column) for column in columns])
+
+    def read_row(names: list[str], cells: list[str], source: Source) -> None:
+        counted = [name for name in names if name.endswith(("_tokens", "_requests"))]
         row = dict(zip(names, map(str.strip, cells), strict=True))
         numbers = {name: counts[row[name]] for name in counted}
         if any(numbers.values()):  # An idle day is a row of blanks.
@@ -155,11 +190,10 @@ def load(stream: BinaryIO, source: Source) -> None:
             dates.set(call, next(filter(None, starts), ""))
             source.add(call)
 
-    for cells in table.rows():
-        source.attempt(read_row, cells)
+    read_rows(stream, source, _is_header, reader_for)
     dates.settle(source)
 
 
 _NAME = "Anthropic or OpenAI usage export"
 JSON = Format(name=_NAME, recognise=recognise, read=read, finish=finish)
-CSV = Format(name=_NAME, sniff=partial(has_header, _is_header), load=load)
+CSV = Format(name=_NAME, sniff=partial(has_header, _is_header), load=load, finish=finish)

@@ -23,6 +23,8 @@ def finish(found: Found) -> list[Call]:
         if first is not span:
             first.parent = first.parent or span.parent
             first.kind = span.kind if span.kind == "other" else first.kind or span.kind
+            if first.call and span.call and _is_copy(first.call, span.call):
+                found.notes.merge(first.call.file, span.call.file)
             absorb(first, span)
 
     for spans in traces.values():
@@ -31,6 +33,7 @@ def finish(found: Found) -> list[Call]:
     calls, uncounted = [], 0
     for span in found.extras:
         if (call := span.call) and call.usage:
+            call.response_id = call.id
             call.id, call.model = call.id or span.id or None, call.model or "unknown"
             call.session, call.task, call.labels = span.session, span.task or None, span.labels
             calls.append(call)
@@ -43,6 +46,11 @@ def finish(found: Found) -> list[Call]:
             "For streamed OpenAI calls, set stream_options.include_usage.",
         )
     return calls
+
+
+def _is_copy(call: Call, other: Call) -> bool:
+    """Not the other half of a run, which has no counts."""
+    return call.file != other.file and bool(call.usage and other.usage)
 
 
 def _settle_counts(spans: list[Span]) -> None:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from coldspot.apis import read_usage
 from coldspot.logs.reader import Source, shared_labels, shared_route
 from coldspot.logs.traces.messages import CONTENT, span_prompt
-from coldspot.logs.traces.spans import Emitter, Kind, Span, add
+from coldspot.logs.traces.spans import EMBEDDING, Emitter, Kind, Span, add
 from coldspot.logs.traces.values import count, find, parsed
 from coldspot.model.calls import NO_CLUES, Call, Clues, Route, Usage
 
@@ -81,7 +81,7 @@ _NO_LABEL = re.compile(r"key|token|secret|password|auth|prompt$|(session|convers
 """Metadata that may hold a credential or prompt text, or that is the session already."""
 _KINDS: dict[Kind, str] = {
     # Vercel's outer spans always have inner ones, but often no link to them.
-    "other": r".*embed.*|.*rerank.*|retriev.*|ai\.(generate|stream)(text|object)",
+    "other": rf".*{EMBEDDING.pattern}.*|.*rerank.*|retriev.*|ai\.(generate|stream)(text|object)",
     "call": r"chat|(text_)?completion|generate_content|call_llm|llm|ai\..*\.do(generate|stream)",
     "agent": r"(invoke_)?agent",
     "tool": r"(execute_)?tool|ai\.toolcall",
@@ -153,7 +153,7 @@ def _describe(
 ) -> tuple[Kind, str, Route, Mapping[str, str], str, Emitter]:
     operation, provider, model, tier, client, *label_values = map(_text, values)
     layer = name.partition(" ")[0]
-    word = ("embed" if "embed" in model.lower() else operation or layer).lower()
+    word = ("embed" if EMBEDDING.search(model) else operation or layer).lower()
     kind: Kind = next((kind for kind, words in _KINDS.items() if re.fullmatch(words, word)), "")
     platform = "" if _FRAMEWORK.search(provider) else provider
     route = shared_route(platform, tier="" if tier in ("default", "auto") else tier)

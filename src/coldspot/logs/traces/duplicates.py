@@ -6,6 +6,7 @@ from itertools import compress, pairwise
 
 from msgspec.structs import replace
 
+from coldspot.logs.copies import fuller_usage
 from coldspot.logs.reader import shared_labels
 from coldspot.logs.traces.spans import CALLS, Span, overlap, started
 from coldspot.model.calls import NO_CLUES, Usage
@@ -87,8 +88,7 @@ def absorb(span: Span, other: Span) -> None:
     if not call or not twin:
         return
     if usages := [usage for usage in (call.usage, twin.usage) if usage]:
-        best = max(usages, key=lambda u: (u.read + u.write, u.write_long, u.cache_known))
-        call.usage = replace(best, output=max(usage.output for usage in usages))
+        call.usage = fuller_usage(*usages)
     for name in ("model", "prompt", "time", "first_byte", "id"):
         setattr(call, name, getattr(call, name) or getattr(twin, name))
     call.route = call.route if call.route.provider else twin.route

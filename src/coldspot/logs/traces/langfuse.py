@@ -22,7 +22,7 @@ from coldspot.logs.tables.table import column_name, has_header, load_as_json
 from coldspot.logs.times import epoch, set_times
 from coldspot.logs.traces.assemble import finish
 from coldspot.logs.traces.messages import request_prompt
-from coldspot.logs.traces.spans import Emitter, Kind, Span, add
+from coldspot.logs.traces.spans import EMBEDDING, Emitter, Kind, Span, add
 from coldspot.logs.traces.values import find, opens, parsed
 from coldspot.model.calls import Call, InputError, Usage
 
@@ -32,6 +32,11 @@ _KINDS: dict[str, Kind] = {
     "TOOL": "tool",
     "EMBEDDING": "other",
 }
+_KINDS |= dict.fromkeys(("SPAN", "EVENT", "CHAIN", "RETRIEVER", "EVALUATOR", "GUARDRAIL"), "total")
+_NO_FIELDS = (
+    "its generations have neither model nor usage, which /api/public/v2/observations leaves out "
+    "unless asked; add fields=core,basic,time,model,usage"
+)
 _LABELS = {
     "environment": "environment",
     "release": "release",
@@ -83,6 +88,10 @@ def _load(stream: BinaryIO, source: Source) -> None:
 def _read(record: bytes | Raw, source: Source) -> None:
     fields = fields_of(record)
     if "data" in fields:
+        meta = parsed(fields.get("meta"))
+        source.page(
+            has_more=find(meta, "cursor"), number=find(meta, "page"), total=find(meta, "totalPages")
+        )
         source.each(_read, elements_of(fields["data"]))
     elif "observations" in fields or _is_trace(fields.keys()):
         trace = _object(fields.get("trace", record))
@@ -117,10 +126,16 @@ def _read_observation(record: bytes | Raw, source: Source) -> None:
     if not fields.get("type") or not isinstance(fields["type"], str):
         raise InputError("not a Langfuse observation: it has no type")
     model = str(find(fields, "model provided_model_name") or "")
-    kind = _KINDS.get("EMBEDDING" if "embed" in model else str(fields["type"]).upper(), "total")
-    span = _span(fields, str(fields.get("trace_id") or ""), kind)
     metadata = parsed(fields.get("metadata"))
-    usage, span.emitter = _usage(fields, metadata, model)
+    usage, emitter = _usage(fields, metadata, model)
+    named = fields["type"].strip().upper()
+    if usage and named not in _KINDS:
+        raise InputError("the observation has usage, but a type that Langfuse does not have")
+    kind = "other" if EMBEDDING.search(model) else _KINDS.get(named, "total")
+    if kind == "call" and not usage and fields.keys().isdisjoint(("model", "provided_model_name")):
+        source.warn(_NO_FIELDS)
+    span = _span(fields, str(fields.get("trace_id") or ""), kind)
+    span.emitter = emitter
     if (
         kind == "other"
         or not (model or kind == "call")

@@ -15,6 +15,7 @@ from coldspot.logs.reader import (
     object_of,
     shared_labels,
     shared_route,
+    text_at,
 )
 from coldspot.logs.times import epoch, set_times
 from coldspot.logs.traces.assemble import finish
@@ -24,6 +25,8 @@ from coldspot.logs.traces.values import count, find, opens, parsed
 from coldspot.model.calls import Call, InputError, Usage
 
 _LISTS = ("post", "patch", "runs")
+_KINDS: dict[str, Kind] = {"llm": "call", "": ""}
+_KINDS |= dict.fromkeys(("chain", "tool", "retriever", "embedding", "prompt", "parser"), "other")
 _MESSAGE = "outputs.generations.0.0.message"
 _USAGE = f"""outputs.usage_metadata {_MESSAGE}.kwargs.usage_metadata {_MESSAGE}.usage_metadata
     extra.metadata.usage_metadata usage_metadata"""
@@ -50,6 +53,8 @@ def _read(record: bytes | Raw, source: Source) -> None:
     fields = fields_of(record)
     if lists := [fields[key] for key in _LISTS if key in fields]:
         runs = [run for each in lists if opens(each, "[") for run in elements_of(each)]
+        if "cursors" in fields:
+            source.page(has_more=text_at(fields, "cursors", "next"))
         source.each(_read_run, runs)
     else:
         _read_run(record, source)
@@ -61,7 +66,10 @@ def _read_run(record: bytes | Raw, source: Source) -> None:
         raise InputError("not a LangSmith run: it has no id")
     # A bulk export stores these as JSON text.
     run |= {key: parsed(run.get(key)) for key in ("inputs", "outputs", "extra")}
-    kind: Kind = "call" if run.get("run_type") == "llm" else "other" if run.get("run_type") else ""
+    named = str(run.get("run_type") or "").strip().lower()
+    if named not in _KINDS and (_usage(run) or find(run, _RAW_USAGE)):
+        raise InputError("the run has usage, but a run_type that LangSmith does not have")
+    kind = _KINDS.get(named, "other")
     provider = str(find(run, "extra.metadata.ls_provider") or "")
     span = Span(
         str(run.get("trace_id") or run["id"]),

@@ -1,5 +1,6 @@
 """What every tracer's reader makes of a record: a span, with or without a call."""
 
+import re
 from collections.abc import Mapping
 from typing import Literal
 
@@ -12,6 +13,9 @@ Kind = Literal["call", "agent", "tool", "total", "other", ""]
 """What a span says it is: a model call, an agent's or a tool's run, a sum, no call, or untold."""
 
 CALLS = ("call", "")
+
+EMBEDDING = re.compile("embed(?!ded)", re.IGNORECASE)
+"""In the name of a model or an operation that embeds text."""
 
 
 class Emitter(Struct, frozen=True, cache_hash=True, gc=False):

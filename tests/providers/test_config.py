@@ -103,7 +103,7 @@ def test_an_aliased_deployment_gets_the_models_own_price(configured):
 )
 def test_the_hint_prices_the_model_once_filled_in(configured, model, route):
     assert usd(Catalog(), model, **route) is None
-    hint = Catalog().unpriced_hint(model)
+    hint = Catalog().unpriced_hint(model, [Call("log", 1, model, Route(**route))])
     with pytest.raises(InputError):
         configured(hint)
     assert usd(configured(hint.replace("...", "2")), model, **route) is not None

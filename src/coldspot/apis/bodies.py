@@ -98,6 +98,7 @@ class Request(Fields, gc=False):
     input: list[Raw] | str | Json | None = None
     contents: list[Raw] | str | Json | None = None
     previous_response_id: str | None = None
+    previous_interaction_id: str | None = None
     conversation: Any = None
     thread: Any = None
     metadata: Any = None

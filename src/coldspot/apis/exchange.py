@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from coldspot.apis import billing
 from coldspot.apis import usage as usages
 from coldspot.apis.bodies import Body, Request, dig, read_request
 from coldspot.apis.facts import miss_reason, read_facts
@@ -27,8 +28,8 @@ _API_OF_COUNTS = {
     "inputTokens": "converse",
     "promptTokenCount": "gemini",
     "prompt_token_count": "gemini",
+    "total_input_tokens": "interactions",
 }
-_TIERS = re.compile("batch|flex|priority|fast|scale|reserved")
 _SERVER_TOOL = re.compile(r"(server|mcp)_tool_use|(\w+_search|code_interpreter|mcp)_call")
 _CLAUDE_CODE_SESSION = re.compile(r'(?:_session_|"session_id": ?")([0-9a-f-]{36})')
 _shared_route = lru_cache(maxsize=4096)(Route)
@@ -77,6 +78,7 @@ def _call(
     line: int,
 ) -> Call:
     counts: Reply = next(filter(None, map(reply.get, _COUNTS)), {})
+    counts = _billed(reply, counts)
     usage = usages.read_usage(counts)
     if usage is None and (reply.get("error") or reply.get("type") == "error"):
         raise NotACall("this call failed")
@@ -84,12 +86,17 @@ def _call(
         raise NotACall("this request asks for no generation")
 
     model = _model(request, reply, where)
+    if where.api == "cachedContents":
+        route = _route(request, reply, counts, where, headers, "gemini")
+        return _stored(Call(file, line, model.rpartition("/")[2], route), reply, counts)
     answered = next((api for key, api in _API_OF_COUNTS.items() if key in counts), "")
     reply_id = _text(reply.get("id") or reply.get("responseId") or reply.get("response_id")) or None
     api = _api(request, where.api, answered, model)
     prompt = read_prompt(api, request, headers, reply_id) if api else None
     if not prompt and not usage:
         raise InputError("there is neither a request with messages nor a response with usage")
+    if usage and usage.write:
+        usage = billing.with_lifetimes(usage, headers)
     if prompt and usage and usage.write and not usage.lifetime_known and _all_long(prompt):
         usage = replace(usage, write_long=usage.write)
 
@@ -106,8 +113,34 @@ def _call(
         response_id=reply_id,
         request_id=_text(headers.get("request-id") or headers.get("x-request-id")) or None,
         session=_session(request, headers),
+        parent=request.previous_interaction_id,
         clues=_clues(request, reply, counts, headers, model, accepted or bool(usage or reply_id)),
     )
+
+
+def _billed(reply: Reply, counts: Reply) -> Reply:
+    """The counts, without the attempts that were refused at no charge."""
+    if "input_tokens" not in counts:
+        return counts
+    passes = usages.passes(counts)
+    billed = billing.billed_passes(reply, passes)
+    if not billed and not counts.get("output_tokens") and billing.is_free_refusal(reply):
+        raise NotACall("this call was refused at no charge")
+    if len(billed) in (0, len(passes)):
+        return counts
+    # The top level has the last attempt's counts, and that one may be gone.
+    entries = [entry for entry, _ in billed]
+    return {**counts, **entries[-1], "iterations": entries}
+
+
+def _stored(call: Call, reply: Reply, counts: Reply) -> Call:
+    """The call that makes one of Gemini's explicit caches, and pays for its storage."""
+    call.usage = usages.stored(counts)
+    if call.usage is None:
+        raise NotACall("this request made no cache")
+    call.id = _text(reply.get("name")) or None
+    call.clues = Clues(summed=True, stored_hours=billing.stored_hours(reply))
+    return call
 
 
 def _text(value: Any) -> str:
@@ -116,6 +149,8 @@ def _text(value: Any) -> str:
 
 def _api(request: Request, by_url: str | None, answered: str, model: str) -> str:
     """The request's wire shape; empty if there is no request to read."""
+    if "interactions" in (by_url, answered) or request.previous_interaction_id:
+        return ""  # Its `input` is not OpenAI's, and only its counts are read.
     field = {"responses": request.input, "gemini": request.contents}
     if by_url and field.get(by_url, request.messages) is not None:
         return by_url
@@ -152,19 +187,7 @@ def scope_of(headers: Reply) -> Any:
 def _route(
     request: Request, reply: Reply, counts: Reply, where: Endpoint, headers: Reply, api: str
 ) -> Route:
-    tier = (
-        counts.get("service_tier")
-        or counts.get("serviceTier")
-        or counts.get("trafficType")
-        or reply.get("service_tier")
-        or dig(reply, "serviceTier", "type")
-    )
-    tier = _TIERS.search(_text(tier).lower())
-    # Some models take `speed` and bill the standard rate, so the response decides if it can.
-    speed = counts.get("speed") if counts else bytes(request.speed).decode().strip('"')
-    geo = _text(counts.get("inference_geo") or request.inference_geo)
-    if where.provider == "vertex":
-        geo = where.region
+    terms = billing.read_terms(request, reply, counts, headers, where)
     scope = scope_of(headers) or reply.get("provider") or where.scope
     is_claude_code = _text(headers.get("user-agent")).startswith("claude-cli/")
     return _shared_route(
@@ -172,9 +195,9 @@ def _route(
         api=api,
         scope=_text(scope),
         agent="Claude Code" if is_claude_code else "",
-        tier=tier[0] if tier else "",
-        speed="fast" if speed == "fast" else "",
-        geo="" if geo in ("global", "not_available") else geo,
+        tier=terms.tier,
+        speed=terms.speed,
+        geo=terms.geo,
     )
 
 
@@ -219,6 +242,7 @@ def _clues(
             or any(map(_SERVER_TOOL.fullmatch, kinds))
             or counts.get("toolUsePromptTokenCount")
             or counts.get("tool_use_prompt_token_count")
+            or counts.get("total_tool_use_tokens")
             or b'"pro"' in bytes(request.reasoning)
         ),
         other_models=tuple(others),

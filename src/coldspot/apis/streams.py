@@ -12,8 +12,8 @@ from coldspot.model.calls import InputError
 _SSE_START = re.compile(rb"\s*(?:event|data|id|retry|):")
 _SSE_DATA = re.compile(rb"^data: ?(\{.*\})\s*?$", re.MULTILINE)
 # Most events of a stream carry only text, and are not worth decoding.
-_TELLING = re.compile(rb'"(?:usage(?:_?[mM]etadata)?|error)": ?\{|server_tool_use')
-_WRAPPERS = ("message", "response", "metadata", "chunk")
+_TELLING = re.compile(rb'"(?:usage(?:_?[mM]etadata)?|error)": ?\{|server_tool_use|"fallback"')
+_WRAPPERS = ("message", "response", "metadata", "chunk", "interaction")
 _COUNTS = ("usage", "usageMetadata", "usage_metadata")
 _PRELUDE = struct.Struct(">III")
 _CHECKSUM = 4

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from coldspot.model.calls import InputError
+from coldspot.providers.names import host_region
 
 _PROVIDERS = {
     r"localhost|127\.[\d.]+|::1|0\.0\.0\.0|": "",
@@ -27,6 +28,8 @@ _APIS = {
     r"/responses(/compact)?": "responses",
     r"/converse(-stream)?": "converse",
     r":(stream)?generatecontent": "gemini",
+    r"/v1(alpha|beta)\d*/(.*/)?interactions": "interactions",
+    r"/cachedcontents": "cachedContents",
     r"/invoke(-with-response-stream)?|(?<!count-tokens):(stream)?rawpredict|/messages": "",
 }
 # How the path of another job ends, or how its model is named.
@@ -70,7 +73,7 @@ def _endpoint(url: str) -> Endpoint:
     host, path = parts.hostname or "", unquote(parts.path).rstrip("/")
     provider = next((name for hosts, name in _PROVIDERS.items() if re.fullmatch(hosts, host)), host)
     api = next((api for end, api in _APIS.items() if re.search(f"(?:{end})$", path, re.I)), None)
-    model, region = _found(_MODEL, path), _found(_REGION, host + path)
+    model, region = _found(_MODEL, path), _found(_REGION, host + path) or host_region(host)
     scope = f"{host.partition('.')[0]}/{model}".rstrip("/") if provider == "azure" else ""
     if provider == "bedrock":
         scope = region

@@ -31,6 +31,12 @@ def read_usage(obj: Fields) -> Usage | None:
     return None
 
 
+def stored(obj: Fields) -> Usage | None:
+    """What the making of one of Gemini's explicit caches wrote."""
+    tokens = _count(camel(obj), "totalTokenCount")
+    return Usage(write=tokens) if tokens else None
+
+
 def total(usages: Iterable[Usage]) -> Usage:
     rows = [(u.uncached, u.read, u.write, u.write_long, u.output) for u in usages]
     uncached, read, write, write_long, output = map(sum, zip(*rows, strict=True))
@@ -134,9 +140,21 @@ def _gemini(obj: Fields) -> Usage:
         _count(obj, f"{name}TokenCount") or 0
         for name in ("prompt", "toolUsePrompt", "cachedContent", "candidates", "thoughts")
     )
+    return _google(prompt, tools, read, answer + thoughts)
+
+
+def _interactions(obj: Fields) -> Usage:
+    prompt, tools, read, answer, thoughts = (
+        _count(obj, f"total_{name}_tokens") or 0
+        for name in ("input", "tool_use", "cached", "output", "thought")
+    )
+    return _google(prompt, tools, read, answer + thoughts)
+
+
+def _google(prompt: int, tools: int, read: int, output: int) -> Usage:
     if read > prompt + tools:
         raise InputError(f"the usage has more cached tokens than its {prompt} input tokens")
-    return Usage(prompt + tools - read, read, output=answer + thoughts)
+    return Usage(prompt + tools - read, read, output=output)
 
 
 _SHAPES = (
@@ -147,4 +165,5 @@ _SHAPES = (
     ("inputTokenCount", _converse),
     ("promptTokenCount", _gemini),
     ("prompt_token_count", _gemini),
+    ("total_input_tokens", _interactions),
 )

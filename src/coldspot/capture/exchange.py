@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from coldspot.apis import is_generation
+from coldspot.apis import billing, is_generation
 from coldspot.apis.bodies import as_bytes, decode, dig
 from coldspot.apis.exchange import scope_of
 from coldspot.apis.prompts import HEADER_SETTINGS
@@ -68,8 +68,8 @@ class Exchange:
         for key in "content", "output":
             items = reply.get(key)
             if isinstance(items, list) and any(items):
-                outline[key] = [{"type": dig(item, "type")} for item in items if item]
-        return outline
+                outline[key] = [billing.item_outline(item) for item in items if item]
+        return outline | billing.outline(reply)
 
     def logged_request(self, redactor: Redactor | None) -> bytes:
         if self._logged is None:
@@ -78,6 +78,8 @@ class Exchange:
 
     def line(self, redactor: Redactor | None) -> Line:
         headers = {name: value for name in HEADER_SETTINGS if (value := self.headers.get(name))}
+        told = self.response_headers
+        headers |= {name: told[name] for name in billing.HEADERS if name in told}
         # The advice differs where the user does not write the requests.
         if (agent := self.headers.get("user-agent", "")).startswith("claude-cli/"):
             headers["user-agent"] = agent

@@ -7,6 +7,7 @@ from concurrent.futures import Executor
 from msgspec import Struct
 
 from coldspot.apis import follow_chains
+from coldspot.apis.recount import recount
 from coldspot.logs.copies import merge_copies
 from coldspot.logs.files import Paths, find_files
 from coldspot.logs.formats import FORMATS
@@ -60,7 +61,7 @@ def read(
         raise InputError("\n".join(["No call could be read.", *notes.lines(), advice]))
     calls = merge_copies(calls, notes, each_cassette=each_cassette)
     follow_chains(calls)
-    return Log(calls, notes.skipped, notes.lines())
+    return Log(calls, notes.skipped, [*notes.lines(), *recount(calls)])
 
 
 def _readings(

@@ -185,7 +185,7 @@ class Route(Struct, frozen=True, cache_hash=True, gc=False):
     provider: str = ""
     """As the log or the URL names it; `providers` knows the spellings. Empty: go by the model."""
     api: str = ""
-    """The wire shape: "messages", "chat", "responses", "converse" or "gemini"."""
+    """The wire shape: "messages", "chat", "responses", "converse", "gemini" or "interactions"."""
     scope: str = ""
     """The provider's unit of isolation, or the deployment or upstream that a router chose."""
     recording: str = ""
@@ -227,6 +227,8 @@ class Clues(Struct, frozen=True, gc=False):
     """How many calls the bucket holds, if the export says."""
     long_context: bool = False
     """The bucket was billed at long-context rates."""
+    stored_hours: float | None = None
+    """The call only fills an explicit cache, which is billed for this long. It is no step."""
     accepted: bool = False
     """A response or its status shows that the request succeeded. Ask `Call.accepted`."""
     marked: bool = False

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 from urllib.parse import unquote
@@ -28,7 +28,7 @@ class Catalog:
         self._terms = {parse_model(name).name: terms for name, terms in config.models.items()}
         self._discounts = {platform_name(n): t.discount for n, t in config.providers.items()}
         self._rules: dict[tuple[str, Route, str], Rules] = {}
-        self._requests: dict[tuple[str, Route], set[str]] = {}
+        self._requests: dict[tuple[str, Route], list[str]] = {}
         self._tariffs: dict[tuple[str, Route], Tariff] = {}
 
     def __reduce__(self) -> tuple[Callable[[Config], "Catalog"], tuple[Config]]:
@@ -48,7 +48,7 @@ class Catalog:
         """The rules that this call met. Qwen, for one, has another cache for a marked request."""
         return self.rules(call.model, call.route, self._request(call))
 
-    def requests(self, model: str, route: Route) -> set[str]:
+    def requests(self, model: str, route: Route) -> list[str]:
         """What a request can ask for that changes this model's rules."""
         try:
             return self._requests[model, route]
@@ -56,7 +56,7 @@ class Catalog:
             target = self._resolve(model, route)[1]
             rows = [row for row in table().rule if row.request]
             found = {r.request for r in rows if r.covers(target._replace(request=r.request))}
-            return self._requests.setdefault((model, route), set(found))
+            return self._requests.setdefault((model, route), sorted(found))
 
     def _request(self, call: Call) -> str:
         for request in self.requests(call.model, call.route):
@@ -65,32 +65,44 @@ class Catalog:
         return ""
 
     def rates(self, call: Call, input_tokens: int) -> Rates | None:
-        """At the call's own date, for a prompt of this size. None if the model is unpriced."""
+        """At the call's own date, for a prompt of this size. None if the call is unpriced."""
         tariff = self._tariffs.get((call.model, call.route))
         if tariff is None:
             tariff = self.tariff(call.model, call.route)
-        if call.clues.bucket:
-            input_tokens = sys.maxsize if call.clues.long_context else 0
-        time = call.time
+        if tariff.marked is not None and _has_markers(call):
+            tariff = tariff.marked
+        time, clues = call.time, call.clues
+        if clues.bucket:
+            input_tokens = sys.maxsize if clues.long_context else 0
         for over, rates in tariff[None if time is None else time // tariff.period]:
             if input_tokens > over:
-                return rates
+                if clues.stored_hours is None:
+                    return rates
+                return _storing(rates, tariff.storage(time), clues.stored_hours)
         return None
 
     def nominal(self, rules: Rules) -> Rates:
         """Prices in the right proportions, to tell what pays on an unpriced model."""
         return Rates(*(ratio / 1e6 for ratio in msgspec.structs.astuple(rules.ratios)))
 
-    def unpriced_hint(self, model: str) -> str:
-        """The lines that would price this model, for the user to fill in and add to the config."""
+    def unpriced_hint(self, model: str, calls: Iterable[Call] = ()) -> str:
+        """The lines that would price these calls, for the user to fill in and add to a config."""
         rules = self.rules(model, Route())
         # JSON's escapes are TOML's, and the dots are no TOML, so nothing can be pasted unfilled.
         header = f"[models.{json.dumps(rules.model, ensure_ascii=False)}]"
-        if self.tariff(model, Route())[None] and not self.tariff(model, Route(speed="fast"))[None]:
-            return f"{header}\nfast = ...  # times the standard price"
+        terms: set[str] = set()
+        is_listed = bool(self.tariff(model, Route())[None])
+        for call in {(c.route, c.clues.stored_hours): c for c in calls}.values():
+            tariff = self.tariff(model, call.route)
+            is_listed = tariff.is_listed(call.time)
+            terms.update(map(_factor_line, tariff.unknown_terms(call.time)))
+            if call.clues.stored_hours is not None and tariff.storage(call.time) is None:
+                terms.add("storage = ...  # dollars per million tokens and hour")
+        if is_listed:
+            return "\n".join([header, *sorted(terms or [_factor_line("TIER-OR-REGION")])])
         keys = ["read", "write", "output"] if rules.cache == "markers" else ["read", "output"]
         lines = [header, "input = ...  # dollars per million tokens"]
-        lines += [f"{key} = ..." for key in keys]
+        lines += [f"{key} = ..." for key in keys] + sorted(terms)
         if not rules.known:
             alias = f'{json.dumps(model, ensure_ascii=False)} = "MODEL"'
             lines += ["# Or, if it is another name for a model:", "# [aliases]", f"# {alias}"]
@@ -109,8 +121,11 @@ class Catalog:
                 discount = self._discounts.get(target.platform, self.config.discount)
             # A model that is `like` another has its rules, not its price.
             target = target._replace(model=parsed.name)
-            ratios = self.rules(model, route).ratios
-            self._tariffs[model, shared] = Tariff(parsed, target, route, ratios, terms, discount)
+            tariff = Tariff(parsed, target, route, self.rules(model, route), terms, discount)
+            if "markers" in self.requests(model, route):
+                marked = self.rules(model, route, "markers")
+                tariff.marked = Tariff(parsed, target, route, marked, terms, discount)
+            self._tariffs[model, shared] = tariff
         return self._tariffs.setdefault((model, route), self._tariffs[model, shared])
 
     def _resolve(self, model: str, route: Route) -> tuple[ModelId, Target]:
@@ -125,6 +140,19 @@ class Catalog:
         like = self._terms.get(parsed.name, ModelTerms()).like
         name = _parse(like).name if like else parsed.name
         return parsed, _locate(name, parsed.platform or route.provider, route.api)
+
+
+def _factor_line(term: str) -> str:
+    key = term if term == "fast" else f"factors.{json.dumps(term, ensure_ascii=False)}"
+    return f"{key} = ...  # times the standard price"
+
+
+def _storing(rates: Rates, hourly: float | None, hours: float) -> Rates | None:
+    """Of a call that only fills a cache. Without the cache it would not be made: `input` is 0."""
+    if hourly is None:
+        return None
+    write = rates.input + hourly * hours
+    return Rates(input=0, read=0, write=write, write_long=write, output=0)
 
 
 def _has_markers(call: Call) -> bool:
@@ -142,7 +170,11 @@ def _is_kept_in_memory(call: Call) -> bool:
     )
 
 
-_ASKS = {"markers": _has_markers, "in_memory": _is_kept_in_memory}
+def _is_batched(call: Call) -> bool:
+    return call.route.tier == "batch"
+
+
+_ASKS = {"markers": _has_markers, "in_memory": _is_kept_in_memory, "batch": _is_batched}
 _parse = cache(parse_model)
 _locate = cache(locate)
 

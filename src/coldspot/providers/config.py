@@ -10,17 +10,20 @@ from msgspec import Meta, Struct
 
 from coldspot.model.calls import InputError
 from coldspot.providers.names import find_family, parse_model
-from coldspot.providers.table import Prices
+from coldspot.providers.table import Dollars, Prices
 
 DEFAULT_PATH = Path("coldspot.toml")
 
 Discount = Annotated[float, Meta(ge=0, lt=1)]
+Factor = Annotated[float, Meta(gt=0, le=1000)]
 
 
 class ModelTerms(Prices, frozen=True):
     like: str | None = None
     discount: Discount | None = None
-    fast: Annotated[float, Meta(gt=0, le=1000)] | None = None
+    fast: Factor | None = None
+    factors: dict[str, Factor] = msgspec.field(default_factory=dict)
+    storage: Dollars | None = None
 
     def __post_init__(self) -> None:
         if self.like is not None and find_family(parse_model(self.like).name) is None:
@@ -62,7 +65,7 @@ _ADVICE = {
     "$.providers": 'A [providers."NAME"] table has one key, discount.',
     "$.models": (
         'A [models."NAME"] table, with the quotes, takes input, read, write, write_long and output'
-        " in dollars per million tokens, and like, discount and fast."
+        " in dollars per million tokens, and like, discount, fast, factors and storage."
     ),
     "": f"The top-level keys are {', '.join(Config.__struct_fields__)}.",
 }

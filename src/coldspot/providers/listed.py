@@ -43,7 +43,7 @@ class Listing(NamedTuple):
         listed = self.model.get_prices(moment, context)
         prices = {name: getattr(listed, key) for name, key in _KEYS.items()}
         found = {name: _at(price, tokens) for name, price in prices.items() if price is not None}
-        return {"read": found["input"], "output": 0.0} | found if "input" in found else {}
+        return {"output": 0.0} | found if "input" in found else {}
 
     def factors(self, mode: str, moment: datetime, tokens: int) -> dict[str, float]:
         """What a service tier multiplies each price by, if the list says."""
@@ -55,7 +55,11 @@ class Listing(NamedTuple):
         moment = max(moment, datetime.combine(first, time(), UTC))
         standard = self.prices(moment, tokens)
         special = self.prices(moment, tokens, variants[0].when)
-        return {name: special[name] / price for name, price in standard.items() if price}
+        return {
+            name: special[name] / price
+            for name, price in standard.items()
+            if price and name in special
+        }
 
 
 def find_listing(model: ModelId, platform: str) -> Listing | None:

@@ -15,6 +15,10 @@ _BEDROCK = re.compile(
     r"|(global|us-gov|us|eu|apac|au|jp|ca|in)\.([a-z]+\..+)"
 )
 _OPAQUE_ARN = re.compile(r"arn:[\w-]+:bedrock:[\w:-]+/[^.]+$")
+_ZONE = re.compile(r"us|eu|apac|global|[a-z]{2}(-gov)?-[a-z]+-\d")
+_REGIONAL_HOST = re.compile(r"(?:^|-)([a-z]{2}(?:-[a-z]+-\d)?)\.api\.(?:openai\.com|x\.ai)$")
+_STANDARD = re.compile(r"default|auto|standard(_only)?|on[-_]demand|(\w+_)?unspecified|none|null")
+_TIER_AFFIXES = re.compile(r"^(on_demand|service_tier)_|_(on_demand|discount)$|[-_ ]tier$")
 _RESPELLINGS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -51,9 +55,10 @@ def parse_model(model: str) -> ModelId:
         platform = platform if host.name == "litellm" else host.name
         del segments[0]
     name = segments[-1]
-    region = segments[0] if segments[0] in ("us", "eu", "apac", "global") else ""
+    region = segments[0] if len(segments) > 1 and _ZONE.fullmatch(segments[0]) else ""
     if bedrock := _BEDROCK.fullmatch(name):
-        platform, region, name = "bedrock", bedrock[1] or bedrock[3] or "", bedrock[2] or bedrock[4]
+        platform, name = "bedrock", bedrock[2] or bedrock[4]
+        region = bedrock[1] or bedrock[3] or region
     elif re.fullmatch(r"claude-.*@.+", name) or "publishers" in segments:
         platform = "vertex"
     for pattern, replacement in _RESPELLINGS:
@@ -70,6 +75,18 @@ def platform_name(provider: str) -> str:
     """The table's name for a provider; one that it lacks keeps its own."""
     platform = find_platform(provider)
     return platform.name if platform else provider.strip().lower()
+
+
+def tier_name(tier: str) -> str:
+    """One spelling for a service tier or a speed, such as "flex". Empty for the standard one."""
+    name = _TIER_AFFIXES.sub("", tier.strip().lower())
+    return "" if _STANDARD.fullmatch(name) else name
+
+
+def host_region(host: str) -> str:
+    """The "eu" of eu.api.openai.com."""
+    found = _REGIONAL_HOST.search(host.lower())
+    return found[1] if found else ""
 
 
 def find_family(name: str) -> Family | None:

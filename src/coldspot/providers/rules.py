@@ -80,7 +80,11 @@ class Rules(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=T
     """The request can ask for a marker on its last block with one top-level field."""
     implicit: bool = False
     """The last block is marked unless the request opts out."""
+    takes_markers: bool = True
+    """False where the wire shape has no marker for this model, so only the implicit one is set."""
     marks_tools: bool = True
+    marks_instructions: bool = True
+    """False where top-level `instructions` must become a developer message to take a marker."""
     ignores_markers: bool = False
     """The endpoint is known to accept markers and do nothing with them."""
     max_cached: int | None = None
@@ -90,9 +94,13 @@ class Rules(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=T
     """Tokens by which a read may fall short of an intact prefix and still be a hit."""
     reliability: float = 1.0
     """The share of intact prefixes that hit, where the log is too short to tell."""
+    learns_prefixes: bool = False
+    """A prefix that requests share before they part is first read by the third of them."""
     logs_writes: bool = True
     keep_alive: bool = False
     """A request with no output can renew an entry."""
+    ping: str = ""
+    """The JSON object whose fields turn a request into that one."""
     settings: dict[str, Section]
     """For each Setting.name in the cache key, the first section that a change of it loses."""
     defaults: dict[str, str]
@@ -106,6 +114,8 @@ class Rules(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=T
     """Sizes a prompt whose call has no usage."""
     ratios: Rates = Rates(1, 1, 1, 1, 1)
     """The family's usual prices, as multiples of the input price."""
+    discounts_reads: bool = False
+    """`ratios.read` is published. Else a listed model with no read price reads at full price."""
 
     def lifetime(self, long: bool) -> Lifetime:
         """The long one, if that is asked for and there is one."""

@@ -19,7 +19,7 @@ class Target(NamedTuple):
     platform: str
     api: str
     request: str = ""
-    """What the request asks of the cache, where a row depends on it: "markers", "in_memory"."""
+    """What the request asks of the cache, where a row depends on it. Row lists the values."""
 
 
 class Platform(Struct, frozen=True, forbid_unknown_fields=True):
@@ -61,7 +61,7 @@ class Row(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=Tru
     models: str = ".*"
     platforms: tuple[str, ...] = ()
     apis: tuple[str, ...] = ()
-    request: Literal["", "markers", "in_memory"] = ""
+    request: Literal["", "markers", "in_memory", "batch"] = ""
 
     def covers(self, target: Target) -> bool:
         return (
@@ -69,7 +69,7 @@ class Row(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=Tru
             and (not self.platforms or target.platform in self.platforms)
             and (not self.apis or target.api in self.apis)
             and self.request in ("", target.request)
-            and re.fullmatch(self.models, target.model) is not None
+            and re.fullmatch(self.models, target.model, re.DOTALL) is not None
         )
 
 
@@ -93,7 +93,14 @@ class PriceRow(DatedRow, frozen=True, kw_only=True):
 
 class FactorRow(DatedRow, frozen=True, kw_only=True):
     value: str
-    times: float | None = None
+    times: float
+    but: dict[str, float] = {}
+    """The prices that have another factor."""
+
+
+class StorageRow(DatedRow, frozen=True, kw_only=True):
+    usd: Dollars
+    """Per million tokens and hour."""
 
 
 class PeakRow(DatedRow, frozen=True, kw_only=True):
@@ -109,6 +116,7 @@ class Table(Struct, frozen=True, forbid_unknown_fields=True):
     family: tuple[Family, ...]
     rule: tuple[RuleRow, ...]
     price: tuple[PriceRow, ...]
+    storage: tuple[StorageRow, ...]
     tier: tuple[FactorRow, ...]
     speed: tuple[FactorRow, ...]
     region: tuple[FactorRow, ...]

@@ -3,19 +3,22 @@
 import re
 from collections.abc import Iterable
 from datetime import UTC, date, datetime
-from math import prod
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from coldspot.model.calls import Route
 from coldspot.providers.config import ModelTerms
 from coldspot.providers.listed import find_listing
-from coldspot.providers.names import ModelId
-from coldspot.providers.rules import Rates
+from coldspot.providers.names import ModelId, host_region, tier_name
+from coldspot.providers.rules import Rates, Rules
 from coldspot.providers.table import DatedRow, FactorRow, Target, table
 
 _DAY = 86_400
 _HALF_HOUR = 1_800
 _LAST_SECOND = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
+
+Dated = TypeVar("Dated", bound=DatedRow)
+Factor = dict[str, float]
+"""What each price is multiplied by. One that is left out goes as "input" does."""
 
 
 class Band(NamedTuple):
@@ -33,15 +36,18 @@ class Tariff(dict[float | None, tuple[Band, ...]]):
         model: ModelId,
         target: Target,
         route: Route,
-        ratios: Rates,
+        rules: Rules,
         terms: ModelTerms,
         discount: float,
     ) -> None:
-        self.target, self.ratios = target, ratios
+        self.target, self.ratios = target, rules.ratios
+        self.discounts_reads = rules.discounts_reads
+        self.marked: Tariff | None = None
+        """What a request with markers pays instead, on a model with two kinds of cache."""
         self.terms, self.discount = terms, discount
-        self.tier = "batch" if model.path.endswith(":batch") else route.tier.lower()
-        self.speed = "" if self.tier == "batch" else route.speed.lower()
-        self.region = model.region or route.geo.lower()
+        self.tier = "batch" if model.path.endswith(":batch") else tier_name(route.tier)
+        self.speed = "" if self.tier == "batch" else tier_name(route.speed)
+        self.region = model.region or route.geo.lower() or host_region(route.provider)
         self.rows = [row for row in table().price if row.covers(target)]
         self.listing = None if self.rows else find_listing(model, target.platform)
         hourly = self.listing is not None and self.listing.hourly
@@ -49,10 +55,7 @@ class Tariff(dict[float | None, tuple[Band, ...]]):
         self.period = _HALF_HOUR if hourly else _DAY
 
     def __missing__(self, slot: float | None) -> tuple[Band, ...]:
-        if slot is None:
-            moment = datetime.now(UTC).replace(hour=12)
-        else:
-            moment = datetime.fromtimestamp(min(max(slot * self.period, 0), _LAST_SECOND), UTC)
+        moment = _moment(None if slot is None else slot * self.period)
         factor = 1.0
         if self.peaks:
             # The list knows neither weekends nor when its peak hours began, so ask it about noon.
@@ -70,25 +73,32 @@ class Tariff(dict[float | None, tuple[Band, ...]]):
 
     def sources(self, day: date) -> list[DatedRow]:
         """The table's rows that bear on this model's price, on any terms."""
-        rows = *self.rows, *table().tier, *table().speed, *table().region, *self.peaks
-        return [row for row in rows if row.holds_on(day) and row.covers(self.target)]
+        modifiers = *table().tier, *table().speed, *table().region, *self.peaks
+        return self._in_force((*self.rows, *table().storage, *modifiers), day)
+
+    def is_listed(self, time: float | None) -> bool:
+        """Whether the model has a price on standard terms."""
+        return bool(self._standard(_moment(time), 1, 1.0))
+
+    def unknown_terms(self, time: float | None) -> list[str]:
+        """The tier, speed or region of this route that has no known rate."""
+        factors = self._factors(_moment(time), 1)
+        return [name for name, factor in factors if factor is None]
+
+    def storage(self, time: float | None) -> float | None:
+        """Dollars for keeping a token in an explicit cache for an hour."""
+        if self.terms.storage is not None:
+            return self.terms.storage / 1e6
+        rows = self._in_force(table().storage, _moment(time).date())
+        return rows[-1].usd * (1 - self.discount) / 1e6 if rows else None
 
     def _rates(self, moment: datetime, tokens: int, peak: float) -> Rates | None:
         prices = self._standard(moment, tokens, peak)
-        day = moment.date()
-        tier = self.listing.factors(self.tier, moment, tokens) if self.listing else {}
-        fast = self.terms.fast if self.speed == "fast" else None
-        factors = [
-            1.0 if tier else self._factor(table().tier, self.tier, day),
-            fast or self._factor(table().speed, self.speed, day),
-            self._factor(table().region, self.region, day),
-        ]
-        if not prices or None in factors:
-            return None
-        factor = prod(filter(None, factors))
-        for name in prices:
-            prices[name] *= factor * tier.get(name, tier.get("input", 1))
-        return Rates(**{name: price / 1e6 for name, price in prices.items()})
+        for _, factor in self._factors(moment, tokens):
+            if factor is None:
+                return None
+            prices = {k: price * factor.get(k, factor["input"]) for k, price in prices.items()}
+        return Rates(**{name: price / 1e6 for name, price in prices.items()}) if prices else None
 
     def _standard(self, moment: datetime, tokens: int, peak: float) -> dict[str, float]:
         listed, base = self._listed(moment, tokens), self._listed(moment, 1)
@@ -103,6 +113,8 @@ class Tariff(dict[float | None, tuple[Band, ...]]):
 
     def _listed(self, moment: datetime, tokens: int) -> dict[str, float]:
         prices = self.listing.prices(moment, tokens) if self.listing else {}
+        if prices and not self.discounts_reads:
+            prices.setdefault("read", prices["input"])
         for row in self.rows:
             if row.holds_on(moment.date()) and tokens > row.over:
                 prices |= row.usd.given()
@@ -116,13 +128,32 @@ class Tariff(dict[float | None, tuple[Band, ...]]):
         long = max(prices["input"] * self.ratios.write_long, prices["write"])
         return {"write_long": long} | prices
 
-    def _factor(self, rows: Iterable[FactorRow], value: str, day: date) -> float | None:
-        """The last row that fits decides. None: it costs more, and nobody says how much."""
-        times: float | None = 1.0
-        for row in rows:
-            if row.holds_on(day) and re.fullmatch(row.value, value) and row.covers(self.target):
-                times = row.times
-        return times
+    def _factors(self, moment: datetime, tokens: int) -> list[tuple[str, Factor | None]]:
+        """For the tier, the speed and the region. None: nobody says what it costs."""
+        day = moment.date()
+        listed = self.listing.factors(self.tier, moment, tokens) if self.listing else {}
+        published = [
+            (self.tier, listed or self._factor(table().tier, self.tier, day)),
+            (self.speed, self._factor(table().speed, self.speed, day)),
+            (self.region, self._factor(table().region, self.region, day)),
+        ]
+        given = {name.lower(): times for name, times in self.terms.factors.items()}
+        if self.terms.fast:
+            given["fast"] = self.terms.fast
+        return [
+            (name, {"input": given[name]} if name in given else factor)
+            for name, factor in published
+        ]
+
+    def _factor(self, rows: Iterable[FactorRow], value: str, day: date) -> Factor | None:
+        """The last row that fits decides."""
+        for row in reversed(self._in_force(rows, day)):
+            if re.fullmatch(row.value, value):
+                return {"input": row.times} | row.but
+        return None if value not in ("", "global") else {"input": 1.0}
+
+    def _in_force(self, rows: Iterable[Dated], day: date) -> list[Dated]:
+        return [row for row in rows if row.holds_on(day) and row.covers(self.target)]
 
     def _peak(self, moment: datetime, *, timed: bool) -> float:
         for row in self.peaks:
@@ -130,3 +161,9 @@ class Tariff(dict[float | None, tuple[Band, ...]]):
             if row.holds_on(moment.date()) and (busy or not timed):
                 return row.times
         return 1.0
+
+
+def _moment(time: float | None) -> datetime:
+    if time is None:
+        return datetime.now(UTC).replace(hour=12)
+    return datetime.fromtimestamp(min(max(time, 0), _LAST_SECOND), UTC)

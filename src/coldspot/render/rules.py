@@ -20,6 +20,7 @@ _TERMS = {
     "batch": Route(tier="batch"),
     "flex": Route(tier="flex"),
     "priority": Route(tier="priority"),
+    "ultrafast": Route(tier="ultrafast"),
     "fast mode": Route(speed="fast"),
     "US inference": Route(geo="us"),
 }
@@ -88,6 +89,10 @@ def _facts(rules: Rules) -> Iterator[tuple[str, str]]:
         )
     else:
         yield "Hits", f"{rules.reliability:.0%} of intact prefixes, unless the log shows otherwise"
+    if rules.learns_prefixes:
+        yield "Hits", "A prefix that requests share before they part is first read by the third."
+    if rules.keep_alive:
+        yield "Ping", f"A request with {rules.ping} renews an entry and has no output."
     for section, loss in _LOSSES.items():
         if names := [name for name, first in rules.settings.items() if first == section]:
             yield "Settings", f"A change of {', '.join(names)} loses {loss}."
@@ -106,9 +111,15 @@ def _price_table(model: str, rules: Rules, catalog: Catalog) -> list[str]:
     for over, rates in reversed(standard):
         rows.append([f"over {over:,} tokens" if over > 0 else "standard", *_prices(rates, rules)])
     for name, route in _TERMS.items():
-        if (bands := catalog.tariff(model, route)[None]) != standard:
-            rows.append([name, *_prices(bands[-1].rates if bands else None, rules)])
-    return [_heading(), *table(rows, "<>>>>>")]
+        if (bands := catalog.tariff(model, route)[None]) and bands != standard:
+            rows.append([name, *_prices(bands[-1].rates, rules)])
+    tariff = catalog.tariff(model, Route())
+    if tariff.marked is not None and (bands := tariff.marked[None]):
+        rows.append(["with markers", *_prices(bands[-1].rates, rules)])
+    lines = [_heading(), *table(rows, "<>>>>>")]
+    if hourly := tariff.storage(None):
+        lines.append(f"An explicit cache also costs {hourly * 1e6:.5g} an hour.")
+    return lines
 
 
 def _sources(model: str, catalog: Catalog) -> Iterator[str]:

@@ -1,17 +1,20 @@
 """What a reader must know to trust the figures."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 
 from coldspot.diagnose.ledger import Ledger
 from coldspot.diagnose.partition import has_body
 from coldspot.logs import Log
+from coldspot.model.calls import Call
 from coldspot.model.report import Finding, Replay, Window
 from coldspot.providers import Catalog
 from coldspot.views.bill import Bill, passes
 
 TRUSTED = 0.9
 """The share of calls on which the replay must agree with the provider to pass without a warning."""
+MOST_UNPRICED = 5
+"""Models that get a warning of their own. More would bury the report."""
 
 
 def replay(ledger: Ledger, chosen: Sequence[int]) -> Replay:
@@ -20,25 +23,18 @@ def replay(ledger: Ledger, chosen: Sequence[int]) -> Replay:
 
 
 def warnings(log: Log, ledger: Ledger, chosen: Sequence[int], catalog: Catalog) -> list[str]:
-    unpriced: Counter[str] = Counter()
+    unpriced: dict[str, list[Call]] = defaultdict(list)
     uncounted = 0
     calls, rates = ledger.calls, ledger.rates
     for index in (i for i in chosen if rates[i] is None or calls[i].clues.other_models):
         if usage := ledger.usage(index):
-            billed = passes(calls[index], usage, rates[index], catalog)
-            unpriced.update(model for model, own, _ in billed if own is None)
+            for model, own, _ in passes(calls[index], usage, rates[index], catalog):
+                if own is None:
+                    unpriced[model].append(calls[index])
         else:
             uncounted += 1
 
-    lines = list(log.warnings)
-    for model, count in sorted(unpriced.items()):
-        left_out = f"the dollars leave out {_count(count, 'record')}"
-        lines.append(
-            f"No price is known for {model}, so {left_out}. Add to coldspot.toml:\n"
-            + catalog.unpriced_hint(model)
-            if model
-            else f"No model is named, so {left_out}. Log each call's model."
-        )
+    lines = [*log.warnings, *_unpriced(unpriced, catalog)]
     if uncounted:
         lines.append(
             f"The totals leave out {_count(uncounted, 'call')} with neither token counts nor a "
@@ -51,6 +47,23 @@ def warnings(log: Log, ledger: Ledger, chosen: Sequence[int], catalog: Catalog) 
             f"{_count(score.compared, 'call')}, so take savings as rough. Traffic outside this log "
             "may share the cache; `coldspot explain` shows where the two differ."
         )
+    return lines
+
+
+def _unpriced(calls: dict[str, list[Call]], catalog: Catalog) -> list[str]:
+    models = sorted(calls, key=lambda model: (-len(calls[model]), model))
+    lines = []
+    for model in models[:MOST_UNPRICED]:
+        left_out = f"the dollars leave out {_count(len(calls[model]), 'record')}"
+        lines.append(
+            f"No price is known for {model}, so {left_out}. Add to coldspot.toml:\n"
+            + catalog.unpriced_hint(model, calls[model])
+            if model
+            else f"No model is named, so {left_out}. Log each call's model."
+        )
+    if others := models[MOST_UNPRICED:]:
+        records = _count(sum(len(calls[model]) for model in others), "record")
+        lines.append(f"No price is known for {_count(len(others), 'more model')}, with {records}.")
     return lines
 
 
@@ -76,11 +89,12 @@ def estimates(bill: Bill) -> list[str]:
 
 
 def notes(ledger: Ledger, chosen: Sequence[int], bill: Bill, found: bool) -> list[str]:
-    bare = blind = summed = own_code = hashed = 0
+    bare = blind = summed = own_code = hashed = stored = 0
     for call in map(ledger.calls.__getitem__, chosen):
         if call.usage and not call.usage.cache_known:
             blind += 1
-        if call.clues.bucket or has_body(call):
+        stored += call.clues.stored_hours is not None
+        if call.clues.bucket or call.clues.stored_hours is not None or has_body(call):
             continue
         bare += 1
         summed += call.clues.summed
@@ -99,6 +113,8 @@ def notes(ledger: Ledger, chosen: Sequence[int], bill: Bill, found: bool) -> lis
         "out of the hit rate.": blind,
         f"Billed but not judged: {_count(summed, 'record')} whose counts add up several "
         "calls.": summed,
+        f"The storage of {_count(stored, 'explicit cache')} is billed up to the expiry that was "
+        "first set. The log shows no later deletion or renewal.": stored,
     }
     said = [line for line, holds in lines.items() if holds]
     return [*estimates(bill), *dict.fromkeys(ledger.notes), *said]

@@ -12,7 +12,7 @@ from msgspec import Meta, Raw, Struct, ValidationError, field
 from msgspec.json import Decoder, decode
 from msgspec.structs import replace
 
-from coldspot.apis import exchange_call
+from coldspot.apis import billing, exchange_call
 from coldspot.logs.agents.transcript import Entry, Kind, link, project, without_copies
 from coldspot.logs.found import Found
 from coldspot.logs.reader import Fields, Format, Source, shared_labels, text_at
@@ -29,6 +29,8 @@ class _Message(Struct, gc=False):
     model: str = ""
     usage: Raw = Raw()
     diagnostics: object = None
+    stop_reason: object = None
+    stop_details: object = None
 
 
 class _Writes(Struct, frozen=True, gc=False):
@@ -134,6 +136,8 @@ def _call(line: _Line, source: Source) -> Call | None:
         return known
 
     usage, like = _usage(message)
+    if usage and not usage.output and not like.clues.summed and _is_free_refusal(message):
+        return known
     if not usage or not (usage.output or usage.input):
         return known
     if known:
@@ -159,6 +163,11 @@ def _call(line: _Line, source: Source) -> Call | None:
     source.add(call, line.request_id)
     state.calls[key] = call, message.usage.copy()
     return call
+
+
+def _is_free_refusal(message: _Message) -> bool:
+    stop = {"stop_reason": message.stop_reason, "stop_details": message.stop_details}
+    return billing.is_free_refusal(stop)
 
 
 def _usage(message: _Message) -> tuple[Usage | None, Call]:

@@ -84,6 +84,7 @@ def test_the_tier_asked_for_counts_only_where_there_is_no_response():
         ("gemini-3.5-flash", vertex("us-central1"), [1.65, 0.165, 9.9]),
         ("gemini-3.5-flash", vertex("global"), [1.5, 0.15, 9]),
         ("gemini-2.5-flash", vertex("europe-west4"), [0.3, 0.03, 2.5]),
+        ("us.xai.grok-4.6", "", [2.2, 0.55, 6.6]),
         ("eu.amazon.nova-pro-v1:0", "", [1.05, 0.2625, 4.2]),
         ("eu.amazon.nova-2-lite-v1:0", "", [0.429, 0.10725, 3.597]),
         ("", bedrock("us-east-1", "amazon.nova-pro-v1:0"), [0.8, 0.2, 3.2]),
@@ -105,6 +106,7 @@ def test_a_trace_can_name_a_regional_host():
     ("call", "prices"),
     [
         (call_to("gpt-5.6-sol", service_tier="ultrafast"), [10, 1, 60]),
+        (call_to("qwen3.7-max", "https://dashscope.aliyuncs.com/v1/chat/completions"), [5, 1, 15]),
         (call_to("gpt-4o", service_tier="scale"), [5, 2.5, 20]),
         (call_to("gemini-3.5-flash", trafficType="PROVISIONED_THROUGHPUT"), [3, 0.3, 18]),
         (call_to("claude-opus-5-5", service_tier="priority"), [8, 0.4, 40]),
@@ -123,6 +125,16 @@ def test_terms_with_no_known_rate_are_unpriced_until_the_hint_is_filled_in(call,
 def test_a_missing_read_price_is_a_discount_only_where_the_host_publishes_one():
     assert per_million(call_to("codestral-latest")) == [0.3, 0.03, 0.9]
     assert per_million(call_to("gpt-5-pro")) == [15, 15, 120]
+
+
+@pytest.mark.parametrize("provider", ["mistral", "litellm", "openai", "llm.example.com"])
+def test_a_gateway_gets_the_makers_price_with_its_corrections(provider):
+    prices = [
+        per_million(Call("log", 1, model, Route(provider), time=DECEMBER))
+        for model in ("mistral-large-latest", "mistral/codestral-latest", "qwen3.7-max")
+    ]
+    assert prices[:2] == [[0.7, 0.07, 2.1], [0.3, 0.03, 0.9]]
+    assert prices[2] == (None if provider == "mistral" else [2.5, 0.5, 7.5])
 
 
 def test_markers_change_what_qwen_charges():

@@ -11,6 +11,7 @@ import msgspec
 
 from coldspot.model.calls import Call, Route
 from coldspot.providers.config import Config, ModelTerms
+from coldspot.providers.listed import find_seller
 from coldspot.providers.names import ModelId, locate, parse_model, platform_name
 from coldspot.providers.rules import Rates, Rules
 from coldspot.providers.table import RuleRow, Target, table
@@ -119,11 +120,13 @@ class Catalog:
             discount = terms.discount
             if discount is None:
                 discount = self._discounts.get(target.platform, self.config.discount)
+            seller = find_seller(parsed, target.platform)
+            sold = msgspec.structs.replace(route, provider=seller)
             # A model that is `like` another has its rules, not its price.
-            target = target._replace(model=parsed.name)
-            tariff = Tariff(parsed, target, route, self.rules(model, route), terms, discount)
+            target = target._replace(model=parsed.name, platform=seller)
+            tariff = Tariff(parsed, target, route, self.rules(model, sold), terms, discount)
             if "markers" in self.requests(model, route):
-                marked = self.rules(model, route, "markers")
+                marked = self.rules(model, sold, "markers")
                 tariff.marked = Tariff(parsed, target, route, marked, terms, discount)
             self._tariffs[model, shared] = tariff
         return self._tariffs.setdefault((model, route), self._tariffs[model, shared])

@@ -6,11 +6,12 @@ from datetime import UTC, datetime, time
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from coldspot.providers.names import ModelId, find_family, find_platform, parse_model
+from coldspot.providers.names import ModelId, find_family, find_platform, parse_model, platform_name
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
 
+_RELAYS = ("litellm", "openai", "anthropic")
 _KEYS = {
     "input": "input_mtok",
     "read": "cache_read_mtok",
@@ -71,6 +72,18 @@ def find_listing(model: ModelId, platform: str) -> Listing | None:
         if found := next((index[key] for key in keys if key in index), None):
             return Listing(provider, found)
     return None
+
+
+def find_seller(model: ModelId, platform: str) -> str:
+    """Whose prices hold. A gateway, or the name of an SDK, stands for the model's maker."""
+    family, known = find_family(model.name), find_platform(platform)
+    if not family or not family.maker or family.one_price:
+        return platform
+    prefix, slash, _ = model.path.partition("/")
+    if slash and platform_name(prefix) != family.maker:
+        return platform
+    is_relay = platform in _RELAYS if known else not _lists_of(platform)
+    return family.maker if is_relay else platform
 
 
 def _price_lists(model: ModelId, platform: str) -> list["Provider"]:

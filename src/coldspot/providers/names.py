@@ -85,6 +85,8 @@ def tier_name(tier: str) -> str:
 
 def host_region(host: str) -> str:
     """The "eu" of eu.api.openai.com."""
+    if host.lower() == "dashscope.aliyuncs.com":
+        return "cn"
     found = _REGIONAL_HOST.search(host.lower())
     return found[1] if found else ""
 

@@ -128,7 +128,6 @@ class Logs:
 
 
 _SHARED = (
-    click.argument("paths", metavar="PATH...", nargs=-1, required=True),
     click.option(
         "--since",
         metavar="DATE",
@@ -159,14 +158,21 @@ _SHARED = (
 )
 
 
-def reads_logs(command: Callable[..., None]) -> Callable[..., None]:
+def reads_logs(command: Callable[..., None], *, needs_path: bool = True) -> Callable[..., None]:
     """Give a command the shared arguments, gathered into its first parameter."""
 
     @wraps(command)
     def run(**given: Any) -> None:
         command(Logs(**{field.name: given.pop(field.name) for field in fields(Logs)}), **given)
 
+    metavar = "PATH..." if needs_path else "[PATH]..."
+    paths = click.argument("paths", metavar=metavar, nargs=-1, required=needs_path)
     decorated: Callable[..., None] = run
-    for parameter in reversed(_SHARED):
+    for parameter in reversed((paths, *_SHARED)):
         decorated = parameter(decorated)
     return decorated
+
+
+def may_read_logs(command: Callable[..., None]) -> Callable[..., None]:
+    """Like `reads_logs`, for a command that knows what to do with no path."""
+    return reads_logs(command, needs_path=False)

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import click
 from click import BadParameter
 
-from coldspot.cli.options import FILE, Logs, reads_logs
+from coldspot.cli.agent_logs import find_agent_logs
+from coldspot.cli.options import FILE, Logs, may_read_logs
 from coldspot.cli.output import show, warn
 from coldspot.model.calls import InputError
 
@@ -49,14 +50,16 @@ output_file = click.option(
 @click.option(
     "--by", metavar="KEY", help="Add totals for each model, day, session or value of a label."
 )
-@reads_logs
+@may_read_logs
 def report(logs: Logs, format: str | None, output: Path | None, by: str | None) -> None:
     """Name each cache miss, its cost, and what its fix saves.
 
-    A PATH is a log file, a folder, or - for stdin.
+    A PATH is a log file, a folder, or - for stdin. With none, it reads the logs
+    that coding agents keep on this machine.
 
     \b
     Examples:
+      coldspot report
       coldspot report agent.jsonl
       coldspot report logs/ --by team --since 2026-11-01
       coldspot report logs/ --output report.html
@@ -66,6 +69,7 @@ def report(logs: Logs, format: str | None, output: Path | None, by: str | None) 
             "That would overwrite the log. Name another file.", param_hint="--output"
         )
     chosen = choose_format(format, output)
+    logs.paths = logs.paths or find_agent_logs()
     publish(logs.analyze(), logs.view(by), chosen, output)
 
 

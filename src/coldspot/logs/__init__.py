@@ -10,7 +10,6 @@ from coldspot.apis import follow_chains
 from coldspot.apis.recount import recount
 from coldspot.logs.copies import merge_copies
 from coldspot.logs.files import Paths, find_files
-from coldspot.logs.formats import FORMATS
 from coldspot.logs.found import Found, Notes
 from coldspot.logs.pieces import PIECE_BYTES, Piece, Reading, read_pieces, split
 from coldspot.model.calls import Call, InputError
@@ -39,14 +38,14 @@ def read(
     pieces = [piece for file in find_files(paths, notes) for piece in split(file)]
     unfinished: dict[Callable[[Found], list[Call]] | None, Found] = defaultdict(Found)
     lines_before, recognised, is_known = 0, Notes(), False
-    for piece, (format, found, lines) in _readings(pieces, executor, progress):
+    for piece, (file, format, found, lines) in _readings(pieces, executor, progress):
         lines_before = lines_before if piece.start else 0
         notes.extend(found.notes, lines_before)
         unfinished[format.finish if format else None].extend(found, lines_before)
         lines_before += lines
         is_known |= format is not None
         if format and not found.calls and not found.notes.skipped:
-            recognised.warn(piece.file.name, f"no billed call in this log ({format.name})")
+            recognised.warn(file, f"no billed call in this log ({format.name})")
 
     calls: list[Call] = []
     for finish, found in unfinished.items():
@@ -54,8 +53,7 @@ def read(
         calls += finish(found) if finish else found.calls
     if not calls:
         notes.extend(recognised)
-        known = ", ".join(dict.fromkeys(format.name for format in FORMATS))
-        advice = f"Give a log that holds calls to a model, in one of these formats: {known}."
+        advice = "Give a log that holds calls to a model. docs/inputs.md lists the formats."
         if is_known:
             advice = "Mend what is named above, or give a log that holds calls to a model."
         raise InputError("\n".join(["No call could be read.", *notes.lines(), advice]))
@@ -73,7 +71,8 @@ def _readings(
     spread = map if executor is None or is_local else executor.map
     done, total = 0, sum(piece.size for piece in pieces)
     for batch, readings in zip(batches, spread(read_pieces, batches), strict=True):
-        yield from zip(batch, readings, strict=True)
+        for piece, of_piece in zip(batch, readings, strict=True):
+            yield from ((piece, reading) for reading in of_piece)
         done += sum(piece.size for piece in batch)
         if progress:
             progress(done, total)

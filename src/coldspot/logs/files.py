@@ -5,9 +5,10 @@ import gzip
 import io
 import json
 import os
+import posixpath
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -20,8 +21,10 @@ from coldspot.model.calls import InputError
 
 HEAD = 2**18
 STDIN = "<stdin>"
+NO_LOGS = {".git", ".DS_Store", "__MACOSX", ".coldspot-key"}
+CUT_MARK = "\ufffd".encode()
+"""Put where a file is cut off, or half a number would pass for a whole one."""
 
-_NO_LOGS = {".git", ".DS_Store", ".coldspot-key"}
 _DAMAGE = re.compile(r"EOFError|BadGzipFile|LZMAError|ZstdError|error\('Error -|.*Invalid data str")
 """How the codecs, and no store, say that their data is bad. Some of them are optional imports."""
 
@@ -87,7 +90,7 @@ def _walk(
     else:
         folders.add(identity)
         for child in children:
-            if child.name not in _NO_LOGS:
+            if child.name not in NO_LOGS:
                 yield from _walk(child, notes, folders, named=False)
 
 
@@ -120,6 +123,19 @@ def _fsspec() -> Any:
     return fsspec
 
 
+def inside(name: str, *parts: str) -> str:
+    """The name of something within a folder or a container, on disk or in a store."""
+    return posixpath.join(name, *parts) if "://" in name else str(Path(name, *parts))
+
+
+def beside(name: str, relative: str) -> str:
+    return inside(posixpath.dirname(name) if "://" in name else str(Path(name).parent), relative)
+
+
+def reason_of(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__
+
+
 def unreadable(name: str, error: Exception) -> InputError:
     reason = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
     return InputError(f"{name}: cannot be read ({reason}). Check the path and your access to it.")
@@ -149,9 +165,13 @@ def _stream(chunks: Iterator[bytes]) -> io.BufferedReader:
 
 
 class Content:
-    """A file's bytes, decompressed and in UTF-8. Where compressed data is damaged, they end."""
+    """A file's bytes, decompressed and in UTF-8. Where compressed data is damaged, they end.
 
-    def __init__(self, stored: BinaryIO) -> None:
+    `count` is told the size of each decompressed chunk, and may raise to stop the reading.
+    """
+
+    def __init__(self, stored: BinaryIO, count: Callable[[int], None] | None = None) -> None:
+        self._stored, self._count = stored, count
         self.is_cut = False
         self.stream = as_stored = _stream(iter(partial(stored.read, HEAD), b""))
         plain: Any = xopen(as_stored, "rb", threads=0)
@@ -166,14 +186,24 @@ class Content:
             self.stream = _stream(iter(lambda: text.read(HEAD).encode(), b""))
         self.is_as_stored = self.stream is as_stored
 
+    def seekable_if_possible(self) -> BinaryIO:
+        """The content from its start. Call it in place of reading `stream`."""
+        if self.is_as_stored and self._stored.seekable():
+            self._stored.seek(0)
+            return self._stored
+        return self.stream
+
     def _up_to_damage(self, plain: Any) -> Iterator[bytes]:
         try:
-            yield from iter(partial(plain.read1, HEAD), b"")
+            while chunk := plain.read1(HEAD):
+                if self._count:
+                    self._count(len(chunk))
+                yield chunk
         except Exception as error:
             if not _DAMAGE.match(repr(error)):
                 raise
             self.is_cut = True
-            yield "\ufffd".encode()  # Or half a number would pass for a whole one.
+            yield CUT_MARK
 
 
 @contextmanager
@@ -190,6 +220,6 @@ def open_file(file: File) -> Iterator[Any]:
 
 
 @contextmanager
-def open_content(file: File) -> Iterator[Content]:
+def open_content(file: File, count: Callable[[int], None] | None = None) -> Iterator[Content]:
     with open_file(file) as stored:
-        yield Content(stored)
+        yield Content(stored, count)

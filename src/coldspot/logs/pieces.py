@@ -5,13 +5,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO, NamedTuple
 
-from coldspot.logs.files import Content, File, open_content, open_file, unreadable
+from coldspot.logs.containers import Unpacker, unpacker_for
+from coldspot.logs.containers.folder import MAX_DEPTH, Folder, Room
+from coldspot.logs.files import Content, File, open_content, open_file, reason_of, unreadable
 from coldspot.logs.formats import FORMATS
 from coldspot.logs.found import Found
 from coldspot.logs.reader import Format, Source, fields_of
 from coldspot.logs.records import MAX_RECORD, NOISE, Records, mend
+from coldspot.logs.refusals import refusal
 from coldspot.model.calls import InputError
 
 PIECE_BYTES = 32 * 2**20
@@ -32,6 +36,9 @@ class Piece(NamedTuple):
 
 
 class Reading(NamedTuple):
+    """What came of a piece, or of one file inside it."""
+
+    file: str
     format: Format | None
     found: Found
     lines: int = 0
@@ -51,7 +58,8 @@ def split(file: File) -> list[Piece]:
 def _splittable_format(file: File) -> Format | None:
     # Whatever goes wrong here goes wrong again, and is reported, when the file is read whole.
     with suppress(Exception), open_content(file) as content:
-        if content.is_as_stored and _has_lines(file):
+        is_plain = content.is_as_stored and not unpacker_for(content.stream.peek())
+        if is_plain and _has_lines(file):
             format, _ = _recognise(iter(Records(content.stream)))
             return format if format and format.splittable else None
     return None
@@ -64,21 +72,25 @@ def _has_lines(file: File) -> bool:
     return any(line.startswith(b"{") and line.endswith((b"}", b"}\r")) for line in lines)
 
 
-def read_pieces(pieces: list[Piece]) -> list[Reading]:
+def read_pieces(pieces: list[Piece]) -> list[list[Reading]]:
     return [_read_piece(piece) for piece in pieces]
 
 
-def _read_piece(piece: Piece) -> Reading:
+def _read_piece(piece: Piece) -> list[Reading]:
     file = piece.file
     try:
-        return _read_range(piece, piece.format) if piece.format else _read_file(file)
+        return [_read_range(piece, piece.format)] if piece.format else _read_file(file, Room())
     except Exception as error:  # Each store has errors of its own.
         # A store's listing shows only what exists, so a failure there would be a smaller total.
         if file.named or piece.format or "://" in file.location or type(error) is FileNotFoundError:
             raise unreadable(file.name, error) from None
-        found = Found()
-        found.notes.warn(file.name, f"not read: {getattr(error, 'strerror', None) or error}")
-        return Reading(None, found)
+        return [_not_read(file, reason_of(error))]
+
+
+def _not_read(file: File, reason: str) -> Reading:
+    found = Found()
+    found.notes.warn(file.name, f"not read: {reason}")
+    return Reading(file.name, None, found)
 
 
 def _read_range(piece: Piece, format: Format) -> Reading:
@@ -87,7 +99,8 @@ def _read_range(piece: Piece, format: Format) -> Reading:
         end = _next_record(stored, piece.start + piece.size)
         stored.seek(start)
         records = Records(io.BufferedReader(_Range(stored, end - start), _BUFFER))
-        return Reading(format, _read_records(format, piece.file, iter(records)), records.line - 1)
+        found = _read_records(format, piece.file, iter(records))
+        return Reading(piece.file.name, format, found, records.line - 1)
 
 
 class _Range(io.RawIOBase):
@@ -114,30 +127,65 @@ def _next_record(stored: BinaryIO, offset: int) -> int:
     return stored.tell()
 
 
-def _read_file(file: File) -> Reading:
-    with open_content(file) as content:
-        stream = content.stream
-        head = stream.peek()
-        claimed = (each for each in FORMATS if each.claims and each.claims(file.name, head))
-        sniffed = (each for each in FORMATS if each.sniff and each.sniff(head))
-        format = next(chain(claimed, sniffed), None)
-        if format and format.load:
-            found: Found = _load(format, file, content)
+def _read_file(file: File, room: Room, depth: int = 0) -> list[Reading]:
+    """`depth` counts the containers around the file, which share the `room`."""
+    with open_content(file, room.take if depth else None) as content:
+        head = content.stream.peek()
+        claimed = next((f for f in FORMATS if f.claims and f.claims(file.name, head)), None)
+        if claimed or not (unpack := unpacker_for(head)):
+            readings = [_read_log(file, content, claimed)]
+        elif depth < MAX_DEPTH:
+            readings = _read_container(file, content, unpack, room, depth)
         else:
-            records = iter(Records(stream))
-            format, seen = (format, []) if format else _recognise(records)
-            if format:
-                found = _read_records(format, file, chain(seen, records))
-            else:
-                found = _unrecognised(file, seen)
+            readings = [_not_read(file, f"it lies {MAX_DEPTH} archives deep; unpack the outer one")]
     if content.is_cut:
-        found.notes.warn(file.name, "the compressed data is cut off or damaged; read up to there")
-    return Reading(format, found)
+        cut = "the compressed data is cut off or damaged; read up to there"
+        readings[0].found.notes.warn(file.name, cut)
+    return readings
+
+
+def _read_container(
+    file: File, content: Content, unpack: Unpacker, room: Room, depth: int
+) -> list[Reading]:
+    own = Found()
+    readings = [Reading(file.name, None, own)]
+    with TemporaryDirectory(prefix="coldspot-") as root:
+        folder, fault = Folder(file, Path(root), room, own.notes), ""
+        try:
+            unpack(content.seekable_if_possible(), folder)
+        except InputError as error:
+            fault = str(error)
+        except Exception as error:  # Each library has errors of its own.
+            if "://" in file.location and isinstance(error, OSError):
+                raise
+            fault = f"it is cut off or damaged ({reason_of(error)})"
+        members = folder.files()
+        if fault or not members:
+            extent = "read only in part" if members else "not read"
+            own.notes.warn(file.name, f"{extent}: {fault or 'it holds no file or table'}")
+        for member in members:
+            try:
+                readings += _read_file(member, room, depth + 1)
+            except (InputError, OSError) as error:
+                readings.append(_not_read(member, reason_of(error)))
+    return readings
+
+
+def _read_log(file: File, content: Content, format: Format | None) -> Reading:
+    head = content.stream.peek()
+    format = format or next((each for each in FORMATS if each.sniff and each.sniff(head)), None)
+    if format and format.load:
+        return Reading(file.name, format, _load(format, file, content))
+    records = iter(Records(content.stream))
+    format, seen = (format, []) if format else _recognise(records)
+    if format:
+        return Reading(file.name, format, _read_records(format, file, chain(seen, records)))
+    return Reading(file.name, None, _unrecognised(file, head, seen))
 
 
 def _load(format: Format, file: File, content: Content) -> Source:
     is_on_disk = content.is_as_stored and file.size is not None and "://" not in file.location
-    source = Source(file.name, format, Path(file.location) if is_on_disk else None)
+    source = Source(file.name, format, Path(file.location) if is_on_disk else None, file.location)
     assert format.load
     try:
         format.load(content.stream, source)
@@ -173,7 +221,7 @@ def _format_of(record: bytes) -> Format | None:
 
 
 def _read_records(format: Format, file: File, records: Iterator[Record]) -> Source:
-    source = Source(file.name, format)
+    source = Source(file.name, format, location=file.location)
     assert format.read
     notes, read, attempt = source.notes, format.read, source.attempt
     skipped = in_a_row = 0
@@ -194,13 +242,14 @@ def _read_records(format: Format, file: File, records: Iterator[Record]) -> Sour
     return source
 
 
-def _unrecognised(file: File, seen: list[Record]) -> Found:
+def _unrecognised(file: File, head: bytes, seen: list[Record]) -> Found:
     found = Found()
     faults = [(line, why) for line, why in seen if isinstance(why, str) and why != NOISE]
     if not seen:
         found.notes.warn(file.name, "not read: the file is empty")
-    elif faults and len(seen) == len(faults):
+    elif faults and len(seen) == len(faults) and not head.lstrip().startswith(b"{'"):
         found.notes.skip(file.name, *faults[0])
     else:
-        found.notes.warn(file.name, "not read: not a known log format")
+        records = [record for _, record in seen if isinstance(record, bytes)]
+        found.notes.warn(file.name, f"not read: {refusal(head, records)}")
     return found

@@ -66,11 +66,15 @@ class Format(Struct, frozen=True, kw_only=True):
 class Source(Found):
     """One file while it is read."""
 
-    def __init__(self, file: str, format: Format, path: Path | None = None) -> None:
+    def __init__(
+        self, file: str, format: Format, path: Path | None = None, location: str = ""
+    ) -> None:
         super().__init__()
         self.file = file
         self.path = path
         """For `load`: the file on this machine's disk, if it is stored just as it is read."""
+        self.location = location
+        """Its path or URL, for finding the files beside it. In an archive, `file` is no path."""
         self.line = 1
         """Where the record being read starts."""
         self.state: Any = format.state() if format.state else None

@@ -12,7 +12,7 @@ from msgspec import Raw, Struct
 from coldspot.apis import exchange_call, is_generation, read_usage
 from coldspot.apis.bodies import ABSENT, Json, dig
 from coldspot.apis.streams import read_response
-from coldspot.logs.files import File, open_content
+from coldspot.logs.files import File, beside, open_content
 from coldspot.logs.found import Found
 from coldspot.logs.reader import Fields, Format, Source, shared_labels, text_at
 from coldspot.logs.records import MAX_RECORD, TOO_LARGE
@@ -122,10 +122,10 @@ def _stored(s3_path: str | None, source: Source) -> bytes | None:
     name = posixpath.basename(s3_path)
     for relative in (f"data/{name}", name, f"data/{name.removesuffix('.gz')}"):
         with suppress(OSError):
-            if location := _beside(source.file, relative):
+            if location := _beside(source.location, relative):
                 with open_content(File(location, location, None, named=False)) as content:
                     body = content.stream.read(MAX_RECORD + 1)
-                source.facts.append(location)
+                source.facts.append(beside(source.file, relative))
                 if len(body) > MAX_RECORD:
                     raise InputError(TOO_LARGE)
                 return body
@@ -135,7 +135,7 @@ def _stored(s3_path: str | None, source: Source) -> bytes | None:
 
 def _beside(log: str, relative: str) -> str | None:
     if "://" in log:
-        return None if relative.endswith("..") else posixpath.join(posixpath.dirname(log), relative)
+        return None if relative.endswith("..") else beside(log, relative)
     folder = Path(log).parent
     path = folder / relative
     return str(path) if path.is_file() and path.resolve().is_relative_to(folder.resolve()) else None

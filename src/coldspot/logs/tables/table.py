@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import pairwise
 from typing import BinaryIO
 
 import msgspec
@@ -22,6 +23,7 @@ MAX_EMPTY_ROWS = 2**20
 HeaderTest = Callable[[set[str]], bool]
 RowReader = Callable[[list[str], Source], None]
 
+_SEPARATORS = ",;\t|"
 _BLANKS = {"", "-", "null", "none", "nan", "na", "n/a", "#n/a", r"\n"}
 _TOTALS = {"Total", "TOTAL", "total", "Totals", "Grand Total", "Grand total", "Sum", "Summe"}
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:([,.'’\s])\d{2,3})?(?:([,.'’\s])\d{3})+(?:[.,]0{1,2})?")
@@ -46,8 +48,17 @@ def has_header(is_header: HeaderTest, head: bytes) -> bool:
     return any(_header(line, is_header) for line in lines[: MAX_TITLE_ROWS + 1])
 
 
+def possible_headers(head: bytes) -> Iterator[list[str]]:
+    """The first rows that have as many cells as the row below them, and more than one."""
+    lines = [*filter(None, head[: 2**14].decode("utf-8-sig", "replace").splitlines())]
+    for separator in _SEPARATORS:
+        with suppress(csv.Error):
+            rows = csv.reader(lines[: MAX_TITLE_ROWS + 2], delimiter=separator)
+            yield from (row for row, below in pairwise(rows) if len(row) == len(below) > 1)
+
+
 def _header(line: str, is_header: HeaderTest) -> tuple[str, list[str]] | None:
-    for separator in ",;\t|":
+    for separator in _SEPARATORS:
         if separator in line and '":' not in line:
             with suppress(csv.Error):
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))

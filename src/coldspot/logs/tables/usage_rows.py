@@ -53,6 +53,7 @@ COLUMNS = {
     "service_tier": "",
 }
 """The other columns, each with its other names, best first."""
+REQUIRED = ("model", "prompt_tokens", "completion_tokens")
 
 _TOKENS = re.compile(
     r"(?!.*(cost|usd|price|rat(e|io)|pct|percent|max|audio|image))(.*token.*|cache_(read|write|creation)s?)"
@@ -84,8 +85,9 @@ def _names(columns: Collection[str]) -> dict[str, str]:
     return names
 
 
-def _missing(names: dict[str, str]) -> list[str]:
-    return [name for name in ("model", "prompt_tokens", "completion_tokens") if name not in names]
+def missing_columns(columns: Collection[str]) -> list[str]:
+    names = _names(columns)
+    return [name for name in REQUIRED if name not in names]
 
 
 class _File:
@@ -100,7 +102,7 @@ class _File:
 
 def _reader(columns: Sequence[str], file: _File) -> RowReader:
     names = _names(columns)
-    if missing := _missing(names):
+    if missing := missing_columns(columns):
         raise InputError(f"there is no column {' or '.join(missing)}; add or rename it")
     if twice := [name for name in names.values() if columns.count(name) > 1]:
         raise InputError(f"the column {twice[0]} is there twice; remove one")
@@ -185,7 +187,7 @@ def load(stream: BinaryIO, source: Source) -> None:
 
 def recognise(record: Fields) -> bool:
     has_bodies = any(bytes(record.get(key, b""))[:1] == b"{" for key in ("request", "response"))
-    return not has_bodies and not _missing(_names([*map(column_name, record)]))
+    return not has_bodies and not missing_columns([*map(column_name, record)])
 
 
 def read(record: bytes, source: Source) -> None:

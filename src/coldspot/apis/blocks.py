@@ -19,7 +19,7 @@ _ROLES: dict[str, Role] = {
     "model": "assistant",
 }
 # Tools that reach a remote server carry its credentials, which the model never sees.
-_SECRET_KEYS = ("authorization", "headers", "server_url")
+SECRET_KEYS = ("authorization", "headers", "server_url")
 _URL_KEYS = ("url", "image_url", "file_url", "fileUri", "uri")
 # Its user, password, query and fragment can be secrets, so only the groups are kept.
 _URL = re.compile(r"([a-z][a-z\d+.-]{0,20}://)(?:[^/?#]*@)?([^?#;\s]*)", re.IGNORECASE)
@@ -71,7 +71,7 @@ def thinking(text: str | None, signature: Any) -> Block:
 
 
 def tool(spec: Json, *schema_keys: str) -> Block:
-    rest = envelope(spec, "name", "description", *schema_keys, *_SECRET_KEYS)
+    rest = envelope(spec, "name", "description", *schema_keys, *SECRET_KEYS)
     if rest.get("type") in ("function", "custom"):
         del rest["type"]
     schema = next((spec[key] for key in schema_keys if spec.get(key)), None)
@@ -145,7 +145,7 @@ def sorted_keys(old: Block) -> Block:
 def _without_payloads(value: Any) -> Any:
     """Long strings with no space in them are base64 or ciphertext: a digest will do."""
     if isinstance(value, dict):
-        return {k: _without_payloads(v) for k, v in value.items() if k not in _SECRET_KEYS}
+        return {k: _without_payloads(v) for k, v in value.items() if k not in SECRET_KEYS}
     if isinstance(value, list):
         return [_without_payloads(item) for item in value]
     if isinstance(value, str) and len(value) > 200 and value.isascii() and " " not in value:

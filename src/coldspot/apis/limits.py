@@ -41,10 +41,13 @@ _CONVERSE = (Where("converse"),)
 _GEMINI = (Where("gemini"),)
 _BEFORE_BREAKPOINTS = r"^(gpt-(3|4|5(\.[1-5])?(-|$))|o\d)"
 _CODEX = r"chatgpt|openai[-_.]codex"
+_TAKES_SYSTEM_MESSAGES = r"claude-(opus-(4-[89]|[5-9])|fable|mythos-[5-9])"
 
 _ANTHROPIC_DOCS = "https://platform.claude.com/docs/en/build-with-claude/prompt-caching"
 _BEDROCK_DOCS = "https://docs.aws.amazon.com/bedrock/latest/userguide/prompt-caching.html"
 _OPENAI_DOCS = "https://developers.openai.com/api/docs/guides/prompt-caching"
+_TOOL_DOCS = "Anthropic's guide to tool use"
+_PRECAUTION = "None: a precaution"
 
 MAX_MARKERS = 4
 
@@ -163,6 +166,62 @@ LIMITS = {
         "Bedrock can refuse a top-level cache_control. Mark the last block instead.",
         _ANTHROPIC_DOCS,
         avoided=(Where("messages", platform="^bedrock$"),),
+    ),
+    # The order of a conversation. These are no matter of the cache, until a rewrite breaks one.
+    "blank_text": Limit(
+        "A text block may not be only white space. Keep it with the text beside it.",
+        "anthropics/claude-code#59812",
+        avoided=_CLAUDE + _CONVERSE,
+    ),
+    "call_without_result": Limit(
+        "The results of all tool calls must come straight after them. Put text behind the results.",
+        "router-for-me/CLIProxyAPI#4572",
+        avoided=_ANYWHERE,
+    ),
+    "result_without_call": Limit(
+        "A tool's result must follow the turn that called it, and have that call's id.",
+        _TOOL_DOCS,
+        avoided=_ANYWHERE,
+    ),
+    "text_while_server_tool_runs": Limit(
+        "No text may be added while a server tool has yet to give its result.",
+        _TOOL_DOCS,
+        avoided=_CLAUDE,
+    ),
+    "text_after_result": Limit(
+        "Mistral may refuse a user's message straight after a tool's result.",
+        _PRECAUTION,
+        avoided=(Where("chat", "stral"), Where("chat", platform="^mistral$")),
+    ),
+    "empty_message": Limit("A message may not be empty.", _PRECAUTION, avoided=_ANYWHERE),
+    "tool_repeats": Limit("Two tools may not have one name.", _PRECAUTION, avoided=_ANYWHERE),
+    "no_user_turn": Limit("A request needs a user's turn.", _PRECAUTION, avoided=_ANYWHERE),
+    "assistant_first": Limit(
+        "The conversation may have to start with a user's turn.",
+        _PRECAUTION,
+        avoided=_CLAUDE + _CONVERSE + _GEMINI,
+    ),
+    "roles_repeat": Limit(
+        "Converse may refuse two messages in a row that have one role.",
+        _PRECAUTION,
+        avoided=_CONVERSE,
+    ),
+    "late_system_message": Limit(
+        "A system message after the first turn is refused here, or is lifted into the system "
+        "prompt, where it breaks the cache. Send the text in the user's turn.",
+        f"{_ANTHROPIC_DOCS}, BerriAI/litellm#33807, BerriAI/litellm#36559",
+        avoided=(
+            Where("messages", model=f"^(?!{_TAKES_SYSTEM_MESSAGES})"),
+            Where("messages", platform="^(litellm|openrouter|gateway)$"),
+            Where("chat|responses", model=r"^(?!gpt-(?!oss)|o\d)"),
+            *_CONVERSE,
+            *_GEMINI,
+        ),
+    ),
+    "misplaced_system_message": Limit(
+        "A system message must follow a user's turn, and be last or precede the assistant's.",
+        f"{_ANTHROPIC_DOCS}, BerriAI/litellm#33807",
+        avoided=(Where("messages"), *_CONVERSE, *_GEMINI),
     ),
 }
 

@@ -78,6 +78,15 @@ def read_prompt(api: str, request: Request, headers: dict[str, Any], reply: str 
     )
 
 
+def setting_fields(api: str) -> dict[str, str]:
+    """For each path in a body, the name of the setting that it holds."""
+    return _APIS[api][1]
+
+
+def is_default(name: str, value: str) -> bool:
+    return value in _DEFAULTS.get(name, ())
+
+
 def _lengthen(part: Part) -> Part:
     """OpenAI's top-level lifetime holds for those of its breakpoints that state none."""
     stated = {control.end for control in part.controls if control.ttl}
@@ -109,13 +118,11 @@ def _terms(api: str, raws: tuple[bytes, ...], headers: tuple[str, ...]) -> _Term
     options = {key: msgspec.json.decode(raw) for key, raw in fields if raw}
     options.update(zip(HEADER_SETTINGS, headers, strict=True))
     settings = {}
-    for path, name in (HEADER_SETTINGS | _APIS[api][1]).items():
+    for path, name in (HEADER_SETTINGS | setting_fields(api)).items():
         value = dig(options, *path.split("."))
         if value not in (None, "", [], {}):
             settings[name] = Setting(name, path, _setting_value(name, path, value))
-    stated = tuple(
-        each for each in settings.values() if each.value not in _DEFAULTS.get(each.name, ())
-    )
+    stated = tuple(each for each in settings.values() if not is_default(each.name, each.value))
 
     root, openai = options.get("cache_control"), options.get("prompt_cache_options")
     automatic = True if root else False if dig(openai, "mode") == "explicit" else None

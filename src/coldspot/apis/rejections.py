@@ -1,11 +1,13 @@
-"""Whether an API would reject a request for its markers, and where it takes one."""
+"""Whether an API would reject a request, as sent or as rewritten, and where it takes a marker."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from coldspot.apis.converse import point_fault
 from coldspot.apis.limits import LIMITS, MAX_MARKERS, in_force
 from coldspot.apis.parts import LONG_LIFETIMES
+from coldspot.apis.structure import structure_faults
 from coldspot.model.calls import Block, Call, Control, Prompt
 from coldspot.providers import Rules
 
@@ -22,11 +24,46 @@ class Rejection(NamedTuple):
 
 
 def rejections(call: Call, rules: Rules) -> list[Rejection]:
-    """The confirmed rules that a request breaks. One that was billed was accepted: it has none."""
-    if not call.prompt or not call.prompt.faithful or (call.usage and call.usage.input):
+    """The confirmed rules that a request breaks. One that was accepted has none."""
+    if not call.prompt or not call.prompt.faithful or call.accepted:
         return []
     names = in_force(call.route.api, call.route.provider, rules).as_sent
     return marker_faults(call.prompt, names) if names else []
+
+
+def new_rejections(call: Call, before: Prompt, after: Prompt, rules: Rules) -> list[Rejection]:
+    """What stops a rewritten request: each rule, confirmed or not, that it breaks more often
+    than the original did, and what was wrong with the original and still is.
+    """
+    names = in_force(call.route.api, call.route.provider, rules)
+    found = _all_faults(after, names.rewritten)
+    if not found:
+        return []
+    forgiven = Counter(each.rule for each in _all_faults(before, names.rewritten))
+    counts = Counter(each.rule for each in found)
+    still_wrong = frozenset() if call.accepted else names.as_sent
+    return [f for f in found if counts[f.rule] > forgiven[f.rule] or f.rule in still_wrong]
+
+
+def _all_faults(prompt: Prompt, names: frozenset[str]) -> list[Rejection]:
+    faults = [(rule, at) for rule, at in structure_faults(prompt) if rule in names]
+    misordered = [Rejection.of(rule, prompt.path(at)) for rule, at in faults]
+    return marker_faults(prompt, names) + misordered
+
+
+def takes_system_message(api: str, rules: Rules) -> bool:
+    """Whether a system message may follow the last turn, and stays there."""
+    return "late_system_message" not in in_force(api, "", rules).rewritten
+
+
+def edits_bound_prefix(before: Sequence[Block], after: Sequence[Block], rules: Rules) -> bool:
+    """Whether a rewrite changes what precedes a signed thought, on a model that checks.
+
+    The API then accepts it only if the conversation was rewritten alike from its first call.
+    """
+    signed = [at for at, block in enumerate(after) if block.kind == "thinking" and block.tag]
+    end = signed[-1] if signed and rules.binds_thinking else 0
+    return list(before[:end]) != list(after[:end])
 
 
 def marker_faults(prompt: Prompt, names: frozenset[str]) -> list[Rejection]:
@@ -92,7 +129,7 @@ def _last_block_is_long(prompt: Prompt) -> bool | None:
 
 def marker_field(api: str, rules: Rules) -> str:
     """The key that spells a marker for this model on this API. Empty if it takes none."""
-    if rules.cache != "markers" or (api == "chat" and rules.provider == "anthropic"):
+    if rules.cache != "markers":
         return ""
     if api == "converse":
         field = "cachePoint"

@@ -152,13 +152,20 @@ class Move(Struct, frozen=True, gc=False):
     stop: int
     role: Literal["user", "system"] = "user"
 
+    def cut(self, whole: Block) -> tuple[Block | None, Block]:
+        """What is left of the block, and the block that is moved."""
+        moved = block("text", self.role, whole.text[self.start : self.stop])
+        text = whole.text[: self.start] + whole.text[self.stop :]
+        rest = block(whole.kind, whole.role, text, whole.tag, whole.size - moved.size)
+        return rest if text else None, moved
+
     def apply(self, outline: Outline) -> None:
-        whole = outline.blocks[self.at]
-        if rest := whole.text[: self.start] + whole.text[self.stop :]:
-            outline.blocks[self.at] = block("text", whole.role, rest)
+        rest, moved = self.cut(outline.blocks[self.at])
+        if rest:
+            outline.blocks[self.at] = rest
         else:
             Remove(self.at).apply(outline)
-        outline.blocks.append(block("text", self.role, whole.text[self.start : self.stop]))
+        outline.blocks.append(moved)
 
 
 class Delay(Struct, frozen=True, gc=False):

@@ -111,6 +111,70 @@ def opencode(turn, **fields):
     return message | {"time": {"created": turn.time * 1000}, "tokens": tokens} | fields
 
 
+def opencode_2(turn, **fields):
+    message = {"id": turn.id, "type": "assistant", "model": {"id": CLAUDE}}
+    message["time"] = {"created": turn.time * 1000, "completed": turn.time * 1000 + 900}
+    tokens = opencode(turn)["tokens"] | {"output": turn.output - 50, "reasoning": 50}
+    return {"info": {"id": "s"}, "messages": [message | {"tokens": tokens} | fields]}
+
+
+def claude_stream(turn):
+    message = response(turn) | {"stop_reason": "end_turn"}
+    return {"type": "assistant", "session_id": "s", "timestamp": iso(turn.time), "message": message}
+
+
+def claude_event(turn, name="api_request", **more):
+    attributes = {"event.timestamp": iso(turn.time), "session.id": "s", "model": CLAUDE}
+    attributes |= {"input_tokens": turn.uncached, "cache_read_tokens": turn.read}
+    attributes |= {"output_tokens": turn.output} | more
+    pairs = [
+        {"key": key, "value": {"intValue" if isinstance(value, int) else "stringValue": value}}
+        for key, value in attributes.items()
+    ]
+    record = {"body": {"stringValue": f"claude_code.{name}"}, "attributes": pairs}
+    return {"resourceLogs": [{"scopeLogs": [{"logRecords": [record]}]}]}
+
+
+def cline(turn, **counts):
+    counts = {"tokensIn": turn.uncached, "cacheReads": turn.read, "tokensOut": turn.output} | counts
+    message = {"ts": turn.time * 1000, "type": "say", "say": "api_req_started"}
+    return message | {"text": json.dumps(counts), "modelInfo": {"modelId": CLAUDE}}
+
+
+def cline_cli(turn):
+    counts = {"inputTokens": turn.input, "cacheReadTokens": turn.read, "outputTokens": turn.output}
+    message = {"role": "assistant", "ts": turn.time * 1000, "modelInfo": {"id": CLAUDE}}
+    return {"sessionId": "s", "messages": [message | {"metrics": counts}]}
+
+
+def mini_swe_agent(turn):
+    usage = {"prompt_tokens": turn.input, "completion_tokens": turn.output}
+    usage["prompt_tokens_details"] = {"cached_tokens": turn.read}
+    extra = {"response": {"id": turn.id, "model": GPT, "created": turn.time, "usage": usage}}
+    run = {"trajectory_format": "mini-swe-agent-1", "info": {"model_stats": {"api_calls": 1}}}
+    return run | {"messages": [{"role": "assistant", "extra": extra}]}
+
+
+def atif(turn):
+    counts = {"prompt_tokens": turn.input, "cached_tokens": turn.read}
+    step = {"source": "agent", "timestamp": iso(turn.time)}
+    step["metrics"] = counts | {"completion_tokens": turn.output}
+    agent = {"name": "claude-code", "model_name": CLAUDE}
+    return {"schema_version": "ATIF-v1.7", "session_id": "s", "agent": agent, "steps": [step]}
+
+
+def inspect_event(turn, **fields):
+    usage = {"input_tokens": turn.uncached, "input_tokens_cache_read": turn.read}
+    usage |= {"output_tokens": turn.output, "total_tokens": turn.input + turn.output}
+    event = {"event": "model", "timestamp": iso(turn.time), "model": f"anthropic/{CLAUDE}"}
+    return event | {"output": {"usage": usage}} | fields
+
+
+def inspect_ai(turn):
+    sample = {"id": 1, "events": [inspect_event(turn, call={"request": request(turn)})]}
+    return {"eval": {"task": "quiz", "model": f"anthropic/{CLAUDE}"}, "samples": [sample]}
+
+
 def otlp(turn):
     span = spans.chat(turn.input, turn.output, turn.read, at=turn.time - spans.START)
     return spans.batch(span)
@@ -217,6 +281,8 @@ JSON = {
     record.__name__: [*HEADERS.get(record, ()), *map(record, TURNS)]
     for record in (
         *(claude_code, codex, pi, gemini_cli, opencode),
+        *(opencode_2, claude_stream, claude_event, cline, cline_cli),
+        *(mini_swe_agent, atif, inspect_ai),
         *(otlp, plain_span, langfuse, langsmith),
         *(exchange, litellm, openhands, bedrock, batch, har, claude_trace, cassette),
         *(usage_row, anthropic_usage, openai_usage),
@@ -249,6 +315,13 @@ CSV = {
         "start_time_iso model num_model_requests input_tokens input_cached_tokens output_tokens",
         lambda t: [iso(t.time), GPT, 7, t.input, t.read, t.output],
     ),
+    "cursor": [
+        [
+            *("Date", "Model", "Input (w/ Cache Write)", "Input (w/o Cache Write)"),
+            *("Cache Read", "Output Tokens"),
+        ],
+        *([iso(t.time), CLAUDE, 0, t.uncached, t.read, t.output] for t in TURNS),
+    ],
     "litellm": _flat(litellm),
     "langfuse": [
         ["id", "trace_id", "type", "provided_model_name", "start_time", "usage_details"],

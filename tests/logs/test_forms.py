@@ -34,7 +34,8 @@ def test_every_format_has_a_sample():
                 return format.name
         return None
 
-    assert set(map(format_of, TEXTS.values())) == {format.name for format in FORMATS}
+    of_several_files = {"Claude Code's raw bodies"}  # Their forms are in test_claude_bodies.py.
+    assert set(map(format_of, TEXTS.values())) | of_several_files == {each.name for each in FORMATS}
 
 
 ENCODINGS = {

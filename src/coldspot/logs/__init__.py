@@ -12,6 +12,7 @@ from coldspot.logs.copies import merge_copies
 from coldspot.logs.files import Paths, find_files
 from coldspot.logs.found import Found, Notes
 from coldspot.logs.pieces import PIECE_BYTES, Piece, Reading, read_pieces, split
+from coldspot.logs.retold import merge_retold
 from coldspot.model.calls import Call, InputError
 
 Progress = Callable[[int, int], object]
@@ -38,12 +39,15 @@ def read(
     pieces = [piece for file in find_files(paths, notes) for piece in split(file)]
     unfinished: dict[Callable[[Found], list[Call]] | None, Found] = defaultdict(Found)
     lines_before, recognised, is_known = 0, Notes(), False
+    hearsay: dict[str, int] = {}
     for piece, (file, format, found, lines) in _readings(pieces, executor, progress):
         lines_before = lines_before if piece.start else 0
         notes.extend(found.notes, lines_before)
         unfinished[format.finish if format else None].extend(found, lines_before)
         lines_before += lines
         is_known |= format is not None
+        if format and format.hearsay:
+            hearsay[file] = format.hearsay
         if format and not found.calls and not found.notes.skipped:
             recognised.warn(file, f"no billed call in this log ({format.name})")
 
@@ -57,6 +61,7 @@ def read(
         if is_known:
             advice = "Mend what is named above, or give a log that holds calls to a model."
         raise InputError("\n".join(["No call could be read.", *notes.lines(), advice]))
+    calls = merge_retold(calls, hearsay, notes)
     calls = merge_copies(calls, notes, each_cassette=each_cassette)
     follow_chains(calls)
     return Log(calls, notes.skipped, [*notes.lines(), *recount(calls)])

@@ -1,19 +1,49 @@
 """The known log formats. A file has the first one that recognises it, so the particular lead."""
 
-from coldspot.logs.agents import claude_code, codex, gemini_cli, opencode, pi
-from coldspot.logs.captures import batches, cassettes, claude_trace, exchange, har, openhands
+from coldspot.logs.agents import (
+    atif,
+    claude_code,
+    claude_stream,
+    cline,
+    cline_cli,
+    codex,
+    gemini_cli,
+    mini_swe_agent,
+    opencode,
+    opencode_store,
+    pi,
+)
+from coldspot.logs.captures import (
+    batches,
+    cassettes,
+    claude_bodies,
+    claude_trace,
+    exchange,
+    har,
+    openhands,
+)
 from coldspot.logs.gateways import bedrock, litellm
 from coldspot.logs.reader import Format
-from coldspot.logs.tables import usage_rows, usage_totals
-from coldspot.logs.traces import langfuse, langsmith, otel, otlp
+from coldspot.logs.tables import cursor, usage_rows, usage_totals
+from coldspot.logs.traces import inspect_ai, langfuse, langsmith, otel, otlp
 
 FORMATS: tuple[Format, ...] = (
     # Coding agents
     claude_code.FORMAT,
+    claude_stream.FORMAT,
     codex.FORMAT,
     pi.FORMAT,
     gemini_cli.FORMAT,
     opencode.FORMAT,
+    opencode_store.FORMAT,
+    cline.FORMAT,
+    cline.BESIDE,
+    cline_cli.FORMAT,
+    # Trajectories and evaluations
+    mini_swe_agent.FORMAT,
+    atif.FORMAT,
+    inspect_ai.JSON,
+    inspect_ai.ARCHIVE,
     # Traces
     otel.FORMAT,
     otlp.PROTOBUF,
@@ -26,10 +56,13 @@ FORMATS: tuple[Format, ...] = (
     batches.FORMAT,
     har.FORMAT,
     claude_trace.FORMAT,
+    claude_bodies.BODIES,
+    claude_bodies.INDEX,
     cassettes.FORMAT,
     # Usage exports
     usage_totals.JSON,
     usage_totals.CSV,
+    cursor.FORMAT,
     usage_rows.FORMAT,
     # The exchange log, which takes any bare request or response
     exchange.FORMAT,

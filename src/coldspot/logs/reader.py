@@ -56,6 +56,8 @@ class Format(Struct, frozen=True, kw_only=True):
     """Runs after a file's last record."""
     finish: Callable[[Found], list[Call]] | None = None
     """Merges and links the calls of all files. Formats that share it are finished together."""
+    hearsay: int = 0
+    """Above 0, it retells what an agent's own log may hold too. The lower one's call stays."""
     splittable: bool = False
     """Records stand alone, so ranges of a large file's lines may be read as if they were files.
 

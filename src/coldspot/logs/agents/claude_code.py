@@ -19,7 +19,7 @@ from coldspot.logs.reader import Fields, Format, Source, shared_labels, text_at
 from coldspot.logs.times import epoch
 from coldspot.model.calls import Call, InputError, Route, Usage
 
-_BOUNDARIES = ("compact_boundary", "microcompact_boundary")
+BOUNDARIES = ("compact_boundary", "microcompact_boundary")
 _PLATFORMS = {"msg_bdrk_": "bedrock", "msg_vrtx_": "vertex"}
 _TOOL_SEARCH = re.compile(rb'"name": ?"ToolSearch"')
 
@@ -103,7 +103,7 @@ def read(raw: bytes, source: Source) -> None:
     call = None
     if line.type == "assistant":
         kind = "reply"
-    elif line.is_compact_summary or line.subtype in _BOUNDARIES:
+    elif line.is_compact_summary or line.subtype in BOUNDARIES:
         kind = "compaction"
     elif line.type == "user":
         # Quotes within text are escaped, so only a block's type can match.
@@ -119,8 +119,12 @@ def read(raw: bytes, source: Source) -> None:
         call = _call(line, source)
         effort = intern(line.effort) if isinstance(line.effort, str) else ""
     parent = line.parent_uuid or line.logical_parent_uuid
-    searches = kind == "reply" and b'"ToolSearch"' in raw and bool(_TOOL_SEARCH.search(raw))
+    searches = kind == "reply" and searches_tools(raw)
     source.state.entries.append(Entry(kind, time, call, effort, line.uuid, parent, searches))
+
+
+def searches_tools(reply: bytes) -> bool:
+    return b'"ToolSearch"' in reply and bool(_TOOL_SEARCH.search(reply))
 
 
 def _call(line: _Line, source: Source) -> Call | None:
@@ -148,7 +152,7 @@ def _call(line: _Line, source: Source) -> Call | None:
         return known
 
     session = intern(line.session_id or source.file)
-    route = _route(like.route, _PLATFORMS.get(key[0][:9], ""))
+    route = agent_route(like.route, key[0])
     call = Call(source.file, source.line, like.model, route, usage, id=key[0], clues=like.clues)
     call.session, call.response_id, call.request_id = session, message.id, line.request_id
     if line.agent_id:
@@ -197,6 +201,10 @@ def _like(model: str, tier: str | None, speed: str | None, geo: str | None) -> C
 def _labels(folder: str, branch: str | None, version: str | None, main: bool) -> Mapping[str, str]:
     agent = "main" if main else "subagent"
     return shared_labels({"project": folder, "branch": branch, "version": version, "agent": agent})
+
+
+def agent_route(route: Route, message_id: str) -> Route:
+    return _route(route, _PLATFORMS.get(message_id[:9], ""))
 
 
 @lru_cache(maxsize=256)

@@ -98,6 +98,11 @@ def project(folder: str | None) -> str:
     return re.split(r"[/\\]", (folder or "").rstrip("/\\"))[-1]
 
 
+def folder_of(file: str) -> str:
+    """A file's name up to its last separator, be it a path, a URL or a place in an archive."""
+    return file.removesuffix(project(file))
+
+
 def without_copies(found: Found) -> list[Call]:
     """Each call once, by the key in its extra. Resumes and branches copy history between files."""
     kept: dict[Hashable, Call] = {}

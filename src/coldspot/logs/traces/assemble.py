@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
+from coldspot.logs.agents.claude_threads import take_events, with_events
 from coldspot.logs.found import Found
 from coldspot.logs.reader import shared_labels
 from coldspot.logs.traces.duplicates import absorb, drop_totals, merge_layers, merge_responses
@@ -14,6 +15,7 @@ from coldspot.model.calls import Call, Usage
 
 
 def finish(found: Found) -> list[Call]:
+    events = take_events(found)
     for call, span in zip(found.calls, found.extras, strict=True):
         span.call = call
     _settle_counts(found.extras)
@@ -45,7 +47,7 @@ def finish(found: Found) -> list[Call]:
             f"{uncounted:,} traced model call(s) have no token counts and are left out. "
             "For streamed OpenAI calls, set stream_options.include_usage.",
         )
-    return calls
+    return with_events(calls, events)
 
 
 def _is_copy(call: Call, other: Call) -> bool:

@@ -10,6 +10,7 @@ from msgspec.json import Decoder
 
 from coldspot.logs.reader import Fields, Format, Source, at, elements_of, fields_of, object_of
 from coldspot.logs.times import epoch
+from coldspot.logs.traces import claude_events
 from coldspot.logs.traces.assemble import finish
 from coldspot.logs.traces.attributes import Attributes, origin, read_span
 from coldspot.logs.traces.messages import fold_events
@@ -71,6 +72,8 @@ def _sniff(head: bytes) -> bool:
 
 
 def _recognise(fields: Fields) -> bool:
+    if claude_events.recognise(fields):
+        return True
     is_exchange = "request" in fields or "response" in fields
     return not is_exchange and (_holds_spans(fields) or any(_wrapped(fields, 1)))
 
@@ -84,11 +87,13 @@ def _read(record: bytes | Raw, source: Source) -> None:
     elif document.spans is not None:
         jaeger = document.processes and partial(_read_jaeger, document.processes)
         source.each(partial(named, jaeger or _read_plain), document.spans)
+    elif "resourceLogs" in fields:
+        claude_events.read(fields["resourceLogs"], source)
     elif "resource_spans" in fields:
         source.attempt(_read, _SNAKE_KEY.sub(_camel, record))
     elif inner := list(_wrapped(fields)):
         source.each(_read, inner)
-    elif not fields.keys() & {"resourceSpans", "resourceMetrics", "resourceLogs", "data"}:
+    elif not fields.keys() & {"resourceSpans", "resourceMetrics", "data"}:
         raise InputError("not a span, nor a batch of spans")
 
 

@@ -11,10 +11,10 @@ from msgspec import Raw
 
 from coldspot.apis import billing, is_generation
 from coldspot.apis.bodies import as_bytes, decode, dig
+from coldspot.apis.credentials import safe_fields, safe_settings, safe_url
 from coldspot.apis.exchange import scope_of
 from coldspot.apis.prompts import HEADER_SETTINGS
 from coldspot.apis.streams import read_response
-from coldspot.capture.credentials import safe_fields, safe_settings, safe_url
 from coldspot.capture.redact import Redactor
 from coldspot.model.calls import InputError
 

@@ -7,12 +7,12 @@ from msgspec import Raw
 
 from coldspot.apis.blocks import role_of
 from coldspot.apis.rewriting.document import SIGNATURES, Document, Slot
-from coldspot.apis.rewriting.memory import Source, refuse_credentials
+from coldspot.apis.rewriting.memory import Held, refuse_credentials
 from coldspot.apis.rewriting.shapes import Unwritable
 from coldspot.apis.tree import Node
 from coldspot.model.calls import Block, Blocks, Role
 
-Find = Callable[[Block], Source | None]
+Find = Callable[[Block], Held | None]
 
 _DECLARATIONS = ("functionDeclarations", "function_declarations")
 _LONE_FIELDS = ("reasoning_content", "reasoning", "function_call")
@@ -104,7 +104,7 @@ def _is_in_head(document: Document, at: int) -> bool:
     return bool(document.shape.system) and not document.message_of(document.node(at - 1))
 
 
-def _source(block: Block, find: Find) -> Source:
+def _source(block: Block, find: Find) -> Held:
     source = find(block)
     if source is None:
         what = block.kind.replace("_", " ")

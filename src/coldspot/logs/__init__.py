@@ -13,6 +13,7 @@ from coldspot.logs.files import Paths, find_files
 from coldspot.logs.found import Found, Notes
 from coldspot.logs.pieces import PIECE_BYTES, Piece, Reading, read_pieces, split
 from coldspot.logs.retold import merge_retold
+from coldspot.logs.sent import Bodies
 from coldspot.model.calls import Call, InputError
 
 Progress = Callable[[int, int], object]
@@ -30,19 +31,25 @@ def read(
     executor: Executor | None = None,
     progress: Progress | None = None,
     each_cassette: bool = False,
+    bodies: bool = False,
 ) -> Log:
     """Every call in these files, folders, globs and URLs, in the same order for any executor.
 
     With `each_cassette`, equal cassettes all count, so that one's exemption covers no other.
+    With `bodies`, a call keeps its `request` where the log holds that as it was sent.
     """
     notes = Notes()
-    pieces = [piece for file in find_files(paths, notes) for piece in split(file)]
+    files = [file._replace(bodies=bodies) for file in find_files(paths, notes)]
+    pieces = [piece for file in files for piece in split(file)]
+    kept = Bodies()
     unfinished: dict[Callable[[Found], list[Call]] | None, Found] = defaultdict(Found)
     lines_before, recognised, is_known = 0, Notes(), False
     hearsay: dict[str, int] = {}
     for piece, (file, format, found, lines) in _readings(pieces, executor, progress):
         lines_before = lines_before if piece.start else 0
         notes.extend(found.notes, lines_before)
+        if bodies:
+            kept.share(found.calls)
         unfinished[format.finish if format else None].extend(found, lines_before)
         lines_before += lines
         is_known |= format is not None

@@ -211,6 +211,7 @@ def absorb(call: Call, copy: Call) -> None:
     """Give a call the richer evidence of the two, and whatever its copy alone knows."""
     if _evidence(copy) > _evidence(call):
         call.file, call.line, call.prompt = copy.file, copy.line, copy.prompt
+        call.request = copy.request
         call.model = copy.model or call.model
         call.time, call.first_byte = copy.time or call.time, copy.first_byte
         call.route = _filled(copy.route, call.route)

@@ -39,6 +39,8 @@ class File(NamedTuple):
     """None for a pipe, which only this process can read, and only once."""
     named: bool
     """Asked for by name, not met in a folder."""
+    bodies: bool = False
+    """Its calls are to keep their requests as sent."""
 
 
 def find_files(paths: Paths, notes: Notes) -> list[File]:

@@ -165,7 +165,7 @@ def _read_container(
             own.notes.warn(file.name, f"{extent}: {fault or 'it holds no file or table'}")
         for member in members:
             try:
-                readings += _read_file(member, room, depth + 1)
+                readings += _read_file(member._replace(bodies=file.bodies), room, depth + 1)
             except (InputError, OSError) as error:
                 readings.append(_not_read(member, reason_of(error)))
     return readings
@@ -185,7 +185,8 @@ def _read_log(file: File, content: Content, format: Format | None) -> Reading:
 
 def _load(format: Format, file: File, content: Content) -> Source:
     is_on_disk = content.is_as_stored and file.size is not None and "://" not in file.location
-    source = Source(file.name, format, Path(file.location) if is_on_disk else None, file.location)
+    path = Path(file.location) if is_on_disk else None
+    source = Source(file.name, format, path, file.location, file.bodies)
     assert format.load
     try:
         format.load(content.stream, source)
@@ -221,7 +222,7 @@ def _format_of(record: bytes) -> Format | None:
 
 
 def _read_records(format: Format, file: File, records: Iterator[Record]) -> Source:
-    source = Source(file.name, format, location=file.location)
+    source = Source(file.name, format, location=file.location, bodies=file.bodies)
     assert format.read
     notes, read, attempt = source.notes, format.read, source.attempt
     skipped = in_a_row = 0

@@ -9,9 +9,11 @@ from typing import Any, BinaryIO, TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
+from coldspot.apis import Body
 from coldspot.logs.found import Found
 from coldspot.logs.pages import Page
 from coldspot.logs.records import BROKEN, TOO_DEEP, mend
+from coldspot.logs.sent import Bodies
 from coldspot.model.calls import Call, Clues, InputError, Route
 
 MAX_TOKENS = 10**9
@@ -69,7 +71,12 @@ class Source(Found):
     """One file while it is read."""
 
     def __init__(
-        self, file: str, format: Format, path: Path | None = None, location: str = ""
+        self,
+        file: str,
+        format: Format,
+        path: Path | None = None,
+        location: str = "",
+        bodies: bool = False,
     ) -> None:
         super().__init__()
         self.file = file
@@ -77,6 +84,8 @@ class Source(Found):
         """For `load`: the file on this machine's disk, if it is stored just as it is read."""
         self.location = location
         """Its path or URL, for finding the files beside it. In an archive, `file` is no path."""
+        self.bodies = Bodies() if bodies else None
+        """Set where calls are to keep their requests as sent."""
         self.line = 1
         """Where the record being read starts."""
         self.state: Any = format.state() if format.state else None
@@ -93,6 +102,13 @@ class Source(Found):
                 raise InputError("a token count is impossibly large")
         self.calls.append(call)
         self.extras.append(extra)
+
+    def keep(
+        self, call: Call, body: Body, url: str = "", headers: Mapping[str, Any] | None = None
+    ) -> None:
+        """Give a call its request as sent, if that was asked for. The body must be whole."""
+        if self.bodies and call.prompt and body:
+            call.request = self.bodies.sent(body, url, headers or {})
 
     def skip(self, reason: str) -> None:
         """Count the current record as lost. The reason must not quote it: logs hold secrets."""

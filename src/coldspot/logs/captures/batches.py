@@ -12,7 +12,7 @@ from coldspot.apis.bodies import ABSENT
 from coldspot.logs.captures.captured import rerouted
 from coldspot.logs.copies import key_of
 from coldspot.logs.found import Found
-from coldspot.logs.reader import Fields, Format, Source
+from coldspot.logs.reader import Fields, Format, Source, fields_of
 from coldspot.model.calls import Call
 
 
@@ -52,6 +52,8 @@ def read(record: bytes, source: Source) -> None:
     except NotACall:
         return
     call.route = rerouted(call.route, tier="batch")
+    if source.bodies:
+        source.keep(call, fields_of(record).get("body" if line.body else "params"), line.url)
     source.add(call, line.custom_id)
 
 
@@ -70,7 +72,7 @@ def finish(found: Found) -> list[Call]:
         if call.usage:
             if unique := next((k for k in keys if len(requests[k]) == len(results[k]) == 1), None):
                 [request] = requests[unique].values()
-                call.prompt = request.prompt
+                call.prompt, call.request = request.prompt, request.request
             elif requests[keys[0]]:
                 found.notes.warn(call.file, "its ids are reused; give each batch its own folder")
         if call.usage or not (results[keys[0]] or custom_id in failed):

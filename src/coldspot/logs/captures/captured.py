@@ -33,14 +33,14 @@ def captured_call(
     source: Source, url: str, request: Body, response: Body, headers: Mapping[str, Any]
 ) -> Call | None:
     """None for a failed call, and for traffic whose path only looks like a model's."""
-    response = inflate(response)
+    request, response = inflate(request), inflate(response)
     try:
         response = read_response(response)
     except InputError:
         response = None
     try:
         call = exchange_call(
-            inflate(request),
+            request,
             response,
             url=url,
             headers=headers,
@@ -52,6 +52,7 @@ def captured_call(
         if isinstance(error, NotACall) or not endpoint(url).api:
             return None
         raise
+    source.keep(call, request, url, headers)
     if not call.usage:
         source.warn(
             "some responses have no usage that can be read (left out, or compressed with "

@@ -7,7 +7,7 @@ from msgspec import Raw, Struct
 
 from coldspot.apis import Request
 from coldspot.logs.captures.captured import asks_for_generation, captured_call, rerouted
-from coldspot.logs.reader import Fields, Format, Source, at
+from coldspot.logs.reader import Fields, Format, Source, at, fields_of
 from coldspot.logs.times import set_times
 
 
@@ -45,9 +45,9 @@ def read(record: bytes, source: Source) -> None:
     if not asks_for_generation(sent.method, sent.url, received.status_code):
         return
     response = received.body_raw or received.body
-    if call := captured_call(
-        source, sent.url, sent.body, response, sent.headers | received.headers
-    ):
+    is_decoded = source.bodies and isinstance(sent.body, Request)
+    body = at(fields_of(record), "request", "body") if is_decoded else sent.body
+    if call := captured_call(source, sent.url, body, response, sent.headers | received.headers):
         call.route = rerouted(call.route, agent="Claude Code")
         set_times(call, sent.timestamp, received.timestamp)
         source.add(call)

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
-from coldspot.apis import NotACall, Request, exchange_call, is_generation
+from coldspot.apis import Body, NotACall, Request, exchange_call, is_generation
 from coldspot.apis.bodies import ABSENT
 from coldspot.logs.captures.captured import rerouted
 from coldspot.logs.gateways.bedrock import drop_stored_bodies
@@ -85,7 +85,19 @@ def recognise(record: Fields) -> bool:
 
 def read(record: bytes, source: Source) -> None:
     if call := read_line(record, source.file, source.line):
+        if source.bodies:
+            _keep_request(call, record, source)
         source.add(call)
+
+
+def _keep_request(call: Call, record: bytes, source: Source) -> None:
+    fields = fields_of(record)
+    entry = _only(fields, {"url", "headers"})
+    body: Body = text_at(fields, "request") or fields.get("request")
+    if not body:
+        is_bare = _OWN_KEYS.isdisjoint(fields)
+        body = record if is_bare else {k: v for k, v in fields.items() if k not in _OWN_KEYS}
+    source.keep(call, body, entry.url or "", entry.headers)
 
 
 def read_line(record: bytes, file: str = "", line: int = 0) -> Call | None:

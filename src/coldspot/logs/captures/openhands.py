@@ -32,6 +32,7 @@ def read(record: bytes, source: Source) -> None:
         key: fields[key] for key in ("messages", "input", "instructions", "tools") if key in fields
     }
     call = exchange_call(sent | entry.kwargs, entry.response, file=source.file, line=source.line)
+    source.keep(call, sent | entry.kwargs)
     call.route = rerouted(call.route, agent="OpenHands")
     if answered := epoch(entry.timestamp):
         call.time = answered - (entry.latency_sec or 0)

@@ -105,6 +105,7 @@ def _read_invocation(entry: Invocation, model: str, source: Source) -> None:
             "outputTokens": received.outputTokenCount,
         }
     call = exchange_call(request, reply, url=url, file=source.file, line=source.line)
+    source.keep(call, request, url)
     call.id, call.time = entry.requestId or call.id, epoch(entry.timestamp)
     call.request_id = entry.requestId
     # Times are in whole seconds, too coarse to show that one call raced another.

@@ -97,6 +97,8 @@ def read(record: bytes | Raw, source: Source) -> None:
         call = exchange_call(None, reply, file=source.file, line=source.line)
     if call.prompt and _ALTERED.search(record):
         call.prompt = replace(call.prompt, faithful=False)
+    elif source.bodies and call.prompt:
+        source.keep(call, _request(row))
     if call.usage and not call.usage.input and not call.usage.output:
         if row.prompt_tokens is None:
             raise InputError("the row has no token counts")

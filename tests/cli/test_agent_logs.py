@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -53,6 +54,18 @@ def test_it_reads_every_agents_logs_and_says_which(home):
     for agent in "Claude Code", "Codex", "pi", "Gemini CLI", "OpenCode":
         assert f"found: {agent}, 1 file in {home}" in result.stderr
     assert {path: path.stat().st_mtime_ns for path in home.rglob("*")} == before
+
+
+def test_it_reads_opencodes_store_and_clines_sessions(home, shared_data):
+    samples = shared_data / "more-logs"
+    store, chat = samples / "opencode/opencode.db", samples / "cline/session.messages.json"
+    for sample, folder in (store, ".local/share/opencode"), (chat, ".cline/data/sessions/1"):
+        (home / folder).mkdir(parents=True)
+        shutil.copy(sample, home / folder)
+
+    found, given = (run("report", *paths, "--format", "json") for paths in ((), (store, chat)))
+
+    assert json.loads(found.stdout)["totals"] == json.loads(given.stdout)["totals"]
 
 
 def test_with_none_it_says_where_it_looked_and_what_to_try(home):

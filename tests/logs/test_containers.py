@@ -189,6 +189,15 @@ def test_a_member_that_states_a_size_past_the_limit_is_refused_unread(log_of):
     assert "limit of 2 GB" in log.warnings[0]
 
 
+@pytest.mark.parametrize(("length", "calls"), [(2**20 - 99, 2), (2**20, 1)])
+def test_a_tars_header_may_take_a_megabyte(log_of, length, calls):
+    member = tarfile.TarInfo("b")
+    member.size, member.pax_headers = len(SECOND), {"comment": "x" * length}
+    first = tarred({"a": FIRST})[: 2 * tarfile.BLOCKSIZE]
+
+    assert len(log_of(first + member.tobuf() + SECOND.ljust(2**11, b"\0")).calls) == calls
+
+
 def test_what_a_compressed_member_expands_to_counts_too(log_of, monkeypatch):
     monkeypatch.setattr(folder, "MAX_BYTES", 2**20)
 

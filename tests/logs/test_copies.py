@@ -46,7 +46,10 @@ def test_a_log_beside_its_own_gzip_counts_once(tmp_path, name):
     (tmp_path / "log").write_text(TEXTS[name])
     (tmp_path / "copy.gz").write_bytes(gzip.compress(TEXTS[name].encode()))
 
-    assert turns(read([tmp_path])) == TURNS
+    log = read([tmp_path])
+
+    assert turns(log) == TURNS
+    assert any(warning.startswith("3 duplicate record(s) merged") for warning in log.warnings)
 
 
 @pytest.mark.parametrize("name", CSV)

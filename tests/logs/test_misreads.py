@@ -81,6 +81,7 @@ def test_a_mistyped_record_with_usage_is_named(log_of, record, typo):
 
 PAGES = {
     "LiteLLM": lambda n: {"data": [litellm(TURNS[n])], "page": n + 1, "total_pages": 3},
+    "as text": lambda n: {"data": [litellm(TURNS[n])], "page": f"{n + 1}", "total_pages": 3.0},
     "Langfuse": lambda n: {"data": [langfuse(TURNS[n])], "meta": {"page": n + 1, "totalPages": 3}},
     "Langfuse v2": lambda n: {"data": [langfuse(TURNS[n])], "meta": {"cursor": "c" * (2 - n)}},
     "LangSmith": lambda n: {"runs": [langsmith(TURNS[n])], "cursors": {"next": "c" * (2 - n)}},

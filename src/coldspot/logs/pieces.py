@@ -155,6 +155,8 @@ def _read_container(
             unpack(content.seekable_if_possible(), folder)
         except InputError as error:
             fault = str(error)
+        except MemoryError:
+            fault = "it expands past the memory at hand"
         except Exception as error:  # Each library has errors of its own.
             if "://" in file.location and isinstance(error, OSError):
                 raise

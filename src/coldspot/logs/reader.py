@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
@@ -121,8 +122,9 @@ class Source(Found):
     def page(self, *, has_more: object, number: object = None, total: object = None) -> None:
         """Note that the current record is one page of an API's reply, as its fields tell."""
         page = Page(self.file, bool(has_more))
-        if isinstance(number, int) and isinstance(total, int):
-            page = Page(self.file, page.has_more or number < total, number, total)
+        with suppress(ValueError):
+            at, last = msgspec.convert((number, total), tuple[int, int], strict=False)
+            page = Page(self.file, page.has_more or at < last, at, last)
         self.notes.pages[self._format].append(page)
 
     def attempt(self, read: Callable[[Record, "Source"], None], record: Record) -> None:

@@ -220,6 +220,7 @@ def finish(found: Found) -> list[Call]:
     # A side question's file repeats the main thread's messages under new request ids.
     main = {call.id for call in found.calls if call.task == call.session}
     own = Found()
+    own.notes = found.notes
     for call, request in zip(found.calls, found.extras, strict=True):
         if call.task == call.session or call.id not in main:
             own.calls.append(call)

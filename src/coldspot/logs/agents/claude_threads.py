@@ -1,7 +1,7 @@
 """Claude Code's telemetry names the part of it that made each call: its `query_source`."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from sys import intern
 from typing import NamedTuple
 
@@ -51,10 +51,13 @@ def take_events(found: Found) -> list[Call]:
     if not any(isinstance(extra, Thread) for extra in found.extras):
         return []
     pairs = list(zip(found.calls, found.extras, strict=True))
-    found.calls, found.extras, events = [], [], {}
+    found.calls, found.extras = [], []
+    events: dict[Hashable, tuple[Call, Thread]] = {}
     for call, extra in pairs:
         if isinstance(extra, Thread):
-            events[call.id, call.usage] = call, extra
+            first, _ = events.setdefault((call.id, call.usage), (call, extra))
+            if first.file != call.file:
+                found.notes.merge(first.file, call.file)
         else:
             found.calls.append(call)
             found.extras.append(extra)

@@ -156,6 +156,7 @@ def _without_forks(found: Found) -> Found:
     calls = list(zip(found.calls, found.extras, strict=True))
     made = {(call.time, call.usage) for call, is_inherited in calls if not is_inherited}
     own = Found()
+    own.notes = found.notes
     for call, is_inherited in calls:
         if not is_inherited or (call.time, call.usage) not in made:
             made.add((call.time, call.usage))

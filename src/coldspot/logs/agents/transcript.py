@@ -104,10 +104,18 @@ def folder_of(file: str) -> str:
 
 
 def without_copies(found: Found) -> list[Call]:
-    """Each call once, by the key in its extra. Resumes and branches copy history between files."""
+    """Each call once, by the key in its extra. Resumes and branches copy history between files.
+
+    That is the agent's way and goes unremarked, unlike a second copy of a whole file.
+    """
     kept: dict[Hashable, Call] = {}
     for call, key in zip(found.calls, found.extras, strict=True):
         first = kept.setdefault(key, call)
+        if first.file != call.file and _place(first) == _place(call):
+            found.notes.merge(first.file, call.file)
         if call.usage and first.usage and call.usage.output > first.usage.output:
             first.usage = call.usage
     return list(kept.values())
+
+
+_place = attrgetter("session", "task", "line")

@@ -6,10 +6,13 @@ import zipfile
 from collections.abc import Iterator
 from functools import partial
 from operator import attrgetter
-from typing import IO
+from typing import IO, Any
 
 from coldspot.logs.containers.folder import Folder, TooLarge
 from coldspot.logs.files import CUT_MARK, HEAD, reason_of
+
+MAX_HEADER = 2**20
+"""Far more than a name and its attributes take in a tar."""
 
 
 def unpack_zip(archive: zipfile.ZipFile, folder: Folder) -> None:
@@ -29,8 +32,16 @@ def _zipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes
         yield from iter(partial(stream.read, HEAD), b"")
 
 
+class _Member(tarfile.TarInfo):
+    def _proc_member(self, archive: tarfile.TarFile) -> Any:
+        """tarfile's hook for subclasses. It would read a long name whole, whatever its size."""
+        if not self.isfile() and self.size > MAX_HEADER:
+            raise tarfile.ReadError("a header is impossibly large")
+        return super()._proc_member(archive)  # type: ignore[misc]
+
+
 def unpack_tar(stream: IO[bytes], folder: Folder) -> None:
-    with tarfile.open(fileobj=stream, mode="r|", errors="replace") as archive:
+    with tarfile.open(fileobj=stream, mode="r|", errors="replace", tarinfo=_Member) as archive:
         for member in archive:
             folder.room.take_file()
             folder.room.require(member.size)

@@ -27,7 +27,7 @@ class Charges:
     def add(self, call: Call, cells: dict[str, str]) -> None:
         with suppress(ValueError):
             total, *others = (
-                float(cells.get(name, "").replace(",", ".") or 0)
+                float(cells.get(name, "").strip("$ ").replace(",", ".") or 0)
                 for name in (_TOTAL, *_NOT_FOR_TOKENS)
             )
             # With the user's own key, the provider bills the tokens and the total is only a fee.

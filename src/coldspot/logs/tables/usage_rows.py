@@ -64,7 +64,7 @@ _NO_LABEL = re.compile(
     r"|(.*_)?(ms|seconds|time|at|count|length|rate|index|turn|step|row|seq|uuid)"
     r"|(span|message|event|call|log|row|completion)_id|.*_body|(.*_)?(prompt|text|content)"
     r"|completion|input|output|messages|request|response|question|answer|query|error"
-    r"|authorization|password|secret"
+    r"|authorization|password|secret|byok_usage.*"
 )
 """What is private, or differs from call to call and would tear conversations apart."""
 _PROOF = 3

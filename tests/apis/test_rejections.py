@@ -1,7 +1,7 @@
 import pytest
 
 from coldspot.apis import exchange_call
-from coldspot.apis.rejections import can_mark, rejections
+from coldspot.apis.rejections import can_mark, edits_bound_prefix, rejections, takes_system_message
 from coldspot.model.rewrites import Outline
 from coldspot.providers import Catalog
 
@@ -127,3 +127,41 @@ def test_openai_takes_breakpoints_on_input_alone_and_from_gpt_5_6():
     request["messages"].append({"role": "assistant", "content": "ok"})
     assert markable(request, OPENAI) == [False, True, False]
     assert not any(markable(request | {"model": "gpt-5.4"}, OPENAI))
+
+
+def read(request, url):
+    call = exchange_call(request, None, url=url)
+    return call, CATALOG.rules(call.model, call.route)
+
+
+def test_a_status_of_success_shows_that_a_request_was_accepted():
+    call = exchange_call(asks(*[MARKED] * 5), None, url=ANTHROPIC, accepted=True)
+    assert rejections(call, CATALOG.rules(call.model, call.route)) == []
+
+
+@pytest.mark.parametrize(
+    ("model", "url", "takes"),
+    [
+        ("claude-opus-4-8", ANTHROPIC, True),
+        ("claude-opus-4-7", ANTHROPIC, False),
+        ("claude-sonnet-5", ANTHROPIC, False),
+        ("anthropic/claude-opus-4.8", OPENROUTER, False),
+        ("gpt-5.4", OPENAI, True),
+    ],
+)
+def test_who_takes_a_system_message_after_the_last_turn(model, url, takes):
+    call, rules = read(asks(text(), model=model), url)
+    assert takes_system_message(call.route.api, rules) is takes
+
+
+@pytest.mark.parametrize(
+    ("model", "binds"), [("claude-opus-5-5", True), ("claude-opus-4-8", False)]
+)
+def test_a_signed_thought_binds_only_what_is_before_it(model, binds):
+    def blocks(first, last):
+        call, _ = read(asks(text(first), THOUGHT, text(last)), ANTHROPIC)
+        return Outline.of(call.prompt).blocks
+
+    _, rules = read(asks(text(), model=model), ANTHROPIC)
+    assert edits_bound_prefix(blocks("a", "b"), blocks("z", "b"), rules) is binds
+    assert not edits_bound_prefix(blocks("a", "b"), blocks("a", "z"), rules)

@@ -48,6 +48,7 @@ def _tool_faults(blocks: Sequence[Block]) -> Faults:
     names: set[str] = set()
     waiting: Counter[str] = Counter()
     on_server = 0
+    has_unread_item = False  # Such as a reference to a call that the provider keeps.
     for at, block in enumerate(blocks):
         before = blocks[at - 1] if at else block
         if block.kind == "tool":
@@ -55,7 +56,7 @@ def _tool_faults(blocks: Sequence[Block]) -> Faults:
                 yield "tool_repeats", at
             names.add(block.tag)
         elif block.kind == "tool_result":
-            if block.tag not in waiting:
+            if block.tag not in waiting and not has_unread_item:
                 yield "result_without_call", at
             waiting[block.tag] -= 1
             if waiting[block.tag] <= 0:
@@ -67,9 +68,11 @@ def _tool_faults(blocks: Sequence[Block]) -> Faults:
         if block.kind == "tool_use":
             waiting[block.tag] += 1
         elif block.kind == "other" and block.role == "assistant":
+            has_unread_item = True
             on_server += '"type":"server_tool_use"' in block.text
             on_server -= on_server > 0 and '_tool_result"' in block.text
         elif block.kind == "text" and block.role != "assistant":
+            has_unread_item = False
             if on_server:
                 yield "text_while_server_tool_runs", at
             if before.kind == "tool_result":

@@ -215,6 +215,24 @@ def test_history_comes_back_into_the_middle_of_a_message():
     assert body == json.loads(earlier.body)
 
 
+def test_a_signature_that_many_turns_share_comes_back_on_each():
+    def turn(words):
+        return {"role": "model", "parts": [{"text": words, "thoughtSignature": "same"}]}
+
+    [hello] = HELLO["gemini"]["contents"]
+    earlier = request("gemini", contents=[hello, turn("a"), hello, turn("b"), hello])
+    body = rewritten(request("gemini"), Insert(1, tuple(blocks(earlier)[1:])), earlier=[earlier])
+    assert body == json.loads(earlier.body)
+
+
+def test_a_result_comes_back_behind_a_reference_to_its_call():
+    result = {"type": "function_call_output", "call_id": "c", "output": "ok"}
+    hello = {"role": "user", "content": "hi"}
+    earlier = request("responses", input=[hello, {"type": "item_reference", "id": "fc"}, result])
+    body = rewritten(request("responses"), Insert(1, tuple(blocks(earlier)[1:])), earlier=[earlier])
+    assert body == json.loads(earlier.body)
+
+
 def test_another_request_s_credentials_never_come_back():
     server = {"type": "mcp", "server_label": "crm", "authorization": "theirs"}
     earlier = request("responses", tools=[server])

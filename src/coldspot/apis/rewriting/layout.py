@@ -1,6 +1,7 @@
 """Blocks are put into a body and taken out of it, and its messages follow."""
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec import Raw
@@ -178,6 +179,9 @@ def _insert_system(document: Document, at: int, block: Block, find: Find) -> Nod
 def _run(document: Document, blocks: Blocks, find: Find) -> Run:
     """As many of these blocks as an earlier message held in a row."""
     source = find(blocks[0]) if blocks[0].kind == "text" else _source(blocks[0], find)
+    # One block, such as "ok", can be in many messages. The block after it tells which is meant.
+    if blocks[1:] and (second := find(blocks[1])) and blocks[:2] in pairwise(second.part.blocks):
+        source = second
     if source is None or not source.part.array or not source.raw.startswith(b"{"):
         return _new_text(document, blocks[0])
     held = source.part.blocks

@@ -102,6 +102,14 @@ def test_a_task_tells_its_turns_and_compactions_and_leaves_out_its_sums(log_of):
     assert "deleted messages" in warning
 
 
+def test_the_first_request_names_the_project_even_with_half_a_character_in_it(log_of):
+    request = "cut \ud83d\n# Current Working Directory (/home/me/shop) Files\n"
+
+    calls = log_of(lines([cline(FIRST, request=request), cline(SECOND)])).calls
+
+    assert [call.labels for call in calls] == [{"project": "shop"}] * 2
+
+
 def test_deepseeks_misses_are_no_writes(log_of):
     message = cline(FIRST, tokensIn=0, cacheWrites=700) | {
         "modelInfo": {"modelId": "deepseek-chat"}

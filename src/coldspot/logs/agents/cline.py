@@ -12,9 +12,10 @@ from sys import intern
 from typing import Any, BinaryIO, NamedTuple
 
 from msgspec import Struct
-from msgspec.json import decode, encode
+from msgspec.json import encode
 from msgspec.structs import replace
 
+from coldspot.apis.bodies import as_bytes, decode
 from coldspot.logs.agents.transcript import Entry, Kind, chain, folder_of, link, project
 from coldspot.logs.captures.captured import rerouted
 from coldspot.logs.found import Found
@@ -36,6 +37,7 @@ _KINDS: dict[str, Kind] = {
 }
 _SUMS = {"deleted_api_reqs": "deleted messages", "subagent_usage": "sub-agents"}
 _METADATA, _HISTORY = "task_metadata.json", "api_conversation_history.json"
+_WORKING_FOLDER = re.compile(r"^# Current Work\w+ Directory \((.+)\) Files", re.MULTILINE)
 _MODEL_TAG = re.compile(rb"<model>([^<>\\]{1,200})</model>")
 
 
@@ -59,6 +61,7 @@ class _Task(Struct):
     entries: list[Entry] = []
     protocols: list[str] = []
     """For each call, the API that Roo spoke."""
+    project: str = ""
     deleted: Any = None
     """The range of messages that Cline has dropped from the history."""
 
@@ -80,7 +83,9 @@ def read(raw: bytes, source: Source) -> None:
 
 def _read_call(message: dict[str, Any], source: Source) -> None:
     task: _Task = source.state
-    counts = object_of(message["text"])
+    counts = decode(as_bytes(text(message, "text")), dict[str, Any], "the entry's text")
+    if folder := _WORKING_FOLDER.search(text(counts, "request")):
+        task.project = project(folder[1])
     if not (usage := _USAGE.usage(counts)) or not has_tokens(usage):
         return
     call = Call(
@@ -90,7 +95,7 @@ def _read_call(message: dict[str, Any], source: Source) -> None:
         shared_route(text(message, "modelInfo.providerId"), agent="Cline"),
         usage,
         time=epoch(message.get("ts")),
-        labels=shared_labels({"mode": text(message, "modelInfo.mode")}),
+        labels=shared_labels({"project": task.project, "mode": text(message, "modelInfo.mode")}),
     )
     call.session = call.task = project(folder_of(source.file)) or source.file
     call.id = f"{call.session}/{call.time or len(source.calls)}"
@@ -135,7 +140,7 @@ def _models(file: str, stream: BinaryIO) -> _Models:
     """A damaged file tells of no model, which `finish` warns of."""
     choices = []
     with suppress(ValueError, TypeError, AttributeError, RecursionError, InputError):
-        document = decode(stream.read(MAX_RECORD).decode("utf-8-sig", "replace"))
+        document: Any = decode(stream.read(MAX_RECORD), object, file)
         if project(file) == _METADATA:
             for use in document.get("model_usage", ()):
                 names = text(use, "model_id"), text(use, "model_provider_id")

@@ -180,7 +180,8 @@ def _run(document: Document, blocks: Blocks, find: Find) -> Run:
     """As many of these blocks as an earlier message held in a row."""
     source = find(blocks[0]) if blocks[0].kind == "text" else _source(blocks[0], find)
     # One block, such as "ok", can be in many messages. The block after it tells which is meant.
-    if blocks[1:] and (second := find(blocks[1])) and blocks[:2] in pairwise(second.part.blocks):
+    second = find(blocks[1]) if len(blocks) > 1 else None
+    if second and (blocks[0], blocks[1]) in pairwise(second.part.blocks):
         source = second
     if source is None or not source.part.array or not source.raw.startswith(b"{"):
         return _new_text(document, blocks[0])

@@ -138,6 +138,14 @@ def test_a_request_that_was_given_up_on_has_no_response(folder, more, is_paired)
     assert bool(folder.pairs()["msg_000"]) == is_paired
 
 
+def test_a_pair_keeps_its_request_as_sent(folder):
+    folder.call([user("one")])
+
+    [call] = read([folder.path], bodies=True).calls
+
+    assert json.loads(call.request.body) == {"model": CLAUDE, "messages": [user("one")]}
+
+
 def test_requests_alone_are_still_calls(folder):
     folder.request([user("one")])
     folder.request([user("other")])

@@ -4,12 +4,14 @@ import zipfile
 import pytest
 
 from coldspot.logs import read
+from tests.logs.samples import TURNS, inspect_ai, inspect_event
 
 URL = "https://api.anthropic.com/v1/messages"
 BODY = {"model": "claude-opus-5-5", "zeta": 1, "messages": [{"role": "user", "content": "é"}]}
 SPELT = json.dumps(BODY)
 REPLY = {"model": "claude-opus-5-5", "usage": {"input_tokens": 9, "output_tokens": 1}}
 HEADERS = {"Anthropic-Beta": "b", "x-api-key": "SECRET"}
+SDK_ARGUMENTS = BODY | {"extra_headers": HEADERS}
 HAR_ENTRY = {
     "request": {"method": "POST", "url": URL, "postData": {"text": SPELT}},
     "response": {"content": {"text": json.dumps(REPLY)}},
@@ -47,6 +49,10 @@ LOGS = {
             "input": {"inputBodyJson": BODY},
             "output": {"outputBodyJson": REPLY},
         }
+    ],
+    "Inspect AI": [
+        inspect_ai(TURNS[0])
+        | {"samples": [{"events": [inspect_event(TURNS[0], call={"request": SDK_ARGUMENTS})]}]}
     ],
     "LiteLLM": [
         {

@@ -73,7 +73,9 @@ def _load(stream: BinaryIO, source: Source) -> None:
 def _read_body(raw: bytes, source: Source) -> None:
     saved = source.path.stat().st_mtime if source.path else None
     if _parts(source.file)[2] == "request":
-        source.add(exchange_call(raw, None, file=source.file, line=source.line), (saved, None))
+        call = exchange_call(raw, None, file=source.file, line=source.line)
+        source.keep(call, raw)
+        source.add(call, (saved, None))
         return
     response = object_of(raw)
     try:
@@ -143,7 +145,7 @@ def _calls(folder: _Folder) -> list[Call]:
         if request and request.call.prompt:
             call.file, call.line = request.call.file, request.call.line
             call.prompt = replace(request.call.prompt, reply=call.id)
-            call.session = request.call.session
+            call.session, call.request = request.call.session, request.call.request
         if id.startswith("req_"):
             call.request_id = id
         if call.route.api == "messages":

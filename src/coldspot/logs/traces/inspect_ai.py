@@ -129,7 +129,7 @@ def _read_sample(spec: Json, raw: bytes | Raw, source: Source) -> None:
             threads[event.id] = event if event.type in _OWN_THREAD else threads.get(event.parent_id)
         elif event.event == "step" and event.type in _OWN_THREAD:
             threads[None] = event if event.action == "begin" else None
-        elif event.event == "model" and (call := _call(fields := object_of(raw), sample)):
+        elif event.event == "model" and (call := _call(fields := object_of(raw), sample, source)):
             thread = threads.get(event.span_id)
             call.file, call.line, call.session = source.file, source.line, session
             call.task = f"{session}/{thread.id or thread.name}" if thread else session
@@ -141,7 +141,7 @@ def _read_sample(spec: Json, raw: bytes | Raw, source: Source) -> None:
     source.each(read_event, sample.events)
 
 
-def _call(event: Json, sample: _Sample) -> Call | None:
+def _call(event: Json, sample: _Sample, source: Source) -> Call | None:
     if event.get("cache") == "read":
         return None
     if not (usage := _usage(find(event, "output.usage") or {})):
@@ -154,7 +154,7 @@ def _call(event: Json, sample: _Sample) -> Call | None:
     provider, _, asked = text(event, "model").partition("/")
     if provider == "openai-api" or asked.startswith(tuple(f"{each}/" for each in _PLATFORMS)):
         provider, _, asked = asked.partition("/")
-    call = _exchange(event.get("call"), sample) or Call("", 0, "", Route())
+    call = _exchange(event.get("call"), sample, source) or Call("", 0, "", Route())
     # Only the name that Bedrock is asked for has the region, which sets the price.
     served = "" if provider == "bedrock" else text(event, "output.model")
     call.model = intern(served or asked or provider or "unknown")
@@ -178,7 +178,7 @@ def _usage(counts: Json) -> Usage | None:
     return usage
 
 
-def _exchange(logged: Any, sample: _Sample) -> Call | None:
+def _exchange(logged: Any, sample: _Sample, source: Source) -> Call | None:
     """None where the bodies were not logged whole. The event's own counts still stand."""
     media_is_cut = False
 
@@ -195,18 +195,22 @@ def _exchange(logged: Any, sample: _Sample) -> Call | None:
         return value
 
     try:
-        request = logged["request"] | (logged["request"].get("extra_body") or {})
+        request = dict(logged["request"])
+        request |= request.pop("extra_body", None) or {}
         if ranges := logged.get("call_refs"):
             pool = (sample.events_data or _Pools()).calls
             messages = [pool[at] for start, stop in ranges for at in range(start, stop)]
             request[logged.get("call_key") or "messages"] = messages
-        headers = request.get("extra_headers")
-        call = exchange_call(whole(request), logged.get("response"), headers=headers)
+        request = whole(request)
+        headers = request.pop("extra_headers", None)
+        call = exchange_call(request, logged.get("response"), headers=headers)
     except (InputError, LookupError, TypeError, AttributeError, ValueError):
         return None
     # For Gemini the log has the SDK's arguments, and not the body that the SDK made of them.
     if call.prompt and (media_is_cut or call.route.api == "gemini"):
         call.prompt = replace(call.prompt, faithful=False)
+    else:
+        source.keep(call, request, headers=headers)
     return call
 
 

@@ -1,12 +1,15 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint screenshot
+.PHONY: demo test test-frameworks lint screenshot
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/coldspot demo
 
 test: .venv/installed
 	.venv/bin/pytest -q -n auto
+
+test-frameworks: .venv/installed .venv-frameworks/installed
+	FRAMEWORKS_PYTHON=$(CURDIR)/.venv-frameworks/bin/python .venv/bin/pytest -q -n auto tests/frameworks
 
 lint: .venv/installed
 	.venv/bin/ruff check .
@@ -20,6 +23,11 @@ screenshot: .venv/installed
 .venv-demo/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-demo
 	.venv-demo/bin/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv-frameworks/installed: tests/frameworks/requirements.txt
+	$(PYTHON) -m venv .venv-frameworks
+	.venv-frameworks/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	@touch $@
 
 .venv/installed: pyproject.toml

@@ -26,13 +26,15 @@ FLAGS = {
     "diff": "--strict",
     "plan": f"--format {SHARED}",
     "check": f"--max-waste --baseline {SHARED}",
-    "proxy": "--upstream --port --log --no-content --config",
+    "run": "--log --label --no-content --config",
+    "proxy": "--upstream --port --log --label --no-content --config",
     "rules": "--config",
 }
 
 
 def test_the_public_names():
-    names = ["Break", "Finding", "InputError", "Report", "analyze", "first_break", "record"]
+    names = ["Break", "Finding", "InputError", "Report", "analyze", "first_break"]
+    names += ["labels", "record"]
 
     assert coldspot.__all__ == names
     assert [getattr(coldspot, name).__name__ for name in names] == names

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from coldspot.capture.recorder import record
+    from coldspot.capture.tap.labels import labels
     from coldspot.compare import first_break
     from coldspot.model.calls import InputError
     from coldspot.model.report import Break, Finding, Report
     from coldspot.views import analyze
 
-__all__ = ["Break", "Finding", "InputError", "Report", "analyze", "first_break", "record"]
+__all__ = ["Break", "Finding", "InputError", "Report", "analyze", "first_break", "labels", "record"]
 
 # Loaded on first use: pytest imports this package at the start of everybody's test runs.
 _HOMES = {
@@ -23,6 +24,7 @@ _HOMES = {
     "Report": "model.report",
     "analyze": "views",
     "first_break": "compare",
+    "labels": "capture.tap.labels",
     "record": "capture.recorder",
 }
 

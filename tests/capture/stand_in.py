@@ -2,6 +2,7 @@
 
 A request's `x-trouble` header asks for a failure: a status, "flaky" (529 at the first attempt),
 "drop" (no answer), "cut" (half an answer), or "hold" (half, and the rest once `release` is set).
+A request with the word in `REFUSED` gets a 400.
 """
 
 import base64
@@ -20,6 +21,7 @@ from urllib.parse import unquote
 from tests.support.provider import Provider, Request
 
 ANSWER = "The parcel left on Tuesday."
+REFUSED = "unacceptable"
 COOKIE = "session=SECRET-cookie"
 
 
@@ -74,6 +76,8 @@ class _Handler(BaseHTTPRequestHandler):
         raw, trouble = self._receive(), self.headers.get("x-trouble", "")
         if trouble == "flaky" and self.headers["x-stainless-retry-count"] == "0":
             trouble = "529"
+        if REFUSED.encode() in raw:
+            trouble = "400"
         if trouble == "drop":
             self.close_connection = True
         elif trouble.isdigit():
@@ -86,8 +90,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _generate(self, body, trouble):
         path = unquote(self.path.partition("?")[0])
-        api = {"completions": "chat", "responses": "responses"}.get(path.split("/")[-1], "messages")
-        in_url = re.search(r"/models?/([^/]+?)(?:/invoke|:\w*[rR]awPredict)", path)
+        api = next(
+            (api for end, api in _APIS.items() if re.search(f"(?:{end})$", path)), "messages"
+        )
+        in_url = re.search(r"/models?/([^/]+?)(?:/invoke|/converse|:\w*(Predict|Content))", path)
         with self.server.lock:
             number = next(self.server.numbers)
             request = Request(body, 20 * number, api, in_url[1] if in_url else "")
@@ -96,7 +102,10 @@ class _Handler(BaseHTTPRequestHandler):
         whole, events = _REPLIES[api]({"id": name, "model": request.model_id}, usage)
         if path.endswith("response-stream"):
             kind, chunks = "application/vnd.amazon.eventstream", list(map(_frame, events))
-        elif body.get("stream"):
+        elif path.endswith("converse-stream"):
+            chunks = [_aws_frame(*item) for event in events for item in event.items()]
+            kind = "application/vnd.amazon.eventstream"
+        elif body.get("stream") or path.endswith("streamGenerateContent"):
             kind, chunks = "text/event-stream", list(map(_event, events))
             chunks += [b"data: [DONE]\n\n"] * (api == "chat")
         else:
@@ -163,7 +172,37 @@ def _responses(names, usage):
     ]
 
 
-_REPLIES = {"messages": _messages, "chat": _chat, "responses": _responses}
+def _converse(_, usage):
+    said = {"role": "assistant", "content": [{"text": ANSWER}]}
+    ending, counts = {"stopReason": "end_turn"}, {"usage": usage, "metrics": {"latencyMs": 1}}
+    return {"output": {"message": said}, **ending, **counts}, [
+        {"messageStart": {"role": "assistant"}},
+        {"contentBlockDelta": {"contentBlockIndex": 0, "delta": {"text": ANSWER}}},
+        {"messageStop": ending},
+        {"metadata": counts},
+    ]
+
+
+def _gemini(names, usage):
+    said = {"content": {"role": "model", "parts": [{"text": ANSWER}]}}
+    opening = {"responseId": names["id"], "modelVersion": names["model"], "candidates": [said]}
+    ending = {"candidates": [{"finishReason": "STOP"}], "usageMetadata": usage}
+    return opening | {"usageMetadata": usage}, [opening, opening | ending]
+
+
+_APIS = {
+    "/completions": "chat",
+    "/responses": "responses",
+    "/converse(-stream)?": "converse",
+    "Content": "gemini",
+}
+_REPLIES = {
+    "messages": _messages,
+    "chat": _chat,
+    "responses": _responses,
+    "converse": _converse,
+    "gemini": _gemini,
+}
 
 
 def _event(event):
@@ -172,11 +211,15 @@ def _event(event):
 
 
 def _frame(event):
+    return _aws_frame("chunk", {"bytes": base64.b64encode(json.dumps(event).encode()).decode()})
+
+
+def _aws_frame(kind, event):
     """One message of an AWS event stream."""
-    payload = json.dumps({"bytes": base64.b64encode(json.dumps(event).encode()).decode()}).encode()
+    payload = json.dumps(event).encode()
     headers = b"".join(
         bytes([len(name)]) + name + struct.pack(">BH", 7, len(value)) + value
-        for name, value in ((b":event-type", b"chunk"), (b":message-type", b"event"))
+        for name, value in ((b":event-type", kind.encode()), (b":message-type", b"event"))
     )
     frame = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
     for rest in headers + payload, b"":

@@ -36,7 +36,7 @@ def environment(project, upstream, monkeypatch):
         monkeypatch.setenv(f"{vendor}_API_KEY", KEY)
 
 
-@pytest.mark.parametrize(("number", "has_content"), [(0, True), (1, False)])
+@pytest.mark.parametrize(("number", "has_content"), [(1, True), (2, False)])
 def test_the_recorder(number, has_content):
     exec(examples(RECORDING, "python")[number], {})
 
@@ -46,7 +46,7 @@ def test_the_recorder(number, has_content):
 
 
 def test_the_proxy_and_its_counters(upstream):
-    _, command = commands(RECORDING)
+    *_, command = commands(RECORDING)
     flags = command.replace("https://api.anthropic.com", upstream.url).replace("8787", "0")
 
     with started(upstream, Path("unused"), *flags.split()[2:]) as proxy:

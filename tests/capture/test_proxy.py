@@ -13,8 +13,10 @@ import aiohttp
 import psutil
 import pytest
 from pytest import approx
+from yarl import URL
 
 import coldspot
+from coldspot.capture.proxy import upstream_url
 from tests.capture.clients import (
     HELLO,
     KEY,
@@ -243,3 +245,24 @@ def test_a_port_in_use_is_refused_with_advice(upstream, tmp_path):
 
     assert result.returncode == 2
     assert "Choose another --port" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("base", "path", "expected"),
+    [
+        ("https://api.anthropic.com", "/messages", "/v1/messages"),
+        ("https://api.anthropic.com", "/v1/messages", "/v1/messages"),
+        ("https://api.anthropic.com/v1", "/messages", "/v1/messages"),
+        ("https://gateway.example", "/messages", "/messages"),
+    ],
+)
+def test_anthropics_base_url_serves_with_or_without_the_version(base, path, expected):
+    assert upstream_url(URL(base), URL(path)).path == expected
+
+
+def test_labels(upstream, tmp_path):
+    with started(upstream, tmp_path / "log", "--label", "team = shop") as proxy:
+        connect("anthropic", proxy.url).messages.create(**HELLO)
+        [line] = lines(proxy.log, 1)
+
+    assert (line["labels"], line["client"]) == ({"team": "shop"}, "anthropic")

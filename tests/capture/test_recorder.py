@@ -18,6 +18,7 @@ from pytest import approx
 
 import coldspot
 from coldspot.capture.recorder import tap
+from coldspot.logs.captures.exchange import read_line
 from tests.capture.clients import CLIENTS, HELLO, KEY, arguments, connect, lines, resource, spelled
 from tests.capture.stand_in import ANSWER
 from tests.support.provider import Provider, bill
@@ -352,5 +353,18 @@ def test_threads_share_a_log(upstream, log):
 
 
 def test_another_kind_of_client_is_refused_with_advice(log):
-    with pytest.raises(TypeError, match="coldspot proxy"):
+    with pytest.raises(TypeError, match="coldspot run"):
         coldspot.record(object(), log)
+
+
+def test_a_call_is_read_back_with_its_labels_origin_and_client(upstream, log, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    client = coldspot.record(connect("anthropic", upstream.url), log)
+
+    with coldspot.labels(feature="search"):
+        client.messages.create(**HELLO)
+    line = sys._getframe().f_lineno - 1
+
+    call = read_line(log.read_bytes())
+    assert call.origin == f"tests/capture/test_recorder.py:{line}"
+    assert (call.labels, call.framework) == ({"feature": "search"}, "anthropic")

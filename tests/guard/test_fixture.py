@@ -131,6 +131,40 @@ def test_a_break_fails_its_test_and_says_where_what_and_how_to_fix(pytester):
     assert warned.nodeid.endswith("test_one_request")
 
 
+EVERY_CLIENT = """
+import httpx2, pytest
+from tests.capture.clients import arguments, connect
+from tests.support.traffic import agent_loop
+
+transport = httpx2.MockTransport(lambda _: httpx2.Response(200, json={}))
+client, send = connect("anthropic", "http://127.0.0.1", transport=transport), httpx2.Client.send
+
+@pytest.mark.parametrize("timestamp", [None, "system"])
+@pytest.mark.parametrize("twice", [False, True])
+def test_agent(prompt_cache, timestamp, twice):
+    prompt_cache.watch()
+    used = prompt_cache.watch(client) if twice else client
+    for request in agent_loop(2, timestamp=timestamp):
+        used.messages.create(**arguments(request.body))
+        client.post("/channels/7/messages", body={"content": "Hi"}, cast_to=object)
+
+def test_afterwards():
+    assert httpx2.Client.send is send
+"""
+
+
+def test_watch_with_no_client_sees_every_client_until_the_test_ends(pytester):
+    pytester.makepyfile(test_agent=EVERY_CLIENT)
+
+    run = pytester.inline_run("-W", "error:prompt_cache compared nothing")
+
+    passed, _, failed = run.listoutcomes()
+    assert len(passed) == 3
+    assert [report.longreprtext.partition("\n")[0] for report in failed] == [
+        "Prompt cache broken: volatile_text at system[0] (1 call)"
+    ] * 2
+
+
 def test_an_exemption_needs_a_known_cause_and_a_reason(prompt_cache):
     with pytest.raises(InputError, match="Did you mean 'tools_changed'"):
         prompt_cache.allow("tool_changed", reason="tool search")

@@ -1,1 +1,1 @@
-"""Keeping it fixed: the SDK recorder, the proxy, the pytest plugin and the CI gate."""
+"""Live traffic becomes an exchange log: `run`, the recorder and the proxy."""

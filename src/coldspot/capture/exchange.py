@@ -1,13 +1,16 @@
 """A call in flight, and its line in the exchange log. No credential gets into the line."""
 
+import io
+import os
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
-from time import perf_counter
 from typing import Any
 
 import msgspec
 from msgspec import Raw
+from xopen import xopen
 
 from coldspot.apis import billing, is_generation
 from coldspot.apis.bodies import as_bytes, decode, dig
@@ -15,12 +18,18 @@ from coldspot.apis.credentials import safe_fields, safe_settings, safe_url
 from coldspot.apis.exchange import scope_of
 from coldspot.apis.prompts import HEADER_SETTINGS
 from coldspot.apis.streams import read_response
+from coldspot.apis.urls import endpoint
+from coldspot.capture.clients import framework_of
 from coldspot.capture.redact import Redactor
+from coldspot.capture.tap.flight import Flight
 from coldspot.model.calls import InputError
 
 Line = tuple[bytes, ...]
 """In pieces: joining them would copy the whole request."""
 
+MAX_BODY_BYTES = 128 << 20
+
+_CONVERSATIONS = {"messages", "input", "contents", "prompt", "previous_response_id"}
 _RESPONSE_KEYS = (
     *("id", "responseId", "model", "modelVersion", "usage", "usageMetadata", "provider"),
     *("amazon-bedrock-invocationMetrics", "service_tier", "serviceTier", "diagnostics"),
@@ -33,29 +42,45 @@ def is_model_call(method: str, url: str) -> bool:
     return method == "POST" and is_generation(url)
 
 
-class Exchange:
-    """Made as the request is sent. Its status stays 0 if no response comes."""
+def asks_a_model(url: str, body: bytes) -> bool:
+    """In all of a program's traffic the URL is not enough: a chat service has `/messages` too."""
+    if not is_generation(url):
+        return False
+    try:
+        names = _top_level(body).keys()
+    except InputError:
+        return False
+    where = endpoint(url)
+    has_model = bool("model" in names or where.model or where.api in ("chat", "gemini"))
+    return has_model and not names.isdisjoint(_CONVERSATIONS)
 
+
+class Exchange(Flight):
     def __init__(self, url: str, headers: Mapping[str, str], request: bytes) -> None:
-        self.url = safe_url(url)
-        self.headers = headers
-        self.request = request
-        self.status = 0
-        self.response_headers: Mapping[str, str] = {}
-        self.response = b""
-        self._timestamp, self._start = datetime.now(UTC), perf_counter()
-        self._first_byte_ms: float | None = None
-        self._duration_ms: float | None = None
+        super().__init__(safe_url(url), headers, request)
         self._logged: bytes | None = None
 
-    def answered(self, status: int, headers: Mapping[str, str]) -> None:
-        self.status, self.response_headers, self._first_byte_ms = status, headers, self._elapsed()
+    @classmethod
+    def of(cls, flight: Flight) -> "Exchange":
+        exchange = cls(flight.url, flight.headers, flight.request)
+        vars(exchange).update(vars(flight), url=exchange.url)
+        return exchange
 
-    def ended(self, response: bytes) -> None:
-        self.response, self._duration_ms = response, self._elapsed()
+    @property
+    def framework(self) -> str | None:
+        return framework_of(self.packages, self.headers.get("user-agent", ""))
 
-    def _elapsed(self) -> float:
-        return round(1000 * (perf_counter() - self._start), 3)
+    @property
+    def short_origin(self) -> str | None:
+        """From the current folder, if it is in there."""
+        with suppress(OSError):  # That folder has been deleted.
+            if self.origin:
+                return self.origin.removeprefix(os.getcwd() + os.sep).replace(os.sep, "/")  # noqa: PTH109
+        return self.origin
+
+    def inflate(self) -> None:
+        self.request = _inflated(self.request, self.headers.get("content-encoding"))
+        self.response = _inflated(self.response, self.response_headers.get("content-encoding"))
 
     def outline(self) -> dict[str, Any]:
         """Of the response, only what bears on the bill. Even an error can quote a key."""
@@ -85,13 +110,17 @@ class Exchange:
             headers["user-agent"] = agent
         entry = {
             "v": 1,
-            "timestamp": self._timestamp.isoformat(),
+            "timestamp": datetime.fromtimestamp(self.started, UTC).isoformat(),
             "url": self.url,
             "status": self.status,
-            "first_byte_ms": self._first_byte_ms,
-            "duration_ms": self._duration_ms,
+            "first_byte_ms": self.first_byte_ms,
+            "duration_ms": self.duration_ms,
             "session": self.headers.get("x-claude-code-session-id"),
             "scope": scope_of(self.response_headers),
+            "labels": self.labels or None,
+            "origin": self.short_origin,
+            "client": self.framework,
+            "fixes": self.fixes or None,
             "headers": headers or None,
             "content": False if redactor else None,
             "response": self.outline() or None,
@@ -106,12 +135,29 @@ class Exchange:
 
 def _logged(body: bytes, redactor: Redactor | None) -> bytes:
     """The request on one line."""
-    try:
-        fields = _fields(body)
-    except msgspec.DecodeError:
-        fields = decode(body, dict[str, Raw], "the request")
-    safe = safe_fields(fields)
+    safe = safe_fields(_top_level(body))
     if redactor:
         return redactor.body(safe)
     # In valid JSON a line break is only ever white space.
     return msgspec.json.encode(safe).replace(b"\n", b" ").replace(b"\r", b" ")
+
+
+def _top_level(body: bytes) -> dict[str, Raw]:
+    try:
+        return _fields(body)
+    except (msgspec.DecodeError, RecursionError):
+        return decode(body, dict[str, Raw], "the request")
+
+
+def _inflated(body: bytes, encoding: str | None) -> bytes:
+    """As much as can be read of a body that may be cut off, or be inflated already."""
+    if encoding not in ("gzip", "deflate", "zstd"):
+        return body
+    inflated = bytearray()
+    with suppress(Exception):
+        if encoding != "zstd":
+            return zlib.decompressobj(wbits=47).decompress(body, MAX_BODY_BYTES)
+        with xopen(io.BytesIO(body), "rb", threads=0) as file:
+            while len(inflated) < MAX_BODY_BYTES and (piece := file.read(512)):
+                inflated += piece
+    return bytes(inflated) or body

@@ -7,6 +7,7 @@ import stat
 import sys
 import time
 import warnings
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -21,9 +22,15 @@ _FLAGS = os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 
 class LogFile:
-    def __init__(self, path: str | os.PathLike[str], *, content: bool = True) -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        content: bool = True,
+        labels: Mapping[str, str] | None = None,
+    ) -> None:
         self.path = Path(path).expanduser().absolute()
-        self._content = content
+        self._content, self._labels = content, labels or {}
         self._warned = Lock()
 
     def prepare(self, exchange: Exchange) -> None:
@@ -35,6 +42,7 @@ class LogFile:
         """Append the exchange and return its line. Never raises: a failure is one warning."""
         line: Line = ()
         try:
+            exchange.labels = {**self._labels, **exchange.labels}
             line = exchange.line(self._redactor)
             self.append(*line)
         except Exception as error:

@@ -1,26 +1,23 @@
 """A reverse proxy on loopback that logs the model calls it forwards to its one upstream."""
 
 import asyncio
-import io
 import signal
-import zlib
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
+from threading import Thread
 
 from aiohttp import ClientError, ClientSession, ClientTimeout, DummyCookieJar, TCPConnector, web
 from multidict import CIMultiDict, CIMultiDictProxy
-from xopen import xopen
 from yarl import URL
 
-from coldspot.capture.exchange import Exchange, is_model_call
-from coldspot.capture.logfile import LogFile
-from coldspot.capture.watch import Watch
+from coldspot.capture.clients import changed_by_proxy
+from coldspot.capture.exchange import MAX_BODY_BYTES, Exchange, is_model_call
+from coldspot.capture.recording import Recording
 from coldspot.model.calls import InputError
 
 HOST = "127.0.0.1"
-MAX_BODY_BYTES = 128 << 20
 MAX_HEADER_BYTES = 64 << 10
 SHUTDOWN_SECONDS = 3
 """aiohttp waits this long twice, which stays within the ten seconds that `docker stop` allows."""
@@ -41,14 +38,45 @@ def parse_upstream(text: str) -> URL:
 
 
 async def serve(
-    upstream: URL, port: int, log: LogFile, watch: Watch, on_ready: Callable[[str], None]
+    upstream: URL,
+    port: int,
+    recording: Recording,
+    metrics: Callable[[], bytes],
+    on_ready: Callable[[str], None],
 ) -> None:
     """Run until SIGTERM or SIGINT. Calls that are still open then are logged as far as they got."""
     stop = asyncio.Event()
     for number in signal.SIGTERM, signal.SIGINT:
         with suppress(NotImplementedError):  # Windows
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with _listening(upstream, port, recording, metrics) as address:
+        on_ready(address)
+        await stop.wait()
 
+
+@contextmanager
+def in_background(upstreams: Sequence[URL], recording: Recording) -> Iterator[list[str]]:
+    """A proxy for each upstream, all in one thread. It gives their addresses."""
+    loop, stack = asyncio.new_event_loop(), AsyncExitStack()
+    thread = Thread(target=loop.run_forever, daemon=True)
+    thread.start()
+
+    async def start() -> list[str]:
+        return [await stack.enter_async_context(_listening(url, 0, recording)) for url in upstreams]
+
+    try:
+        yield asyncio.run_coroutine_threadsafe(start(), loop).result()
+    finally:
+        asyncio.run_coroutine_threadsafe(stack.aclose(), loop).result()
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+
+@asynccontextmanager
+async def _listening(
+    upstream: URL, port: int, recording: Recording, metrics: Callable[[], bytes] | None = None
+) -> AsyncIterator[str]:
     session = ClientSession(
         connector=TCPConnector(limit=0),
         timeout=ClientTimeout(sock_connect=30),
@@ -58,8 +86,8 @@ async def serve(
         skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
     )
     async with session:
-        with watch.running(), ThreadPoolExecutor(1) as writer:
-            proxy = _Proxy(upstream, session, log, writer, watch)
+        with ThreadPoolExecutor(1) as writer:
+            proxy = _Proxy(upstream, session, recording, writer, metrics)
             server = web.Server(
                 proxy.handle,
                 handler_cancellation=True,
@@ -75,48 +103,49 @@ async def serve(
                 raise InputError(
                     f"Cannot listen on port {port}: {error.strerror}. Choose another --port."
                 ) from error
-            on_ready(f"http://{HOST}:{runner.addresses[0][1]}")
-            await stop.wait()
-            await runner.cleanup()
+            try:
+                yield f"http://{HOST}:{runner.addresses[0][1]}"
+            finally:
+                await runner.cleanup()
 
 
 @dataclass
 class _Proxy:
     upstream: URL
     session: ClientSession
-    log: LogFile
+    recording: Recording
     writer: ThreadPoolExecutor
-    watch: Watch
+    metrics: Callable[[], bytes] | None
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        if (request.method, request.path) == ("GET", "/metrics"):
-            return web.Response(body=self.watch.metrics(), content_type="text/plain")
+        if self.metrics and (request.method, request.path) == ("GET", "/metrics"):
+            return web.Response(body=self.metrics(), content_type="text/plain")
         if request.method == "CONNECT" or not request.path.startswith("/"):
             return web.Response(status=400, text="Use this address as the base URL, not a tunnel.")
         if request.headers.get("Expect", "").lower() == "100-continue":
             await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        url = self._target(request.rel_url)
+        url = upstream_url(self.upstream, request.rel_url)
         if not is_model_call(request.method, str(url)):
             return await self._forward(request, url, None)
 
         body = await request.clone(client_max_size=MAX_BODY_BYTES).read()
-        exchange = Exchange(str(url), request.headers, body)
+        if self.recording.fixer and (
+            new := await asyncio.to_thread(self.recording.rewrite, str(url), request.headers, body)
+        ):
+            rewritten = Exchange(str(url), request.headers, new.body)
+            rewritten.fixes = new.fixes
+            with suppress(_Refused):
+                return await self._call(request, url, rewritten)
+        return await self._call(request, url, Exchange(str(url), request.headers, body))
+
+    async def _call(
+        self, request: web.BaseRequest, url: URL, exchange: Exchange
+    ) -> web.StreamResponse:
         try:
             return await self._forward(request, url, exchange)
         finally:
             # Awaited, so that a slow disk holds this connection back instead of filling memory.
             await asyncio.shield(asyncio.wrap_future(self.writer.submit(self._record, exchange)))
-
-    def _target(self, asked: URL) -> URL:
-        """Of what the client asked for, only the path and query count, so the host is ours."""
-        base = self.upstream
-        return URL.build(
-            scheme=base.scheme,
-            authority=base.raw_authority,
-            path=base.raw_path.rstrip("/") + asked.raw_path,
-            query_string="&".join(filter(None, (base.raw_query_string, asked.raw_query_string))),
-            encoded=True,
-        )
 
     async def _forward(
         self, request: web.BaseRequest, url: URL, exchange: Exchange | None
@@ -126,6 +155,8 @@ class _Proxy:
             offered = headers["Accept-Encoding"].split(",")
             readable = (name for name in offered if name.strip().startswith(_READABLE_ENCODINGS))
             headers["Accept-Encoding"] = ",".join(readable).strip() or "identity"
+        if exchange and exchange.fixes:
+            headers.popall("Content-Length", None)
         if "Authorization" in headers:
             url = url.with_user(None)
         body = exchange.request if exchange else request.content if request.body_exists else None
@@ -137,6 +168,8 @@ class _Proxy:
             ) as answer:
                 if exchange:
                     exchange.answered(answer.status, answer.headers)
+                    if self.recording.note_refusal(exchange):
+                        raise _Refused
                 response.set_status(answer.status, answer.reason)
                 response.headers.extend(_end_to_end(answer.headers))
                 await response.prepare(request)
@@ -158,27 +191,31 @@ class _Proxy:
         return response
 
     def _record(self, exchange: Exchange) -> None:
-        exchange.request = _inflate(exchange.request, exchange.headers.get("content-encoding"))
-        encoding = exchange.response_headers.get("content-encoding")
-        exchange.response = _inflate(exchange.response, encoding)
-        if line := self.log.write(exchange):
-            self.watch.add(b"".join(line))
+        exchange.inflate()
+        if warning := changed_by_proxy(exchange.headers.get("user-agent", ""), exchange.request):
+            self.recording.warn(warning)
+        self.recording.add(exchange)
+
+
+class _Refused(Exception):
+    """The provider has refused a rewritten request. The client has been told nothing yet."""
+
+
+def upstream_url(base: URL, asked: URL) -> URL:
+    """Of what the client asked for, only the path and query count, so the host is ours."""
+    prefix = base.raw_path.rstrip("/")
+    # Vercel's AI SDK takes the version for a part of Anthropic's base URL.
+    if base.host == "api.anthropic.com" and not prefix and asked.path.startswith("/messages"):
+        prefix = "/v1"
+    return URL.build(
+        scheme=base.scheme,
+        authority=base.raw_authority,
+        path=prefix + asked.raw_path,
+        query_string="&".join(filter(None, (base.raw_query_string, asked.raw_query_string))),
+        encoded=True,
+    )
 
 
 def _end_to_end(headers: CIMultiDictProxy[str]) -> CIMultiDict[str]:
     dropped = _HOP_BY_HOP | set(headers.get("Connection", "").lower().replace(",", " ").split())
     return CIMultiDict(item for item in headers.items() if item[0].lower() not in dropped)
-
-
-def _inflate(body: bytes, encoding: str | None) -> bytes:
-    """As much as can be read of a body that may be compressed, and may have been cut off."""
-    if encoding not in ("gzip", "deflate", "zstd"):
-        return body
-    inflated = bytearray()
-    with suppress(Exception):
-        if encoding != "zstd":
-            return zlib.decompressobj(wbits=47).decompress(body, MAX_BODY_BYTES)
-        with xopen(io.BytesIO(body), "rb", threads=0) as file:
-            while len(inflated) < MAX_BODY_BYTES and (piece := file.read(512)):
-                inflated += piece
-    return bytes(inflated)

@@ -4,15 +4,17 @@ Both SDKs, in all their cloud variants, make each attempt with one `send` on an 
 Listening there gives the request's own bytes, and sees every retry.
 """
 
+import json
 import os
-import weakref
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar, cast
 
 from coldspot.capture.exchange import Exchange, is_model_call
 from coldspot.capture.logfile import LogFile
+from coldspot.capture.tap import messages
+from coldspot.capture.tap.replies import Wrapper, follow_httpx
 
 Client = TypeVar("Client")
 Listener = Callable[[Exchange], object]
@@ -28,6 +30,8 @@ def record(client: Client, path: str | os.PathLike[str], *, content: bool = True
     recorded = getattr(getattr(client, "_client", None), "_coldspot_logs", ())
     if isinstance(recorded, tuple) and log.path in recorded:  # Twice would double the bill.
         return client
+    if str(log.path) == json.loads(os.environ.get(messages.VARIABLE, "{}")).get("log"):
+        return client  # `coldspot run` writes its calls there.
     copy: Any = tap(client, on_sent=log.prepare, on_end=log.write)
     copy._client._coldspot_logs = (*recorded, log.path)
     return cast(Client, copy)
@@ -50,27 +54,15 @@ def tap(
     if not any(base.__name__ in ("Client", "AsyncClient") for base in http.__class__.__mro__):
         raise TypeError(
             f"Expected a client of the anthropic or openai package, not {type(client).__name__}. "
-            "Record other clients with `coldspot proxy`; in a test, use prompt_cache.add(body)."
+            "For a framework or another SDK, leave the code as it is and start it with "
+            "`coldspot run -- python app.py`. In a test, call prompt_cache.watch() with no client."
         )
     tapped = _AsyncTap if hasattr(http, "aclose") else _Tap
     copy: Client = sdk.with_options(http_client=tapped(http, on_start, on_sent, on_end))
     return copy
 
 
-class _Wrapper:
-    """Passes for the object inside it, to `isinstance` too, be it of httpx or of httpx2."""
-
-    _inner: Any = None
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> Any:
-        return self._inner.__class__
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._inner, name)
-
-
-class _Listening(_Wrapper):
+class _Listening(Wrapper):
     def __init__(self, http: Any, on_start: Listener, on_sent: Listener, on_end: Listener) -> None:
         self._inner, self._on_start, self._on_sent, self._on_end = http, on_start, on_sent, on_end
 
@@ -79,6 +71,7 @@ class _Listening(_Wrapper):
         with suppress(RuntimeError):
             if is_model_call(request.method, url := str(request.url)):
                 exchange = Exchange(url, request.headers, request.content)
+                exchange.note_caller()
                 request.extensions.setdefault("trace", partial(self._trace, exchange))
                 self._on_start(exchange)
                 return exchange
@@ -93,11 +86,12 @@ class _Listening(_Wrapper):
             self._on_end(exchange)
             return
         exchange.answered(response.status_code, response.headers)
-        if hasattr(response, "_content"):  # It has been read.
-            exchange.ended(response.content)
-            self._on_end(exchange)
-        else:
-            response.stream = _Tee(response, exchange, self._on_end)
+        follow_httpx(response, partial(_end, exchange, self._on_end))
+
+
+def _end(exchange: Exchange, on_end: Listener, response: bytes) -> None:
+    exchange.ended(response)
+    on_end(exchange)
 
 
 class _Tap(_Listening):
@@ -123,41 +117,3 @@ class _AsyncTap(_Listening):
             if exchange:
                 self._follow(exchange, response)
         return response
-
-
-class _Tee(_Wrapper):
-    """A response's stream. Its call ends once: when it is closed, dropped, or open at exit."""
-
-    def __init__(self, response: Any, exchange: Exchange, on_end: Listener) -> None:
-        self._inner = response.stream
-        self._chunks = chunks = list[bytes]()
-        response_type, headers = type(response), response.headers
-
-        def end() -> None:
-            pieces = chunks
-            if "content-encoding" in headers:  # httpx can decode whatever it asked for.
-                pieces = []
-                with suppress(Exception):  # What came before a cut is kept.
-                    pieces += response_type(200, headers=headers, content=chunks).iter_bytes()
-            exchange.ended(b"".join(pieces))
-            on_end(exchange)
-
-        self._end = weakref.finalize(self, end)
-
-    def __iter__(self) -> Iterator[bytes]:
-        for chunk in self._inner:
-            self._chunks.append(chunk)
-            yield chunk
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        async for chunk in self._inner:
-            self._chunks.append(chunk)
-            yield chunk
-
-    def close(self) -> None:
-        self._end()
-        self._inner.close()
-
-    async def aclose(self) -> None:
-        self._end()
-        await self._inner.aclose()

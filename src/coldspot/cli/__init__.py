@@ -19,6 +19,7 @@ from coldspot.cli.plan import plan
 from coldspot.cli.proxy import proxy
 from coldspot.cli.report import report
 from coldspot.cli.rules import rules
+from coldspot.cli.run import run
 from coldspot.model.calls import InputError
 
 
@@ -39,7 +40,7 @@ class _Commands(click.Group):
 @click.group(
     "coldspot",
     cls=_Commands,
-    commands=[report, demo, explain, diff, plan, check, proxy, rules],
+    commands=[report, demo, explain, diff, plan, check, run, proxy, rules],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="coldspot", message="coldspot %(version)s")

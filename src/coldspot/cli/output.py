@@ -45,6 +45,11 @@ def show(result: str | bytes, output: Path | None = None) -> None:
         ) from error
 
 
+def show_aside(result: str) -> None:
+    """Write a result to stderr, where stdout belongs to another program."""
+    _write(sys.stderr, result.removesuffix("\n") + "\n")
+
+
 def warn(messages: Iterable[str], label: str = "warning") -> None:
     for message in messages:
         _write(sys.stderr, f"{label}: {plain_lines(message)}\n")

@@ -7,6 +7,7 @@ import click
 
 from coldspot.cli.options import config_file
 from coldspot.cli.output import show, warn
+from coldspot.cli.recording import open_log, records
 from coldspot.model.calls import InputError
 
 
@@ -20,17 +21,16 @@ from coldspot.model.calls import InputError
     show_default=True,
     help="On 127.0.0.1. 0 picks a free one.",
 )
-@click.option(
-    "--log",
-    metavar="FILE",
-    type=Path,
-    default="coldspot.jsonl",
-    show_default=True,
-    help="The log to append to.",
-)
-@click.option("--no-content", is_flag=True, help="Log keyed hashes in place of the prompt's text.")
+@records
 @config_file
-def proxy(upstream: str, port: int, log: Path, no_content: bool, config: Path | None) -> None:
+def proxy(
+    upstream: str,
+    port: int,
+    log: Path,
+    labels: dict[str, str],
+    no_content: bool,
+    config: Path | None,
+) -> None:
     """Record any client, and print each cache miss as it happens.
 
     Set the client's base URL to the proxy's. Prometheus counters are at /metrics.
@@ -42,7 +42,7 @@ def proxy(upstream: str, port: int, log: Path, no_content: bool, config: Path | 
     """
     import asyncio
 
-    from coldspot.capture.logfile import LogFile
+    from coldspot.capture.recording import Recording
     from coldspot.providers import load_config
 
     try:
@@ -54,12 +54,8 @@ def proxy(upstream: str, port: int, log: Path, no_content: bool, config: Path | 
         ) from error
 
     target = parse_upstream(upstream)
-    watch = Watch(load_config(config), on_miss=show, on_warning=lambda text: warn([text]))
-    file = LogFile(log, content=not no_content)
-    try:
-        file.append(b"")
-    except OSError as error:
-        raise InputError(f"Cannot write {log}: {error.strerror}. Choose another --log.") from error
+    watch = Watch(load_config(config), on_miss=show, on_warning=_warn)
+    recording = Recording(open_log(log, labels, no_content), _warn, on_line=watch.add)
 
     def announce(address: str) -> None:
         warn(
@@ -67,4 +63,9 @@ def proxy(upstream: str, port: int, log: Path, no_content: bool, config: Path | 
         )
 
     gc.set_threshold(10_000, 10, 10)  # Unlike the other commands, a server makes cycles.
-    asyncio.run(serve(target, port, file, watch, announce))
+    with watch.running():
+        asyncio.run(serve(target, port, recording, watch.metrics, announce))
+
+
+def _warn(message: str) -> None:
+    warn([message])

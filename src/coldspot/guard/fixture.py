@@ -3,13 +3,16 @@
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import overload
 
 import pytest
 
 from coldspot.apis import Body, exchange_call, follow_chains
 from coldspot.apis.bodies import as_bytes
-from coldspot.capture.exchange import Exchange
+from coldspot.capture.exchange import Exchange, asks_a_model
 from coldspot.capture.recorder import Client, tap
+from coldspot.capture.tap.flight import Flight, Listener
+from coldspot.capture.tap.hooks import Tap
 from coldspot.diagnose.breaks import prefix_breaks
 from coldspot.guard.breaks import offences, require_known
 from coldspot.model.calls import Call, InputError
@@ -20,7 +23,8 @@ from coldspot.render.figures import count
 
 class PromptCache:
     def __init__(self) -> None:
-        self._sent: list[Call | Exchange] = []
+        self._sent: list[Call | Flight] = []
+        self._tap: Tap | None = None
         self._allowed: set[str] = set()
 
     def add(self, request: Body) -> None:
@@ -33,9 +37,30 @@ class PromptCache:
         except InputError as error:
             raise InputError(f"Give add() a whole request body, with messages: {error}.") from None
 
-    def watch(self, client: Client) -> Client:
-        """A copy of an Anthropic or OpenAI SDK client whose requests are all added."""
-        return tap(client, on_start=self._sent.append)
+    @overload
+    def watch(self) -> None: ...
+    @overload
+    def watch(self, client: Client) -> Client: ...
+
+    def watch(self, client: Client | None = None) -> Client | None:
+        """Add every request that any client sends from now on, until the test ends.
+
+        Given an Anthropic or OpenAI SDK client, it returns a copy, and adds only what that sends.
+        """
+        if client is not None:
+            return tap(client, on_start=self._add_unless_tapped)
+        if not self._tap:
+            self._tap = Tap(_Adder(self._sent))
+            self._tap.install()
+        return None
+
+    def _add_unless_tapped(self, sent: Exchange) -> None:
+        if not self._tap:
+            self._sent.append(sent)
+
+    def _stop_watching(self) -> None:
+        if self._tap:
+            self._tap.remove()
 
     def allow(self, cause: str, *, reason: str) -> None:
         """Accept this test's breaks of one cause."""
@@ -57,7 +82,7 @@ class PromptCache:
         if not breaks.compared:
             message = (
                 f"prompt_cache compared nothing: it got {count(len(calls), 'request')}. "
-                "Add two that share a prefix, or use the client that watch() returns."
+                "Add two that share a prefix, or call watch() before they are sent."
             )
             line = (item.location[1] or 0) + 1
             warnings.warn_explicit(message, pytest.PytestWarning, str(item.path), line)
@@ -66,14 +91,25 @@ class PromptCache:
         calls = []
         for number, sent in enumerate(self._sent, 1):
             with suppress(InputError):  # A test may well send a bad request on purpose.
-                call = _call(sent) if isinstance(sent, Exchange) else sent
+                call = _call(Exchange.of(sent)) if isinstance(sent, Flight) else sent
                 call.file, call.line = "request", number
                 calls.append(call)
         follow_chains(calls)
         return calls
 
 
+class _Adder(Listener):
+    def __init__(self, sent: list[Call | Flight]) -> None:
+        self._sent = sent
+
+    def started(self, flight: Flight) -> None:
+        if asks_a_model(flight.url, flight.request):
+            self._sent.append(flight)
+
+
 def _call(sent: Exchange) -> Call:
     """A mock's counts mean nothing, but a later request may name its response's id."""
     response = {"id": sent.outline().get("id")}
-    return exchange_call(sent.request, response, url=sent.url, headers=sent.headers)
+    call = exchange_call(sent.request, response, url=sent.url, headers=sent.headers)
+    call.origin, call.framework = sent.short_origin, sent.framework
+    return call

@@ -14,13 +14,14 @@ _ATTRIBUTE = "_coldspot_prompt_cache"
 def prompt_cache(request: "pytest.FixtureRequest") -> "PromptCache":
     """Fail the test if one request breaks another's cached prefix.
 
-    `add(body)` takes a request body, `watch(client)` gives a client whose requests are all added,
+    `add(body)` takes a request body, `watch()` adds all that any client sends,
     and `allow(cause, reason=...)` accepts the breaks of one cause.
     """
     from coldspot.guard.fixture import PromptCache
 
     cache = PromptCache()
     setattr(request.node, _ATTRIBUTE, cache)
+    request.addfinalizer(cache._stop_watching)
     return cache
 
 

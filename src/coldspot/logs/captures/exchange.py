@@ -51,6 +51,8 @@ class Line(Request, gc=False):
     session: Any = None
     scope: Any = None
     labels: dict[str, Any] | None = None
+    origin: Any = None
+    client: Any = None
     tag: Any = None
     endpoint: Any = None
     prefix_hash: str | None = None
@@ -134,6 +136,7 @@ def read_line(record: bytes, file: str = "", line: int = 0) -> Call | None:
     call.id = _name(entry.id) or _name(entry.request_id) or call.id
     call.request_id = _name(entry.request_id) or call.request_id
     call.session = _name(entry.session) or call.session
+    call.origin, call.framework = _name(entry.origin), _name(entry.client)
     if entry.prefix_hash:
         call.clues = hashed(call.clues, entry.prefix_hash)
     tag = entry.tag or entry.user or getattr(request, "user", None)

@@ -1,0 +1,80 @@
+"""`run`'s end of the tap: it takes the calls of every tapped process, and rewrites requests."""
+
+import secrets
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from socketserver import StreamRequestHandler, ThreadingTCPServer
+from threading import Event, Thread
+from typing import Any
+
+from coldspot.capture.exchange import Exchange, asks_a_model
+from coldspot.capture.recording import Recording
+from coldspot.capture.tap import messages
+from coldspot.capture.tap.flight import Flight
+
+
+class Collector(ThreadingTCPServer):
+    request_queue_size = 1024
+
+    def __init__(self, recording: Recording) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.recording = recording
+        self.port = self.server_address[1]
+        self.token = secrets.token_hex(16)
+        """Other users of the machine can reach the port."""
+        self.is_drained = Event()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """At its end, every call that has been sent is in the log."""
+        thread = Thread(target=self.serve_forever, args=(0.05,), daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            # Connections are accepted in order, so none is left waiting behind this one's turn.
+            with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)) as last:
+                last.sendall(messages.encode({"token": self.token, "kind": "last"}))
+                self.is_drained.wait(_Handler.timeout)
+            self.shutdown()
+            self.server_close()
+
+    def handle_error(self, *_: Any) -> None:
+        self.recording.warn("A call is missing from the log: it did not arrive whole.")
+
+
+class _Handler(StreamRequestHandler):
+    server: Collector
+    timeout = 10
+
+    def handle(self) -> None:
+        try:
+            fields = messages.read_fields(self.rfile)
+            if not secrets.compare_digest(fields["token"], self.server.token):
+                return
+        except (OSError, ValueError, LookupError, TypeError):  # It is no tap.
+            return
+        bodies = messages.read_bodies(self.rfile, fields)
+        if fields["kind"] == "call":
+            self._record(fields["flight"], *bodies)
+        elif fields["kind"] == "rewrite":
+            self._rewrite(fields["url"], fields["headers"], *bodies)
+        else:
+            self.server.is_drained.set()
+
+    def _record(self, fields: dict[str, Any], request: bytes, response: bytes) -> None:
+        flight = Flight(fields["url"], fields["headers"], request)
+        vars(flight).update(fields, response=response)
+        exchange = Exchange.of(flight)
+        self.server.recording.note_refusal(exchange)
+        exchange.inflate()
+        if asks_a_model(exchange.url, exchange.request):
+            self.server.recording.add(exchange)
+
+    def _rewrite(self, url: str, headers: dict[str, str], body: bytes) -> None:
+        answer = messages.encode({})
+        if asks_a_model(url, body) and (new := self.server.recording.rewrite(url, headers, body)):
+            answer = messages.encode({"fixes": list(new.fixes)}, new.body)
+        with suppress(OSError):  # The program has stopped waiting, and sends the original.
+            self.wfile.write(answer)

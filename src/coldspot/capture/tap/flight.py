@@ -1,0 +1,66 @@
+"""A call in flight, as it is seen on the wire, and what listens for such calls."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from time import perf_counter, time
+from typing import NamedTuple
+
+from .labels import current_labels
+from .origins import caller
+
+REFUSALS = (400, 413, 422)
+"""The statuses that blame the body. After any other, the original would fare no better."""
+
+
+class Rewritten(NamedTuple):
+    body: bytes
+    fixes: Sequence[str]
+    """The ids of the fixes that were applied."""
+
+
+class Flight:
+    """Made as the request is sent. Its status stays 0 if no response comes."""
+
+    def __init__(self, url: str, headers: Mapping[str, str], request: bytes) -> None:
+        self.url = url
+        self.headers = headers
+        self.request = request
+        self.fixes: Sequence[str] = ()
+        self.labels: Mapping[str, str] = {}
+        self.origin: str | None = None
+        self.packages: Sequence[str] = ()
+        self.status = 0
+        self.response_headers: Mapping[str, str] = {}
+        self.response = b""
+        self.started, self._start = time(), perf_counter()
+        self.first_byte_ms: float | None = None
+        self.duration_ms: float | None = None
+
+    def note_caller(self) -> None:
+        """To be called in the thread or task that sends the request."""
+        self.origin, self.packages = caller()
+        self.labels = current_labels()
+
+    def answered(self, status: int, headers: Mapping[str, str]) -> None:
+        self.status, self.response_headers, self.first_byte_ms = status, headers, self._elapsed()
+
+    def ended(self, response: bytes) -> None:
+        self.response, self.duration_ms = response, self._elapsed()
+
+    def _elapsed(self) -> float:
+        return round(1000 * (perf_counter() - self._start), 3)
+
+
+class Listener:
+    """It also hears of requests that only look like model calls, and has to tell them apart."""
+
+    def rewrite(self, url: str, headers: Mapping[str, str], body: bytes) -> Rewritten | None:
+        """Another body to send. If that is refused, the original is sent once."""
+        return None
+
+    def started(self, flight: Flight) -> None:
+        """The request is about to be sent."""
+
+    def ended(self, flight: Flight) -> None:
+        """The response is complete, or all that will come of it."""

@@ -1,0 +1,63 @@
+"""The options that `run` and `proxy` share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from coldspot.model.calls import InputError
+
+if TYPE_CHECKING:
+    from coldspot.capture.logfile import LogFile
+
+
+def _labels(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    labels: dict[str, str] = {}
+    for text in given:
+        name, _equals, value = map(str.strip, text.partition("="))
+        if not (name and value):
+            raise click.BadParameter("Write it as in team=search.")
+        if labels.setdefault(name, value) != value:
+            raise click.BadParameter(f"A call has only one value of {name!r}.")
+    return labels
+
+
+_OPTIONS = (
+    click.option(
+        "--log",
+        metavar="FILE",
+        type=Path,
+        default="coldspot.jsonl",
+        show_default=True,
+        help="The log to append to.",
+    ),
+    click.option(
+        "--label",
+        "labels",
+        metavar="NAME=VALUE",
+        multiple=True,
+        callback=_labels,
+        help="Put this label on every call. Can be repeated.",
+    ),
+    click.option(
+        "--no-content", is_flag=True, help="Log keyed hashes in place of the prompt's text."
+    ),
+)
+
+
+def records(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def open_log(path: Path, labels: dict[str, str], no_content: bool) -> "LogFile":
+    from coldspot.capture.logfile import LogFile
+
+    file = LogFile(path, content=not no_content, labels=labels)
+    try:
+        file.append(b"")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another --log.") from error
+    return file

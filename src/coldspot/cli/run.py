@@ -1,0 +1,94 @@
+"""`coldspot run`."""
+
+import gc
+from pathlib import Path
+from time import time
+
+import click
+
+from coldspot.cli.options import Logs, config_file
+from coldspot.cli.output import show_aside, warn
+from coldspot.cli.recording import open_log, records
+from coldspot.model.calls import InputError
+
+NOT_FOUND, NOT_RUNNABLE = 127, 126
+"""The statuses that a shell gives."""
+
+_WHAT_TO_TRY = (
+    "Check that the program reached a model, and not a mock, a cache or an early exit.",
+    "Python: -I, -E and -S switch recording off, and so does replacing PYTHONPATH.",
+    "Another language: its client must take the base URL from ANTHROPIC_BASE_URL, OPENAI_BASE_URL "
+    "or GOOGLE_GEMINI_BASE_URL. If the URL is set elsewhere, point it at `coldspot proxy`.",
+    "A container, or a server that was already running, is out of reach: start `run` with it.",
+)
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@records
+@config_file
+@click.argument("command", metavar="-- COMMAND...", nargs=-1, required=True)
+def run(
+    command: tuple[str, ...],
+    log: Path,
+    labels: dict[str, str],
+    no_content: bool,
+    config: Path | None,
+) -> None:
+    """Run a program unchanged, record its calls, and report on them.
+
+    The report goes to stderr. Stdin, stdout, signals and the exit status are the program's.
+
+    \b
+    Examples:
+      coldspot run -- python app.py
+      coldspot run --label release=1.4 --log after.jsonl -- npm start
+    """
+    from coldspot.capture.program import exit_like, run_program
+    from coldspot.capture.recording import Recording
+    from coldspot.capture.run import listening
+
+    logs = Logs([str(log.expanduser().absolute())], no_content=no_content, config=config)
+    _ = logs.settings  # A bad config should fail before the program runs.
+    is_new = not log.expanduser().exists()
+    file = open_log(log, labels, no_content)
+    if not file.path.is_file():
+        raise InputError(f"The report is read from {log}, so that must be a file. Change --log.")
+    if file.path.stat().st_size:
+        logs.since = time()
+    warnings: list[str] = []  # They wait, since the program may be drawing on the terminal.
+    recording = Recording(file, warnings.append)
+
+    gc.set_threshold(10_000, 10, 10)  # Unlike the other commands, a server makes cycles.
+    try:
+        with listening(recording) as setup:
+            try:
+                status = run_program(command, setup.environment)
+            except OSError as error:
+                warn([f"Cannot run {command[0]}: {error.strerror}."], "error")
+                exit_like(NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_RUNNABLE)
+    finally:
+        if is_new and file.path.is_file() and not file.path.stat().st_size:
+            file.path.unlink()
+
+    try:
+        warn(warnings)
+        if recording.calls:
+            _report(logs, recording.calls, log)
+        else:
+            hints = "".join(f"\n  - {hint}" for hint in (*setup.gaps, *_WHAT_TO_TRY))
+            warn([f"No model call was recorded.{hints}"])
+    except Exception as error:  # The status is the program's, whatever becomes of the report.
+        reason = str(error) if isinstance(error, InputError) else repr(error)
+        warn([f"There is no report: {reason}"])
+    exit_like(status)
+
+
+def _report(logs: Logs, calls: int, log: Path) -> None:
+    from coldspot.render.figures import count
+    from coldspot.render.text import report_text
+
+    earlier = " The report leaves out the calls that were there before." if logs.since else ""
+    warn([f"{count(calls, 'call')} recorded in {log}.{earlier}"], "coldspot")
+    report = logs.analyze().report(logs.view())
+    warn(report.warnings)
+    show_aside(report_text(report, None, ""))

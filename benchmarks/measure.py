@@ -1,5 +1,6 @@
-"""Wall time and peak memory of whole processes."""
+"""Time and peak memory of whole processes."""
 
+import os
 import subprocess
 import time
 from contextlib import suppress
@@ -27,14 +28,23 @@ class Result(NamedTuple):
     working: str
 
 
-def measure(jobs, runs):
+def megabytes(count):
+    return f"{count / 1e6:,.0f} MB"
+
+
+def measure(jobs, options):
     """Each job's median time over runs that take turns, and its peak memory.
 
     Watching memory takes CPU time, so it has a run of its own, which also warms the file cache.
     """
-    peaks = [_run(job, _watch_memory) for job in jobs]
-    rounds = [[_run(job, _watch_clock) for job in jobs] for _ in range(runs)]
+    peaks = [peak_memory(job) for job in jobs]
+    watch = _watch_cpu if options.cpu else _watch_clock
+    rounds = [[_run(job, watch) for job in jobs] for _ in range(options.runs)]
     return list(map(Measured, map(median, zip(*rounds, strict=True)), peaks))
+
+
+def peak_memory(job):
+    return _run(job, _watch_memory)
 
 
 def _run(job, watch):
@@ -54,6 +64,15 @@ def _run(job, watch):
 def _watch_clock(process, started):
     process.wait()
     return time.perf_counter() - started
+
+
+def _watch_cpu(process, started):
+    """Seconds on all cores together, of the process and the descendants that it waited for."""
+    before = os.times()
+    process.wait()
+    after = os.times()
+    user = after.children_user - before.children_user
+    return user + after.children_system - before.children_system
 
 
 def _watch_memory(process, started):

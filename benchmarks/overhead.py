@@ -4,7 +4,6 @@ import json
 import multiprocessing
 import re
 import subprocess
-import sys
 import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -16,9 +15,9 @@ from tempfile import TemporaryDirectory
 import anthropic
 
 import coldspot
-from benchmarks import WORK
+from benchmarks import CHECKOUT, WORK
 from benchmarks.measure import Result
-from benchmarks.tools import COLDSPOT
+from benchmarks.tools import COLDSPOT, importing_from
 from tests.support.provider import OPUS
 from tests.support.traffic import agent_loop
 
@@ -68,7 +67,7 @@ def upstream():
 def proxy(address, log):
     command = [*COLDSPOT, "proxy", "--upstream", address, "--port", "0", "--log", log]
     pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, cwd=WORK, **pipes) as process:
+    with subprocess.Popen(command, cwd=WORK, env=importing_from(CHECKOUT), **pipes) as process:
         try:
             said = process.stderr.readline()
             listening = re.search(r"listening on \S*?(127\.0\.0\.1:\d+)", said)
@@ -118,7 +117,8 @@ def turns(count, seeds):
     return [request.body for loop in loops for request in loop[-count:]]
 
 
-def overhead(scale, runs):
+def overhead(options):
+    runs = options.runs
     growing, unseen = turns(20, range(5 * runs)), turns(1, range(-5 * runs, 0))
     with TemporaryDirectory(dir=WORK) as folder, upstream() as address:
         logs = full, hashed, proxied = [Path(folder, f"{i}.jsonl") for i in range(3)]
@@ -134,10 +134,3 @@ def overhead(scale, runs):
         logged = sum(log.read_bytes().count(b"\n") for log in logs)
         if logged != 3 * len(growing) + len(unseen):
             raise RuntimeError("a call was not logged")
-
-
-if __name__ == "__main__":
-    from benchmarks.__main__ import main
-
-    sys.argv.insert(1, "overhead")
-    raise SystemExit(main())

@@ -2,53 +2,70 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Callable
+from operator import itemgetter
 from typing import NamedTuple
 
-from benchmarks import WORK
+from benchmarks import CHECKOUT, WORK
 
 COLDSPOT = [sys.executable, "-c", "from coldspot.cli import main; main()"]
 JSON_LOOP = """import json, sys
 print(sum(1 for line in open(sys.argv[1], "rb") if json.loads(line)))"""
 CSV_LOOP = """import csv, sys
 print(sum(1 for row in csv.DictReader(open(sys.argv[1], newline=""))))"""
-STAGES = """import gc, sys, time
-from coldspot.views import examine
-from coldspot.logs import read
-from coldspot.providers import Catalog
-gc.disable()
-started = time.perf_counter()
-log = read(sys.argv[1:])
-between = time.perf_counter()
-examine(log, Catalog()).report()
-print([between - started, time.perf_counter() - between])"""
+EXPLAINED_CALL = {"text": rb"(?m)^ *\d+ \d\d:\d\d:\d\d ", "json": rb'"source": ?"'}
+"""What `explain` prints once for each call."""
 
 
 class Job(NamedTuple):
     name: str
     command: list
     counted: Callable
-    """From the tool's JSON output to a value that must equal `expected`."""
+    """From the tool's output to a value that must equal `expected`."""
     expected: object
     environment: dict | None = None
 
 
-def coldspot(workload, *flags):
+def importing_from(checkout):
+    """An environment in which `coldspot` is that checkout's, whichever one is installed."""
+    return os.environ | {"PYTHONPATH": str(checkout.resolve() / "src")}
+
+
+def report(workload, *flags):
     truth = workload.truth
 
-    def counted(report):
+    def counted(output):
+        report = json.loads(output)
         totals, named = report["totals"], {finding["cause"] for finding in report["findings"]}
         counts = [totals[key] for key in ("calls", "cache_read", "output")]
-        return (
-            *counts,
-            [cause for cause in truth.causes if cause in named],
-            totals["saving_usd"] > 0,
-        )
+        found = [cause for cause in truth.causes if cause in named]
+        return (*counts, found, totals["saving_usd"] > 0 or not truth.causes)
 
     command = [*COLDSPOT, "report", workload.path, "--format", "json", *flags]
-    return Job("coldspot", command, counted, (*truth, True))
+    return Job("coldspot", command, counted, (*truth, True), importing_from(CHECKOUT))
+
+
+def earlier_report(workload, checkout):
+    """Another checkout's report. It must count the same calls, but may name other causes."""
+    return report(workload)._replace(
+        name="the other checkout",
+        counted=lambda output: json.loads(output)["totals"]["calls"],
+        expected=workload.truth.calls,
+        environment=importing_from(checkout),
+    )
+
+
+def explain(workload, format):
+    return Job(
+        f"explain as {format}",
+        [*COLDSPOT, "explain", workload.path, "--format", format],
+        lambda output: len(re.findall(EXPLAINED_CALL[format], output)),
+        workload.truth.calls,
+        importing_from(CHECKOUT),
+    )
 
 
 def json_loop(workload):
@@ -69,7 +86,7 @@ def ccusage(workload):
     return Job(
         "ccusage 20.0.24",
         [program, "claude", "daily", "--offline", "--json"],
-        lambda report: (report["totals"]["cacheReadTokens"], report["totals"]["outputTokens"]),
+        _figures("totals", "cacheReadTokens", "outputTokens"),
         (workload.truth.cache_read, workload.truth.output),
         _away_from_home(workload),
     )
@@ -84,16 +101,20 @@ def wattage(workload):
     return Job(
         "wattage 0.2.0",
         [program, "report", workload.path, "--json"],
-        lambda report: tuple(report["token_breakdown"][key] for key in ("cache_read", "output")),
+        _figures("token_breakdown", "cache_read", "output"),
         (workload.truth.cache_read, workload.truth.output),
         _away_from_home(workload),
     )
 
 
 def verify(job, output):
-    counted = job.counted(json.loads(output))
+    counted = job.counted(output)
     if counted != job.expected:
         raise RuntimeError(f"{job.name} did not do the whole job: {counted}, not {job.expected}")
+
+
+def _figures(section, *keys):
+    return lambda output: itemgetter(*keys)(json.loads(output)[section])
 
 
 def _install(*command):

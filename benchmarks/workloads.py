@@ -96,24 +96,45 @@ def one_conversation(folder, turns):
     return _write_exchanges(folder, traffic, ["block_removed"])
 
 
-def _short_conversations(count, start_every):
-    shared = {"tools": [], "system": [marked(text(prose("system", 600)))]}
+def _chats(count, turns, system_tokens, start_every):
+    shared = {"tools": [], "system": [marked(text(prose("system", system_tokens)))]}
     chat = {"user_every": 1, "result_tokens": 20}
-    return [
-        replace(request, body=request.body | shared)
-        for i in range(count)
-        for request in agent_loop(
-            2, seed=i, start=start_every * i, reminder="deleted" if i % 3 == 2 else None, **chat
-        )
-    ]
+    traffic = []
+    for i in range(count):
+        reminder = "deleted" if i % 3 == 2 else None
+        requests = agent_loop(turns, seed=i, start=start_every * i, reminder=reminder, **chat)
+        traffic += [replace(request, body=request.body | shared) for request in requests]
+    return traffic
+
+
+def chats(folder, count):
+    """Three turns each, on one system prompt. As many are live at a time, whatever the count."""
+    return _write_exchanges(folder, _chats(count, 3, 870, 1.3), ["block_removed"])
 
 
 def short_conversations(folder, count):
-    return _write_exchanges(folder, _short_conversations(count, 1.3), ["block_removed"])
+    return _write_exchanges(folder, _chats(count, 2, 600, 1.3), ["block_removed"])
 
 
 def small_files(folder, count):
-    return _write_exchanges(folder, _short_conversations(count, 30), ["block_removed"], 2)
+    return _write_exchanges(folder, _chats(count, 2, 600, 30), ["block_removed"], 2)
+
+
+def tenants(folder, count):
+    """A three-turn chat for each. Its own tool stands before the system prompt that all share."""
+    common = [_small_tool(f"tool_{i}") for i in range(4)]
+    system = [text(prose("system", 900))]
+    chat = {"user_every": 1, "result_tokens": 90, "pause": 3}
+    traffic = []
+    for i in range(count):
+        own = {"tools": [*common, _small_tool(f"crm_{i}")], "system": system}
+        requests = agent_loop(3, seed=i, start=10 * i, **chat)
+        traffic += [replace(request, body=request.body | own) for request in requests]
+    return _write_exchanges(folder, traffic, [])
+
+
+def _small_tool(name):
+    return {"name": name, "description": prose(name, 50), "input_schema": {"type": "object"}}
 
 
 def transcripts(folder, copies, padding=0):
@@ -216,12 +237,23 @@ def spans(folder, count):
 
 def usage_rows(folder, count):
     """A gateway's CSV for 30 teams, with no session ids."""
+    return _write_rows(
+        folder, count, "prefix_hash", lambda conversation: f"{conversation % 60:064x}"
+    )
+
+
+def session_rows(folder, count):
+    """The same, with session ids. As many sessions are live at a time, whatever the count."""
+    return _write_rows(folder, count, "session_id", lambda conversation: f"s-{conversation:08x}")
+
+
+def _write_rows(folder, count, last_column, value_for):
     calls, truth = _counted_calls(count)
     with (folder / "usage.csv").open("w") as file:
         file.write("ts,provider,model,prompt_tokens,cached_tokens,cache_write_tokens,")
-        file.write("completion_tokens,request_id,tag,prefix_hash\n")
+        file.write(f"completion_tokens,request_id,tag,{last_column}\n")
         for number, (seconds, i, *tokens) in enumerate(calls):
             row = [(START + timedelta(seconds=seconds)).isoformat(), "anthropic", OPUS, *tokens]
-            row += [f"req_{number}", f"team-{i % 30}", f"{i % 60:064x}"]
+            row += [f"req_{number}", f"team-{i % 30}", value_for(i)]
             file.write(",".join(map(str, row)) + "\n")
-    return truth
+    return truth._replace(causes=["prefix_churn"])

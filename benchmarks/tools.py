@@ -31,7 +31,10 @@ class Job(NamedTuple):
 
 def importing_from(checkout):
     """An environment in which `coldspot` is that checkout's, whichever one is installed."""
-    return os.environ | {"PYTHONPATH": str(checkout.resolve() / "src")}
+    return os.environ | {
+        "PYTHONPATH": str(checkout.resolve() / "src"),
+        "PYTHONDONTWRITEBYTECODE": "",  # The first run compiles it, as pip would have.
+    }
 
 
 def report(workload, *flags):

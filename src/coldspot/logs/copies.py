@@ -58,7 +58,7 @@ def merge_copies(calls: list[Call], notes: Notes, *, each_cassette: bool = False
 
 
 def _overlapping_files(calls: list[Call]) -> set[str]:
-    """Copies share a time, the lack of one, or an id. Other files need no keys."""
+    """Copies share an id or, with none, their time and usage. Other files need no keys."""
     runs = [(file, list(run)) for file, run in groupby(calls, attrgetter("file"))]
     if len(runs) == 1:
         return set()
@@ -72,10 +72,11 @@ def _overlapping_files(calls: list[Call]) -> set[str]:
 
 
 def _marks(calls: list[Call]) -> set[object]:
-    ids = {*map(attrgetter("response_id"), calls), *map(attrgetter("request_id"), calls)}
-    ids.discard(None)
-    ids.update(map(attrgetter("time"), calls))
-    return ids
+    marks: set[object] = {call.response_id for call in calls} | {call.request_id for call in calls}
+    marks.discard(None)
+    unnamed = [call for call in calls if not (call.response_id or call.request_id)]
+    marks.update(map(hash, map(attrgetter("time", "usage"), unnamed)))
+    return marks
 
 
 def key_of(call: Call) -> Key:

@@ -9,7 +9,7 @@ import socket
 import subprocess
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
 import fsspec
 import psutil
@@ -133,6 +133,15 @@ def test_only_a_large_input_starts_processes(logs, monkeypatch):
 def test_a_process_that_dies_is_an_error():
     with pytest.raises(InputError, match="--jobs 1"), open_executor([], 2, None) as executor:
         executor.submit(os._exit, 1).result()
+
+
+def test_leaving_the_pool_stops_a_task_and_survives_a_result_on_its_way():
+    with open_executor([], 2, None) as executor:
+        endless = executor.submit(time.sleep, 3600)
+        results = [executor.submit(bytes, 2**24) for _ in range(8)]
+        results[0].result()
+
+    assert isinstance(endless.exception(timeout=30), BrokenExecutor)
 
 
 def wait_for(condition):

@@ -1,12 +1,14 @@
 """Where the work runs: in this process, on this machine's cores, or on a Dask cluster."""
 
+import atexit
 import gc
 import os
 import signal
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from threading import Thread
+from functools import partial
+from threading import Lock, Thread
 from typing import Any, TypeVar
 
 from coldspot.logs.files import Paths, find_files
@@ -68,10 +70,12 @@ def _processes(jobs: int) -> Iterator[Executor]:
                 if hasattr(signal, "pthread_sigmask"):
                     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
                     stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
-                return super().submit(fn, *args, **kwargs)
+                return super().submit(_stoppable, partial(fn, *args, **kwargs))
 
     # A fork would copy the progress bar's locks in whatever state its thread has them.
-    pool: Any = Pool(jobs, get_context("spawn"), initializer=_serve_parent)
+    context = get_context("spawn")
+    stop_signal, stop = context.Pipe(duplex=False)
+    pool = Pool(jobs, context, initializer=_serve_parent, initargs=(stop_signal,))
     try:
         yield pool
     except BrokenExecutor:
@@ -79,25 +83,44 @@ def _processes(jobs: int) -> Iterator[Executor]:
             "A worker process died, perhaps for lack of memory. Try again with --jobs 1."
         ) from None
     finally:
-        # Before Python 3.14 the pool has no way to stop a task, and would wait for each.
-        for process in list(pool._processes.values()):
-            process.kill()
-        pool._result_queue._writer.close()  # Or it waits for the rest of a half-sent result.
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)
+        stop.close()  # The pool has no way to stop a task, and would wait for each at exit.
+        stop_signal.close()
 
 
-def _serve_parent() -> None:
-    """Leave Ctrl-C to the parent, and end with it however it ends."""
+_between_tasks = Lock()
+"""Held by a worker that must not be stopped: the pool would wait for ever for half a result."""
+
+
+def _stoppable(task: Callable[[], Result]) -> Result:
+    _between_tasks.release()
+    try:
+        return task()
+    finally:
+        _between_tasks.acquire()
+
+
+def _serve_parent(stop_signal: Any) -> None:
+    """Leave Ctrl-C to the parent, give up a task at its signal, and end with it however it ends."""
     from multiprocessing import parent_process
+    from multiprocessing.connection import wait
 
-    def watch() -> None:
+    def end_with_parent() -> None:
         if parent := parent_process():
             parent.join()
             os._exit(1)
 
+    def end_at_signal() -> None:
+        wait([stop_signal])
+        with _between_tasks:
+            os._exit(1)
+
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.set_threshold(1_000_000, 100, 100)  # Reading makes many objects and few cycles.
-    Thread(target=watch, daemon=True).start()
+    atexit.register(gc.freeze)  # Spares the last collection.
+    _between_tasks.acquire()
+    Thread(target=end_with_parent, daemon=True).start()
+    Thread(target=end_at_signal, daemon=True).start()
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import subprocess
 import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from functools import partial
 from operator import truediv
 from pathlib import Path
 from statistics import median
@@ -18,6 +19,8 @@ import coldspot
 from benchmarks import CHECKOUT, WORK
 from benchmarks.measure import Result
 from benchmarks.tools import COLDSPOT, importing_from
+from coldspot.capture.tap.child import RunListener
+from coldspot.capture.tap.hooks import Tap
 from tests.support.provider import OPUS
 from tests.support.traffic import agent_loop
 
@@ -78,6 +81,15 @@ def proxy(address, log):
             process.terminate()
 
 
+@contextmanager
+def run(log, *flags):
+    """A tap that reports to a real `coldspot run`, whose program only hands over its settings."""
+    command = [*COLDSPOT, "run", "--log", log, *flags, "sh", "-c", 'echo "$COLDSPOT_RUN"; cat']
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, cwd=WORK, **pipes) as process:
+        yield Tap(RunListener(json.loads(process.stdout.readline())))
+
+
 def client_of(address):
     http = anthropic.DefaultHttpxClient(trust_env=False)
     return anthropic.Anthropic(api_key="unused", base_url=address, http_client=http, max_retries=0)
@@ -87,6 +99,19 @@ def whole_call(client, body):
     started = time.perf_counter()
     client.messages.create(**body)
     return time.perf_counter() - started
+
+
+def tapped_call(tap, tapped, client, body):
+    """The tap patches every client, so it is in place only for the calls of one."""
+    if client is not tapped:
+        return whole_call(client, body)
+    listener = tap.listener
+    tap.install()
+    try:
+        return whole_call(client, body)
+    finally:
+        tap.remove()
+        tap.listener = listener
 
 
 def first_byte(client, body):
@@ -121,7 +146,7 @@ def overhead(options):
     runs = options.runs
     growing, unseen = turns(20, range(5 * runs)), turns(1, range(-5 * runs, 0))
     with TemporaryDirectory(dir=WORK) as folder, upstream() as address:
-        logs = full, hashed, proxied = [Path(folder, f"{i}.jsonl") for i in range(3)]
+        logs = full, hashed, proxied, ran = [Path(folder, f"{i}.jsonl") for i in range(4)]
         plain = client_of(address)
         recorder = coldspot.record(plain, full)
         yield compare("recorded call / plain", 1.1, whole_call, plain, recorder, growing)
@@ -131,6 +156,10 @@ def overhead(options):
         with proxy(address, proxied) as url:
             through = client_of(url)
             yield compare("first byte, proxy / direct", 2, first_byte, plain, through, growing)
+        with run(ran) as tap:
+            tapped = client_of(address)
+            timed = partial(tapped_call, tap, tapped)
+            yield compare("call under run / plain", None, timed, plain, tapped, growing)
         logged = sum(log.read_bytes().count(b"\n") for log in logs)
-        if logged != 3 * len(growing) + len(unseen):
+        if logged != 4 * len(growing) + len(unseen):
             raise RuntimeError("a call was not logged")

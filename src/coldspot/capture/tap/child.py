@@ -24,7 +24,7 @@ _ARGUMENTS_BEFORE_ENV = 11
 
 def start() -> None:
     settings = json.loads(os.environ[messages.VARIABLE])
-    Tap(_Run(settings)).install()
+    Tap(RunListener(settings)).install()
     _restore(settings["changed"])
     pass_on = partial(_passing_on, settings["changed"])
     Patches([Patch("subprocess", "Popen", "__init__", pass_on)]).apply()
@@ -55,7 +55,7 @@ def _passing_on(changed: dict[str, list[Any]], init: Any) -> Any:
     return start_child
 
 
-class _Run(Listener):
+class RunListener(Listener):
     def __init__(self, settings: dict[str, Any]) -> None:
         self._port, self._token = settings["port"], settings["token"]
         self._has_fixes, self._proxies = settings["has_fixes"], tuple(settings["proxies"])

@@ -6,8 +6,8 @@ import re
 import subprocess
 import time
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from functools import partial
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from operator import truediv
 from pathlib import Path
 from statistics import median

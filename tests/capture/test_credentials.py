@@ -148,3 +148,27 @@ def test_the_reported_leaks(shared_data, log):
         assert logged(log, case["request"], case["url"])["request"].keys() == case["request"].keys()
 
     assert "example-secret" not in log.read_text()
+
+
+@pytest.mark.parametrize("name", with_credentials(""))
+def test_a_credential_that_joins_a_known_conversation(name, log):
+    history = [{"role": "user", "content": f"Turn {turn}"} for turn in range(12)]
+    for turns in 9, 10:
+        assert logged(log, {"messages": history[:turns]})["request"]["messages"] == history[:turns]
+    added = with_credentials("SECRET")[name]
+
+    for _ in range(2):
+        line = logged(
+            log, {"messages": []} | added | {"messages": history + added.get("messages", [])}
+        )
+
+    assert "SECRET" not in log.read_text()
+    assert line["request"]["messages"][:12] == history
+
+
+def test_a_message_that_recurs_in_a_setting_hides_nothing_behind_it(log):
+    history = [{"role": "user", "content": "Again"}] * 6
+    for last in {}, {"api_key": "SECRET"}:
+        logged(log, {"messages": history, "examples": [history[0], {"input": last}]})
+
+    assert "SECRET" not in log.read_text()

@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import venv
@@ -17,6 +19,8 @@ from coldspot.capture import base_urls
 from coldspot.capture.logfile import LogFile
 from coldspot.capture.recording import Recording
 from coldspot.capture.run import listening
+from coldspot.capture.tap import connections, messages
+from coldspot.capture.tap.child import RunListener
 from tests.capture.clients import HELLO, KEY, lines
 from tests.capture.commands import COLDSPOT, run
 from tests.capture.fixers import Instructing
@@ -220,16 +224,75 @@ class TestFixes:
         assert warnings == ["Requests were sent without fixes, after a TypeError."]
 
 
-def test_a_program_outlives_run(python):
-    with listening(Recording(LogFile(LOG), print)) as setup:
-        pass
-    tapped = {name: setup.environment[name] for name in ("PYTHONPATH", "COLDSPOT_RUN")}
+def test_a_program_that_closes_its_descriptors_keeps_its_files_to_itself(python):
+    code = """
+ask()
+os.closerange(3, 50)
+files = [open("notes", "a") for _ in range(9)]
+ask()
+for file in files: print(end="x", file=file, flush=True)
+"""
+    recorded([python], code)
 
-    said = subprocess.check_output(
-        [python, "-c", ASK + "print(ask()['id'])"], env=os.environ | tapped
+    assert (len(lines(LOG)), Path("notes").read_text()) == (2, "x" * 9)
+
+
+def test_a_stopped_run_is_waited_for_only_once(monkeypatch, capfd):
+    monkeypatch.setattr(connections, "PATIENCE_SECONDS", 0.01)
+    with socket.create_server(("127.0.0.1", 0)) as deaf:
+        settings = {"port": deaf.getsockname()[1], "token": "", "has_fixes": True, "proxies": []}
+        listener = RunListener(settings)
+
+        with pytest.raises(TimeoutError):
+            listener.rewrite("/v1/messages", {}, b"{}")
+        assert listener.rewrite("/v1/messages", {}, b"{}") is None
+
+    assert capfd.readouterr().err.count("not recorded") == 1
+
+
+def test_a_stranger_on_the_port_is_not_heard():
+    flight = {"url": "/v1/messages", "headers": {}}
+    with listening(Recording(LogFile(LOG), pytest.fail)) as setup:
+        settings = json.loads(setup.environment[messages.VARIABLE])
+        for token in "wrong", settings["token"]:
+            with socket.create_connection(("127.0.0.1", settings["port"])) as connection:
+                fields = {"token": token, "kind": "call", "flight": flight}
+                connection.sendall(messages.encode(fields, json.dumps(HELLO).encode(), b""))
+
+    assert len(lines(LOG)) == 1
+
+
+def test_an_order_that_differs_between_processes_fails_check(python):
+    body = agent_loop(1)[0].body
+    code = f"""
+body = {body!r}
+tools = {{tool["name"]: tool for tool in body["tools"]}}
+ask(body | {{"tools": [tools[name] for name in set(tools)]}})
+"""
+    [loop] = re.findall(
+        r"sh -c '(.*)'", (Path(__file__).parents[2] / "docs/recording.md").read_text()
     )
 
-    assert said == b"reply_0\n"
+    recorded(["sh", "-c", loop.replace("python", python)], code)
+
+    result = run("check", LOG)
+    assert (result.exit_code, "tools_reordered" in result.stdout) == (1, True)
+
+
+def test_a_process_can_outlive_run(python):
+    code = """
+import signal
+signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+while sys.stdin.readline(): print(ask()["id"], flush=True)
+"""
+    with listening(Recording(LogFile(LOG), pytest.fail)) as setup:
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        process = subprocess.Popen([python, "-c", ASK + code], 0, env=setup.environment, **pipes)
+        process.stdin.write(b"\n")
+        process.stdout.readline()
+
+    assert process.communicate(b"\n\n\n", 60) == (b"reply_1\nreply_2\nreply_3\n", b"")
+    assert (process.returncode, len(lines(LOG))) == (0, 1)
 
 
 @contextmanager

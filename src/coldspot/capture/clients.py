@@ -28,8 +28,9 @@ _FRAMEWORKS = (
 
 def framework_of(packages: Collection[str], user_agent: str) -> str | None:
     """Neither sign does alone: a task hides outer frames, and some keep the SDK's `user-agent`."""
+    found = set(packages)
     for name, modules, agents in _FRAMEWORKS:
-        if user_agent.startswith(agents) or any(module in packages for module in modules):
+        if user_agent.startswith(agents) or not found.isdisjoint(modules):
             return name
     return None
 

@@ -5,13 +5,16 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from socketserver import StreamRequestHandler, ThreadingTCPServer
-from threading import Event, Thread
+from threading import Condition, Event, Thread
 from typing import Any
 
 from coldspot.capture.exchange import Exchange, asks_a_model
 from coldspot.capture.recording import Recording
 from coldspot.capture.tap import messages
 from coldspot.capture.tap.flight import Flight
+
+GRACE_SECONDS = 1
+"""For the last calls to be read, before a process that outlives the program is cut off."""
 
 
 class Collector(ThreadingTCPServer):
@@ -24,6 +27,8 @@ class Collector(ThreadingTCPServer):
         self.token = secrets.token_hex(16)
         """Other users of the machine can reach the port."""
         self.is_drained = Event()
+        self._open: set[socket.socket] = set()
+        self._changed = Condition()
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -36,9 +41,25 @@ class Collector(ThreadingTCPServer):
             # Connections are accepted in order, so none is left waiting behind this one's turn.
             with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)) as last:
                 last.sendall(messages.encode({"token": self.token, "kind": "last"}))
-                self.is_drained.wait(_Handler.timeout)
+                self.is_drained.wait(10 * GRACE_SECONDS)
             self.shutdown()
+            with self._changed:
+                self._changed.wait_for(lambda: not self._open, GRACE_SECONDS)
+                for connection in self._open:
+                    with suppress(OSError):
+                        connection.shutdown(socket.SHUT_RDWR)
             self.server_close()
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        with self._changed:
+            self._open.add(request)
+        super().process_request(request, client_address)
+
+    def shutdown_request(self, request: Any) -> None:
+        with self._changed:
+            self._open.discard(request)
+            self._changed.notify()
+        super().shutdown_request(request)
 
     def handle_error(self, *_: Any) -> None:
         self.recording.warn("A call is missing from the log: it did not arrive whole.")
@@ -46,15 +67,21 @@ class Collector(ThreadingTCPServer):
 
 class _Handler(StreamRequestHandler):
     server: Collector
-    timeout = 10
+    disable_nagle_algorithm = True
 
     def handle(self) -> None:
-        try:
+        while fields := self._next_message():
+            self._act(fields)
+
+    def _next_message(self) -> dict[str, Any] | None:
+        """None at the connection's end, and where it is no tap's."""
+        with suppress(OSError, ValueError, LookupError, TypeError):
             fields = messages.read_fields(self.rfile)
-            if not secrets.compare_digest(fields["token"], self.server.token):
-                return
-        except (OSError, ValueError, LookupError, TypeError):  # It is no tap.
-            return
+            if secrets.compare_digest(fields["token"], self.server.token):
+                return fields
+        return None
+
+    def _act(self, fields: dict[str, Any]) -> None:
         bodies = messages.read_bodies(self.rfile, fields)
         if fields["kind"] == "call":
             self._record(fields["flight"], *bodies)

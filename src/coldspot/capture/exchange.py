@@ -19,6 +19,7 @@ from coldspot.apis.exchange import scope_of
 from coldspot.apis.prompts import HEADER_SETTINGS
 from coldspot.apis.streams import read_response
 from coldspot.apis.urls import endpoint
+from coldspot.capture.clean import is_clean
 from coldspot.capture.clients import framework_of
 from coldspot.capture.redact import Redactor
 from coldspot.capture.tap.flight import Flight
@@ -29,7 +30,7 @@ Line = tuple[bytes, ...]
 
 MAX_BODY_BYTES = 128 << 20
 
-_CONVERSATIONS = {"messages", "input", "contents", "prompt", "previous_response_id"}
+_CONVERSATIONS = (b'"messages"', b'"input"', b'"contents"', b'"prompt"', b'"previous_response_id"')
 _RESPONSE_KEYS = (
     *("id", "responseId", "model", "modelVersion", "usage", "usageMetadata", "provider"),
     *("amazon-bedrock-invocationMetrics", "service_tier", "serviceTier", "diagnostics"),
@@ -46,13 +47,9 @@ def asks_a_model(url: str, body: bytes) -> bool:
     """In all of a program's traffic the URL is not enough: a chat service has `/messages` too."""
     if not is_generation(url):
         return False
-    try:
-        names = _top_level(body).keys()
-    except InputError:
-        return False
     where = endpoint(url)
-    has_model = bool("model" in names or where.model or where.api in ("chat", "gemini"))
-    return has_model and not names.isdisjoint(_CONVERSATIONS)
+    has_model = where.model or where.api in ("chat", "gemini") or b'"model"' in body
+    return bool(has_model) and any(key in body for key in _CONVERSATIONS)
 
 
 class Exchange(Flight):
@@ -135,11 +132,12 @@ class Exchange(Flight):
 
 def _logged(body: bytes, redactor: Redactor | None) -> bytes:
     """The request on one line."""
-    safe = safe_fields(_top_level(body))
     if redactor:
-        return redactor.body(safe)
+        return redactor.body(safe_fields(_top_level(body)))
+    if not is_clean(body):
+        body = msgspec.json.encode(safe_fields(_top_level(body)))
     # In valid JSON a line break is only ever white space.
-    return msgspec.json.encode(safe).replace(b"\n", b" ").replace(b"\r", b" ")
+    return body.replace(b"\n", b" ").replace(b"\r", b" ")
 
 
 def _top_level(body: bytes) -> dict[str, Raw]:

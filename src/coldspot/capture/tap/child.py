@@ -11,14 +11,13 @@ from time import monotonic
 from typing import Any
 
 from . import messages
+from .connections import Connections
 from .flight import Flight, Listener, Rewritten
 from .hooks import Tap
 from .patches import Patch, Patches
 
-PATIENCE_SECONDS = 2
-"""`run` answers in milliseconds, unless it has been stopped."""
 PAUSE_SECONDS = 60
-"""After it has not, so that the program does not wait again with each call."""
+"""After `run` has not answered, so that the program does not wait again with each call."""
 _ARGUMENTS_BEFORE_ENV = 11
 
 
@@ -57,7 +56,7 @@ def _passing_on(changed: dict[str, list[Any]], init: Any) -> Any:
 
 class RunListener(Listener):
     def __init__(self, settings: dict[str, Any]) -> None:
-        self._port, self._token = settings["port"], settings["token"]
+        self._connections, self._token = Connections(settings["port"]), settings["token"]
         self._has_fixes, self._proxies = settings["has_fixes"], tuple(settings["proxies"])
         self._paused_until = 0.0
 
@@ -83,16 +82,11 @@ class RunListener(Listener):
 
     @contextmanager
     def _sent(self, fields: dict[str, Any], *bodies: bytes) -> Iterator[Any]:
-        """A connection for each message: threads and forked children then share nothing."""
-        import socket  # Not at start-up, which every Python process pays for.
-
+        message = messages.encode({"token": self._token, **fields}, *bodies)
         try:
-            with socket.socket() as connection:
-                connection.settimeout(PATIENCE_SECONDS)
-                connection.connect(("127.0.0.1", self._port))
-                connection.sendall(messages.encode({"token": self._token, **fields}, *bodies))
+            with self._connections.sent(message) as connection:
                 yield connection
-        except socket.timeout:
+        except TimeoutError:
             self._paused_until = monotonic() + PAUSE_SECONDS
             os.write(2, b"warning: coldspot run does not answer, so some calls are not recorded.\n")
             raise

@@ -86,7 +86,7 @@ def run(log, *flags):
     """A tap that reports to a real `coldspot run`, whose program only hands over its settings."""
     command = [*COLDSPOT, "run", "--log", log, *flags, "sh", "-c", 'echo "$COLDSPOT_RUN"; cat']
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command, cwd=WORK, **pipes) as process:
+    with subprocess.Popen(command, cwd=WORK, env=importing_from(CHECKOUT), **pipes) as process:
         yield Tap(RunListener(json.loads(process.stdout.readline())))
 
 

@@ -56,6 +56,7 @@ _clean: set[int] = set()
 """An agent sends its whole history with each request, so each piece is searched only once."""
 
 
+@lru_cache(maxsize=256)
 def safe_url(url: str) -> str:
     """The URL of a call. Its path names the API and the model, but a gateway may put a key in."""
     return _KEY_IN_A_PATH.sub("-", _USER_OR_QUERY.sub("", url))

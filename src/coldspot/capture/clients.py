@@ -1,6 +1,6 @@
 """Which framework made a request, and how a proxy changes what some of them send."""
 
-from collections.abc import Collection
+from functools import lru_cache
 from typing import NamedTuple
 
 
@@ -26,7 +26,8 @@ _FRAMEWORKS = (
 )
 
 
-def framework_of(packages: Collection[str], user_agent: str) -> str | None:
+@lru_cache(maxsize=256)
+def framework_of(packages: tuple[str, ...], user_agent: str) -> str | None:
     """Neither sign does alone: a task hides outer frames, and some keep the SDK's `user-agent`."""
     found = set(packages)
     for name, modules, agents in _FRAMEWORKS:

@@ -31,8 +31,9 @@ Line = tuple[bytes, ...]
 MAX_BODY_BYTES = 128 << 20
 
 _CONVERSATIONS = (b'"messages"', b'"input"', b'"contents"', b'"prompt"', b'"previous_response_id"')
+_COUNTS = ("usage", "usageMetadata")
 _RESPONSE_KEYS = (
-    *("id", "responseId", "model", "modelVersion", "usage", "usageMetadata", "provider"),
+    *("id", "responseId", "model", "modelVersion", "provider"),
     *("amazon-bedrock-invocationMetrics", "service_tier", "serviceTier", "diagnostics"),
     *("prompt_cache_diagnostics", "context_management", "input_transformations"),
 )
@@ -65,7 +66,7 @@ class Exchange(Flight):
 
     @property
     def framework(self) -> str | None:
-        return framework_of(self.packages, self.headers.get("user-agent", ""))
+        return framework_of(tuple(self.packages), self.headers.get("user-agent", ""))
 
     @property
     def short_origin(self) -> str | None:
@@ -85,6 +86,7 @@ class Exchange(Flight):
         with suppress(InputError):
             reply = read_response(self.response)
         outline = {key: safe_settings(reply[key]) for key in _RESPONSE_KEYS if reply.get(key)}
+        outline |= {key: reply[key] for key in _COUNTS if reply.get(key)}
         if reply.get("error"):
             outline["error"] = {"type": dig(reply, "error", "type")}
         for key in "content", "output":

@@ -54,7 +54,10 @@ def read_terms(
 
 
 def _first(*values: Any) -> str:
-    return next((value for value in values if value and isinstance(value, str)), "")
+    for value in filter(None, values):
+        if isinstance(value, str):
+            return value
+    return ""
 
 
 def with_lifetimes(usage: Usage, headers: Reply) -> Usage:

@@ -157,6 +157,16 @@ def read_request(body: Body) -> Request:
     return decode(as_bytes(body), Request | None, "the request") or Request()  # type: ignore[arg-type]
 
 
+def joined(fields: Iterable[Raw]) -> bytes:
+    """Undecoded fields as one key for a memo, made at C speed. No JSON holds a NUL byte."""
+    return b"\0".join(fields)
+
+
+def present(names: Iterable[str], fields: bytes) -> dict[str, bytes]:
+    """The fields that were `joined`, by name, without the absent ones."""
+    return {name: raw for name, raw in zip(names, fields.split(b"\0"), strict=True) if raw}
+
+
 def dig(value: Any, *keys: str) -> Any:
     """The value under these keys, or None where the way ends early."""
     for key in keys:

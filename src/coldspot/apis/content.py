@@ -17,10 +17,10 @@ def read_content(draft: Draft, role: Role, content: Any, path: str) -> None:
         draft.add(content_block(role, item), place)
         if isinstance(item, str):
             continue
-        nested = item.get("content") or dig(item, "source", "content")
         draft.mark(item, place=place)
-        draft.mark(*blocks.listed(nested), place=place, misplaced="marker_inside_block")
-        if dig(item, "citations", "enabled"):
+        if nested := item.get("content") or dig(item.get("source"), "content"):
+            draft.mark(*blocks.listed(nested), place=place, misplaced="marker_inside_block")
+        if "citations" in item and dig(item, "citations", "enabled"):
             draft.settings.append(Setting("citations", f"{place}.citations", "true"))
 
 

@@ -31,8 +31,8 @@ _API_OF_COUNTS = {
     "total_input_tokens": "interactions",
 }
 _SERVER_TOOL = re.compile(r"(server|mcp)_tool_use|(\w+_search|code_interpreter|mcp)_call")
+_BEDROCK_CLAUDE = re.compile(r"\banthropic\.claude")
 _CLAUDE_CODE_SESSION = re.compile(r'(?:_session_|"session_id": ?")([0-9a-f-]{36})')
-_shared_route = lru_cache(maxsize=4096)(Route)
 _shared_clues = lru_cache(maxsize=4096)(Clues)
 
 
@@ -123,7 +123,7 @@ def _billed(reply: Reply, counts: Reply) -> Reply:
     if "input_tokens" not in counts:
         return counts
     passes = usages.passes(counts)
-    billed = billing.billed_passes(reply, passes)
+    billed = billing.billed_passes(reply, passes) if passes else []
     if not billed and not counts.get("output_tokens") and billing.is_free_refusal(reply):
         raise NotACall("this call was refused at no charge")
     if len(billed) in (0, len(passes)):
@@ -166,7 +166,7 @@ def _model(request: Request, reply: Reply, where: Endpoint) -> str:
     asked = where.model or request.modelId or request.model or ""
     served = _text(reply.get("model") or reply.get("modelVersion") or reply.get("model_version"))
     # But only Bedrock's own id has the region, which sets the price.
-    if not served or re.search(r"\banthropic\.claude", asked) or where.provider == "bedrock":
+    if not served or _BEDROCK_CLAUDE.search(asked) or where.provider == "bedrock":
         hidden = asked.startswith("arn:") and "." not in asked.rpartition("/")[2]
         return sys.intern((served if hidden else "") or asked or served or "unknown")
     return sys.intern(served)
@@ -190,19 +190,18 @@ def _route(
     terms = billing.read_terms(request, reply, counts, headers, where)
     scope = scope_of(headers) or reply.get("provider") or where.scope
     is_claude_code = _text(headers.get("user-agent")).startswith("claude-cli/")
-    return _shared_route(
-        provider=where.provider,
-        api=api,
-        scope=_text(scope),
-        agent="Claude Code" if is_claude_code else "",
-        tier=terms.tier,
-        speed=terms.speed,
-        geo=terms.geo,
-    )
+    agent = "Claude Code" if is_claude_code else ""
+    return _shared_route(where.provider, api, _text(scope), agent, terms)
+
+
+@lru_cache(maxsize=4096)
+def _shared_route(provider: str, api: str, scope: str, agent: str, terms: billing.Terms) -> Route:
+    return Route(provider, api, scope, agent=agent, **terms._asdict())
 
 
 def _session(request: Request, headers: Reply) -> str | None:
-    claude_code = _CLAUDE_CODE_SESSION.search(_text(dig(request.metadata, "user_id")))
+    user = request.metadata and dig(request.metadata, "user_id")
+    claude_code = _CLAUDE_CODE_SESSION.search(user) if isinstance(user, str) else None
     session = (
         headers.get("x-claude-code-session-id")
         or (claude_code and claude_code[1])

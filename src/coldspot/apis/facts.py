@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
-from coldspot.apis.bodies import Fields, Request, decode, dig
+from coldspot.apis.bodies import Fields, Request, decode, dig, joined, present
 from coldspot.model.calls import Facts
 
 LONGEST_VALUE = 80
@@ -37,8 +37,10 @@ _KEYWORD = re.compile(r"(?:(?:[A-Za-z]{1,16}|\d{1,8}[a-z]?)(?:[-_./]|$)){1,8}")
 
 
 def read_facts(request: Request, reply: Mapping[str, Any], headers: Mapping[str, Any]) -> Facts:
-    fields = tuple(map(bytes, _FIELDS(request)))
-    return (*_field_facts(fields), *_header_facts(headers), *_reply_facts(reply, headers))
+    facts = _field_facts(joined(_FIELDS(request)))
+    if headers:
+        facts += tuple(_header_facts(headers))
+    return facts + _reply_facts(reply, headers)
 
 
 def miss_reason(reply: Mapping[str, Any]) -> str:
@@ -50,10 +52,10 @@ def miss_reason(reply: Mapping[str, Any]) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _field_facts(raws: tuple[bytes, ...]) -> Facts:
+def _field_facts(fields: bytes) -> Facts:
     facts = []
-    for name, raw in zip(Fields.__struct_fields__, raws, strict=True):
-        if raw and (value := decode(raw, object, "the request")) is not None:
+    for name, raw in present(Fields.__struct_fields__, fields).items():
+        if (value := decode(raw, object, "the request")) is not None:
             shown = _hash(str(value)) if name in _ID_FIELDS else _compact(value)
             facts.append((f"field {name}", shown))
     return tuple(facts)
@@ -102,15 +104,19 @@ def _header_fact(name: str, value: str) -> tuple[str, str]:
     return f"header {name}", value if _SHOWN_HEADERS.fullmatch(name) else _hash(value)
 
 
-def _reply_facts(reply: Mapping[str, Any], headers: Mapping[str, Any]) -> list[tuple[str, str]]:
+def _reply_facts(reply: Mapping[str, Any], headers: Mapping[str, Any]) -> Facts:
+    upstream = reply.get("provider") or headers.get("x-litellm-model-id")
     edits = [
         *(dig(reply, "context_management", "applied_edits") or ()),
         *(reply.get("input_transformations") or ()),
     ]
+    reason = miss_reason(reply)
+    if not (upstream or edits or reason):
+        return ()
     facts = [
-        ("upstream", reply.get("provider") or headers.get("x-litellm-model-id")),
+        ("upstream", upstream),
         *(("server edit", dig(edit, "type")) for edit in edits),
-        ("diagnosis", miss_reason(reply)),
+        ("diagnosis", reason),
     ]
     stated = [(name, value) for name, value in facts if value and isinstance(value, str)]
-    return list(dict.fromkeys(stated))
+    return tuple(dict.fromkeys(stated))

@@ -1,6 +1,6 @@
 """Each distinct raw piece of a request is decoded once, into a Part that all its calls share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from itertools import compress, count, repeat, starmap
 from operator import call, not_
@@ -18,6 +18,8 @@ from coldspot.model.calls import Block, Control, InputError, Marker, Part, Setti
 LONG_LIFETIMES = ("1h", "12h")
 MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
 """What reading JSON of the wrong shape raises."""
+_UNSEEN: Callable[[], None] = type(None)
+"""Answers as a dead reference does."""
 
 
 class Draft:
@@ -44,6 +46,8 @@ class Draft:
 
     def note(self, holder: Any, place: str, misplaced: str) -> list[Control]:
         """Keep an object's markers as they are spelt, for the rules on what an API rejects."""
+        if not isinstance(holder, dict) or holder.keys().isdisjoint(MARKER_KEYS):
+            return []
         controls = [
             Control(
                 key,
@@ -52,7 +56,7 @@ class Draft:
                 str(holder[key].get("ttl") or ""),
                 misplaced or _unfit(holder),
             )
-            for key in (MARKER_KEYS if isinstance(holder, dict) else ())
+            for key in MARKER_KEYS
             if isinstance(holder.get(key), dict)
         ]
         self.controls += controls
@@ -92,25 +96,24 @@ class Field:
 
     def whole(self, raw: Raw) -> list[Part]:
         """The field as one Part, or as none if it is absent or empty."""
-        parts = self._parts([raw], "") if raw else []
-        return [part for part in parts if part.blocks or part.controls or part.settings]
+        if not raw:
+            return []
+        key = xxh3_64_intdigest(raw)
+        part = self._seen.get(key, _UNSEEN)() or self._decode(raw, key, "", 0)
+        return [part] if part.blocks or part.controls or part.settings else []
 
     def each(self, messages: Any) -> list[Part]:
         """One Part for each message. A lone string or object is a list of one."""
         if not isinstance(messages, list):
             messages = [] if messages is None else [as_bytes([messages])[1:-1]]
-        return self._parts(messages, self.name)
-
-    def _parts(self, raws: Sequence[Raw], array: str) -> list[Part]:
         # The hot loop: a message that was seen before runs no Python code.
-        keys = list(map(xxh3_64_intdigest, raws))
-        parts: list[Any] = list(map(call, map(self._seen.get, keys, repeat(type(None)))))
+        keys = list(map(xxh3_64_intdigest, messages))
+        parts: list[Any] = list(map(call, map(self._seen.get, keys, repeat(_UNSEEN))))
         for index in compress(count(), map(not_, parts)):
-            parts[index] = part = self._decode(raws[index], array, index)
-            self._seen[keys[index]] = ref(part, partial(self._seen.pop, keys[index]))
+            parts[index] = self._decode(messages[index], keys[index], self.name, index)
         return parts
 
-    def _decode(self, raw: Raw, array: str, index: int) -> Part:
+    def _decode(self, raw: Raw, key: int, array: str, index: int) -> Part:
         draft = Draft()
         try:
             self._read(draft, msgspec.json.decode(raw), self.name)
@@ -118,4 +121,6 @@ class Field:
             where = f"{array}[{index}]" if array else self.name
             why = "not UTF-8" if isinstance(error, UnicodeError) else "not shaped as the API asks"
             raise InputError(f"the request's {where} is {why}") from None
-        return draft.finish(array)
+        part = draft.finish(array)
+        self._seen[key] = ref(part, partial(self._seen.pop, key))
+        return part

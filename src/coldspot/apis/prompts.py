@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from coldspot.apis import anthropic, blocks, chat, converse, gemini, responses
-from coldspot.apis.bodies import Options, Request, dig
+from coldspot.apis.bodies import Options, Request, dig, joined, present
 from coldspot.apis.parts import LONG_LIFETIMES
 from coldspot.model.calls import Marker, Part, Prompt, Setting
 
@@ -62,8 +62,8 @@ def guess_api(request: Request, model: str) -> str:
 
 def read_prompt(api: str, request: Request, headers: dict[str, Any], reply: str | None) -> Prompt:
     parts = _APIS[api][0](request)
-    sent = tuple(str(headers.get(name) or "") for name in HEADER_SETTINGS)
-    terms = _terms(api, tuple(map(bytes, _OPTIONS(request))), sent)
+    sent = [str(headers.get(name) or "") for name in HEADER_SETTINGS] if headers else []
+    terms = _terms(api, joined(_OPTIONS(request)), *sent)
     follows = request.previous_response_id or dig(request.thread, "previous_message_id")
     long = terms.automatic_long and api != "messages" and terms.automatic is not True
     return Prompt(
@@ -113,10 +113,10 @@ def _shared(settings: tuple[Setting, ...]) -> tuple[Setting, ...]:
 
 
 @lru_cache(maxsize=1024)
-def _terms(api: str, raws: tuple[bytes, ...], headers: tuple[str, ...]) -> _Terms:
-    fields = zip(Options.__struct_fields__, raws, strict=True)
-    options = {key: msgspec.json.decode(raw) for key, raw in fields if raw}
-    options.update(zip(HEADER_SETTINGS, headers, strict=True))
+def _terms(api: str, fields: bytes, *headers: str) -> _Terms:
+    raws = present(Options.__struct_fields__, fields)
+    options = {key: msgspec.json.decode(raw) for key, raw in raws.items()}
+    options.update(zip(HEADER_SETTINGS, headers, strict=False))
     settings = {}
     for path, name in (HEADER_SETTINGS | setting_fields(api)).items():
         value = dig(options, *path.split("."))

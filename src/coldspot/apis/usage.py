@@ -1,6 +1,7 @@
 """Any provider's usage object becomes exclusive counts. Its shape tells what they include."""
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any
 
 from coldspot.apis.bodies import dig
@@ -46,17 +47,17 @@ def total(usages: Iterable[Usage]) -> Usage:
 def passes(obj: Fields) -> list[tuple[Fields, Usage]]:
     """Anthropic's `iterations`, each with its counts."""
     entries = obj.get("iterations")
-    entries = entries if isinstance(entries, list) else []
+    if not isinstance(entries, list):
+        return []
     return [(entry, _anthropic(entry)) for entry in entries if isinstance(entry, Mapping)]
 
 
 def _count(obj: Fields, *paths: str) -> int | None:
     """The largest count under these paths: a gateway may leave one spelling of it at zero."""
     found = None
-    for path in paths:
-        key, dot, rest = path.partition(".")
+    for path, key, inner_keys in _split(paths):
         value = obj.get(key)
-        if value is None or (dot and (value := dig(value, *rest.split("."))) is None):
+        if value is None or (inner_keys and (value := dig(value, *inner_keys)) is None):
             continue
         if isinstance(value, str) and value.isdecimal() and len(value) < 16:
             value = int(value)
@@ -65,6 +66,11 @@ def _count(obj: Fields, *paths: str) -> int | None:
         if found is None or value > found:
             found = int(value)
     return found
+
+
+@cache
+def _split(paths: tuple[str, ...]) -> list[tuple[str, str, list[str]]]:
+    return [(path, path.split(".")[0], path.split(".")[1:]) for path in paths]
 
 
 def _usage(obj: Fields, uncached: int, read: int | None, write: int | None, output: int) -> Usage:
@@ -79,7 +85,7 @@ def _usage(obj: Fields, uncached: int, read: int | None, write: int | None, outp
 def _anthropic(obj: Fields) -> Usage:
     # The top level leaves out compaction and other models' passes.
     inner = passes(obj)
-    if any(entry.get("type") != "message" for entry, _ in inner):
+    if inner and any(entry.get("type") != "message" for entry, _ in inner):
         return total(usage for _, usage in inner)
     read, write = _count(obj, "cache_read_input_tokens"), _count(obj, "cache_creation_input_tokens")
     if write is None and obj.get("cache_creation"):

@@ -1,6 +1,7 @@
 """One name for each model and platform, out of the many that logs use."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -77,6 +78,7 @@ def platform_name(provider: str) -> str:
     return platform.name if platform else provider.strip().lower()
 
 
+@lru_cache(maxsize=256)
 def tier_name(tier: str) -> str:
     """One spelling for a service tier or a speed, such as "flex". Empty for the standard one."""
     name = _TIER_AFFIXES.sub("", tier.strip().lower())

@@ -26,6 +26,7 @@ from coldspot.model.calls import Call, InputError
 
 VERSION = 1
 _BRIEF_MS = 500
+_SCALARS = (str, int, float)
 _CONVERSATIONS = ("messages", "input", "contents")
 _COUNTS = ("usage", "usageMetadata", "usage_metadata")
 # One of these tells a request from other JSON that has messages, such as a chat export.
@@ -140,8 +141,9 @@ def read_line(record: bytes, file: str = "", line: int = 0) -> Call | None:
     if entry.prefix_hash:
         call.clues = hashed(call.clues, entry.prefix_hash)
     tag = entry.tag or entry.user or getattr(request, "user", None)
-    labels = {"tag": tag, "endpoint": entry.endpoint, **(entry.labels or {})}
-    call.labels = shared_labels({name: _name(value) for name, value in labels.items()})
+    if tag is not None or entry.endpoint is not None or entry.labels:
+        labels = {"tag": tag, "endpoint": entry.endpoint, **(entry.labels or {})}
+        call.labels = shared_labels({name: _name(value) for name, value in labels.items()})
     if scope := _name(entry.scope):
         call.route = rerouted(call.route, scope=scope)
     if call.prompt and len(entry.content) == len(b"false") and bytes(entry.content) == b"false":
@@ -187,7 +189,7 @@ def _first_byte(entry: Line) -> float | None:
 
 
 def _name(value: Any) -> str | None:
-    return str(value) if isinstance(value, str | int | float) and value != "" else None
+    return str(value) if isinstance(value, _SCALARS) and value != "" else None
 
 
 FORMAT = Format(

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 
 from coldspot.model.calls import Call, InputError
 
@@ -14,6 +14,7 @@ _YEAR_2200 = 7_258_118_400
 _ZONES = {"PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CDT": -5, "EST": -5, "EDT": -4}
 _ZONES |= {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
 _EPOCH = datetime(1970, 1, 1)
+_EPOCH_UTC = _EPOCH.replace(tzinfo=UTC)
 _UNREADABLE = "the time is not readable; write it as ISO 8601 or epoch seconds"
 
 
@@ -24,15 +25,14 @@ def epoch(value: object) -> float | None:
     """
     if isinstance(value, str):
         try:
-            if value[-1:] == "Z" and "20" < value < "21":  # Nearly every time, so kept short.
-                return datetime.fromisoformat(value).timestamp()
-            value = datetime.fromisoformat(value) if value[4:5] == "-" else _number(value)
+            is_iso = value[4:5] == "-" or value[-1:] == "Z"
+            value = datetime.fromisoformat(value) if is_iso else _number(value)
         except ValueError:
             value = _spelled(str(value))
     if isinstance(value, datetime):
-        value = value.timestamp() if value.tzinfo else (value - _EPOCH).total_seconds()
-        if 0 <= value < _YEAR_2200:
-            return value
+        seconds = (value - (_EPOCH_UTC if value.tzinfo else _EPOCH)).total_seconds()
+        if 0 <= seconds < _YEAR_2200:
+            return seconds
     elif value is None:
         return None
     elif isinstance(value, int | float) and not isinstance(value, bool):

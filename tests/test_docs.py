@@ -11,8 +11,8 @@ import pytest
 from click.testing import CliRunner
 
 import coldspot
+from coldspot.causes import CAUSES
 from coldspot.cli import app
-from coldspot.diagnose.causes import RISKS
 from coldspot.logs import formats, pieces
 from coldspot.providers.table import Table
 from tests.support.traffic import agent_loop, exchanges, write_lines, write_log
@@ -100,9 +100,9 @@ def test_the_contributors_rows_fit_the_table():
 def test_every_cause_is_described_with_its_risk():
     page = (ROOT / "docs/causes.md").read_text("utf-8")
 
-    assert (
-        dict(re.findall(r"^\| `(\w+)` \|.*\| (none|low|review) \|$", page, re.MULTILINE)) == RISKS
-    )
+    assert dict(re.findall(r"^\| `(\w+)` \|.*\| (none|low|review) \|$", page, re.MULTILINE)) == {
+        name: cause.risk for name, cause in CAUSES.items()
+    }
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

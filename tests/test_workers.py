@@ -29,10 +29,9 @@ CONVERSATIONS, TURNS = 6, 8
 
 @pytest.fixture
 def logs(tmp_path, monkeypatch):
-    """Every format, and a file that is read in ranges and judged in parts."""
+    """Every format, and a file that is read in ranges."""
     monkeypatch.setattr(pieces, "PIECE_BYTES", 2**16)
     monkeypatch.setattr("coldspot.logs.PIECE_BYTES", 2**16)
-    monkeypatch.setattr("coldspot.diagnose.WORTH_SENDING", TURNS)
     records = [
         line | {"scope": f"workspace-{seed}"}
         for seed in range(CONVERSATIONS)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from coldspot.capture.recorder import record
     from coldspot.capture.tap.labels import labels
-    from coldspot.compare import first_break
+    from coldspot.link.breaks import first_break
     from coldspot.model.calls import InputError
     from coldspot.model.report import Break, Finding, Report
     from coldspot.views import analyze
@@ -23,7 +23,7 @@ _HOMES = {
     "InputError": "model.calls",
     "Report": "model.report",
     "analyze": "views",
-    "first_break": "compare",
+    "first_break": "link.breaks",
     "labels": "capture.tap.labels",
     "record": "capture.recorder",
 }

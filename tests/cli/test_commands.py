@@ -176,7 +176,7 @@ def test_diff_reads_bodies_and_exchange_lines_as_they_are_saved(log):
     healthy, broken = diff(0, 1), diff(13, 14)
     assert (healthy.exit_code, broken.exit_code) == (0, 1)
     assert "system[0]: volatile_text" in broken.stdout
-    assert "behind the last marker" in broken.stdout
+    assert "Move the text that changes" in broken.stdout
 
 
 def test_strict_diff_counts_what_lies_behind_the_last_marker(tmp_path):

@@ -3,7 +3,6 @@ from datetime import UTC, datetime
 import pytest
 from msgspec.structs import replace
 
-from coldspot.diagnose.counts.misses import UPPER_BOUND
 from coldspot.model.report import (
     CallBreak,
     Example,
@@ -59,8 +58,8 @@ def test_the_report_leads_with_money():
         ({"saving_usd": 2.0}, "The misses cost $30.00 in all."),
         ({"evidence": "totals"}, "374 rows"),
         ({"estimated": True}, "Save ~$28.10"),
-        ({"fix": UPPER_BOUND}, "Save up to $28.10"),
-        ({"fix": UPPER_BOUND}, "saves up to $33.30"),
+        ({"detail": {"saving_is": "upper bound"}}, "Save up to $28.10"),
+        ({"detail": {"saving_is": "upper bound"}}, "saves up to $33.30"),
     ],
 )
 def test_a_figure_claims_no_more_than_is_known(changes, said):
@@ -68,7 +67,7 @@ def test_a_figure_claims_no_more_than_is_known(changes, said):
 
 
 def test_an_upper_bound_stays_one_in_the_total_and_in_its_group():
-    both = finding(id="a", fix=UPPER_BOUND), finding(id="b", estimated=True)
+    both = finding(id="a", detail={"saving_is": "upper bound"}), finding(id="b", estimated=True)
 
     said = words(report(*both, groups=[Group("ads", TOTALS, "a")]), by="team")
 

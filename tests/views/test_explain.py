@@ -3,7 +3,7 @@
 import pytest
 from pytest import approx
 
-from tests.diagnose.counted import READ, WRITE, analysis, call, loop
+from tests.counts.counted import READ, WRITE, analysis, call, loop
 from tests.support.command import coldspot_json
 from tests.support.traffic import agent_loop, write_log
 

@@ -6,7 +6,7 @@ from pytest import approx
 
 from coldspot.model.calls import Call, InputError, Route, Usage
 from coldspot.views import View
-from tests.diagnose.counted import (
+from tests.counts.counted import (
     INPUT,
     NOON,
     OUTPUT,
@@ -156,7 +156,8 @@ def test_a_call_with_neither_counts_nor_a_body_is_named_as_left_out():
 
 def test_a_replay_that_seldom_matched_is_a_warning():
     examined = analysis(loop(4))
-    examined.ledger.compared[:] = bytes([0, 1, 2, 2])
+    for step, agrees in zip(examined.steps, [None, False, True, True], strict=True):
+        step.agrees = agrees
 
     result = examined.report()
 

@@ -27,6 +27,12 @@ class Spelling(NamedTuple):
     """Write nothing to the cache."""
     unmark: str
     """Take the marker off `{place}`, and keep the others."""
+    unmark_last: str
+    """Stop the provider from marking the last block by itself."""
+    move_instructions: str = (
+        "move the text of `instructions` to an input_text block of a developer message at the "
+        "start of `input`"
+    )
 
 
 def spelling(route: Route, rules: Rules) -> Spelling:
@@ -48,7 +54,8 @@ def _fields(api: str, rules: Rules) -> Spelling:
             long=f"set {ttl} in prompt_cache_options",
             short=f"remove {ttl} from prompt_cache_options and the breakpoints",
             off=f"{explicit} and send no prompt_cache_breakpoint",
-            unmark=f"{explicit}, with no breakpoint on {{place}}",
+            unmark="remove the prompt_cache_breakpoint from {place}",
+            unmark_last=explicit,
         )
     if api == "converse":
         field, point = "cachePoint", '{"cachePoint": {"type": "default"}}'
@@ -64,6 +71,7 @@ def _fields(api: str, rules: Rules) -> Spelling:
         short=f"remove {ttl} from every {field}",
         off=f"remove every {field} from these requests",
         unmark=f"remove the {field} that marks {{place}}",
+        unmark_last=f"remove the top-level {field}",
     )
 
 

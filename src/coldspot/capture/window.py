@@ -6,13 +6,13 @@ from copy import copy
 from typing import NamedTuple
 
 from coldspot.apis import follow_chains
-from coldspot.diagnose.causes import PREMIUMS
-from coldspot.logs import Log
+from coldspot.causes import CAUSES
+from coldspot.engine import judge
+from coldspot.link.steps import Step
 from coldspot.logs.captures.exchange import read_line
 from coldspot.model.calls import Call, InputError
 from coldspot.model.report import ExplainedCall
 from coldspot.providers import Catalog, Config
-from coldspot.views import examine
 from coldspot.views.explain import explain
 
 MOST_CALLS = 300
@@ -47,13 +47,13 @@ class Window:
 
         follow_chains(calls)
         catalog = Catalog(self._config)
-        ledger = examine(Log(calls), catalog).ledger
-        lost: dict[int, dict[str, float]] = defaultdict(dict)
-        for fault in ledger.faults:
-            for claim in fault.claims:
-                # A call that has yet to come can make a premium pay.
-                if claim.missed and claim.call >= known and fault.cause not in PREMIUMS:
-                    causes = lost[claim.call]
-                    causes[fault.cause] = causes.get(fault.cause, 0.0) + claim.cost
-        new = range(known, len(calls))
-        return list(map(Judged, explain(ledger, new, catalog), map(lost.__getitem__, new)))
+        verdicts = judge(calls, catalog)
+        new = [step for step in verdicts.steps if step.number >= known]
+        lost: dict[Step, dict[str, float]] = {step: defaultdict(float) for step in new}
+        for fault in verdicts.faults:
+            # A call that has yet to come can make a premium pay.
+            for share in () if CAUSES[fault.cause].is_premium else fault.shares:
+                if share.missed and share.step in lost:
+                    lost[share.step][fault.cause] += share.cost
+        explained = explain(verdicts, new, catalog)
+        return [Judged(call, dict(lost[step])) for call, step in zip(explained, new, strict=True)]

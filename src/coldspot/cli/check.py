@@ -47,9 +47,8 @@ def check(logs: Logs, max_waste: float | None, baseline: Path | None) -> None:
       coldspot check agent.jsonl --baseline baseline.json
     """
     from coldspot.guard.baseline import load_baseline
-    from coldspot.guard.gate import Exemptions, check_breaks, check_waste
-    from coldspot.views.caveats import warnings
-    from coldspot.views.view import choose
+    from coldspot.guard.exemptions import Exemptions
+    from coldspot.guard.gate import check_breaks, check_waste
 
     exemptions = Exemptions(logs.settings.exemptions)
     earlier = load_baseline(baseline) if baseline else None
@@ -60,8 +59,7 @@ def check(logs: Logs, max_waste: float | None, baseline: Path | None) -> None:
         doubts = analysis.log.warnings
     else:
         verdict = check_waste(analysis, view, exemptions, max_waste, earlier)
-        chosen = choose(analysis.ledger, view)
-        doubts = warnings(analysis.log, analysis.ledger, chosen, analysis.catalog)
+        doubts = analysis.warnings(view)
     if skipped := analysis.log.skipped_records:
         verdict.notes.append(f"Records that could not be read, and were not checked: {skipped:,}.")
 

@@ -25,8 +25,8 @@ def diff(previous: str, following: str, strict: bool) -> None:
     Example:
       coldspot diff turn-1.json turn-2.json
     """
-    from coldspot.compare import locate
-    from coldspot.diagnose.breaks import prefix_breaks
+    from coldspot.engine import judge
+    from coldspot.link.breaks import locate
     from coldspot.providers import Catalog
     from coldspot.render.text import break_text
 
@@ -34,8 +34,12 @@ def diff(previous: str, following: str, strict: bool) -> None:
         raise InputError("Only one side can come from stdin. Give a file for the other.")
     before, after, catalog = _call(previous), _call(following), Catalog()
     found = locate(before, after, catalog, strict)
-    fixes = {each.cause: each.fix for each in prefix_breaks([before, after], catalog).found}
-    show(break_text(found, strict, fixes.get(found.cause, "") if found else ""))
+    advice = {
+        fault.cause: fault.advice_at(fault.breaks[0])
+        for fault in judge([before, after], catalog).faults
+        if fault.breaks
+    }
+    show(break_text(found, strict, advice.get(found.cause, "") if found else ""))
     if found:
         raise SystemExit(1)
 

@@ -1,7 +1,8 @@
 """A stored JSON report, of which only a few keys are read, so that any version's opens."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Sequence
+from math import inf
 from pathlib import Path
 from typing import Literal
 
@@ -9,26 +10,53 @@ import msgspec
 from msgspec import Struct
 
 from coldspot.model.calls import InputError
+from coldspot.model.report import Finding, Totals
+from coldspot.views.findings import is_same_fault
 
 
 class _Totals(Struct):
     cost_usd: float | None
+    no_cache_usd: float | None = None
+    uncached_input: int | None = None
+    cache_read: int | None = None
+    cache_write: int | None = None
 
 
 class _Finding(Struct):
     id: str
     saving_usd: float
+    cause: str = ""
+    place: str | None = None
+    app_key: str | None = None
 
 
 class Baseline(Struct):
     schema: Literal[1]
     totals: _Totals
     findings: list[_Finding]
+    version: str = ""
 
-    def waste(self, counted: Mapping[str, float]) -> float:
-        """In percent of its bill. `counted` is the share of a finding that is not exempt."""
-        saving = sum(finding.saving_usd * counted.get(finding.id, 1) for finding in self.findings)
+    def covers(self, finding: Finding) -> bool:
+        return any(is_same_fault(stored, finding) for stored in self.findings)
+
+    def waste(self, counted: Sequence[tuple[Finding, float]]) -> float:
+        """In percent of its bill. `counted` has the share of each finding that is not exempt."""
+        saving = 0.0
+        for stored in self.findings:
+            shares = [share for finding, share in counted if is_same_fault(stored, finding)]
+            saving += stored.saving_usd * max(shares, default=1.0)
         return 100 * saving / self.totals.cost_usd if self.totals.cost_usd else 0.0
+
+    def is_of_the_same_calls(self, totals: Totals) -> bool:
+        names = "uncached_input", "cache_read", "cache_write"
+        return all(getattr(self.totals, name) == getattr(totals, name) for name in names)
+
+    def caching_lost(self, totals: Totals) -> float:
+        """By how many percent the bill has grown, for what it would be with no caching."""
+        was, now = self.totals, totals
+        if not (was.cost_usd and was.no_cache_usd and now.cost_usd and now.no_cache_usd):
+            return inf
+        return 100 * ((now.cost_usd / now.no_cache_usd) / (was.cost_usd / was.no_cache_usd) - 1)
 
 
 def load_baseline(path: Path) -> Baseline:

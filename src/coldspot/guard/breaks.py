@@ -1,43 +1,57 @@
 """Prefix breaks as offences: one for each fault, however many calls have it."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 
-from coldspot.diagnose.breaks import FoundBreak
-from coldspot.diagnose.causes import RISKS
+from coldspot.causes import CAUSES
+from coldspot.causes.case import Fault
+from coldspot.link.steps import Step
 from coldspot.model.calls import InputError
 from coldspot.render.verdict import Offence
 
-_INDEX = re.compile(r"(?<!^system)\[\d+\]")
-"""One that moves from call to call, while the fault stays the same."""
+
+def offences(
+    faults: Iterable[Fault], counts: Callable[[Fault, Step], bool], *, quote: bool = True
+) -> list[Offence]:
+    """Of the breaks that `counts` accepts, in the order of the log. Each cassette has its own."""
+    found: dict[tuple[Fault, str], list[Step]] = defaultdict(list)
+    for fault in faults:
+        for step in fault.breaks:
+            if counts(fault, step):
+                found[fault, step.call.route.recording].append(step)
+    ordered = sorted(found.items(), key=lambda item: item[1][0].number)
+    return [offence(fault, steps, quote) for (fault, _), steps in ordered]
 
 
-def offences(found: Iterable[FoundBreak], *, quote: bool = True) -> list[Offence]:
-    faults = defaultdict(list)
-    for each in found:
-        faults[each.call.route.recording, each.cause, _INDEX.sub("", each.path)].append(each)
-    return [
-        Offence(
-            first.cause,
-            first.path,
-            first.title,
-            first.fix,
-            first.was if quote else None,
-            first.now if quote else None,
-            first.call.file,
-            first.call.line,
-            calls=len({id(each.call) for each in (first, *rest)}),
-            previous=first.previous.source,
-        )
-        for first, *rest in faults.values()
-    ]
+def offence(fault: Fault, steps: Sequence[Step], quote: bool) -> Offence:
+    first = steps[0]
+    found = fault.locate(first) if fault.locate and quote else None
+    before = first.body.closest if first.body and first.body.edits else None
+    return Offence(
+        fault.cause,
+        fault.path(first),
+        fault.title_at(first),
+        fault.advice_at(first),
+        found.was if found else None,
+        found.now if found else None,
+        first.call.file,
+        first.call.line,
+        calls=len(set(steps)),
+        previous=before.call.source if before else None,
+    )
+
+
+def is_compared(step: Step) -> bool:
+    """Whether the call had an earlier one to be held against."""
+    if step.body:
+        return step.body.closest is not None
+    return bool(step.previous and step.usage and step.usage.cache_known)
 
 
 def require_known(cause: str) -> None:
     """An exemption with a misspelt cause would never apply, and nobody would know why."""
-    if cause not in RISKS:
-        close = get_close_matches(cause, RISKS, n=1)
-        advice = f"Did you mean {close[0]!r}?" if close else f"Use one of: {', '.join(RISKS)}."
+    if cause not in CAUSES:
+        close = get_close_matches(cause, CAUSES, n=1)
+        advice = f"Did you mean {close[0]!r}?" if close else f"Use one of: {', '.join(CAUSES)}."
         raise InputError(f"Cannot exempt {cause!r}: there is no such cause. {advice}")

@@ -13,8 +13,8 @@ from coldspot.capture.exchange import Exchange, asks_a_model
 from coldspot.capture.recorder import Client, tap
 from coldspot.capture.tap.flight import Flight, Listener
 from coldspot.capture.tap.hooks import Tap
-from coldspot.diagnose.breaks import prefix_breaks
-from coldspot.guard.breaks import offences, require_known
+from coldspot.engine import judge
+from coldspot.guard.breaks import is_compared, offences, require_known
 from coldspot.model.calls import Call, InputError
 from coldspot.providers import Catalog, load_config
 from coldspot.render import verdict
@@ -73,13 +73,13 @@ class PromptCache:
     def _verify(self, item: pytest.Item) -> None:
         calls = self._calls()
         config = item.config.rootpath / "coldspot.toml"  # for its aliases
-        breaks = prefix_breaks(calls, Catalog(load_config(config if config.exists() else None)))
-        if failed := offences(each for each in breaks.found if each.cause not in self._allowed):
+        verdicts = judge(calls, Catalog(load_config(config if config.exists() else None)))
+        if failed := offences(verdicts.faults, lambda fault, _: fault.cause not in self._allowed):
             advice = f'To accept it: prompt_cache.allow("{failed[0].cause}", reason="...")'
             headline = ", ".join(offence.heading for offence in failed)
             details = "\n\n".join(map(verdict.offence_text, failed))
             pytest.fail(f"Prompt cache broken: {headline}\n\n{details}\n\n{advice}", pytrace=False)
-        if not breaks.compared:
+        if not any(map(is_compared, verdicts.steps)):
             message = (
                 f"prompt_cache compared nothing: it got {count(len(calls), 'request')}. "
                 "Add two that share a prefix, or call watch() before they are sent."

@@ -44,6 +44,13 @@ class Finding(Struct, frozen=True):
     last_seen: datetime | None
     example: Example
     detail: dict[str, float | int | str]
+    app: str = ""
+    app_key: str = ""
+    place: str = ""
+    """With the cause and the app's key, what tells this fault from others in any report."""
+    active: bool = True
+    origin: str | None = None
+    recipe: str | None = None
 
 
 class Totals(Struct, frozen=True):
@@ -80,6 +87,8 @@ class Group(Struct, frozen=True):
 class Window(Struct, frozen=True):
     start: datetime | None
     end: datetime | None
+    days: int = 0
+    """The UTC dates that have a call."""
 
 
 class Replay(Struct, frozen=True):
@@ -91,6 +100,8 @@ class Replay(Struct, frozen=True):
 
 class Report(Struct, frozen=True, kw_only=True):
     schema: int = 1
+    version: str = ""
+    """Of the coldspot that made it."""
     window: Window
     models: list[str]
     """Costliest first."""

@@ -117,6 +117,20 @@ class Rules(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=T
     discounts_reads: bool = False
     """`ratios.read` is published. Else a listed model with no read price reads at full price."""
 
+    @property
+    def has_cache(self) -> bool:
+        return self.cache != "none"
+
+    @property
+    def uses_markers(self) -> bool:
+        """Whether the request chooses what is cached."""
+        return self.cache == "markers"
+
+    @property
+    def best_effort(self) -> bool:
+        """Whether the provider may miss an intact prefix in the normal course of things."""
+        return self.cache == "automatic"
+
     def lifetime(self, long: bool) -> Lifetime:
         """The long one, if that is asked for and there is one."""
         return self.long if long and self.long else self.short

@@ -9,7 +9,12 @@ from coldspot.model.report import Finding, Report, Totals
 from coldspot.render.escape import cell
 
 _TOTALS = [name for name in Totals.__struct_fields__ if name != "skipped_records"]
-_FINDING = [name for name in Finding.__struct_fields__ if name not in ("example", "detail")]
+_FIELDS = Finding.__struct_fields__
+_FINDING = [
+    *_FIELDS[: _FIELDS.index("example")],
+    *("source", "was", "now"),
+    *_FIELDS[_FIELDS.index("detail") + 1 :],
+]
 
 
 def report_csv(report: Report, by: str | None = None) -> bytes:
@@ -21,7 +26,7 @@ def report_csv(report: Report, by: str | None = None) -> bytes:
             for group in report.groups
         ]
     else:
-        columns = [*_FINDING, "source", "was", "now"]
+        columns = _FINDING
         rows = [to_builtins(f) | to_builtins(f.example) for f in report.findings]
     sheet = io.StringIO()
     writer = csv.writer(sheet, lineterminator="\n")

@@ -4,14 +4,12 @@ import re
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from coldspot.diagnose.causes import PREMIUMS
+from coldspot.causes import CAUSES
 from coldspot.model.report import Finding, Report, Totals
 from coldspot.render.figures import count, dates, number, percent, rough_usd, usd
 
 MODELS_NAMED = 2
 GROUPS_NAMED = 5
-UPPER_BOUND = "upper bound"
-"""A fix says so where counts show a loss but cannot prove that it is recovered."""
 RISKS = {
     "none": "none (the model sees the same prompt)",
     "low": "low (the same information, placed differently)",
@@ -78,7 +76,7 @@ def _total_saving(report: Report) -> str:
 
 
 def _hedge(finding: Finding) -> str:
-    if finding.saving_usd > 0 and UPPER_BOUND in finding.fix:
+    if finding.saving_usd > 0 and finding.detail.get("saving_is") == "upper bound":
         return "up to "
     return "~" if finding.estimated else ""
 
@@ -103,7 +101,7 @@ def facts(finding: Finding, report: Report, at_length: bool = False) -> list[str
     if finding.cost_usd and finding.saving_usd <= 0:
         said.append("Not counted as a saving.")
     elif not at_length and (finding.cost_usd or 0) > 1.25 * finding.saving_usd:
-        what = "premium" if finding.cause in PREMIUMS else "misses"
+        what = "premium" if CAUSES[finding.cause].is_premium else "misses"
         said.append(f"The {what} cost {usd(finding.cost_usd)} in all.")
     elif at_length and finding.cost_usd and finding.saving_usd > finding.cost_usd + 0.005:
         said.append("The fix also makes other tokens cheaper.")

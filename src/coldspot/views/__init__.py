@@ -1,12 +1,13 @@
-"""The main job: read the logs, diagnose every call, and total what a view asks for."""
+"""The main job: read the logs, judge every call, and total what a view asks for."""
 
 import os
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
 
-from coldspot.diagnose import diagnose
-from coldspot.diagnose.ledger import Ledger
+from coldspot.causes.case import Fault
+from coldspot.engine import Verdicts, judge
+from coldspot.link.steps import Step
 from coldspot.logs import Log, read
 from coldspot.model.report import Charts, Explanation, Plan, Report
 from coldspot.providers import Catalog, load_config
@@ -14,6 +15,7 @@ from coldspot.views.bill import Bill
 from coldspot.views.caveats import estimates, warnings
 from coldspot.views.charts import charts
 from coldspot.views.explain import explain
+from coldspot.views.findings import Part, parts
 from coldspot.views.totals import report
 from coldspot.views.view import EVERYTHING, View, choose
 
@@ -31,36 +33,48 @@ def analyze(*paths: str | os.PathLike[str], config: str | os.PathLike[str] | Non
 
 
 def examine(log: Log, catalog: Catalog, executor: Executor | None = None) -> "Analysis":
-    return Analysis(log, catalog, diagnose(log.calls, catalog, executor))
+    return Analysis(log, catalog, judge(log.calls, catalog))
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """A diagnosed log. A view chooses what is shown; every call has been judged."""
+    """A log whose every call has been judged. A view chooses what is shown."""
 
     log: Log
     catalog: Catalog
-    ledger: Ledger
+    verdicts: Verdicts
+
+    @property
+    def steps(self) -> list[Step]:
+        return self.verdicts.steps
+
+    @property
+    def faults(self) -> list[Fault]:
+        return self.verdicts.faults
+
+    def parts(self, view: View = EVERYTHING) -> list[Part]:
+        """The faults behind the report's findings."""
+        return parts(self.verdicts, choose(self.steps, view))
+
+    def warnings(self, view: View = EVERYTHING) -> list[str]:
+        return warnings(self.log, choose(self.steps, view), view, self.catalog)
 
     def report(self, view: View = EVERYTHING) -> Report:
-        return report(self.log, self.ledger, view, self.catalog)
+        return report(self.log, self.verdicts, view, self.catalog)
 
     def explain(self, view: View = EVERYTHING) -> Explanation:
-        chosen = choose(self.ledger, view)
-        return Explanation(
-            calls=explain(self.ledger, chosen, self.catalog),
-            warnings=warnings(self.log, self.ledger, chosen, self.catalog),
-        )
+        calls = explain(self.verdicts, choose(self.steps, view), self.catalog)
+        return Explanation(calls=calls, warnings=self.warnings(view))
 
     def charts(self, view: View = EVERYTHING) -> Charts:
-        return charts(self.ledger, choose(self.ledger, view), self.catalog)
+        return charts(self.verdicts, choose(self.steps, view), self.catalog)
 
     def plan(self, view: View = EVERYTHING) -> Plan:
-        from coldspot.plan import compare_policies
+        from coldspot.views.plan import compare_policies
 
-        chosen = choose(self.ledger, view)
-        bill = Bill(self.ledger, chosen, self.catalog)
-        plan = compare_policies(self.ledger, chosen, self.catalog, bill.cost)
+        chosen = choose(self.steps, view)
+        bill = Bill(chosen, self.catalog)
+        plan = compare_policies(self.verdicts, chosen, view, bill.cost)
         plan.notes.extend(estimates(bill))
-        plan.warnings[:0] = warnings(self.log, self.ledger, chosen, self.catalog)
+        plan.warnings[:0] = self.warnings(view)
         return plan

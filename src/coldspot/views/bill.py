@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from coldspot.diagnose.ledger import Ledger
+from coldspot.link.steps import Step
 from coldspot.model.calls import Call, Usage
 from coldspot.providers import Catalog, Rates
 
@@ -25,8 +25,8 @@ def passes(
     yield call.model, rates, usage
 
 
-def call_cost(ledger: Ledger, index: int, catalog: Catalog) -> float | None:
-    call, usage, rates = ledger.calls[index], ledger.usage(index), ledger.rates[index]
+def call_cost(step: Step, catalog: Catalog) -> float | None:
+    call, usage, rates = step.call, step.usage, step.rates
     if not (usage and rates):
         return None
     if not call.clues.other_models:
@@ -48,13 +48,13 @@ def total(usages: list[Usage]) -> Usage:
 class Bill:
     """Tokens are added up before they are priced, so the order of the calls changes no digit."""
 
-    def __init__(self, ledger: Ledger, indices: Iterable[int], catalog: Catalog) -> None:
+    def __init__(self, steps: Iterable[Step], catalog: Catalog) -> None:
         self.calls: int | None = 0
         self.buckets = self.estimated = self.unpriced = 0
         lines: dict[tuple[str, Rates | None, bool], list[Usage]] = defaultdict(list)
-        calls, all_rates, count, countable = ledger.calls, ledger.rates, 0, True
-        for index in indices:
-            call, rates, held = calls[index], all_rates[index], 1
+        count, countable = 0, True
+        for step in steps:
+            call, rates, held = step.call, step.rates, 1
             usage, clues = call.usage, call.clues
             if clues.bucket:
                 self.buckets += 1
@@ -62,8 +62,8 @@ class Bill:
                 held = 1 if clues.requests is None else clues.requests
             count += held
             if usage is None:
-                usage = ledger.estimated.get(index, Usage())
-                self.estimated += index in ledger.estimated
+                usage = step.estimated or Usage()
+                self.estimated += step.estimated is not None
             if clues.other_models:
                 for model, own, part in passes(call, usage, rates, catalog):
                     lines[model, own, usage.cache_known].append(part)

@@ -3,34 +3,33 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from coldspot.diagnose.ledger import Ledger
-from coldspot.diagnose.partition import has_body
+from coldspot.link.steps import Step
 from coldspot.logs import Log
 from coldspot.model.calls import Call
 from coldspot.model.report import Finding, Replay, Window
 from coldspot.providers import Catalog
 from coldspot.views.bill import Bill, passes
+from coldspot.views.view import View, app_name
 
 TRUSTED = 0.9
 """The share of calls on which the replay must agree with the provider to pass without a warning."""
-MOST_UNPRICED = 5
-"""Models that get a warning of their own. More would bury the report."""
+MOST_NAMED = 5
+"""Models or apps that a warning names. More would bury the report."""
 
 
-def replay(ledger: Ledger, chosen: Sequence[int]) -> Replay:
-    verdicts = bytes(map(ledger.compared.__getitem__, chosen))
-    return Replay(compared=len(verdicts) - verdicts.count(0), matched=verdicts.count(2))
+def replay(chosen: Sequence[Step]) -> Replay:
+    verdicts = [step.agrees for step in chosen if step.agrees is not None]
+    return Replay(compared=len(verdicts), matched=sum(verdicts))
 
 
-def warnings(log: Log, ledger: Ledger, chosen: Sequence[int], catalog: Catalog) -> list[str]:
+def warnings(log: Log, chosen: Sequence[Step], view: View, catalog: Catalog) -> list[str]:
     unpriced: dict[str, list[Call]] = defaultdict(list)
     uncounted = 0
-    calls, rates = ledger.calls, ledger.rates
-    for index in (i for i in chosen if rates[i] is None or calls[i].clues.other_models):
-        if usage := ledger.usage(index):
-            for model, own, _ in passes(calls[index], usage, rates[index], catalog):
-                if own is None:
-                    unpriced[model].append(calls[index])
+    for step in (each for each in chosen if each.rates is None or each.call.clues.other_models):
+        if step.usage:
+            for model, rates, _ in passes(step.call, step.usage, step.rates, catalog):
+                if rates is None:
+                    unpriced[model].append(step.call)
         else:
             uncounted += 1
 
@@ -40,7 +39,8 @@ def warnings(log: Log, ledger: Ledger, chosen: Sequence[int], catalog: Catalog) 
             f"The totals leave out {_count(uncounted, 'call')} with neither token counts nor a "
             "whole request body. Log each response's usage."
         )
-    score = replay(ledger, chosen)
+    lines += _sampled(chosen, view)
+    score = replay([step for step in chosen if not (step.app and step.app.sampled)])
     if score.matched < TRUSTED * score.compared:
         lines.append(
             f"The replay matched the provider on only {score.matched:,} of "
@@ -50,10 +50,23 @@ def warnings(log: Log, ledger: Ledger, chosen: Sequence[int], catalog: Catalog) 
     return lines
 
 
+def _sampled(chosen: Sequence[Step], view: View) -> list[str]:
+    apps = dict.fromkeys(step.app for step in chosen)
+    names = [app_name(app, view) for app in apps if app and app.sampled]
+    if not names:
+        return []
+    more = f" and {_count(len(names) - MOST_NAMED, 'more app')}" if names[MOST_NAMED:] else ""
+    return [
+        f"The log looks sampled for {', '.join(names[:MOST_NAMED])}{more}: calls read entries that "
+        "no logged call wrote. Lifetimes and unread writes are not judged there. To judge them, "
+        "log whole conversations."
+    ]
+
+
 def _unpriced(calls: dict[str, list[Call]], catalog: Catalog) -> list[str]:
     models = sorted(calls, key=lambda model: (-len(calls[model]), model))
     lines = []
-    for model in models[:MOST_UNPRICED]:
+    for model in models[:MOST_NAMED]:
         left_out = f"the dollars leave out {_count(len(calls[model]), 'record')}"
         lines.append(
             f"No price is known for {model}, so {left_out}. Add to coldspot.toml:\n"
@@ -61,7 +74,7 @@ def _unpriced(calls: dict[str, list[Call]], catalog: Catalog) -> list[str]:
             if model
             else f"No model is named, so {left_out}. Log each call's model."
         )
-    if others := models[MOST_UNPRICED:]:
+    if others := models[MOST_NAMED:]:
         records = _count(sum(len(calls[model]) for model in others), "record")
         lines.append(f"No price is known for {_count(len(others), 'more model')}, with {records}.")
     return lines
@@ -88,13 +101,14 @@ def estimates(bill: Bill) -> list[str]:
     return [note] if bill.estimated else []
 
 
-def notes(ledger: Ledger, chosen: Sequence[int], bill: Bill, found: bool) -> list[str]:
+def notes(chosen: Sequence[Step], bill: Bill, found: bool) -> list[str]:
     bare = blind = summed = own_code = hashed = stored = 0
-    for call in map(ledger.calls.__getitem__, chosen):
+    for step in chosen:
+        call = step.call
         if call.usage and not call.usage.cache_known:
             blind += 1
         stored += call.clues.stored_hours is not None
-        if call.clues.bucket or call.clues.stored_hours is not None or has_body(call):
+        if call.clues.bucket or call.clues.stored_hours is not None or step.body:
             continue
         bare += 1
         summed += call.clues.summed
@@ -117,7 +131,7 @@ def notes(ledger: Ledger, chosen: Sequence[int], bill: Bill, found: bool) -> lis
         "first set. The log shows no later deletion or renewal.": stored,
     }
     said = [line for line, holds in lines.items() if holds]
-    return [*estimates(bill), *dict.fromkeys(ledger.notes), *said]
+    return [*estimates(bill), *said]
 
 
 def _count(number: int, noun: str) -> str:

@@ -1,81 +1,76 @@
 """What the HTML page draws: the conversations that lost most, and the trend."""
 
-from array import array
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from heapq import nlargest
 from itertools import accumulate, islice
 from math import ceil, fsum
 
-from coldspot.diagnose.ledger import Ledger
-from coldspot.model.calls import Call
+from coldspot.engine import Verdicts
+from coldspot.link.steps import Step
 from coldspot.model.report import Charts, Conversation, Period
 from coldspot.providers import Catalog
 from coldspot.views.bill import call_cost, hit_rate
-from coldspot.views.explain import conversations, explain
+from coldspot.views.explain import explain
 from coldspot.views.view import DAY
 
 MOST_CONVERSATIONS = 8
 MOST_CALLS = 300
 MOST_PERIODS = 60
 PERIODS = (60, 300, 900, 3_600, DAY)
-LONE = 0
+LONE = -1
 """The number under which calls that are a conversation of their own are drawn together."""
 
+Dollars = Mapping[Step, float]
 
-def charts(ledger: Ledger, chosen: Sequence[int], catalog: Catalog) -> Charts:
-    spent, lost = (array("d", [0.0]) * len(ledger.calls) for _ in range(2))
-    for index in chosen:
-        spent[index] = call_cost(ledger, index, catalog) or 0.0
-    for fault in ledger.faults:
-        for index, cost in zip(fault.claims.calls, fault.claims.costs, strict=True):
-            if ledger.rates[index]:
-                lost[index] += cost
 
-    timed = [(time, i) for i in chosen if (time := ledger.calls[i].time) is not None]
+def charts(verdicts: Verdicts, chosen: Sequence[Step], catalog: Catalog) -> Charts:
+    spent = {step: call_cost(step, catalog) or 0.0 for step in chosen}
+    lost: dict[Step, float] = defaultdict(float)
+    for fault in verdicts.faults:
+        for share in fault.shares:
+            if share.step.rates:
+                lost[share.step] += share.cost
+
+    timed = [(step.call.time, step) for step in chosen if step.call.time is not None]
     span = timed[-1][0] - timed[0][0] if timed else 0
     days = DAY * ceil(span / DAY / MOST_PERIODS)
     seconds = next((length for length in PERIODS if span <= length * MOST_PERIODS), days)
     members = defaultdict(list)
-    for time, index in timed:
-        members[time // seconds].append(index)
+    for time, step in timed:
+        members[time // seconds].append(step)
     periods = []
     for number, own in members.items():
         start = datetime.fromtimestamp(number * seconds, UTC)
-        rate = hit_rate(filter(None, map(ledger.usage, own)))
+        rate = hit_rate(step.usage for step in own if step.usage)
         periods.append(Period(start, rate, _sum(spent, own), _sum(lost, own)))
-    return Charts(_conversations(ledger, chosen, spent, lost, catalog), periods, seconds)
+    return Charts(_conversations(verdicts, chosen, spent, lost, catalog), periods, seconds)
 
 
-def _sum(column: Sequence[float], indices: Sequence[int]) -> float:
-    return fsum(map(column.__getitem__, indices))
+def _sum(dollars: Dollars, steps: Sequence[Step]) -> float:
+    return fsum(map(dollars.__getitem__, steps))
 
 
 def _conversations(
-    ledger: Ledger,
-    chosen: Sequence[int],
-    spent: Sequence[float],
-    lost: Sequence[float],
-    catalog: Catalog,
+    verdicts: Verdicts, chosen: Sequence[Step], spent: Dollars, lost: Dollars, catalog: Catalog
 ) -> list[Conversation]:
-    numbers = conversations(ledger)
-    lengths = Counter(numbers)
-    numbers = array("i", [number if lengths[number] > 1 else LONE for number in numbers])
+    lengths = Counter(step.conversation for step in verdicts.steps)
+    numbers = {s: s.conversation if lengths[s.conversation] > 1 else LONE for s in verdicts.steps}
     members = defaultdict(list)
-    for index in chosen:
-        if not ledger.calls[index].clues.bucket:
-            members[numbers[index]].append(index)
+    for step in chosen:
+        if not step.call.clues.bucket:
+            members[numbers[step]].append(step)
     size = {n: (_sum(lost, own), _sum(spent, own), len(own)) for n, own in members.items()}
-    examples = _worst_of_each_cause(ledger, numbers) & members.keys()
+    examples = _worst_of_each_cause(verdicts, numbers) & members.keys()
     top = nlargest(MOST_CONVERSATIONS, members, key=lambda n: (n in examples, size[n]))
     worst = [members[number] for number in sorted(top, key=size.__getitem__, reverse=True)]
-    starts = [_worst_stretch([lost[index] for index in own]) for own in worst]
+    starts = [_worst_stretch([lost[step] for step in own]) for own in worst]
     stretches = [own[start : start + MOST_CALLS] for own, start in zip(worst, starts, strict=True)]
-    rows = iter(explain(ledger, [index for stretch in stretches for index in stretch], catalog))
+    rows = iter(explain(verdicts, [step for stretch in stretches for step in stretch], catalog))
     return [
         Conversation(
-            name="Calls on their own" if numbers[own[0]] == LONE else _name(ledger.calls[own[0]]),
+            name="Calls on their own" if numbers[own[0]] == LONE else _name(own[0]),
             cost_usd=_sum(spent, own),
             lost_usd=_sum(lost, own),
             length=len(own),
@@ -86,17 +81,17 @@ def _conversations(
     ]
 
 
-def _name(first: Call) -> str:
-    return first.session or first.source
+def _name(first: Step) -> str:
+    return first.call.session or first.call.source
 
 
-def _worst_of_each_cause(ledger: Ledger, numbers: Sequence[int]) -> set[int]:
+def _worst_of_each_cause(verdicts: Verdicts, numbers: Mapping[Step, int]) -> set[int]:
     """So that one large fault does not fill the page with the same picture."""
     losses: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))
-    for fault in ledger.faults:
-        for index, cost in zip(fault.claims.calls, fault.claims.costs, strict=True):
-            if cost:
-                losses[fault.cause][numbers[index]] += cost
+    for fault in verdicts.faults:
+        for share in fault.shares:
+            if share.cost:
+                losses[fault.cause][numbers[share.step]] += share.cost
     return {max(own, key=own.__getitem__) for own in losses.values()}
 
 

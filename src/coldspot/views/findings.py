@@ -1,146 +1,155 @@
-"""Add up the claims of the chosen calls into findings."""
+"""Add up the chosen calls' shares of each fault into a finding."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import compress
+from collections import Counter
+from collections.abc import Sequence
 from math import fsum
+from typing import Protocol
 
 from msgspec import Struct
 from xxhash import xxh3_64_hexdigest
 
-from coldspot.diagnose.breaks import prefix_breaks
-from coldspot.diagnose.causes import RISKS
-from coldspot.diagnose.ledger import NONE, Fault, Ledger
+from coldspot.causes import CAUSES
+from coldspot.causes.case import Fault, Share
+from coldspot.engine import Verdicts
+from coldspot.link.heads import same_app
+from coldspot.link.steps import Step
 from coldspot.model.report import Example, Finding
-from coldspot.providers import Catalog
-from coldspot.views.view import moment
-
-Key = tuple[str, str]
-SIBLINGS = 200
-"""How many calls back to look for one to quote against, where a call continues none."""
+from coldspot.views.activity import is_active
+from coldspot.views.view import View, app_name, moment
 
 
-class Share(Struct, eq=False):
+class Part(Struct, eq=False):
     """What the chosen calls hold of one fault."""
 
+    id: str
     fault: Fault
-    chosen: bytes
-    """A flag for each claim."""
-    priced: bytes
-    missed: list[int]
-    """The positions of the chosen claims that missed."""
+    positions: Sequence[int]
+    """Of their shares, among the fault's."""
+    misses: list[Share]
+    priced: list[Share]
 
-    def dollars(self) -> Iterator[tuple[int, float, float]]:
-        claims = self.fault.claims
-        return compress(zip(claims.calls, claims.costs, claims.savings, strict=True), self.priced)
-
-
-def finding_id(key: Key) -> str:
-    cause, place = key
-    return f"{cause}-{xxh3_64_hexdigest(place.encode('utf-8', 'surrogatepass'))[:8]}"
+    @property
+    def saving(self) -> float:
+        return max(0.0, fsum(share.saving for share in self.priced))
 
 
-def shares(ledger: Ledger, chosen: Sequence[int]) -> dict[Key, list[Share]]:
-    """The faults that broke at least one chosen call, gathered by finding."""
-    inside, priced = bytearray(len(ledger.calls)), bytearray(len(ledger.calls))
-    for index in chosen:
-        inside[index], priced[index] = True, ledger.rates[index] is not None
-    found: dict[Key, list[Share]] = defaultdict(list)
-    for fault in ledger.faults:
-        calls = fault.claims.calls
-        flags = bytes(map(inside.__getitem__, calls))
-        missed = [at for at in compress(range(len(calls)), fault.claims.missed) if flags[at]]
-        found[fault.key].append(Share(fault, flags, bytes(map(priced.__getitem__, calls)), missed))
-    return {key: own for key, own in found.items() if any(share.missed for share in own)}
+class Stored(Protocol):
+    """A finding of any version's report."""
+
+    @property
+    def id(self) -> str: ...
+    @property
+    def cause(self) -> str: ...
+    @property
+    def place(self) -> str | None: ...
+    @property
+    def app_key(self) -> str | None: ...
 
 
-def findings(
-    ledger: Ledger,
-    found: dict[Key, list[Share]],
-    bill: float,
-    per_month: float | None,
-    quote: bool,
-    catalog: Catalog,
-) -> list[Finding]:
+def is_same_fault(stored: Stored, finding: Finding) -> bool:
+    """A report that names no app speaks of every app. One with no places has them in its ids."""
+    if stored.place:
+        is_same = (stored.cause, stored.place) == (finding.cause, finding.place)
+    else:
+        is_same = stored.id.split("-")[:2] == finding.id.split("-")[:2]
+    return is_same and (not stored.app_key or same_app(stored.app_key, finding.app_key))
+
+
+def finding_ids(faults: Sequence[Fault]) -> dict[Fault, str]:
+    """An id names the app only where several apps have the fault."""
+    shown = [fault for fault in faults if any(share.missed for share in fault.shares)]
+    apps = Counter((fault.cause, fault.place) for fault in shown)
+    keys = Counter((fault.cause, fault.place, fault.app.key) for fault in shown)
+    ids = {}
+    for fault in shown:
+        ids[fault] = f"{fault.cause}-{_hash(fault.place)}"
+        if apps[fault.cause, fault.place] > 1:
+            is_unique = keys[fault.cause, fault.place, fault.app.key] == 1
+            ids[fault] += f"-{_hash(fault.app.key if is_unique else fault.app.plain_name)[:6]}"
+    return ids
+
+
+def _hash(text: str) -> str:
+    return xxh3_64_hexdigest(text.encode("utf-8", "surrogatepass"))[:8]
+
+
+def parts(verdicts: Verdicts, chosen: Sequence[Step]) -> list[Part]:
+    """Of the faults that made at least one chosen call miss."""
+    inside = None if len(chosen) == len(verdicts.steps) else set(chosen)
+    found = []
+    for fault, name in finding_ids(verdicts.faults).items():
+        positions: Sequence[int] = range(len(fault.shares))
+        if inside is not None:
+            positions = [at for at in positions if fault.shares[at].step in inside]
+        shares = [fault.shares[at] for at in positions]
+        if misses := [share for share in shares if share.missed]:
+            priced = [share for share in shares if share.step.rates]
+            found.append(Part(name, fault, positions, misses, priced))
+    return found
+
+
+def findings(found: list[Part], bill: float, per_month: float | None, view: View) -> list[Finding]:
     """Largest first. Together they save no more than `bill`."""
-    savings = {
-        key: max(0.0, fsum(fsum(compress(s.fault.claims.savings, s.priced)) for s in own))
-        for key, own in found.items()
-    }
-    claimed = fsum(savings.values())
+    claimed = fsum(part.saving for part in found)
     scale = bill / claimed if claimed > bill else 1.0
-    results = []
-    for key, own in found.items():
-        saving = scale * savings[key]
-        missed = {share.fault.claims.calls[at] for share in own for at in share.missed}
-        times = [time for index in missed if (time := ledger.calls[index].time) is not None]
-        fault, at = _earliest(ledger, own, min(times, default=None))
-        priced = any(any(share.priced) for share in own)
-        cost = fsum(fsum(compress(share.fault.claims.costs, share.priced)) for share in own)
-        hidden_by = {other for share in own for other in share.fault.hidden_by} - {key}
-        title, example = _example(ledger, fault, at, catalog)
-        results.append(
-            Finding(
-                id=finding_id(key),
-                cause=fault.cause,
-                title=title,
-                path=fault.claims.paths.get(at),
-                calls=len(missed),
-                cost_usd=max(0.0, cost) if priced else None,
-                saving_usd=saving,
-                monthly_usd=saving * per_month if per_month and priced else None,
-                evidence=fault.evidence,
-                estimated=any(share.fault.estimated for share in own),
-                quality_risk=RISKS[fault.cause],
-                fix=fault.fix,
-                fix_with=sorted(finding_id(other) for other in hidden_by if other in found),
-                first_seen=moment(min(times, default=None)),
-                last_seen=moment(max(times, default=None)),
-                example=example if quote else Example(example.source),
-                detail=_working(own, priced) | fault.detail,
-            )
-        )
-    return sorted(results, key=lambda f: (-max(f.cost_usd or 0, f.saving_usd), -f.calls, f.id))
+    ids = {part.fault: part.id for part in found}
+    results = [_finding(part, scale * part.saving, per_month, ids, view) for part in found]
+    return sorted(results, key=_rank)
 
 
-def _earliest(ledger: Ledger, own: list[Share], time: float | None) -> tuple[Fault, int]:
-    """The first claim that missed: its fault words the finding."""
-    return next(
-        (share.fault, at)
-        for share in own
-        for at in share.missed
-        if ledger.calls[share.fault.claims.calls[at]].time == time
+def _rank(finding: Finding) -> tuple[bool, float, int, str]:
+    stake = max(finding.cost_usd or 0, finding.saving_usd)
+    return not finding.active, -stake, -finding.calls, finding.id
+
+
+def _finding(
+    part: Part, saving: float, per_month: float | None, ids: dict[Fault, str], view: View
+) -> Finding:
+    fault = part.fault
+    missed = list(dict.fromkeys(share.step for share in part.misses))
+    timed = {step.call.time: step for step in reversed(missed) if step.call.time is not None}
+    first = timed[min(timed)] if timed else missed[0]
+    quoted = fault.locate(first) if fault.locate and view.quote else None
+    active = is_active(fault)
+    monthly = saving * per_month * active if per_month and part.priced else None
+    origins = Counter(step.call.origin for step in missed if step.call.origin)
+    return Finding(
+        id=part.id,
+        cause=fault.cause,
+        title=fault.title_at(first),
+        path=fault.path(first),
+        calls=len(missed),
+        cost_usd=max(0.0, fsum(share.cost for share in part.priced)) if part.priced else None,
+        saving_usd=saving,
+        monthly_usd=monthly,
+        evidence=fault.evidence,
+        estimated=fault.estimated,
+        quality_risk=fault.risk or CAUSES[fault.cause].risk,
+        fix=fault.advice_at(first),
+        fix_with=sorted(ids[other] for other in fault.fix_with if other in ids),
+        first_seen=moment(min(timed, default=None)),
+        last_seen=moment(max(timed, default=None)),
+        example=(
+            Example(first.call.source, quoted.was or None, quoted.now or None)
+            if quoted
+            else Example(first.call.source)
+        ),
+        detail=_working(part) | fault.detail,
+        app=app_name(fault.app, view),
+        app_key=fault.app.key,
+        place=fault.place,
+        active=active,
+        origin=max(origins, key=origins.__getitem__, default=None),
     )
 
 
-def _example(ledger: Ledger, fault: Fault, at: int, catalog: Catalog) -> tuple[str, Example]:
-    """A title and excerpts for this claim. The fault's own are those of its very first call."""
-    calls, order, index = ledger.calls, ledger.order, fault.claims.calls[at]
-    call = calls[index]
-    if not (fault.was or fault.now):
-        return fault.title, Example(call.source)
-    missed = set(compress(fault.claims.calls, fault.claims.missed))
-    if index == next(filter(missed.__contains__, order)):
-        return fault.title, Example(call.source, fault.was, fault.now)
-    position, previous = order.index(index), ledger.previous[index]
-    earlier = order[max(0, position - SIBLINGS) : position] if previous == NONE else [previous]
-    for found in prefix_breaks([*map(calls.__getitem__, earlier), call], catalog).found:
-        if found.call is call and (found.cause, found.path) == (
-            fault.cause,
-            fault.claims.paths.get(at),
-        ):
-            return found.title, Example(call.source, found.was or None, found.now or None)
-    return fault.title, Example(call.source)
-
-
-def _working(own: list[Share], priced: bool) -> dict[str, float | int | str]:
-    terms: dict[str, list[float]] = defaultdict(list)
-    for share in own:
-        for name, column in share.fault.working.items():
-            flags = share.priced if name.endswith("_usd") else share.chosen
-            terms[name].append(fsum(compress(column, flags)))
-    return {
-        name: fsum(values) if name.endswith("_usd") else round(fsum(values))
-        for name, values in terms.items()
-        if priced or not name.endswith("_usd")
-    }
+def _working(part: Part) -> dict[str, float | int | str]:
+    shares, figures = part.fault.shares, dict[str, float | int | str]()
+    for name, terms in part.fault.working.items():
+        if not name.endswith("_usd"):
+            figures[name] = round(fsum(terms[at] for at in part.positions))
+        elif part.priced:
+            figures[name] = fsum(terms[at] for at in part.positions if shares[at].step.rates)
+    if not part.priced and (tokens := sum(share.tokens for share in part.misses)):
+        figures["lost_tokens"] = tokens
+    return figures

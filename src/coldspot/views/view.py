@@ -6,8 +6,8 @@ from functools import cache
 
 from msgspec import Struct
 
-from coldspot.diagnose.ledger import Ledger
-from coldspot.model.calls import NO_LABELS, Call, InputError
+from coldspot.link.steps import App, Step
+from coldspot.model.calls import NO_LABELS, InputError
 
 DAY = 86_400
 MOST_LISTED = 12
@@ -34,40 +34,43 @@ def _date(day: float) -> str:
     return datetime.fromtimestamp(day * DAY, UTC).date().isoformat()
 
 
-Label = Callable[[Call], str | None]
+Label = Callable[[Step], str | None]
 
 BUILT_IN: dict[str, Label] = {
-    "model": lambda call: call.model,
-    "day": lambda call: None if call.time is None else _date(call.time // DAY),
-    "session": lambda call: call.session,
+    "model": lambda step: step.call.model,
+    "day": lambda step: None if step.call.time is None else _date(step.call.time // DAY),
+    "session": lambda step: step.call.session,
 }
 
 
-def label(name: str, calls: Sequence[Call]) -> Label:
+def app_name(app: App, view: View) -> str:
+    return app.name if view.quote else app.plain_name
+
+
+def label(name: str, steps: Sequence[Step], view: View) -> Label:
     """How to read this label off a call, whatever the letter case of its name."""
     if name.lower() in BUILT_IN:
         return BUILT_IN[name.lower()]
-    names = {known for call in calls for known in call.labels}
-    spelt = (
-        name if name in names else min((n for n in names if n.lower() == name.lower()), default="")
-    )
-    if not spelt:
-        raise InputError(
-            f"No call has the label {name!r}. Use one of: {_listed([*BUILT_IN, *sorted(names)])}."
-        )
-    return lambda call: call.labels.get(spelt)
+    names = {known for step in steps for known in step.call.labels}
+    alike = [known for known in sorted(names) if known.lower() == name.lower()]
+    if alike:  # A log's own `app` label comes before the apps that coldspot finds.
+        spelt = name if name in names else alike[0]
+        return lambda step: step.call.labels.get(spelt)
+    if name.lower() == "app":
+        return lambda step: app_name(step.app, view) if step.app else None
+    known = _listed([*BUILT_IN, *sorted(names - {"app"}), "app"])
+    raise InputError(f"No call has the label {name!r}. Use one of: {known}.")
 
 
-def in_period(ledger: Ledger, view: View) -> Sequence[int]:
+def in_period(steps: Sequence[Step], view: View) -> Sequence[Step]:
     if view.since is None and view.until is None:
-        return ledger.order
+        return steps
     since = float("-inf") if view.since is None else view.since
     until = float("inf") if view.until is None else view.until
-    calls = ledger.calls
-    chosen = [i for i in ledger.order if (t := calls[i].time) is not None and since <= t < until]
-    if chosen:
+    timed = [(step.call.time, step) for step in steps if step.call.time is not None]
+    if chosen := [step for time, step in timed if since <= time < until]:
         return chosen
-    if not (times := [call.time for call in calls if call.time is not None]):
+    if not (times := [time for time, _ in timed]):
         raise InputError("This log has no times. Leave out --since and --until.")
     raise InputError(
         f"No call lies in that period. The log runs from {moment(min(times)):%Y-%m-%d %H:%M} "
@@ -75,17 +78,24 @@ def in_period(ledger: Ledger, view: View) -> Sequence[int]:
     )
 
 
-def choose(ledger: Ledger, view: View) -> Sequence[int]:
+def choose(steps: Sequence[Step], view: View) -> Sequence[Step]:
     """The calls that the view asks for, earliest first."""
-    calls, chosen = ledger.calls, in_period(ledger, view)
+    chosen = in_period(steps, view)
     for name, value in view.where.items():
-        read = label(name, calls)
-        if not (matching := [index for index in chosen if read(calls[index]) == value]):
-            values = sorted({found for index in chosen if (found := read(calls[index]))})
+        read = label(name, steps, view)
+        matching = [step for step in chosen if read(step) == value]
+        if not matching and name.lower() == "app":
+            matching = [step for step in chosen if step.app and _is_called(step.app, value)]
+        if not matching:
+            values = sorted({found for step in chosen if (found := read(step))})
             advice = f"Use one of: {_listed(values)}." if values else "Leave that filter out."
             raise InputError(f"No call has {name}={value}. {advice}")
         chosen = matching
     return chosen
+
+
+def _is_called(app: App, name: str) -> bool:
+    return name in (app.name, app.plain_name, app.key)
 
 
 def _listed(names: Iterable[str]) -> str:

@@ -1,0 +1,45 @@
+"""What a block weighs in tokens, for the blocks that a fix adds or takes away.
+
+Prose, tool results and thinking differ by half in tokens per character. The growth of a log's
+conversations shows by how much: fit it by least squares, starting from the log's average.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from coldspot.caches.request import Request
+from coldspot.model.calls import Block
+
+_DOUBT = 200**2
+"""The average counts as much as having seen a block of 200 characters of each kind."""
+_SWEEPS = 200
+
+
+class Weights(dict[Block, float]):
+    def __init__(self, average: float, turns: Iterable[tuple[Request, Request]]) -> None:
+        """Each turn is a request and the one that continues it, both with logged totals."""
+        products: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+        targets: dict[str, float] = defaultdict(float)
+        for before, after in turns:
+            counts = Counter(after.layout.blocks)
+            counts.subtract(Counter(before.layout.blocks))
+            grown: Counter[str] = Counter()
+            for block, count in counts.items():
+                grown[block.kind] += count * block.size
+            for kind, size in grown.items():
+                targets[kind] += size * (after.total - before.total)
+                for other, its_size in grown.items():
+                    products[kind][other] += size * its_size
+
+        self.ratios: dict[str, float] = defaultdict(lambda: average)
+        for _ in range(_SWEEPS):
+            for kind, row in products.items():
+                rest = sum(self.ratios[other] * row[other] for other in row if other != kind)
+                fit = (targets[kind] - rest + _DOUBT * average) / (row[kind] + _DOUBT)
+                self.ratios[kind] = min(max(fit, average / 3), average * 3)
+
+    def __missing__(self, block: Block) -> float:
+        return self.setdefault(block, block.size * self.ratios[block.kind])
+
+    def of(self, blocks: Iterable[Block]) -> float:
+        return sum(map(self.__getitem__, blocks))

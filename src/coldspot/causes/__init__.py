@@ -1,0 +1,53 @@
+"""Why misses happen. Each cause is one file, and one row here."""
+
+from coldspot.causes import (
+    below_minimum,
+    block_removed,
+    expired,
+    history_edited,
+    history_trimmed,
+    keys_reordered,
+    lookback_exceeded,
+    marker_too_early,
+    marker_too_late,
+    missing_cache,
+    no_marker,
+    parallel_race,
+    prefix_churn,
+    provider_miss,
+    rejected,
+    rewritten,
+    setting_changed,
+    tools_changed,
+    tools_reordered,
+    ttl_too_long,
+    unread_write,
+    volatile_text,
+)
+
+# In the order in which they explain misses: each takes only what those before it left.
+_ROWS = (
+    no_marker.CAUSE,
+    rejected.CAUSE,
+    setting_changed.CAUSE,
+    tools_changed.CAUSE,
+    tools_reordered.CAUSE,
+    keys_reordered.CAUSE,
+    volatile_text.CAUSE,
+    block_removed.CAUSE,
+    history_edited.CAUSE,
+    history_trimmed.CAUSE,
+    rewritten.CAUSE,
+    prefix_churn.CAUSE,
+    marker_too_early.CAUSE,
+    marker_too_late.CAUSE,
+    lookback_exceeded.CAUSE,
+    parallel_race.CAUSE,
+    expired.CAUSE,
+    ttl_too_long.CAUSE,
+    missing_cache.CAUSE,
+    below_minimum.CAUSE,
+    provider_miss.CAUSE,
+    unread_write.CAUSE,
+)
+CAUSES = {cause.name: cause for cause in _ROWS}

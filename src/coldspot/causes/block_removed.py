@@ -1,0 +1,22 @@
+"""A block that was cached, such as a reminder or the model's reasoning, is left out later."""
+
+from collections.abc import Sequence
+
+from coldspot.causes.case import Case, Edited
+from coldspot.causes.edited import Options, edit_cause, keep
+
+
+def _title(edited: Edited) -> str:
+    if edited.edit.subject == "thinking":
+        return "Reasoning is dropped from the history, at {path}"
+    return "A passing block is gone on the next turn, at {path}"
+
+
+def _options(case: Case, edited: Sequence[Edited]) -> Options:
+    if edited[0].edit.subject == "thinking":
+        advice = "Always send thinking and reasoning back as it came, on later turns too."
+        return keep(edited, advice, "low")
+    return keep(edited, "Leave it in the history once it has been sent.", "low")
+
+
+CAUSE = edit_cause("block_removed", "low", _title, _options)

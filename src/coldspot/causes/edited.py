@@ -1,0 +1,205 @@
+"""What the causes that an edit shows have in common: their faults, and their finer fixes."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+
+from coldspot.causes.case import Case, Cause, Edited, Fault, Remedy, Sign, advise
+from coldspot.fixes.fix import Fix
+from coldspot.fixes.history import KeepHistory
+from coldspot.fixes.lists import learn_listings
+from coldspot.fixes.spelling import SortBlocks, SortItems, SortKeys, SortResults, StripWhitespace
+from coldspot.link.blame import summarises
+from coldspot.link.breaks import describe
+from coldspot.link.edits import How
+from coldspot.link.habits import RARE
+from coldspot.link.steps import Step, body_of, layout_of
+from coldspot.model.calls import Block
+from coldspot.model.report import Break, Risk
+
+UPPER_BOUND = "The saving is an upper bound."
+SAMPLE = 64
+_UNFIXED = (
+    "No rewrite that coldspot knows pays on this log. Where you can, keep {path} the same from "
+    "call to call."
+)
+
+Options = Iterable[tuple[Fix, ...]]
+"""Ways to fix some edits, the smallest first."""
+
+_TITLES = {
+    How.WHITESPACE: "Only whitespace differs, in {path}",
+    How.JSON: "The same JSON is spelt another way, in {path}",
+    How.ITEMS: "The same lines or items come in another order, in {path}",
+    How.BLOCKS: "The same blocks come in another order, from {path} on",
+    How.ID: "An earlier tool call gets a new id, in {path}",
+    How.URL: "The URL of an earlier image or file changes, in {path}",
+}
+_AS_FIRST_SENT = {
+    How.WHITESPACE: "Store the text as it was first sent, and send the same bytes again.",
+    How.JSON: "Keep the original string, and send the same bytes again.",
+    How.ITEMS: "Keep one order: send the text as it was first sent.",
+    How.BLOCKS: "Keep one order: send the blocks as they were first sent.",
+    How.ID: "Store each tool call's id, and send the same one every time.",
+    How.URL: "Reuse one URL that outlasts the conversation, or send the file's bytes.",
+}
+
+
+def edit_cause(
+    name: str,
+    risk: Risk,
+    title: Callable[[Edited], str],
+    options: Callable[[Case, Sequence[Edited]], Options],
+    explain: Callable[[Case], None] | None = None,
+    unfixed: str = _UNFIXED,
+) -> Cause:
+    """`options` is asked only about the edits that have no finer description.
+
+    `unfixed` is the advice where the edits lose money and none of the options pays.
+    """
+
+    def fix_content(case: Case) -> Iterator[Remedy]:
+        for (cause, place), own in case.edits.items():
+            if cause == name:
+                fault = _fault(case, name, place, own, title)
+                yield from _remedies(case, fault, own, options)
+
+    def explain_all(case: Case) -> None:
+        _explain(case, name, unfixed)
+        if explain:
+            explain(case)
+
+    return Cause(name, risk, fix_content, explain=explain_all)
+
+
+def keep(edited: Sequence[Edited], instruction: str, risk: Risk) -> Options:
+    """Undo the edits within conversations, if there are any."""
+    if edits := frozenset(edit for step, edit in edited if step.previous):
+        yield (KeepHistory(edits, instruction, risk),)
+
+
+def versions(edited: Edited) -> tuple[Block | None, Block | None]:
+    step, edit = edited
+    was = layout_of(body_of(step).closest).blocks[edit.old] if edit.removed else None
+    return was, layout_of(step).blocks[edit.new] if edit.added else None
+
+
+def _fault(
+    case: Case, cause: str, place: str, own: Sequence[Edited], title: Callable[[Edited], str]
+) -> Fault:
+    how = Counter(edit.how for _, edit in own).most_common(1)[0][0]
+    is_coarse = how is How.OTHER or cause == "keys_reordered"
+    fault = case.fault(cause, place, title(own[0]) if is_coarse else _TITLES[how])
+    firsts: dict[Step, Edited] = {}
+    for each in own:
+        case.fault_of[each.edit] = fault
+        firsts.setdefault(each.step, each)
+    fault.locate = partial(_locate, firsts, own[0])
+    fault.breaks = [step for step, edited in firsts.items() if _breaks(edited)]
+    return fault
+
+
+def _locate(firsts: dict[Step, Edited], default: Edited, step: Step) -> Break:
+    step, edit = firsts.get(step, default)
+    return describe(edit, layout_of(body_of(step).closest), layout_of(step))
+
+
+def _breaks(edited: Edited) -> bool:
+    """Whether the edit loses something that was meant to be cached, however little."""
+    step, edit = edited
+    body = body_of(step)
+    if step.call.clues.compacted or edit.old >= layout_of(body.closest).marked:
+        return False
+    if not body.compacted:
+        return True
+    # Only the calls before it can tell a rare cut from a sliding window.
+    earlier: Step | None = step
+    for _ in range(RARE):
+        earlier = earlier and earlier.previous
+    return not (summarises(body.edits) or earlier or (step.app and step.app.sampled))
+
+
+def _remedies(
+    case: Case,
+    fault: Fault,
+    own: Sequence[Edited],
+    options: Callable[[Case, Sequence[Edited]], Options],
+) -> Iterator[Remedy]:
+    by_how: dict[How, list[Edited]] = defaultdict(list)
+    wanted = [each for each in own if not body_of(each.step).compacted]
+    for each in wanted or (own if fault.breaks else ()):
+        by_how[each.edit.how].append(each)
+    for how, edited in by_how.items():
+        in_conversations = any(body_of(step).continues for step, _ in edited)
+        for fixes in options(case, edited) if how is How.OTHER else _finer(how, edited):
+            choice = f"{fault.cause} {fault.place} {how.name}"
+            yield Remedy(fault, fixes, choice, in_conversations)
+
+
+def _finer(how: How, edited: Sequence[Edited]) -> Options:
+    first = edited[0].edit
+    section = first.subject if first.subject in ("tools", "system") else "messages"
+    pairs = [(was, now) for was, now in map(versions, edited) if was and now]
+    kinds = tuple(sorted({was.kind for was, _ in pairs}))
+    as_first_sent = list(keep(edited, _AS_FIRST_SENT[how], "low")) if section != "tools" else []
+
+    if how is How.WHITESPACE and all(was.text.strip() == now.text.strip() for was, now in pairs):
+        yield (StripWhitespace(section, kinds),)
+    elif how is How.JSON:
+        # A result may show a file that the model is to edit, so its JSON is left as it came.
+        if section == "messages" and kinds != ("tool_use",):
+            yield from as_first_sent
+        yield (SortKeys(section, kinds),)
+    elif how is How.ITEMS:
+        texts = list(dict.fromkeys((was.text, now.text) for was, now in pairs))
+        if listings := learn_listings(texts[:SAMPLE]):
+            yield (SortItems(section, kinds, listings),)
+    elif how is How.BLOCKS and kinds == ("tool_result",):
+        yield (SortResults(),)
+    elif how is How.BLOCKS and (section == "system" or not as_first_sent):
+        yield (_sort_blocks(section, edited),)
+    yield from as_first_sent
+
+
+def _sort_blocks(section: str, edited: Sequence[Edited]) -> SortBlocks:
+    starts, stops = [], []
+    for step, edit in edited:
+        layout = layout_of(step)
+        opener = layout.system if section == "system" else layout.messages
+        starts.append(layout.index(edit.new) - layout.index(opener))
+        stops.append(starts[-1] + edit.added)
+    return SortBlocks(section, min(starts), max(stops))
+
+
+def _explain(case: Case, cause: str, unfixed: str) -> None:
+    """The edits that no fix mends at a profit, and those that only a tracer's text shows."""
+    for miss in case.misses[Sign.EDITED]:
+        step = miss.step
+        if miss.found is None:
+            faults = (case.fault_of.get(edit) for edit in body_of(step).edits)
+            fault = next((each for each in faults if each and not each.fixes), None)
+            if fault and fault.cause == cause:
+                fault.advice = unfixed
+                case.claim(fault, miss)
+        elif miss.found.cause == cause:
+            fault = case.fixed_by_replay(cause) or _traced(case, step, miss.found)
+            case.claim(fault, miss, case.hit_rate(step.sender))
+            fault.breaks.append(step)
+
+
+def _traced(case: Case, step: Step, found: Break) -> Fault:
+    place = re.sub(r"^(?!system|tools)(\w+)\[\d+\].*", r"\1", found.path)
+    advice = advise(
+        step.sender,
+        "Keep {path} the same from call to call, and put what must change at the end of the "
+        f"prompt. The place comes from a tracer's copy of the text. {UPPER_BOUND}",
+    )
+    fault = case.counted_fault(
+        found.cause, step.sender, f"The prompt changes in {place}", advice, place
+    )
+    if fault.locate is None:
+        traced = {miss.step: miss.found for miss in case.misses[Sign.EDITED] if miss.found}
+        fault.locate = lambda step: traced.get(step) or found
+        fault.detail["saving_is"] = "upper bound"
+    return fault

@@ -1,0 +1,57 @@
+"""By counts alone: a growing conversation is sent again and again, and never cached."""
+
+from coldspot.apis.spelling import sentence, spelling
+from coldspot.causes import resent
+from coldspot.causes.case import Case, Cause, Fault, Sign, advise
+from coldspot.link.steps import Sender
+
+
+def _explain(case: Case) -> None:
+    uncached = (miss.step for miss in case.misses[Sign.UNCACHED])
+    for sender, steps in resent.by_sender(uncached).items():
+        rules, long = sender.rules, False
+        if rules.long and not sender.automatic:
+            pauses = any(step.pause > rules.short.seconds for step in steps)
+            long = pauses and resent.net_saving(steps, True) > resent.net_saving(steps, False)
+        if resent.net_saving(steps, long) <= 0:
+            continue
+        if sender.automatic:
+            fault = case.fixed_by_replay("volatile_text") or _never_hits(case, sender)
+        else:
+            fault = case.fixed_by_replay("no_marker") or _unmarked(case, sender, long)
+        resent.say_unknown(fault, steps)
+        resent.claim(case, fault, steps, long)
+
+
+def _unmarked(case: Case, sender: Sender, long: bool) -> Fault:
+    say = spelling(sender.route, sender.rules)
+    own = (
+        f"Turn caching on: {say.mark_last}. Keep the start of the prompt stable, and send nothing "
+        "that the next call leaves out."
+    )
+    if long:
+        own += f" The calls pause, so the longer lifetime pays too. {sentence(say.long)}"
+    others = (
+        f"{sender.route.agent} used no cache here. Check that prompt caching is not turned off in "
+        "its settings, and that no gateway on the way drops its markers."
+    )
+    title = "A growing conversation is sent again and again, uncached"
+    advice = f"{advise(sender, own, others)} {resent.SAME_SIZE}"
+    return case.counted_fault("prefix_churn", sender, title, advice, "long" if long else "")
+
+
+def _never_hits(case: Case, sender: Sender) -> Fault:
+    own = (
+        "This cache is automatic, so the start of the prompt probably changes between calls. Keep "
+        "the tools, instructions and history the same, and put what changes last."
+    )
+    if sender.rules.implicit:
+        own += " In explicit mode, nothing is cached without a prompt_cache_breakpoint."
+    if sender.nominal.write > sender.nominal.input:
+        own += " The log shows no writes, so their premium is estimated."
+    advice = f"{advise(sender, own)} {resent.SAME_SIZE}"
+    title = "A growing conversation never hits the cache"
+    return case.counted_fault("prefix_churn", sender, title, advice)
+
+
+CAUSE = Cause("prefix_churn", "none", explain=_explain)

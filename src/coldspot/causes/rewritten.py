@@ -1,0 +1,82 @@
+"""History that was still cached is paid for again, and there is no body to say why."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from coldspot.causes.case import Case, Cause, Fault, Miss, Sign, advise
+from coldspot.causes.edited import UPPER_BOUND
+from coldspot.link.steps import Sender
+
+_EDITS = (
+    "volatile_text",
+    "tools_reordered",
+    "keys_reordered",
+    "tools_changed",
+    "block_removed",
+    "history_edited",
+    "history_trimmed",
+    "setting_changed",
+)
+
+
+def _explain(case: Case) -> None:
+    hinted: dict[Fault, list[Miss]] = defaultdict(list)
+    shown = case.fixed_by_replay(*_EDITS)
+    for miss in case.misses[Sign.UNREAD]:
+        if miss.step not in case.claimed:
+            fault = shown or _history(case, miss.step.sender)
+            _claim(case, fault, miss)
+            hinted[fault].append(miss)
+    for fault, misses in hinted.items():
+        if fault is not shown:
+            fault.advice += "".join(_hints(fault, misses))
+    for miss in case.misses[Sign.REPEATED]:
+        _claim(case, shown or _start(case, miss.step.sender), miss)
+
+
+def _claim(case: Case, fault: Fault, miss: Miss) -> None:
+    case.claim(fault, miss, case.hit_rate(miss.step.sender))
+    if fault.cause == "rewritten":
+        fault.detail["saving_is"] = "upper bound"
+        fault.breaks.append(miss.step)
+
+
+def _history(case: Case, sender: Sender) -> Fault:
+    agent = sender.route.agent
+    advice = advise(
+        sender,
+        "Something early in the prompt changes between calls: often a time, a reminder or the "
+        "tools. Keep all earlier content the same, and only append. Counts cannot show what "
+        "changed; request bodies would.",
+        f"{agent} changed an earlier part of the prompt while the cache was live. Update it, and "
+        "avoid changing its settings, tools or instruction files in mid-session. To see what "
+        "changed, run it through `coldspot proxy`.",
+    )
+    title = (
+        f"History that was still cached is {'paid for' if sender.hides_writes else 'written'} again"
+    )
+    return case.counted_fault("rewritten", sender, title, f"{advice} {UPPER_BOUND}")
+
+
+def _start(case: Case, sender: Sender) -> Fault:
+    advice = advise(
+        sender,
+        "Calls have read a prefix of about this size, so something in it now changes from call to "
+        "call: often a time or an id. Keep the prefix the same, and put what changes last.",
+    )
+    title = "A prefix that calls used to read is written again by each of them"
+    return case.counted_fault("rewritten", sender, title, f"{advice} {UPPER_BOUND}", "start")
+
+
+def _hints(fault: Fault, misses: list[Miss]) -> Iterator[str]:
+    clues = [miss.step.call.clues for miss in misses]
+    typed = sum(clue.user_turn for clue in clues)
+    if 2 * typed > len(clues) > 1:
+        yield f" {typed:,} of these {len(clues):,} calls came right after a user's message."
+    if reasons := Counter(clue.miss_reason for clue in clues if clue.miss_reason):
+        listed = ", ".join(f"{reason} ({count:,})" for reason, count in reasons.most_common())
+        fault.detail["provider_reasons"] = listed
+        yield f" The provider's own reasons: {listed}."
+
+
+CAUSE = Cause("rewritten", "review", explain=_explain, needs_every_call=True)

@@ -1,0 +1,90 @@
+"""Tools are added, removed or reworded between calls that share a prefix."""
+
+from collections.abc import Sequence
+
+from coldspot.causes.case import Case, Edited, Fault, Miss, Sign, advise
+from coldspot.causes.edited import Options, edit_cause, keep
+from coldspot.causes.kin import kin
+from coldspot.fixes.history import OfferAllTools, tools_of
+from coldspot.link.heads import head_of
+from coldspot.link.layout import size_of
+from coldspot.link.steps import layout_of
+from coldspot.model.calls import Block
+
+MOST_TOOLS = 16
+"""Tools so many times as long as a request's head cost more to read than the head does to write."""
+_UNFIXED = (
+    "Offering every tool on every call would cost more than it saves. Keep one list of tools: put "
+    "what differs behind one general tool, or load it later, as with defer_loading."
+)
+
+
+def _options(case: Case, edited: Sequence[Edited]) -> Options:
+    tools: dict[int, dict[str, Block]] = {}
+    for steps in kin(case, edited):
+        union = tools_of(steps)
+        longest = max(sum(map(size_of, head)) for head in {head_of(layout_of(s)) for s in steps})
+        if sum(map(size_of, union.values())) <= MOST_TOOLS * longest:
+            tools |= dict.fromkeys((step.conversation for step in steps), union)
+    briefs = [each for each in edited if each.edit.subject == "system"]
+    brief = next(
+        iter(keep(briefs, "Keep the system prompt too, and append the new brief.", "review")), ()
+    )
+    if tools:
+        yield (OfferAllTools(tools, ("tools_reordered", "tools") in case.edits), *brief)
+
+
+def _explain(case: Case) -> None:
+    _forgive_own_tools(case)
+    # Without a body, only the provider's own diagnosis shows it.
+    for miss in case.misses[Sign.UNREAD]:
+        clues = miss.step.call.clues
+        if clues.after_tool_search:
+            case.claim(_tool_search(case, miss), miss)
+        elif clues.miss_reason == "tools_changed":
+            fault = case.fixed_by_replay("tools_changed") or _diagnosed(case, miss)
+            case.claim(fault, miss, case.hit_rate(miss.step.sender))
+            fault.breaks.append(miss.step)
+
+
+def _forgive_own_tools(case: Case) -> None:
+    """Conversations may each have a tool of their own, where a timed log shows that it is free."""
+    edited = case.edits.get(("tools_changed", "tools"), ())
+    if any(step.previous or step.time is None or edit.alike for step, edit in edited):
+        return
+    if edited and not (fault := case.faults["tools_changed", "tools"]).shares:
+        fault.breaks = []
+
+
+def _diagnosed(case: Case, miss: Miss) -> Fault:
+    sender = miss.step.sender
+    advice = advise(
+        sender,
+        "The provider reports that the tools changed. Offer one set, in one order, throughout.",
+        f"The provider reports that {sender.route.agent} changed its list of tools. Connect MCP "
+        "servers and enable plugins before a session starts, and leave them until it ends.",
+    )
+    title = "The tools change in mid-conversation"
+    return case.counted_fault("tools_changed", sender, title, advice)
+
+
+def _tool_search(case: Case, miss: Miss) -> Fault:
+    sender = miss.step.sender
+    advice = (
+        f"{sender.route.agent or 'The agent'} loaded a deferred tool by itself, and the history "
+        "was written again. No setting of yours causes this, and none is known to prevent it."
+    )
+    title = "A tool search changes the tools in mid-conversation"
+    fault = case.counted_fault("tools_changed", sender, title, advice, "search")
+    fault.risk = "none"
+    return fault
+
+
+CAUSE = edit_cause(
+    "tools_changed",
+    "review",
+    lambda edited: "The tools change, from {path} on",
+    _options,
+    _explain,
+    _UNFIXED,
+)

@@ -1,0 +1,165 @@
+"""Cache writes are paid for and never read."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from math import fsum
+
+from coldspot.apis.spelling import sentence, spelling
+from coldspot.causes.case import Case, Cause, Fault, Remedy, Share, advise, at_path, refigure
+from coldspot.causes.lifetimes import are_many
+from coldspot.causes.marked import last_marker
+from coldspot.fixes.markers import StopCaching
+from coldspot.fixes.placement import Placement, Side
+from coldspot.link.steps import Sender, Step
+from coldspot.model.calls import Usage
+
+LONE_WRITERS = 5
+"""By counts alone, fewer are conversations that happened to end at once."""
+FEEDS_OTHERS = 0.1
+"""If this share of an app's writes serves other apps, stopping them would raise those bills."""
+_TITLE = "Cache writes are paid for and never read"
+
+
+def _fix_markers(case: Case, placement: Placement) -> Iterator[Remedy]:
+    writers = [request.step for request in placement.requests if _writes(request.step)]
+    if _feeds_others(case, writers):
+        return
+    lacks_fork = any(each.place == "fork" and each.side is Side.BEFORE for each in placement.wanted)
+    unmark = placement.unmark_openings()
+    is_habit = are_many(writers)
+    if not (is_habit or (unmark and placement.shared)):
+        return
+    fault = case.fault("unread_write", "request", _TITLE)
+    fault.locate = at_path("unread_write", last_marker)
+    if unmark and not lacks_fork:
+        yield Remedy(fault, (unmark,))
+    if is_habit:
+        yield Remedy(fault, (StopCaching(),), is_instead=True)
+
+
+def _writes(step: Step) -> bool:
+    return bool(step.usage and step.usage.write)
+
+
+def _feeds_others(case: Case, writers: Sequence[Step]) -> bool:
+    return case.app.read_by_others > FEEDS_OTHERS * len(writers)
+
+
+def _explain(case: Case) -> None:
+    for sender, writers in case.first_writers().items():
+        _first_calls(case, sender, writers)
+    _never_above_no_caching(case)
+
+
+def _first_calls(case: Case, sender: Sender, writers: Sequence[Step]) -> None:
+    """Price a rule that a client can follow: write nothing new on a conversation's first call."""
+    if sum(step not in case.continued for step in writers) < LONE_WRITERS:
+        return
+    reads = Counter(step.read for step in case.counted)
+    # A read of a size of its own continues something that the log does not show.
+    firsts = [step for step in writers if not step.read or reads[step.read] >= LONE_WRITERS]
+    lone = {step for step in firsts if step not in case.continued and step.held not in reads}
+    if len(lone) < LONE_WRITERS:
+        return
+
+    # Where the calls read a shared prefix, somebody has to write it.
+    sharing = [step for step in firsts if step.read]
+    only_endings = 2 * len(sharing) > len(firsts)
+    steps = [step for step in (sharing if only_endings else firsts) if not step.fixed]
+    gains = {step: _gain(step, step in lone) for step in steps}
+    if sum(gains.values()) <= 0:
+        return
+    fault = _ending(case, sender) if only_endings else _one_offs(case, sender)
+    for step, gain in gains.items():
+        fault.shares.append(Share(step, max(0.0, gain), gain, missed=step in lone))
+        case.claimed.add(step)
+        refigure(step, read=0, write=-step.write)
+
+
+def _gain(step: Step, is_lone: bool) -> float:
+    """A conversation that does go on pays for its start once more, as plain input."""
+    assert step.usage
+    again = step.write * (step.prices.input - step.prices.read)
+    return step.prices.over_a_hit(step.usage, step.write) - again if is_lone else -again
+
+
+def _never_above_no_caching(case: Case) -> None:
+    """Where an app would still cost more with every other fix than with no cache, say that."""
+    steps = [
+        step for step in case.app.steps if step.usage and (step.usage.read or step.usage.write)
+    ]
+    writers = list(filter(_writes, steps))
+    is_totals = any(step.call.clues.bucket for step in writers)
+    if not (is_totals or are_many(writers)) or _feeds_others(case, writers):
+        return
+    sender = writers[0].sender
+    if sender.route.agent or not sender.rules.uses_markers:
+        return  # Its user cannot turn the cache off.
+    extras = {step: _extra(step) for step in steps}
+    saved = fsum(share.saving for fault in case.faults.values() for share in fault.shares)
+    if fsum(extras.values()) <= max(saved, 0) * (1 + 1e-9) or any(
+        isinstance(fix, StopCaching) for fault in case.faults.values() for fix in fault.fixes
+    ):
+        return
+
+    for fault in case.faults.values():
+        if any(share.saving for share in fault.shares):
+            fault.shares, fault.fixes, fault.working = [], (), {}
+    for step in case.app.steps:
+        step.fixed = Usage(step.usage.input) if step in extras and step.usage else None
+    fault = _totals(case, sender) if is_totals else _all_calls(case, sender)
+    fault.shares = [Share(step, extra, extra, missed=extra > 0) for step, extra in extras.items()]
+    case.claimed.update(steps)
+
+
+def _extra(step: Step) -> float:
+    assert step.usage
+    return step.prices.input_cost(step.usage) - step.prices.input_cost(Usage(step.usage.input))
+
+
+def _one_offs(case: Case, sender: Sender) -> Fault:
+    advice = advise(
+        sender,
+        f"For one-off calls, {spelling(sender.route, sender.rules).off}. If these calls do share a "
+        "long start, mark the end of that part instead, and make sure that nothing before it "
+        "changes.",
+    )
+    return case.counted_fault("unread_write", sender, _TITLE, advice)
+
+
+def _ending(case: Case, sender: Sender) -> Fault:
+    say = spelling(sender.route, sender.rules)
+    unmark = say.unmark_last if sender.rules.implicit else say.unmark
+    unmark = sentence(unmark.replace("{place}", "the last block"))
+    advice = advise(sender, f"Keep the marker on the shared start. {unmark}")
+    title = "Each call also writes its own ending, which is never read"
+    return case.counted_fault("unread_write", sender, title, advice, "tail")
+
+
+def _all_calls(case: Case, sender: Sender) -> Fault:
+    fault = _one_offs(case, sender)
+    fault.title = "Cache writes cost more than their reads save"
+    fault.advice = f"Do not cache these calls: {spelling(sender.route, sender.rules).off}."
+    return fault
+
+
+def _totals(case: Case, sender: Sender) -> Fault:
+    advice = (
+        f"To stop the loss, {spelling(sender.route, sender.rules).off}. If the prompts should "
+        "repeat, something early in them changes, and fixing that saves far more: a log of single "
+        "calls would show it."
+    )
+    title = "Cache writes cost more than their reads save"
+    fault = case.counted_fault("unread_write", sender, title, advice, "totals")
+    fault.evidence = "totals"
+    return fault
+
+
+CAUSE = Cause(
+    "unread_write",
+    "none",
+    fix_markers=_fix_markers,
+    explain=_explain,
+    is_premium=True,
+    needs_every_call=True,
+)

@@ -1,0 +1,100 @@
+"""Link the calls. For each app: replay, try the fixes, share out the saving, explain the rest."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from coldspot.caches.replay import WholeReplay
+from coldspot.causes import CAUSES
+from coldspot.causes.case import Case, Cause, Edited, Fault, Sign
+from coldspot.engine.advice import word_advice
+from coldspot.engine.attribution import attribute
+from coldspot.engine.choice import choose
+from coldspot.engine.counted import find_counted_misses
+from coldspot.engine.entries import follow_entries
+from coldspot.engine.replayed import find_replayed_misses
+from coldspot.engine.trial import Trial, fixes_of
+from coldspot.link import link
+from coldspot.link.steps import App, Step, body_of
+from coldspot.model.calls import Call
+from coldspot.providers import Catalog
+
+
+class Verdicts(Struct):
+    """What the engine found."""
+
+    steps: list[Step]
+    """Earliest first."""
+    cases: list[Case]
+    replay: WholeReplay
+
+    @property
+    def faults(self) -> list[Fault]:
+        return [fault for case in self.cases for fault in case.faults.values()]
+
+
+def judge(calls: Iterable[Call], catalog: Catalog) -> Verdicts:
+    steps, apps = link(calls, catalog)
+    # Apps share a cache where they share a prefix, so the calls are first replayed together.
+    whole = WholeReplay([step for step in steps if step.body])
+    for step, usage in whole.usages.items():
+        if step.call.usage is None:
+            step.estimated, step.rates = usage, catalog.rates(step.call, usage.input)
+    return Verdicts(steps, [_judge_app(app, whole, catalog) for app in apps], whole)
+
+
+def _judge_app(app: App, whole: WholeReplay, catalog: Catalog) -> Case:
+    requests = [whole.requests[step] for step in app.steps if step.body]
+    case = Case(app, catalog, requests)
+    causes = [each for each in CAUSES.values() if not (each.needs_every_call and app.sampled)]
+    if requests:
+        _fix_by_replay(case, causes, whole)
+    if case.counted:
+        find_counted_misses(case)
+        follow_entries(case)
+    for cause in causes:
+        cause.explain(case)
+    _expect_cold_starts(case)
+    case.misses.clear()
+    case.faults = {key: each for key, each in case.faults.items() if each.shares or each.breaks}
+    return case
+
+
+def _fix_by_replay(case: Case, causes: Sequence[Cause], whole: WholeReplay) -> None:
+    _gather_edits(case)
+    trial = Trial(case, whole)
+    offered, taken = choose(case, causes, trial)
+    for remedy in taken:
+        remedy.fault.fixes += remedy.fixes
+    if taken:
+        attribute(trial, taken)
+        for request, usage in zip(case.requests, trial.bill(fixes_of(taken)).usages, strict=True):
+            request.step.fixed = usage if request.step.is_replayed else None
+    if any(remedy.is_instead for remedy in taken):
+        # To stop caching is the last resort. The user should still see why the cache missed.
+        find_replayed_misses(case, trial, (), whole.usages)
+        case.misses[Sign.COLD].clear()
+    else:
+        find_replayed_misses(case, trial, fixes_of(taken), whole.usages)
+    word_advice(trial, offered, taken)
+
+
+def _gather_edits(case: Case) -> None:
+    edited = [Edited(r.step, edit) for r in case.requests for edit in body_of(r.step).edits]
+    # However much of a system prompt changes from one call to the next, it is one fault.
+    places = Counter(e.place for _, e in edited if (e.cause, e.subject) == _CHANGING_SYSTEM)
+    for each in edited:
+        cause, place = each.edit.cause, each.edit.place
+        if (cause, each.edit.subject) == _CHANGING_SYSTEM:
+            place = places.most_common(1)[0][0]
+        case.edits[cause, place].append(each)
+
+
+_CHANGING_SYSTEM = "volatile_text", "system"
+
+
+def _expect_cold_starts(case: Case) -> None:
+    for miss in case.misses[Sign.COLD]:
+        if miss.tokens > 0 and miss.step not in case.claimed:
+            miss.step.expected = miss.cost

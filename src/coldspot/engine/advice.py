@@ -1,0 +1,56 @@
+"""Word each fault's advice from the very fixes that were priced."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from coldspot.apis.spelling import sentence
+from coldspot.causes.case import Fault, Remedy
+from coldspot.engine.trial import Fixes, Trial, fixes_of
+from coldspot.fixes.advice import instructions
+from coldspot.fixes.moving import MoveText, binds_thinking
+from coldspot.model.report import Risk
+
+EXAMPLES = 200
+"""Requests from which the steps are gathered. Some, such as a bridge, only a few requests need."""
+_RISKS: tuple[Risk, ...] = ("none", "low", "review")
+_BOUND = "Do so in new conversations only: this model rejects thinking whose prefix was edited."
+
+
+def word_advice(trial: Trial, offered: Sequence[Remedy], taken: Sequence[Remedy]) -> None:
+    content = tuple(fix for fix in fixes_of(taken) if fix.edits_content)
+    for fault in dict.fromkeys(remedy.fault for remedy in (*taken, *offered)):
+        if fault.fixes:
+            _word(trial, fault, fault.fixes, content)
+        elif fault.breaks:  # Its fix does not pay on this log, but `check` fails on it.
+            first = next(remedy for remedy in offered if remedy.fault is fault)
+            _word(trial, fault, first.fixes, ())
+
+
+def _word(trial: Trial, fault: Fault, fixes: Fixes, content: Fixes) -> None:
+    edits_content = any(fix.edits_content for fix in fixes)
+    sentences = [fault.advice, *(fix.advice for fix in fixes)]
+    if not edits_content:
+        sentences += marker_steps(trial, fixes, given=content)
+    elif any(isinstance(fix, MoveText) for fix in fixes):
+        sentences += marker_steps(trial, fixes)
+    if edits_content and fault.cause != "setting_changed" and binds_thinking(trial.sent):
+        sentences.append(_BOUND)
+    fault.advice = " ".join(dict.fromkeys(filter(None, sentences)))
+    fault.risk = max((fix.quality_risk for fix in fixes), key=_RISKS.index)
+
+
+def marker_steps(trial: Trial, fixes: Fixes, given: Fixes = ()) -> Iterator[str]:
+    """What these fixes do to the markers, beyond what the `given` ones do."""
+    said = set(_topics(trial, given)) if given else set()
+    for topic, words in _topics(trial, given + fixes).items():
+        if topic not in said:
+            yield sentence(words)
+
+
+def _topics(trial: Trial, fixes: Fixes) -> dict[str, str]:
+    changed = (each for each in trial.markings(fixes) if each.draft.is_remarked)
+    found: dict[str, str] = {}
+    for marking in islice(changed, EXAMPLES):
+        for topic, words in instructions(marking):
+            found.setdefault(topic, words)
+    return found

@@ -1,0 +1,127 @@
+"""A request while it is being fixed: its prompt so far, and the rewrites that made it."""
+
+from copy import copy
+
+from msgspec.structs import replace
+
+from coldspot.apis.rejections import can_mark
+from coldspot.link.layout import Layout, section_end
+from coldspot.link.steps import Step
+from coldspot.model.calls import Block, Blocks
+from coldspot.model.rewrites import (
+    Insert,
+    Mark,
+    Move,
+    Outline,
+    Remove,
+    Rewrite,
+    SetAutomatic,
+    Split,
+    Unmark,
+)
+
+
+class Draft:
+    def __init__(
+        self, sent: Layout, step: Step | None = None, previous: "Draft | None" = None
+    ) -> None:
+        """With only the request in hand, there is no `step` and no `previous`."""
+        self.sent, self.step = sent, step
+        self.previous = previous
+        """The draft of the call before it in its conversation."""
+        self.call, self.rules = sent.call, sent.rules
+        self.outline = Outline.of(sent.prompt)
+        self.rewrites: list[Rewrite] = []
+        self.is_edited = False
+        self.is_remarked = False
+        """Whether its content, and its markers, have changed since it was made or branched."""
+        self.arrives_whole = False
+        """What loses its markers on the way is taken to be mended."""
+        self.moved = 0
+        """Blocks at the end that were moved there."""
+        self.passing = 0
+        """Those of them that the next request will not repeat."""
+        self.restored: dict[int, Blocks] = {}
+        """By place in the request as sent: what an earlier request held in that block's stead."""
+        self.unseen = 0
+        """The size of thinking that the fixed client would send too, but that no request shows."""
+        self.notes: list[int] = []
+        """The indices of moved text that stays in the history."""
+        self._shifts: list[tuple[int, int]] = []
+
+    def branch(self, previous: "Draft | None") -> "Draft":
+        """A copy that can be rewritten further."""
+        other, outline = copy(self), self.outline
+        other.previous = previous
+        other.outline = replace(
+            outline,
+            blocks=outline.blocks.copy(),
+            markers=outline.markers.copy(),
+            settings=outline.settings.copy(),
+        )
+        other.rewrites, other._shifts = self.rewrites.copy(), self._shifts.copy()
+        other.is_edited = other.is_remarked = False
+        return other
+
+    @property
+    def blocks(self) -> list[Block]:
+        return self.outline.blocks
+
+    def apply(self, rewrite: Rewrite) -> None:
+        outline, length = self.outline, len(self.blocks)
+        markers = outline.markers.copy()
+        rewrite.apply(outline)
+        self.rewrites.append(rewrite)
+        if isinstance(rewrite, Mark | Unmark | SetAutomatic):
+            self.is_remarked = True
+        else:
+            self.is_edited = True
+        if isinstance(rewrite, Move):
+            self.moved += 1
+            self.passing += 1
+            length += 1
+        if isinstance(rewrite, Move | Insert | Remove | Split) and len(self.blocks) != length:
+            self._shifts.append((rewrite.at, len(self.blocks) - length))
+            if len(outline.markers) < len(markers):
+                self._keep_marker(rewrite.at, markers[rewrite.at])
+
+    def _keep_marker(self, gone: int, long: bool) -> None:
+        """A block that goes leaves its marker to the one before it."""
+        at = self.markable(gone)
+        if at is not None and at not in self.outline.markers:
+            self.apply(Mark(at, long))
+
+    def count_now(self, count: int) -> int:
+        """How many blocks the first `count` of the request as sent have become."""
+        for at, by in self._shifts:
+            count += by if count > at else 0
+        return count
+
+    def path(self, index: int) -> str:
+        """The user's name for the block that now stands at `index`."""
+        for at, by in reversed(self._shifts):
+            index = max(at, index - by) if index >= at else index
+        return self.sent.prompt.path(index)
+
+    def section(self, name: str) -> range:
+        """The indices of the "tools", the "system" prompt, the "messages" or their "opening"."""
+        blocks = self.blocks
+        tools = section_end(blocks, 0, "tools")
+        if name == "tools":
+            return range(tools)
+        system, end = section_end(blocks, tools, "system"), len(blocks) - self.moved
+        if name == "system":
+            has_line = tools < system and blocks[tools].kind == "billing"
+            return range(tools + (has_line and self.rules.strips_billing_line), min(system, end))
+        if name == "opening":
+            end = next((at for at in range(system, end) if blocks[at].role == "assistant"), end)
+        return range(system, end)
+
+    def markable(self, count: int) -> int | None:
+        """The last of the first `count` blocks that can carry a marker."""
+        # Where this API has no marker for the model, the advice is to use one that has.
+        api = self.call.route.api if self.rules.takes_markers else ""
+        for at in reversed(range(count)):
+            if can_mark(self.blocks, at, api, self.rules):
+                return at
+        return None

@@ -1,0 +1,229 @@
+"""The fixes that send again what earlier calls of a conversation sent."""
+
+import json
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import ClassVar
+
+from msgspec.structs import replace
+
+from coldspot.fixes.draft import Draft
+from coldspot.fixes.fix import Fix, Stage
+from coldspot.link.align import Run, common_head
+from coldspot.link.difference import name_of
+from coldspot.link.edits import Edit, How, how_it_differs
+from coldspot.link.habits import RARE
+from coldspot.link.layout import Layout, size_of
+from coldspot.link.steps import Body, Step, body_of, layout_of
+from coldspot.model.calls import Block, Blocks, block
+from coldspot.model.report import Risk
+from coldspot.model.rewrites import Insert, Remove, Replace, SetField
+
+MOST_GROWTH = 3
+"""A client that keeps its history still trims it once the prompt is so many times as long."""
+MOST_RESTORED = 400_000
+"""Or so many characters longer, which is half of a usual context window."""
+
+
+class KeepHistory(Fix, frozen=True):
+    """Undo these edits, by sending the blocks as they were first sent."""
+
+    stage: ClassVar[Stage] = Stage.RESTORE
+    needs_history: ClassVar[bool] = True
+    edits: frozenset[Edit]
+    instruction: str
+    its_risk: Risk
+
+    @property
+    def advice(self) -> str:
+        return self.instruction
+
+    @property
+    def quality_risk(self) -> Risk:
+        return self.its_risk
+
+
+def restore_history(draft: Draft, fixes: Sequence[KeepHistory]) -> None:
+    """All such fixes apply together, since each call inherits what the one before restored."""
+    if not (fixes and draft.step and draft.previous):
+        return
+    body = body_of(draft.step)
+    if body.compacted:
+        return
+    edits = [edit for edit in body.edits if any(edit in fix.edits for fix in fixes)]
+    restored = _restored(body.layout, layout_of(body.closest), draft.previous, body.runs, edits)
+    if not restored or _is_time_to_trim(draft, restored):
+        return
+    draft.restored = restored
+    draft.unseen = max(0, draft.previous.unseen + _unseen_thinking(body, edits))
+    for place in sorted(restored, reverse=True):
+        put(draft, body.layout.index(place), restored[place])
+
+
+def _restored(
+    layout: Layout, before: Layout, previous: Draft, runs: Sequence[Run], edits: Sequence[Edit]
+) -> dict[int, Blocks]:
+    restored = {}
+    for place, blocks in previous.restored.items():
+        for old, new, length in runs or [Run(0, 0, len(before.blocks))]:
+            if old <= place < old + length:
+                restored[place - old + new] = blocks
+
+    def as_first_sent(edit: Edit) -> Blocks:
+        places = range(edit.old, edit.old + edit.removed)
+        return tuple(chain(*(previous.restored.get(p, (before.blocks[p],)) for p in places)))
+
+    for edit in edits:
+        # Thinking that no earlier request showed is not dropped in its turn.
+        is_new = edit.subject == "thinking" and not edit.removed
+        if edit.how is How.ID:
+            *before_it, first = as_first_sent(edit) or (layout.blocks[edit.new],)
+            now = restored.get(edit.new, layout.blocks[edit.new : edit.new + 1])[-1]
+            restored[edit.new] = (
+                *before_it,
+                block(now.kind, now.role, now.text, first.tag, now.size),
+            )
+        elif edit.added and not (is_new and layout.blocks[edit.new] not in previous.blocks):
+            restored.update(dict.fromkeys(range(edit.new, edit.new + edit.added), ()))
+            restored[edit.new] = as_first_sent(edit)
+    for edit in reversed(edits):
+        if not edit.added and edit.new < len(layout.blocks):
+            is_opener = layout.blocks[edit.new].kind == "setting"
+            place = edit.new - 1 if is_opener else edit.new
+            own = restored.get(place, (layout.blocks[place],))
+            restored[place] = own + as_first_sent(edit) if is_opener else as_first_sent(edit) + own
+    return {
+        place: blocks
+        for place, blocks in restored.items()
+        if blocks != (layout.blocks[place],) and layout.blocks[place].kind != "setting"
+    }
+
+
+def _unseen_thinking(body: Body, edits: Sequence[Edit]) -> int:
+    """The size of the newest reply's thinking, if it was dropped before a request could show it."""
+    thinking = [edit for edit in edits if edit.subject == "thinking"]
+    dropped = [edit.changed for edit in thinking if not edit.added]
+    reply = body.layout.blocks[body.layout.last_reply() :][:1]
+    if dropped and reply and reply[0].kind != "thinking":
+        return sum(dropped) // len(dropped)
+    return -thinking[-1].changed if thinking and not dropped else 0  # It has shown up after all.
+
+
+def _is_time_to_trim(draft: Draft, restored: Mapping[int, Blocks]) -> bool:
+    sent = draft.sent.blocks
+    added = sum(sum(map(size_of, own)) - sent[place].size for place, own in restored.items())
+    if added > MOST_RESTORED:
+        return True
+    if added <= (MOST_GROWTH - 1) * sum(map(size_of, sent)):
+        return False
+    # A trim that comes more often would be a sliding window again.
+    calls, earlier = 0, draft.previous
+    while earlier and earlier.restored and calls < RARE:
+        calls, earlier = calls + 1, earlier.previous
+    return calls == RARE
+
+
+def put(draft: Draft, at: int, blocks: Blocks) -> None:
+    """Put these blocks in the place of one."""
+    sent = draft.blocks[at]
+    alike = [n for n, each in enumerate(blocks) if (each.role, each.kind) == (sent.role, sent.kind)]
+    if not alike:
+        if blocks:
+            draft.apply(Insert(at, blocks))
+        draft.apply(Remove(at + len(blocks)))
+        return
+    own = blocks.index(sent) if sent in blocks and blocks[-1] is not sent else alike[-1]
+    if blocks[own + 1 :]:
+        draft.apply(Insert(at + 1, blocks[own + 1 :]))
+    if blocks[own] is not sent:
+        draft.apply(Replace(at, blocks[own]))
+    if own:
+        draft.apply(Insert(at, blocks[:own]))
+
+
+def keep_moved_text(draft: Draft) -> None:
+    """Leave each turn's moved text where it was sent. Thinking is bound to all that precedes it."""
+    notes = []
+    if previous := draft.previous:
+        for at in previous.notes:
+            if common_head(previous.blocks, draft.blocks) != at:
+                break
+            draft.apply(Insert(at, (previous.blocks[at],)))
+            notes.append(at)
+    draft.notes = [*notes, *range(len(draft.blocks) - draft.moved, len(draft.blocks))]
+    draft.passing = 0
+
+
+class OfferAllTools(Fix, frozen=True):
+    stage: ClassVar[Stage] = Stage.RESTORE
+    risk: ClassVar[Risk] = "review"
+    needs_history: ClassVar[bool] = True
+    words: ClassVar[str] = (
+        "Offer the same tools on every call of a conversation, and refuse a call to one that is "
+        "not allowed at that point."
+    )
+    tools: Mapping[int, Mapping[str, Block]]
+    """For each conversation, every tool that it or its kin were ever offered, by name."""
+    keeps_order: bool
+    """The tools also change their order. That is another fault, with a fix of its own."""
+
+    def edit(self, draft: Draft) -> None:
+        union = self.tools.get(draft.step.conversation) if draft.step else None
+        if not union:
+            return
+        sent = draft.blocks[: len(draft.section("tools"))]
+        offered = {name_of(tool): tool for tool in sent}
+        names = {**offered, **union} if self.keeps_order else union
+        wanted = tuple(_as_offered(offered.get(name), union[name]) for name in names)
+        for at, (was, now) in enumerate(zip(sent, wanted, strict=False)):
+            if was is not now:
+                draft.apply(Replace(at, now))
+        if len(wanted) > len(sent):
+            # They go before the last tool, so that a marker on it still ends the list.
+            at = max(0, len(sent) - 1)
+            draft.apply(Insert(at, wanted[at:-1] if sent else wanted))
+            if sent:
+                draft.apply(Replace(len(wanted) - 1, wanted[-1]))
+
+
+def _as_offered(sent: Block | None, latest: Block) -> Block:
+    is_respelt = sent and sent is not latest and how_it_differs(sent, latest) is How.JSON
+    return sent if sent and is_respelt else latest
+
+
+def tools_of(steps: Sequence[Step]) -> dict[str, Block]:
+    """In the order of their first use, each in its latest version."""
+    lists = dict.fromkeys(layout_of(step).tools for step in steps)
+    return {name_of(tool): tool for tools in lists for tool in tools}
+
+
+class HoldSetting(Fix, frozen=True):
+    stage: ClassVar[Stage] = Stage.RESTORE
+    risk: ClassVar[Risk] = "review"
+    needs_history: ClassVar[bool] = True
+    name: str
+    firsts: Mapping[int, Layout]
+    """For each conversation, the request whose value it should hold."""
+    instruction: str
+
+    @property
+    def advice(self) -> str:
+        return self.instruction
+
+    @property
+    def is_in_request(self) -> bool:
+        return self.name != "scope"
+
+    def edit(self, draft: Draft) -> None:
+        first = self.firsts.get(draft.step.conversation) if draft.step else None
+        if first is None or first.settings.get(self.name) == draft.sent.settings.get(self.name):
+            return
+        if self.name == "model":
+            draft.call, draft.rules = replace(draft.call, model=first.call.model), first.rules
+            draft.apply(SetField("model", json.dumps(first.call.model)))
+        elif self.name == "scope":
+            draft.call, draft.rules = replace(draft.call, route=first.call.route), first.rules
+            draft.is_edited = True
+        else:
+            values = {setting.name: setting.value for setting in first.prompt.settings}
+            draft.apply(SetField(self.name, values.get(self.name)))

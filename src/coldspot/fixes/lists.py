@@ -1,0 +1,70 @@
+"""Find a list inside a text, from versions of that text that have its items in other orders."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice, product
+
+from msgspec import Struct
+
+from coldspot.fixes.spans import anchor_after, anchor_before, between
+from coldspot.link.text import common_ends
+
+MOST_LISTS = 8
+_TRIES = 8
+"""Places at which a list may begin, and end, around the first and the last difference."""
+_EDGE = re.compile(r"[\n\[\]:.(]|$")
+
+
+class Listing(Struct, frozen=True):
+    after: str
+    before: str
+    """The words on either side of the list. Empty: the start, or the end, of the block."""
+    separator: str
+
+    def sort(self, text: str) -> str:
+        if found := between(text, self.after, self.before):
+            start, stop = found
+            return text[:start] + _sorted(text[start:stop], self.separator) + text[stop:]
+        return text
+
+
+def learn_listings(pairs: Sequence[tuple[str, str]]) -> tuple[Listing, ...]:
+    """The widest difference comes first: two orders can begin or end alike by chance."""
+    listings: list[Listing] = []
+    for was, now in sorted(_with_the_first(pairs), key=lambda pair: sum(common_ends(*pair))):
+        for listing in listings:
+            was, now = listing.sort(was), listing.sort(now)
+        if was != now and len(listings) < MOST_LISTS and (found := _listing(was, now)):
+            listings.append(found)
+    return tuple(listings)
+
+
+def _with_the_first(pairs: Sequence[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    firsts: dict[int, str] = {}
+    for was, now in pairs:
+        yield was, now
+        yield firsts.setdefault(len(was), was), now
+
+
+def _listing(was: str, now: str) -> Listing | None:
+    head, tail = common_ends(was, now)
+    starts = [match.end() for match in _EDGE.finditer(was, max(0, head - 2000), head)][:-1]
+    starts = [*starts[::-1][:_TRIES], 0]
+    starts += [start + 1 for start in starts if was[start : start + 1] == " "]
+    stops = [match.start() for match in islice(_EDGE.finditer(was, len(was) - tail), _TRIES)]
+    # A longer separator comes first, so that an item of several lines stays whole.
+    for rank, start, stop in product(range(6), starts, stops):
+        opener = was[start:stop].split(maxsplit=1)[:1]
+        separator = ("\n\n", "\n" + "".join(opener), "\n", "; ", ", ", ",")[rank]
+        ours, theirs = _sorted(was[start:stop], separator), _sorted(now[start:stop], separator)
+        if ours == theirs:
+            return Listing(anchor_after(was, start), anchor_before(was, start, stop), separator)
+    return None
+
+
+def _sorted(text: str, separator: str) -> str:
+    """A separator that goes on into the next item, such as a line break and a dash, opens each."""
+    if separator.startswith("\n") and separator.strip():
+        first, *items = f"\n{text}".split(separator)
+        return separator.join([first, *sorted(items)])[1:]
+    return separator.join(sorted(text.split(separator)))

@@ -1,0 +1,72 @@
+"""The fix for text that must change: send it last."""
+
+from collections.abc import Sequence
+from typing import ClassVar, Literal
+
+from coldspot.apis.rejections import takes_system_message
+from coldspot.caches.request import Request
+from coldspot.fixes.draft import Draft
+from coldspot.fixes.fix import Fix, Stage
+from coldspot.fixes.spans import Span, Version, find_all, learn_spans, without
+from coldspot.link.layout import kind_of
+from coldspot.model.report import Risk
+from coldspot.model.rewrites import Move
+
+SAMPLE = 64
+"""Pairs of versions from which the rule is learnt. A second round takes those that it missed."""
+
+Section = Literal["system", "opening", "messages"]
+
+
+class MoveText(Fix, frozen=True):
+    stage: ClassVar[Stage] = Stage.MOVE
+    risk: ClassVar[Risk] = "low"
+    section: Section
+    spans: tuple[Span, ...]
+    stays: bool = False
+    """Later requests keep each turn's moved text in their history."""
+
+    @property
+    def advice(self) -> str:
+        later = "Leave it in the history" if self.stays else "Leave it out of the history"
+        return (
+            "Move the text that changes in {path} to the end of the last message, as a text block "
+            f"of its own. {later} on later turns."
+        )
+
+    def edit(self, draft: Draft) -> None:
+        section = draft.section(self.section)
+        blocks = len(section) if self.section == "system" else 0
+        at = section.start
+        for position, each in enumerate(draft.blocks[section.start : section.stop]):
+            is_movable = each.kind == "text" and each.role != "assistant"
+            found = find_all(self.spans, Version(each.text, position, blocks)) if is_movable else []
+            rest = without(self.spans, Version(each.text, position, blocks)) if found else "all"
+            if not rest.strip():
+                found = [(0, len(each.text))]  # No block may be left with nothing but spaces.
+            taken = 0
+            for start, stop in found:
+                if each.text[start:stop].strip():
+                    draft.apply(Move(at, start - taken, stop - taken, _role(draft, each.role)))
+                    taken += stop - start
+            at += taken < len(each.text) or not found
+
+
+def _role(draft: Draft, role: str) -> Literal["user", "system"]:
+    """Where a closing system message is sure to stay last, the system's text stays the system's."""
+    is_openai = draft.rules.provider in ("openai", "azure")
+    stays_last = is_openai and takes_system_message(draft.call.route.api, draft.rules)
+    return "system" if role == "system" and stays_last else "user"
+
+
+def binds_thinking(requests: Sequence[Request]) -> bool:
+    """Whether any holds thinking that the API accepts only behind the very same prefix."""
+    layouts = (request.layout for request in requests if request.layout.rules.binds_thinking)
+    return any("thinking" in map(kind_of, layout.blocks) for layout in layouts)
+
+
+def learn(pairs: Sequence[tuple[Version, Version]]) -> tuple[Span, ...]:
+    sample = list(pairs[:: len(pairs) // SAMPLE + 1])
+    spans = learn_spans(sample)
+    missed = [(was, now) for was, now in pairs if without(spans, was) != without(spans, now)]
+    return learn_spans(sample + missed[:SAMPLE]) if missed and len(pairs) > SAMPLE else spans

@@ -1,0 +1,241 @@
+"""Rules that find the changing part of a text, and how they are learnt from its versions.
+
+A text is cut into units: lines or, where a line is long, sentences. A unit is unstable if one of
+two versions lacks it.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, groupby
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from coldspot.link.text import STAMP, common_start
+
+ANCHOR = 32
+"""Characters by which a place in a text is found."""
+MOST_SPANS = 8
+_SHORTEST_STABLE = 12
+"""Characters. Less between two changes, such as an empty line, goes with them."""
+_LONGEST_HEADING = 60
+_SENTENCE_END = re.compile(r"(?<=[.!?] )")
+_LEAD = re.compile(r"[^\w\n]*(?:[^\W\d]+[ '_-]){0,5}?(?:[^\W\d]+[:=>] ?|[^\W\d]+ (?=\S*\d))")
+_LAST_WORDS = re.compile(r"(\S*\d\S*\s+)*\S*\Z")
+
+Found = tuple[int, int]
+
+
+class Line(Struct, frozen=True, tag="line"):
+    """Each line or sentence that starts with these words."""
+
+    start: str
+    end: str = "\n"
+
+    def find(self, text: str, position: int, blocks: int) -> Iterator[Found]:
+        at = text.find(self.start)
+        while at >= 0:
+            if at == 0 or text[at - 1] == "\n" or text[at - 2 : at] in (". ", "! ", "? "):
+                line_end = text.find("\n", at) + 1 or len(text)
+                end = text.find(self.end, at + len(self.start), line_end)
+                yield at, line_end if end < 0 else end + len(self.end)
+            at = text.find(self.start, at + 1)
+
+
+class Between(Struct, frozen=True, tag="between"):
+    """What stands between two runs of words. An empty one is the block's start, or its end."""
+
+    after: str
+    before: str
+
+    def find(self, text: str, position: int, blocks: int) -> Iterator[Found]:
+        if found := between(text, self.after, self.before):
+            yield found
+
+
+class WholeBlock(Struct, frozen=True, tag="block"):
+    """The block that starts with these words or, with none, the one at this position."""
+
+    start: str = ""
+    position: int = 0
+    of: int = 0
+    """How many blocks its section has then, if that tells it from a block that stays."""
+
+    def find(self, text: str, position: int, blocks: int) -> Iterator[Found]:
+        is_there = position == self.position and self.of in (0, blocks)
+        if text.startswith(self.start) and (self.start or is_there):
+            yield 0, len(text)
+
+
+Span = Line | Between | WholeBlock
+
+
+class Version(NamedTuple):
+    text: str
+    position: int
+    blocks: int
+    """In its section."""
+
+
+def between(text: str, after: str, before: str) -> Found | None:
+    start = text.find(after)
+    if start < 0:
+        return None
+    start += len(after)
+    stop = text.find(before, start) if before else len(text)
+    return (start, stop) if stop > start else None
+
+
+def find_all(spans: Sequence[Span], version: Version) -> list[Found]:
+    """In the order of the text, with those that touch made one."""
+    merged: list[Found] = []
+    for start, stop in sorted(found for span in spans for found in span.find(*version)):
+        if merged and start <= merged[-1][1]:
+            start, stop = merged[-1][0], max(stop, merged.pop()[1])
+        merged.append((start, stop))
+    return merged
+
+
+def without(spans: Sequence[Span], version: Version) -> str:
+    text = version.text
+    for start, stop in reversed(find_all(spans, version)):
+        text = text[:start] + text[stop:]
+    return text
+
+
+def learn_spans(pairs: Sequence[tuple[Version, Version]]) -> tuple[Span, ...]:
+    units = {version: _units(version.text) for pair in pairs for version in pair if version.text}
+    unstable: set[str] = set()
+    for was, now in pairs:
+        unstable |= set(units.get(was, ())) ^ set(units.get(now, ()))
+    counts = Counter(unit for own in units.values() for unit in set(own))
+
+    wholes = [
+        v for v, own in units.items() if _stable_size(own, unstable) < min(STAMP, len(v.text) / 2)
+    ]
+    spans: list[Span] = list(_whole_blocks(wholes))
+    units = {version: own for version, own in units.items() if version not in wholes}
+    lines = _lines({unit for own in units.values() for unit in own}, unstable)
+    unstable = {
+        unit for unit in unstable if not unit.startswith(tuple(each.start for each in lines))
+    }
+    runs: dict[Between, list[str]] = defaultdict(list)
+    for version, own in units.items():
+        for start, stop in _unstable_runs(own, unstable, counts):
+            after, before = (
+                anchor_after(version.text, start),
+                anchor_before(version.text, start, stop),
+            )
+            runs[Between(after, before)].append(version.text[start:stop])
+    commonest = sorted(runs, key=lambda span: -len(runs[span]))
+    return (*spans, *lines, *(_narrowed(span, runs[span]) for span in commonest))[:MOST_SPANS]
+
+
+def _units(text: str) -> list[str]:
+    lines = text.splitlines(keepends=True)
+    return [
+        u
+        for line in lines
+        for u in (_SENTENCE_END.split(line) if len(line) > STAMP else [line])
+        if u
+    ]
+
+
+def _stable_size(units: Sequence[str], unstable: set[str]) -> int:
+    return sum(len(unit) for unit in units if unit not in unstable)
+
+
+def _whole_blocks(versions: Sequence[Version]) -> Iterator[Span]:
+    by_position: dict[int, list[Version]] = defaultdict(list)
+    for version in versions:
+        by_position[version.position].append(version)
+    found: list[Span] = []
+    for position, own in by_position.items():
+        texts = list({version.text for version in own})
+        narrowed = _narrowed(Between("", ""), texts)
+        start = _stable_start(texts)[:ANCHOR] if len(texts) > 1 else ""
+        sizes = {version.blocks for version in own}
+        if narrowed.after or narrowed.before:
+            found.append(narrowed)
+        elif len(start.strip()) >= _SHORTEST_STABLE // 2:
+            found.append(WholeBlock(start))
+        else:
+            found.append(WholeBlock("", position, min(sizes) if len(sizes) == 1 else 0))
+    return iter(dict.fromkeys(found))
+
+
+def _lines(units: set[str], unstable: set[str]) -> list[Line]:
+    """For short units with a label, such as "Current time: ", that no stable unit has."""
+    labelled: dict[str, list[str]] = defaultdict(list)
+    for unit in sorted(units & unstable):
+        if len(unit) <= STAMP and (lead := _LEAD.match(unit)):
+            labelled[lead[0]].append(unit)
+    stable = units - unstable
+    return [
+        Line(start, own[0][-2:] if own[0].endswith(" ") else "\n")
+        for start, own in labelled.items()
+        if len(own) > 1 and not any(unit.startswith(start) for unit in stable)
+    ]
+
+
+def _unstable_runs(
+    units: Sequence[str], unstable: set[str], counts: Counter[str]
+) -> Iterator[Found]:
+    """Each stretch between two units that nearly every version has, if it holds an unstable one."""
+    usual = max(map(counts.__getitem__, units)) / 2
+    ends = list(accumulate(map(len, units), initial=0))
+
+    def is_fixed(at: int) -> bool:
+        unit = units[at]
+        is_common = unit not in unstable and counts[unit] > usual
+        return is_common and len(unit.strip()) >= _SHORTEST_STABLE and not _is_heading(unit)
+
+    for fixed, run in groupby(range(len(units)), key=is_fixed):
+        places = list(run)
+        if not fixed and any(units[at] in unstable for at in places):
+            yield ends[places[0]], ends[places[-1] + 1]
+
+
+def _is_heading(unit: str) -> bool:
+    """A heading or a tag says what the text beside it is, and so goes with it."""
+    unit = unit.strip()
+    return len(unit) <= _LONGEST_HEADING and (unit.endswith((":", ">")) or unit.startswith("#"))
+
+
+def _narrowed(span: Between, texts: Sequence[str]) -> Between:
+    """Text without punctuation makes long units, of which most may be stable."""
+    if len(set(texts)) < 2:
+        return span
+    after, before = span.after, span.before
+    start = _stable_start(texts)
+    if len(start) > STAMP:
+        after = anchor_after(start, len(start))
+    end = common_start([text[len(start) :][::-1] for text in texts])[::-1].partition(" ")[2]
+    if len(end) > STAMP:
+        before = anchor_before(texts[0], len(start), len(texts[0]) - len(end))
+    return Between(after, before)
+
+
+def _stable_start(texts: Sequence[str]) -> str:
+    """Their common start in whole words, but for numbers at its end: a date's year changes too."""
+    common = common_start(texts)
+    tail = common[-STAMP:]
+    last_words = _LAST_WORDS.search(tail)
+    return common[: len(common) - len(last_words[0])] if last_words else common
+
+
+def anchor_after(text: str, place: int) -> str:
+    """The fewest characters before `place` that are first found there."""
+    length = ANCHOR
+    while length < place and text.find(text[place - length : place]) != place - length:
+        length *= 2
+    return text[max(0, place - length) : place]
+
+
+def anchor_before(text: str, start: int, place: int) -> str:
+    """The fewest characters from `place` on that, from `start` on, are first found there."""
+    length = ANCHOR
+    while place + length < len(text) and text.find(text[place : place + length], start) != place:
+        length *= 2
+    return text[place : place + length]

@@ -1,0 +1,34 @@
+"""Calls become steps, steps become conversations, and conversations become apps."""
+
+from collections.abc import Iterable
+
+from coldspot.link.apps import find_apps
+from coldspot.link.content import compare_within, link_by_content
+from coldspot.link.counts import make_steps
+from coldspot.link.growth import link_by_counts
+from coldspot.link.habits import settle_habits
+from coldspot.link.names import name_apps
+from coldspot.link.order import in_order
+from coldspot.link.sampling import mark_sampled
+from coldspot.link.steps import App, Step
+from coldspot.model.calls import Call
+from coldspot.providers import Catalog
+
+
+def link(calls: Iterable[Call], catalog: Catalog) -> tuple[list[Step], list[App]]:
+    """Both earliest first."""
+    steps = in_order(make_steps(calls, catalog))
+    bodies = [step for step in steps if step.body]
+    link_by_content(bodies)
+    if len(bodies) < len(steps):
+        link_by_counts([step for step in steps if step.size])
+    for step in steps:
+        step.conversation = step.previous.conversation if step.previous else step.number
+
+    apps = find_apps(steps)
+    name_apps(apps)
+    mark_sampled(apps, steps)
+    for app in apps:
+        compare_within(app)
+        settle_habits(app)
+    return steps, apps

@@ -1,0 +1,131 @@
+"""Tell a client's faults from the differences that any healthy traffic has."""
+
+from collections.abc import Sequence
+
+from coldspot.link.align import common_head
+from coldspot.link.breaks import by_provider
+from coldspot.link.difference import Difference
+from coldspot.link.edits import Edit, How
+from coldspot.link.layout import Layout, size_of
+from coldspot.link.steps import Body
+from coldspot.link.text import STAMP
+
+MATERIAL = 1000
+"""Characters that must repeat behind a difference, where that is the only sign of a fault."""
+_CUTS = ("history_edited", "history_trimmed")
+
+
+def is_other_job(found: Difference) -> bool:
+    """Another model with another brief, such as one that writes a title for the conversation."""
+    subjects = {edit.subject for edit in found.edits if not edit.alike}
+    return "model" in subjects and bool(subjects & {"tools", "system"})
+
+
+def blame(body: Body, found: Difference, before: Layout) -> None:
+    """Give a body the edits that count."""
+    after, parting = body.layout, found.parting
+    body.excused = after.call.clues.compacted
+    # Siblings part at a block, unless most of that block repeats behind what differs.
+    if parting and parting.cause == "volatile_text" and _counts(parting, parting.behind, True):
+        found.edits, parting = [*found.edits, parting], None
+    if not found.edits:
+        return
+    edits = [edit for edit in found.edits if not by_provider(edit, before)]
+    body.excused |= len(edits) < len(found.edits)
+    if before.rules.uses_markers != after.rules.uses_markers:
+        body.excused, edits = True, []
+    elif not found.continues:
+        edits = _between_siblings(edits, parting, before, after)
+    elif any(edit.cause == "tools_changed" and edit.how is How.OTHER for edit in edits):
+        # Another agent takes the conversation over. Its brief comes with its tools.
+        for edit in edits:
+            if edit.subject == "system" and not edit.alike:
+                edit.cause = "tools_changed"
+    body.edits = _without_passing_changes(edits, before, found.continues)
+    body.compacted = found.continues and _compacts(body.edits, before, after)
+
+
+def _without_passing_changes(edits: list[Edit], before: Layout, continues: bool) -> list[Edit]:
+    """Behind the last marker and the last reply, a change matters only if much repeats there."""
+    settled, reply = before.marked, before.last_reply()
+    if (note := _closing_note(edits, before)) < len(before.blocks):
+        return [edit for edit in edits if edit.old < note]
+    if continues and reply < len(before.blocks):
+        settled = max(settled, reply)
+    changed = sum(edit.changed for edit in edits if edit.old >= settled)
+    unmarked = sum(map(size_of, before.blocks[before.marked :]))
+    if continues and unmarked - changed >= max(changed, MATERIAL):
+        return edits
+    return [edit for edit in edits if edit.old < settled]
+
+
+def _closing_note(edits: list[Edit], before: Layout) -> int:
+    """Where text begins that ended the prompt and is gone, if all before it is cached anyway."""
+    gone = {edit.old for edit in edits if edit.subject == "text" and not edit.added}
+    start = len(before.blocks)
+    while start - 1 in gone:
+        start -= 1
+    is_marked = before.rules.implicit and any(marker.end == start for marker in before.markers)
+    return start if before.rules.best_effort or is_marked else len(before.blocks)
+
+
+def _between_siblings(
+    edits: Sequence[Edit], parting: Edit | None, before: Layout, after: Layout
+) -> list[Edit]:
+    """Siblings are meant to differ. An edit counts only if more repeats behind it than changed."""
+    old = before.blocks
+
+    def shared_start(edit: Edit | None) -> int:
+        if edit is None or not (edit.added and edit.removed):
+            return 0
+        return common_head(old[edit.old].text, after.blocks[edit.new].text)
+
+    kept: list[Edit] = []
+    parted = parting.old if parting else len(old)
+    following, behind = parted, shared_start(parting)
+    for edit in reversed(edits):
+        behind += sum(map(size_of, old[edit.old + edit.removed : following]))
+        following = edit.old
+        if _counts(edit, behind + edit.behind, same_brief=parted > before.messages):
+            kept.append(edit)
+            if edit.removed:
+                behind += max(0, old[edit.old].size - edit.changed)
+        else:
+            kept, behind, parted = [], shared_start(edit), edit.old
+    same_question = (
+        parted == len(old) or sum(map(size_of, old[before.messages : parted])) >= MATERIAL
+    )
+    for edit in kept:
+        if edit.cause in ("tools_changed", "setting_changed") and edit.how is How.OTHER:
+            edit.alike = same_question
+    return kept[::-1]
+
+
+def _counts(edit: Edit, behind: int, same_brief: bool) -> bool:
+    """Whether an edit between siblings is a fault, with so many characters repeated behind it."""
+    if edit.cause in ("tools_reordered", "keys_reordered"):
+        return True
+    if edit.subject in ("tools", "system") and edit.how is not How.OTHER:
+        return True
+    if edit.cause in ("tools_changed", "setting_changed"):
+        return same_brief and behind > 2 * edit.changed and edit.subject not in ("model", "scope")
+    if edit.subject == "system" and edit.alike and edit.changed <= STAMP:
+        return True
+    return edit.cause == "volatile_text" and behind > max(edit.changed, MATERIAL)
+
+
+def _compacts(edits: Sequence[Edit], before: Layout, after: Layout) -> bool:
+    """Whether the history lost a third or more, or gave way to a summary."""
+    if not cuts_history(edits):
+        return False
+    was = sum(map(size_of, before.blocks[before.messages :]))
+    now = sum(map(size_of, after.blocks[after.messages : after.last_reply()]))
+    return 3 * now <= 2 * was or summarises(edits)
+
+
+def summarises(edits: Sequence[Edit]) -> bool:
+    return any(edit.subject == "turns" and edit.added for edit in edits)
+
+
+def cuts_history(edits: Sequence[Edit]) -> bool:
+    return any(edit.cause in _CUTS and edit.how is How.OTHER for edit in edits)

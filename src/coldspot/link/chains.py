@@ -1,0 +1,238 @@
+"""Find the conversations in a group of calls from their token counts alone.
+
+A chain is a run of calls that each read exactly what the one before it held. A miss ends a chain,
+so what remains is to join chains by growth: a later turn is larger than an earlier one.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice, pairwise
+from math import inf, sqrt
+from statistics import quantiles
+
+from msgspec import Struct
+
+from coldspot.link.steps import Step
+
+WINDOWS = (1, 4, 16, 64)
+"""How many conversations may be open at once."""
+SESSION_WINDOW = 16
+BATCH = 20
+"""A session of this many calls with no trend of growth is a batch, and no conversation."""
+SAMPLE = 1_000
+"""Chains on which a group is tested for growth."""
+SIGMAS = 3.3
+"""Chance gives this much growth to one group in two thousand."""
+SHORTEST_RUN = 4
+"""Calls. Where only some of a group is conversations, shorter runs are left to chance."""
+
+Links = dict[Step, Step]
+"""For each step, the one that it follows."""
+
+
+class Chain(Struct, eq=False, gc=False):
+    first: Step
+    last: Step
+    start: int
+    end: int
+    """The positions of those two in the group."""
+
+
+Joins = dict[Chain, Chain]
+"""For each chain, the one that it follows."""
+
+
+class Chains:
+    def __init__(self, steps: Sequence[Step], links: Links, named: bool = False) -> None:
+        """`named` is whether the log says that the steps are of one session."""
+        self.steps, self._links, self._named = steps, links, named
+        self._chains: list[Chain] = []
+        self._longest_turn = inf
+        self._find_chains()
+
+    def _find_chains(self) -> None:
+        """A call that another has read exactly is joined to nothing else: sub-agents stay apart."""
+        holders: dict[int, tuple[Step, Chain]] = {}  # by size, the latest call to hold an entry
+        hidden: dict[Step, tuple[Step, Chain]] = {}  # an earlier unread entry of the same size
+        followed: set[Step] = set()
+        for position, step in enumerate(self.steps):
+            holder = holders.get(step.read) if step.read else None
+            if holder and self._follows(position, holder[0], holder[0] in followed):
+                before, chain = holder
+                self._links[step] = before
+                followed.add(before)
+                chain.last, chain.end = step, position
+                if before in hidden:
+                    holders[step.read] = hidden.pop(before)
+            else:
+                chain = Chain(step, step, position, position)
+                self._chains.append(chain)
+            sender = step.sender
+            if step.write or sender.hides_writes or chain.first is not step:
+                size = step.held - step.held % sender.rules.step
+                if size in holders and holders[size][0] not in followed:
+                    hidden[step] = holders[size]
+                holders[size] = step, chain
+
+    def _follows(self, position: int, holder: Step, is_followed: bool) -> bool:
+        """Whether the call at `position` continues the one whose entry it read."""
+        step = self.steps[position]
+        if step.sender.hides_writes:
+            return not is_followed and step.size >= holder.size
+        # Reading without writing proves nothing: any call can read a system prompt.
+        if not (step.write or step.size == holder.size):
+            return False
+        # A second reader in a session is a rewind, unless the prompt went on growing.
+        return not (self._named and is_followed) or step.size <= self.steps[position - 1].size
+
+    def join_session(self) -> None:
+        chains = self._chains
+        if len(chains) < 2:
+            return
+        if self._creeps():
+            self._commit(_in_a_row(chains))
+            return
+        window, joins = 1, self._joins(chains, 1)
+        has_jump = any(later.first.size > 2 * earlier.last.size for later, earlier in joins.items())
+        if has_jump or len(joins) < len(chains) - 1:
+            mostly_exact = 2 * len(chains) <= len(self.steps)
+            if mostly_exact or len(chains) <= SHORTEST_RUN or self._has_trend():
+                wide = self._joins(chains, SESSION_WINDOW)
+                if _tokens_joined(wide) > 1.02 * _tokens_joined(joins):
+                    window, joins = SESSION_WINDOW, wide
+            elif len(chains) >= BATCH:
+                return
+        self._commit(self._rejoined(joins, window))
+
+    def only_grows(self) -> bool:
+        return all(self._joins(pair, 1) for pair in pairwise(self._chains))
+
+    def join_pool(self, trust_growth: bool) -> None:
+        """With no session to go by, join only where the calls grow clearly more than by chance."""
+        if len(self._chains) < 2 or len(self.steps) < 3 or self._creeps():
+            return
+        self._learn_longest_turn()
+        if trust_growth and self.only_grows():
+            self._commit(_in_a_row(self._chains))
+            return
+        has_hits = self._longest_turn < inf
+        window, run_length = self._best_window(has_hits)
+        if window:
+            joins = self._rejoined(self._joins(self._chains, window), window)
+            self._commit(joins if has_hits or run_length >= SHORTEST_RUN else _long_runs(joins))
+
+    def _best_window(self, has_hits: bool) -> tuple[int, float]:
+        """The window with most growth beyond chance, or 0, and by how much its runs are longer."""
+        best_window, best_ratio = 0, 2.0
+        for window in WINDOWS:
+            if window >= 4 * len(self._chains):
+                break
+            tested, forward, backward = self._both_ways(window)
+            ratio = (tested - backward) / (tested - forward)
+            # (n + 1) / 3 is the variance of rises less falls among n values in random order.
+            is_clear = forward - backward >= SIGMAS * sqrt((tested + 1) / 3)
+            if has_hits and forward >= max(3, 4 * backward):
+                is_clear, ratio = True, ratio + 1
+            if is_clear and ratio > best_ratio:
+                best_window, best_ratio = window, ratio
+            if forward >= 0.98 * tested:
+                break
+        return best_window, best_ratio
+
+    def _both_ways(self, window: int) -> tuple[int, int, int]:
+        """Unrelated calls find a predecessor too, but just as often with time run backward."""
+        sample = self._chains[:SAMPLE]
+        return len(sample), len(self._joins(sample, window)), len(self._joins(sample[::-1], window))
+
+    def _has_trend(self) -> bool:
+        for window in (1, SESSION_WINDOW):
+            tested, forward, backward = self._both_ways(window)
+            if tested - backward >= 1.5 * (tested - forward):
+                return True
+        return False
+
+    def _creeps(self) -> bool:
+        """Whether the calls are of one size, or drift up by less than a reply, as a batch does."""
+        pairs = list(pairwise(self.steps[:SAMPLE]))
+        small = sum(0 <= step.size - before.size < before.reply for before, step in pairs)
+        return small >= 0.9 * len(pairs)
+
+    def _learn_longest_turn(self) -> None:
+        """A call that missed has grown by about as much as those that hit."""
+        sample = self.steps[:SAMPLE]
+        turns = [step.size - self._links[step].size for step in sample if step in self._links]
+        if len(turns) >= max(3, len(sample) / 4):
+            self._longest_turn = 2 * quantiles(turns, n=10)[-1]
+
+    def _rejoined(self, joins: Joins, window: int) -> Joins:
+        """Where most misses follow a pause, a close fit with a live call is the coincidence."""
+        sample = list(islice(joins.items(), SAMPLE))
+        lapses = sum(_lapsed(later.first, earlier.last) for later, earlier in sample)
+        if window > 1 and 2 * lapses > len(sample):
+            return self._joins(self._chains, window, prefer_lapsed=True)
+        return joins
+
+    def _joins(self, chains: Iterable[Chain], window: int, prefer_lapsed: bool = False) -> Joins:
+        """For each chain, the largest of the open ones that its first call has outgrown."""
+        joins: Joins = {}
+        open_chains: list[Chain] = []
+        for chain in chains:
+            step, best, best_score = chain.first, None, 0.0
+            for other in open_chains:
+                size = other.last.size
+                if not best_score < size <= step.size <= size + self._longest_turn:
+                    continue
+                if other.start < chain.start < other.end:  # It was still running.
+                    continue
+                score = size * self._fit(step, other.last)
+                if prefer_lapsed and not _lapsed(step, other.last):
+                    score /= 2
+                if score > best_score:
+                    best, best_score = other, score
+            if best:
+                joins[chain] = best
+                open_chains.remove(best)
+            open_chains.append(chain)
+            del open_chains[:-window]
+        return joins
+
+    def _fit(self, step: Step, before: Step) -> float:
+        """From 0 to 1: how well a call no smaller than `before` passes for its next turn."""
+        grew = step.size - before.size >= before.reply
+        if step.sender.rules is not before.sender.rules:
+            return grew and step.size <= 2 * before.size
+        if grew:
+            return 1.0
+        # Reasoning is not always sent back, so a reply can take less room than it did.
+        was_going = bool(before.read and before.write)
+        is_likely = was_going or step.sender.hides_writes or step.size == before.size
+        return 0.9 if self._named and is_likely else 0.0
+
+    def _commit(self, joins: Joins) -> None:
+        for later, earlier in joins.items():
+            self._links[later.first] = earlier.last
+
+
+def _in_a_row(chains: Sequence[Chain]) -> Joins:
+    return {later: earlier for earlier, later in pairwise(chains) if earlier.end < later.start}
+
+
+def _tokens_joined(joins: Joins) -> int:
+    return sum(earlier.last.size for earlier in joins.values())
+
+
+def _lapsed(step: Step, before: Step) -> bool:
+    if step.time is None or before.time is None:
+        return False
+    return step.time - before.time > step.sender.rules.short.seconds
+
+
+def _long_runs(joins: Joins) -> Joins:
+    runs: dict[Chain, Joins] = {}
+    for later, earlier in joins.items():
+        runs[later] = runs.pop(earlier, {})
+        runs[later][later] = earlier
+    long: Joins = {}
+    for run in runs.values():
+        if len(run) + 1 >= SHORTEST_RUN:
+            long |= run
+    return long

@@ -1,0 +1,182 @@
+"""An edit is one difference between two prompts. Blocks are paired up, and their edits named."""
+
+from collections.abc import Sequence
+from enum import Enum
+
+from msgspec import Struct
+
+from coldspot.apis.blocks import sorted_keys
+from coldspot.link.text import STAMP, change, is_shuffled, same_words
+from coldspot.model.calls import Block
+
+PAIRING_REACH = 4
+"""A block's new version is looked for among this many."""
+SHORTEST_REMINDER = 12
+"""Characters. A shorter cut is a number that lost a digit."""
+SHORTEST_RECOGNISED = 40
+"""Characters. Two shorter messages can be much alike by chance."""
+_LONGEST_TURN = 32
+
+
+class How(Enum):
+    """The smallest true description of an edit."""
+
+    OTHER = "other"
+    WHITESPACE = "whitespace"
+    JSON = "the same JSON, spelt another way"
+    ITEMS = "the same lines or items, in another order"
+    BLOCKS = "the same blocks, in another order"
+    ID = "a tool call's id"
+    URL = "a URL's signature"
+
+
+class Edit(Struct, eq=False, gc=False):
+    """`removed` blocks from place `old` on gave way to `added` blocks from place `new` on."""
+
+    cause: str
+    subject: str
+    """A setting's name, "tools", "system", "ids", "turns", or the kind of message block."""
+    old: int
+    new: int
+    removed: int = 1
+    added: int = 1
+    changed: int = 0
+    """Characters that differ."""
+    behind: int = 0
+    """Characters that repeat in the same block, after them."""
+    alike: bool = False
+    """The new block is recognisably a version of the old one."""
+    how: How = How.OTHER
+
+    @property
+    def place(self) -> str:
+        """Where its fault lies, in words that are the same from call to call."""
+        if self.cause == "tools_changed":
+            return "tools"
+        if self.cause == "volatile_text" and self.subject == "system":
+            return "system" if self.alike or self.changed <= STAMP else "system text"
+        if self.cause == "setting_changed" or self.subject in ("tools", "system", "ids"):
+            return self.subject
+        if self.cause == "block_removed" and self.subject == "thinking":
+            return "thinking"
+        return "messages"
+
+
+class Pair(Struct, gc=False):
+    """The blocks of two prompts, and the section of them that is being compared."""
+
+    old: Sequence[Block]
+    new: Sequence[Block]
+    in_system: bool = False
+
+    def edits(self, gone: range, come: range) -> list[Edit]:
+        """Pair the blocks of a gap by role and kind. The rest were removed or inserted."""
+        edits = []
+        unpaired = come.start
+        for place in gone:
+            pair = self._counterpart(place, gone, range(unpaired, come.stop))
+            if pair is None:
+                edits.append(self._removed(place, unpaired))
+                continue
+            edits += [self._inserted(place, new) for new in range(unpaired, pair.new)]
+            if self.old[place] is not self.new[pair.new]:
+                edits.append(pair)
+            if pair.how is How.JSON and self.old[place].tag != self.new[pair.new].tag:
+                edits.append(_new_id(place, pair.new))
+            unpaired = pair.new + 1
+        return edits + [self._inserted(gone.stop, new) for new in range(unpaired, come.stop)]
+
+    def _counterpart(self, place: int, gone: range, come: range) -> Edit | None:
+        was = self.old[place]
+        reach = [
+            new
+            for new in come[:PAIRING_REACH]
+            if self.new[new].role == was.role and self.new[new].kind == was.kind
+        ]
+        if not reach:
+            return None
+        # With blocks to spare on either side, the nearest is not always the counterpart.
+        spare = gone.stop - place - len(come)
+        options = [self._replaced(place, new) for new in (reach if spare < 0 else reach[:1])]
+        pair = next((edit for edit in options if edit.alike), options[0])
+        if spare > 0 and not pair.alike and self._replaced(place + 1, come.start).alike:
+            return None
+        return pair
+
+    def _removed(self, old: int, new: int) -> Edit:
+        was = self.old[old]
+        if self.in_system:
+            return Edit("volatile_text", "system", old, new, added=0, changed=was.size)
+        return Edit("block_removed", was.kind, old, new, added=0, changed=was.size)
+
+    def _inserted(self, old: int, new: int) -> Edit:
+        now = self.new[new]
+        if now.kind == "thinking":  # It is back, after the earlier request left it out.
+            return Edit("block_removed", "thinking", old, new, removed=0, changed=now.size)
+        subject = "system" if self.in_system else "text"
+        return Edit("volatile_text", subject, old, new, removed=0, changed=now.size)
+
+    def _replaced(self, old: int, new: int) -> Edit:
+        was, now = self.old[old], self.new[new]
+        if was.text == now.text:
+            return _new_id(old, new)
+        subject = "system" if self.in_system else was.kind
+        how = how_it_differs(was, now)
+        if how is How.JSON and len(was.text) == len(now.text):
+            return Edit("keys_reordered", subject, old, new, alike=True, how=how)
+
+        removed, added, behind = change(was.text, now.text)
+        if was.kind == "media":
+            removed, added, behind = was.size, now.size, 0
+        changed = max(removed, added)
+        is_cut = not added and removed >= SHORTEST_REMINDER
+        cause = "volatile_text" if self.in_system else self._cause(old, new, removed, added)
+        if how is not How.OTHER:
+            return Edit(cause, subject, old, new, 1, 1, 0, behind + removed, True, how)
+        if was.tag or now.tag:
+            alike = was.tag == now.tag and was.kind != "thinking"
+        else:
+            is_telling = self.in_system or len(was.text) > SHORTEST_RECOGNISED
+            alike = is_cut or (is_telling and 5 * changed <= len(was.text))
+        return Edit(cause, subject, old, new, 1, 1, changed, behind, alike)
+
+    def _cause(self, old: int, new: int, removed: int, added: int) -> str:
+        """Of a change to a message, by how many characters it removed and added."""
+        was, now = self.old[old], self.new[new]
+        is_minor = 2 * max(removed, added) <= max(len(was.text), len(now.text))
+        if not added and removed >= SHORTEST_REMINDER:
+            following = self.old[old : old + _LONGEST_TURN]
+            is_newest = all(each.role != "assistant" for each in following)
+            is_reminder = is_newest and (is_minor or was.kind == "text")
+            return "block_removed" if is_reminder else "history_edited"
+        is_shortened = 5 * now.size < 4 * was.size or removed > 2 * added + SHORTEST_REMINDER
+        if is_shortened and (was.kind != "text" or was.role == "assistant"):
+            return "history_edited"
+        return "volatile_text" if is_minor or self._leads(old) else "history_edited"
+
+    def _leads(self, place: int) -> bool:
+        """Whether this is context set before the first question, such as a status."""
+        if self.old[place - 1].kind != "setting" or place + 1 == len(self.old):
+            return False
+        return self.old[place].role == self.old[place + 1].role == "user"
+
+
+def _new_id(old: int, new: int) -> Edit:
+    return Edit("volatile_text", "ids", old, new, alike=True, how=How.ID)
+
+
+def how_it_differs(was: Block, now: Block) -> How:
+    if was.kind == "media":
+        return How.URL if was.tag and was.tag == now.tag else How.OTHER
+    if _may_be_same_json(was.text, now.text) and sorted_keys(was).text == sorted_keys(now).text:
+        return How.JSON
+    if was.tag != now.tag or was.kind == "thinking":
+        return How.OTHER
+    if same_words(was.text, now.text):
+        return How.WHITESPACE
+    return How.ITEMS if is_shuffled(was.text, now.text) else How.OTHER
+
+
+def _may_be_same_json(was: str, now: str) -> bool:
+    """A quick test that spares most texts the parsing."""
+    return all(was.count(sign) == now.count(sign) for sign in "{[:") and ("{" in was or "[" in was)

@@ -1,0 +1,119 @@
+"""A request's head is its tools and system prompt or, with neither, its first message.
+
+Heads are compared as sets of pieces, such as sentences, so that what changes between two pieces
+costs only itself. An app's key is a sample of the pieces that its heads keep.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from zlib import crc32
+
+from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
+
+from coldspot.link.layout import Layout
+from coldspot.model.calls import Block, Blocks
+
+Pieces = dict[int, int]
+"""The length of each piece, by its hash. The hash is odd where the piece has a digit."""
+
+KEY_PIECES = 12
+STABLE = 0.75
+"""The share of an app's heads that must have a piece for it to be in the key."""
+LONGEST_PIECE = 400
+_WORDS_IN_A_PIECE = 16
+_SENTENCE_END = re.compile(r"\n|[.!?]\s|。")
+_DIGIT = re.compile(r"\d")
+
+
+def head_of(layout: Layout) -> Blocks:
+    head = layout.tools + layout.blocks[layout.system + 1 : layout.messages]
+    return head or layout.blocks[layout.messages + 1 : layout.messages + 2]
+
+
+def pieces_of(head: Blocks) -> Pieces:
+    pieces: Pieces = {}
+    for each in head:
+        pieces |= _pieces(each)
+    return pieces
+
+
+def _pieces(block: Block) -> Pieces:
+    if block.kind != "text":
+        # A tool goes by its name, whatever the order of its keys.
+        return {2 * _hash(block.tag or block.text): block.size}
+    return _text_pieces(block.text)
+
+
+@lru_cache(maxsize=256)
+def _text_pieces(text: str) -> Pieces:
+    return {_piece_hash(piece): len(piece) for piece in _cut(text)}
+
+
+@lru_cache(maxsize=1 << 14)
+def _piece_hash(piece: str) -> int:
+    return 2 * _hash(piece) + bool(_DIGIT.search(piece))
+
+
+def _hash(text: str) -> int:
+    return xxh3_64_intdigest(text.encode("utf-8", "surrogatepass"))
+
+
+def _cut(text: str) -> Iterator[str]:
+    for sentence in map(str.strip, _SENTENCE_END.split(text)):
+        if len(sentence) > LONGEST_PIECE:
+            yield from _cut_at_words(sentence)
+        elif sentence:
+            yield sentence.rstrip(".!?")
+
+
+def _cut_at_words(text: str) -> Iterator[str]:
+    """The words themselves choose the cuts, so an insertion moves none of the later ones."""
+    words, start = text.split(), 0
+    for end in range(2, len(words)):
+        pair = f"{words[end - 2]} {words[end - 1]}".encode("utf-8", "surrogatepass")
+        if crc32(pair) % _WORDS_IN_A_PIECE == 0:
+            yield " ".join(words[start:end])
+            start = end
+    yield " ".join(words[start:])
+
+
+def mostly_same(ours: Pieces, theirs: Pieces) -> bool:
+    shared = sum(map(ours.__getitem__, ours.keys() & theirs.keys()))
+    return 2 * shared >= max(sum(ours.values()), sum(theirs.values()))
+
+
+def app_key(labels: Mapping[str, str], heads: Sequence[Blocks]) -> str:
+    """A hash of the labels and, where there are heads, a short hash of each of some pieces."""
+    counts: Counter[int] = Counter()
+    for head in heads:
+        counts.update(pieces_of(head).keys())
+    stable = [piece for piece, count in counts.items() if count >= STABLE * len(heads)]
+    # A piece with a digit is the likeliest to be a date or a version, and to change.
+    wordy = [piece for piece in stable if piece % 2 == 0]
+    sample = sorted(wordy or stable)[:KEY_PIECES]
+    owner = xxh3_64_hexdigest(ascii(sorted(labels.items())).encode())[:8]
+    return "-".join(filter(None, (owner, "".join(map(_short, sample)))))
+
+
+def same_app(key: str, other: str) -> bool:
+    """Whether two keys, perhaps of different logs, are of one app."""
+    (owner, ours), (other_owner, theirs) = _parse(key), _parse(other)
+    return owner == other_owner and 2 * len(ours & theirs) >= max(len(ours), len(theirs))
+
+
+def fits_key(layout: Layout, key: str) -> bool:
+    """Whether a request's head has nearly all the pieces of this key, whatever its labels."""
+    wanted = _parse(key)[1]
+    found = wanted.intersection(map(_short, pieces_of(head_of(layout))))
+    return bool(wanted) and len(found) >= STABLE * len(wanted)
+
+
+def _short(piece: int) -> str:
+    return f"{piece >> 1 & 0xFFFF:04x}"
+
+
+def _parse(key: str) -> tuple[str, set[str]]:
+    owner, _, sample = key.partition("-")
+    return owner, {sample[at : at + 4] for at in range(0, len(sample), 4)}

@@ -1,0 +1,108 @@
+"""Find a call's predecessor through what its blocks were last seen in, not by comparing pairs."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from itertools import islice
+
+from coldspot.link.align import common_head
+from coldspot.link.layout import Layout, size_of
+from coldspot.link.steps import Step, layout_of
+from coldspot.model.calls import Block
+
+_CANDIDATES = 3
+_RECENT = 6
+"""The blocks before a reply that tell best which conversation it is in."""
+_LONG_TEXT = 400
+_SAMPLE = 200
+
+
+class Index:
+    def __init__(self) -> None:
+        self._steps: list[Step] = []
+        # Each of these gives the position of the latest step that had the key.
+        self._by_whole: dict[int, int] = {}
+        """The hash of all its blocks, of its messages alone, or of all before them."""
+        self._by_block: dict[Block, int] = {}
+        self._by_sample: dict[Hashable, int] = {}
+
+    def add(self, step: Step) -> Step | None:
+        """Take in a step, and give the earlier one that it shares most with."""
+        layout, position = layout_of(step), len(self._steps)
+        blocks, start, reply = layout.blocks, layout.messages + 1, layout.last_reply()
+        whole, head = hash(blocks), hash(blocks[:start])
+        found = self._by_whole.get(whole)
+        if found is None:
+            found = self._by_whole.get(hash(blocks[:reply]))
+        if found is None:
+            samples = list(self._samples(layout, reply))
+            found = self._closest(layout, reply, head, samples)
+            self._by_sample.update(dict.fromkeys(samples, position))
+            unseen = blocks
+        else:
+            unseen = blocks[reply:] + blocks[start : start + 1]
+        self._by_block.update(dict.fromkeys(unseen, position))
+        self._by_whole.update(dict.fromkeys((whole, head, hash(blocks[start:])), position))
+        self._steps.append(step)
+        return None if found is None else self._steps[found]
+
+    def _closest(
+        self, layout: Layout, reply: int, head: int, samples: list[Hashable]
+    ) -> int | None:
+        blocks, start = layout.blocks, layout.messages + 1
+        has_reply = reply < len(blocks)
+        if has_reply and (same := self._by_whole.get(hash(blocks[start:reply]))) is not None:
+            return same
+        holders = dict.fromkeys(map(self._by_block.get, reversed(blocks[:reply])))
+        holders.pop(None, None)
+        sampled = Counter(map(self._by_sample.get, samples))
+        found = {
+            *islice(holders, _CANDIDATES),
+            *map(self._by_block.get, blocks[start : start + 2]),
+            *sampled,
+            self._by_whole.get(head),
+        }
+        candidates = [position for position in found if position is not None]
+        if len(candidates) < 2:
+            return max(candidates, default=None)
+        history = set(blocks[:reply])
+        recent = blocks[max(start, reply - _RECENT) : reply] if has_reply else ()
+
+        def rank(position: int) -> tuple[int, ...]:
+            """The last turns count first: the same tools may come round again every few calls."""
+            other = layout_of(self._steps[position])
+            common = history.intersection(other.blocks)
+            prefix = common_head(blocks, other.blocks)
+            return (
+                sum(map(size_of, common.intersection(recent))),
+                sum(map(size_of, common)) + _shared_inside(layout, other, prefix),
+                layout.call.session == other.call.session,
+                sampled[position],
+                prefix > layout.messages,
+                position,
+            )
+
+        return max(candidates, key=rank)
+
+    def _samples(self, layout: Layout, reply: int) -> Iterator[Hashable]:
+        """Pieces of new long texts: a context and its question may be in one string."""
+        if layout.call.session:
+            yield "session", layout.call.session
+        for each in layout.blocks[layout.system : min(reply, layout.messages + 4)]:
+            text, size = each.text, len(each.text)
+            if size > _LONG_TEXT and each not in self._by_block:
+                line = text.find("\n", size // 2) + 1
+                deep = 1 << (size.bit_length() - 2)
+                for start in (0, deep, line, size - _SAMPLE):
+                    yield hash(text[start : start + _SAMPLE])
+
+
+def _shared_inside(layout: Layout, other: Layout, prefix: int) -> int:
+    """The characters with which the first unequal block, and the first message, both start."""
+    shared = 0
+    for i, j in {(prefix, prefix), (layout.messages + 1, other.messages + 1)}:
+        if i < len(layout.blocks) and j < len(other.blocks):
+            ours, theirs = layout.blocks[i], other.blocks[j]
+            if ours is not theirs:
+                head = common_head(ours.text, theirs.text)
+                shared += head - head % _SAMPLE
+    return shared

@@ -1,0 +1,97 @@
+"""How two texts differ."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from coldspot.link.align import align, common_head
+
+STAMP = 200
+"""Characters. A time or an id is no longer than this."""
+
+_SENTENCE_END = re.compile(r'(?<=\n)|(?<=\. )|(?<=\\n)|(?<=",)')
+_WORD = re.compile(r"[^\W_]+")
+_SHORT_SPAN = 120
+_EXCERPT, _LEAD, _LONGEST_WORD = 160, 24, 60
+
+
+class Change(NamedTuple):
+    """In characters."""
+
+    removed: int
+    added: int
+    behind: int
+    """What repeats after the first difference."""
+
+
+def change(was: str, now: str) -> Change:
+    head, tail = common_ends(was, now)
+    old, new = was[head : len(was) - tail], now[head : len(now) - tail]
+    between = 0
+    # A time at the top and an id at the bottom leave most of the span between them unchanged.
+    if min(len(old), len(new)) > _SHORT_SPAN and _overlap(old, new):
+        before, after = _SENTENCE_END.split(old), _SENTENCE_END.split(new)
+        for run in align(before, after):
+            between += sum(map(len, before[run.old : run.old + run.length]))
+    return Change(len(old) - between, len(new) - between, between + tail)
+
+
+def _overlap(old: str, new: str) -> bool:
+    """A quick test that spares most unrelated texts the alignment."""
+    return any(old[start : start + 32] in new for start in range(16, len(old), len(old) // 4))
+
+
+def same_words(was: str, now: str) -> bool:
+    """Whether only whitespace differs."""
+    head = common_head(was, now)
+    at_a_space = was[head : head + 1].isspace() or now[head : head + 1].isspace()
+    return at_a_space and was.split() == now.split()
+
+
+def is_shuffled(was: str, now: str) -> bool:
+    """Whether one text may be the other with its pieces in another order."""
+    if len(was) != len(now):
+        return False
+    old, new = middles(was, now)
+    return Counter(_WORD.findall(old)) == Counter(_WORD.findall(new))
+
+
+def middles(was: str, now: str) -> tuple[str, str]:
+    """Each text from the word of the first difference to the word of the last."""
+    head, tail = common_ends(was, now)
+    while head and was[head - 1].isalnum():
+        head -= 1
+    while tail and was[-tail].isalnum():
+        tail -= 1
+    return was[head : len(was) - tail], now[head : len(now) - tail]
+
+
+def common_start(texts: Sequence[str]) -> str:
+    first = min(texts)
+    return first[: common_head(first, max(texts))]
+
+
+def common_ends(was: str, now: str) -> tuple[int, int]:
+    """How many characters agree at the start, and how many of the rest at the end."""
+    head = common_head(was, now)
+    return head, common_head(was[head:][::-1], now[head:][::-1])
+
+
+def excerpts(was: str, now: str) -> tuple[str, str]:
+    """Each text around the first difference, in whole words, so that it can be searched for."""
+    head = common_head(was, now)
+    start = was.rfind("\n", 0, head) + 1
+    if head - start > _LONGEST_WORD:
+        space = was.rfind(" ", max(start, head - _LONGEST_WORD), head - _LEAD)
+        start = space + 1 if space >= 0 else max(start, head - _LONGEST_WORD)
+    return _excerpt(was, start, head), _excerpt(now, start, head)
+
+
+def _excerpt(text: str, start: int, difference: int) -> str:
+    lead = "…" if start else ""
+    end = start + _EXCERPT
+    if len(text) <= end:
+        return lead + text[start:]
+    space = max(text.rfind(each, difference + 1, end + 1) for each in " \n")
+    return f"{lead}{text[start : space if space > 0 else end]}…"

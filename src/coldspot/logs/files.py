@@ -10,7 +10,6 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -143,9 +142,20 @@ def unreadable(name: str, error: Exception) -> InputError:
     return InputError(f"{name}: cannot be read ({reason}). Check the path and your access to it.")
 
 
-class _Chunks(io.RawIOBase):
-    """A stream of these chunks, with no name by which a library could misjudge its content."""
+class _Nameless(io.RawIOBase):
+    """A file without the name by which a library could misjudge its content."""
 
+    def __init__(self, stored: Any) -> None:
+        self._stored = stored
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> Any:
+        return self._stored.readinto(buffer)
+
+
+class _Chunks(io.RawIOBase):
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks = chunks
         self._rest = memoryview(b"")
@@ -175,7 +185,8 @@ class Content:
     def __init__(self, stored: BinaryIO, count: Callable[[int], None] | None = None) -> None:
         self._stored, self._count = stored, count
         self.is_cut = False
-        self.stream = as_stored = _stream(iter(partial(stored.read, HEAD), b""))
+        as_stored: io.BufferedReader = io.BufferedReader(_Nameless(stored), HEAD)
+        self.stream = as_stored
         plain: Any = xopen(as_stored, "rb", threads=0)
         if isinstance(plain, gzip.GzipFile):
             # xopen's faster gzip throws away the last records before a cut.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 from coldspot.causes.case import Case, Cause, Edited, Fault, Remedy, Sign, advise
-from coldspot.fixes.fix import Fix
+from coldspot.fixes.fix import Fix, Section
 from coldspot.fixes.history import KeepHistory
 from coldspot.fixes.lists import learn_listings
 from coldspot.fixes.spelling import SortBlocks, SortItems, SortKeys, SortResults, StripWhitespace
@@ -28,6 +28,7 @@ _UNFIXED = (
 Options = Iterable[tuple[Fix, ...]]
 """Ways to fix some edits, the smallest first."""
 
+_SECTIONS: dict[str, Section] = {"tools": "tools", "system": "system"}
 _TITLES = {
     How.WHITESPACE: "Only whitespace differs, in {path}",
     How.JSON: "The same JSON is spelt another way, in {path}",
@@ -139,7 +140,7 @@ def _remedies(
 
 def _finer(how: How, edited: Sequence[Edited]) -> Options:
     first = edited[0].edit
-    section = first.subject if first.subject in ("tools", "system") else "messages"
+    section = _SECTIONS.get(first.subject, "messages")
     pairs = [(was, now) for was, now in map(versions, edited) if was and now]
     kinds = tuple(sorted({was.kind for was, _ in pairs}))
     as_first_sent = list(keep(edited, _AS_FIRST_SENT[how], "low")) if section != "tools" else []
@@ -162,7 +163,7 @@ def _finer(how: How, edited: Sequence[Edited]) -> Options:
     yield from as_first_sent
 
 
-def _sort_blocks(section: str, edited: Sequence[Edited]) -> SortBlocks:
+def _sort_blocks(section: Section, edited: Sequence[Edited]) -> SortBlocks:
     starts, stops = [], []
     for step, edit in edited:
         layout = layout_of(step)

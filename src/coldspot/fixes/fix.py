@@ -1,13 +1,16 @@
 """What every fix has."""
 
 from enum import IntEnum, auto
-from typing import ClassVar
+from typing import Annotated, ClassVar, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from coldspot.fixes.draft import Draft
 from coldspot.fixes.marking import Marking
 from coldspot.model.report import Risk
+
+Section = Literal["tools", "system", "messages", "opening"]
+Count = Annotated[int, Meta(ge=0)]
 
 
 class Stage(IntEnum):
@@ -23,15 +26,23 @@ class Stage(IntEnum):
     LIFETIME = auto()
 
 
-class Fix(Struct, frozen=True, eq=False):
+class Fix(Struct, frozen=True, eq=False, omit_defaults=True, forbid_unknown_fields=True):
     """Its fields are what was learnt from the log."""
 
     stage: ClassVar[Stage]
     risk: ClassVar[Risk] = "none"
     words: ClassVar[str] = ""
     """What to do, but for the markers: their words come from the rewrites themselves."""
-    needs_history: ClassVar[bool] = False
-    """It looks at earlier calls, and not only at the request in hand."""
+
+    @property
+    def needs_history(self) -> bool:
+        """Whether it looks at earlier calls, and not only at the request in hand."""
+        return self.stage is Stage.RESTORE
+
+    @property
+    def quotes(self) -> tuple[str, ...]:
+        """The prompt text by which it finds its place."""
+        return ()
 
     @property
     def edits_content(self) -> bool:

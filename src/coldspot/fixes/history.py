@@ -29,7 +29,6 @@ class KeepHistory(Fix, frozen=True):
     """Undo these edits, by sending the blocks as they were first sent."""
 
     stage: ClassVar[Stage] = Stage.RESTORE
-    needs_history: ClassVar[bool] = True
     edits: frozenset[Edit]
     instruction: str
     its_risk: Risk
@@ -157,7 +156,6 @@ def keep_moved_text(draft: Draft) -> None:
 class OfferAllTools(Fix, frozen=True):
     stage: ClassVar[Stage] = Stage.RESTORE
     risk: ClassVar[Risk] = "review"
-    needs_history: ClassVar[bool] = True
     words: ClassVar[str] = (
         "Offer the same tools on every call of a conversation, and refuse a call to one that is "
         "not allowed at that point."
@@ -200,7 +198,6 @@ def tools_of(steps: Sequence[Step]) -> dict[str, Block]:
 class HoldSetting(Fix, frozen=True):
     stage: ClassVar[Stage] = Stage.RESTORE
     risk: ClassVar[Risk] = "review"
-    needs_history: ClassVar[bool] = True
     name: str
     firsts: Mapping[int, Layout]
     """For each conversation, the request whose value it should hold."""

@@ -4,9 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice, product
 
-from msgspec import Struct
-
-from coldspot.fixes.spans import anchor_after, anchor_before, between
+from coldspot.fixes.spans import Locator, Words, anchor_after, anchor_before, between
 from coldspot.link.text import common_ends
 
 MOST_LISTS = 8
@@ -15,11 +13,11 @@ _TRIES = 8
 _EDGE = re.compile(r"[\n\[\]:.(]|$")
 
 
-class Listing(Struct, frozen=True):
+class Listing(Locator, frozen=True):
     after: str
     before: str
     """The words on either side of the list. Empty: the start, or the end, of the block."""
-    separator: str
+    separator: Words
 
     def sort(self, text: str) -> str:
         if found := between(text, self.after, self.before):

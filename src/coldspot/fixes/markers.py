@@ -3,8 +3,9 @@
 from typing import ClassVar, Literal
 
 from coldspot.fixes.draft import Draft
-from coldspot.fixes.fix import Fix, Stage
+from coldspot.fixes.fix import Count, Fix, Section, Stage
 from coldspot.fixes.marking import BEFORE_MOVED, Marking
+from coldspot.fixes.spans import Words
 from coldspot.model.rewrites import SetField
 
 LAST_BLOCK = "the last block"
@@ -14,7 +15,7 @@ class MarkLast(Fix, frozen=True):
     """Mark the last block that the next request repeats, and none behind it."""
 
     stage: ClassVar[Stage] = Stage.ADD_MARKERS
-    skip: int = 0
+    skip: Count = 0
     """Blocks at the end that the next request does not repeat."""
     after_replies: int = -1
     """Leave alone a request with no more replies than this. Few of those are continued."""
@@ -39,11 +40,15 @@ class MarkShared(Fix, frozen=True):
     """Mark the end of what separate conversations share."""
 
     stage: ClassVar[Stage] = Stage.ADD_MARKERS
-    section: Literal["tools", "system", "messages", "opening"]
-    count: int
+    section: Section
+    count: Count
     """The section's blocks that are shared. For the opening: those at its end that are not."""
-    seams: tuple[str, ...] = ()
+    seams: tuple[Words, ...] = ()
     """Where the calls part inside the last of those blocks: the words that it is split after."""
+
+    @property
+    def quotes(self) -> tuple[str, ...]:
+        return self.seams
 
     def mark(self, marking: Marking) -> None:
         at, offset = self.locate(marking.draft)
@@ -83,8 +88,12 @@ class UnmarkOpenings(Fix, frozen=True):
 
     stage: ClassVar[Stage] = Stage.REMOVE_MARKERS
     shared: tuple[MarkShared, ...]
-    replies: int = 0
+    replies: Count = 0
     """Those that a first call holds already, as examples."""
+
+    @property
+    def quotes(self) -> tuple[str, ...]:
+        return tuple(seam for fork in self.shared for seam in fork.seams)
 
     def mark(self, marking: Marking) -> None:
         if replies(marking.draft) > self.replies:
@@ -139,8 +148,11 @@ class WaitForFirstByte(Fix, frozen=True):
     """The replay finds how long each call must wait."""
 
     stage: ClassVar[Stage] = Stage.LIFETIME
-    needs_history: ClassVar[bool] = True
     words: ClassVar[str] = "Send one call first, and the others once its first byte has arrived."
+
+    @property
+    def needs_history(self) -> bool:
+        return True
 
 
 class MendTheWay(Fix, frozen=True):

@@ -27,6 +27,14 @@ class MoveText(Fix, frozen=True):
     """Later requests keep each turn's moved text in their history."""
 
     @property
+    def needs_history(self) -> bool:
+        return self.stays
+
+    @property
+    def quotes(self) -> tuple[str, ...]:
+        return tuple(words for span in self.spans for words in span.quotes)
+
+    @property
     def advice(self) -> str:
         later = "Leave it in the history" if self.stays else "Leave it out of the history"
         return (

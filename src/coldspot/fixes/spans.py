@@ -8,9 +8,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from msgspec import Struct
+from msgspec import Meta, Struct
+from msgspec.structs import astuple
 
 from coldspot.link.text import STAMP, common_start
 
@@ -25,13 +26,22 @@ _LEAD = re.compile(r"[^\w\n]*(?:[^\W\d]+[ '_-]){0,5}?(?:[^\W\d]+[:=>] ?|[^\W\d]+
 _LAST_WORDS = re.compile(r"(\S*\d\S*\s+)*\S*\Z")
 
 Found = tuple[int, int]
+Words = Annotated[str, Meta(min_length=1)]
 
 
-class Line(Struct, frozen=True, tag="line"):
+class Locator(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Finds a place in a text. The fixes file stores its fields."""
+
+    @property
+    def quotes(self) -> tuple[str, ...]:
+        return tuple(each for each in astuple(self) if isinstance(each, str) and each.strip())
+
+
+class Line(Locator, frozen=True, tag="line"):
     """Each line or sentence that starts with these words."""
 
-    start: str
-    end: str = "\n"
+    start: Words
+    end: Words = "\n"
 
     def find(self, text: str, position: int, blocks: int) -> Iterator[Found]:
         at = text.find(self.start)
@@ -43,7 +53,7 @@ class Line(Struct, frozen=True, tag="line"):
             at = text.find(self.start, at + 1)
 
 
-class Between(Struct, frozen=True, tag="between"):
+class Between(Locator, frozen=True, tag="between"):
     """What stands between two runs of words. An empty one is the block's start, or its end."""
 
     after: str
@@ -54,7 +64,7 @@ class Between(Struct, frozen=True, tag="between"):
             yield found
 
 
-class WholeBlock(Struct, frozen=True, tag="block"):
+class WholeBlock(Locator, frozen=True, tag="block"):
     """The block that starts with these words or, with none, the one at this position."""
 
     start: str = ""

@@ -7,10 +7,10 @@ from typing import ClassVar
 
 from coldspot.apis.blocks import sorted_keys
 from coldspot.fixes.draft import Draft
-from coldspot.fixes.fix import Fix, Stage
+from coldspot.fixes.fix import Count, Fix, Section, Stage
 from coldspot.fixes.lists import Listing
 from coldspot.link.difference import name_of
-from coldspot.model.calls import Block, block
+from coldspot.model.calls import Block, Kind, block
 from coldspot.model.report import Risk
 from coldspot.model.rewrites import Remove, Reorder, Replace
 
@@ -22,8 +22,8 @@ class Respell(Fix, frozen=True):
 
     stage: ClassVar[Stage] = Stage.SPELL
     risk: ClassVar[Risk] = "low"
-    section: str
-    kinds: tuple[str, ...]
+    section: Section
+    kinds: tuple[Kind, ...]
 
     def respelt(self, old: Block) -> Block:
         raise NotImplementedError
@@ -59,6 +59,10 @@ class SortItems(Respell, frozen=True):
     words: ClassVar[str] = "Sort them before you join them."
     listings: tuple[Listing, ...]
 
+    @property
+    def quotes(self) -> tuple[str, ...]:
+        return tuple(words for listing in self.listings for words in listing.quotes)
+
     def respelt(self, old: Block) -> Block:
         text = old.text
         for listing in self.listings:
@@ -79,9 +83,9 @@ class SortBlocks(Fix, frozen=True):
     stage: ClassVar[Stage] = Stage.SORT
     risk: ClassVar[Risk] = "low"
     words: ClassVar[str] = "Keep one order: sort these blocks."
-    section: str
-    start: int
-    stop: int
+    section: Section
+    start: Count
+    stop: Count
     """Counted from the start of the section."""
 
     def edit(self, draft: Draft) -> None:

@@ -22,6 +22,7 @@ from coldspot.model.report import (
 )
 
 START = datetime(2026, 11, 3, 9, 14, 2, tzinfo=UTC)
+WINDOW = Window(START, START + timedelta(days=2), days=3)
 TOTALS = Totals(
     calls=412,
     conversations=38,
@@ -86,7 +87,9 @@ def call(**changes):
 
 def report(*findings, models=("claude-opus-5-5",), groups=(), notes=(), **totals):
     return Report(
-        window=Window(START, START + timedelta(days=2)),
+        window=WINDOW,
+        basis=WINDOW,
+        apps=1,
         models=list(models),
         replay=Replay(412, 410),
         totals=replace(TOTALS, **totals),
@@ -106,8 +109,9 @@ def charts(*calls, name="first"):
 def report_full_of(text):
     """The text stands in every place that a log can reach."""
     example = Example(text, text, text + " again")
-    found = finding(id=text, title=text, path=text, fix=text, example=example)
-    return report(found, models=[text], groups=[Group(text, TOTALS, text)], notes=[text])
+    found = finding(id=text, title=text, path=text, fix=text, example=example, app=text)
+    full = report(found, models=[text], groups=[Group(text, TOTALS, text)], notes=[text])
+    return replace(full, apps=2)
 
 
 def call_full_of(text):

@@ -48,7 +48,7 @@ output_file = click.option(
 @any_format
 @output_file
 @click.option(
-    "--by", metavar="KEY", help="Add totals for each model, day, session or value of a label."
+    "--by", metavar="KEY", help="Add totals for each app, model, day, session or value of a label."
 )
 @may_read_logs
 def report(logs: Logs, format: str | None, output: Path | None, by: str | None) -> None:
@@ -61,6 +61,7 @@ def report(logs: Logs, format: str | None, output: Path | None, by: str | None) 
     Examples:
       coldspot report
       coldspot report agent.jsonl
+      coldspot report logs/ --by app
       coldspot report logs/ --by team --since 2026-11-01
       coldspot report logs/ --output report.html
     """

@@ -90,6 +90,13 @@ class Window(Struct, frozen=True):
     days: int = 0
     """The UTC dates that have a call."""
 
+    @property
+    def is_mostly_busy(self) -> bool:
+        """Whether most of its dates have a call, so that they can stand for a month."""
+        if self.start is None or self.end is None:
+            return False
+        return 2 * self.days > (self.end.date() - self.start.date()).days + 1
+
 
 class Replay(Struct, frozen=True):
     """On how many calls the replay could be held against the provider's figures, and agreed."""
@@ -103,6 +110,9 @@ class Report(Struct, frozen=True, kw_only=True):
     version: str = ""
     """Of the coldspot that made it."""
     window: Window
+    basis: Window = Window(None, None)
+    """What the monthly figures are projected from: the window before `--where` narrows it."""
+    apps: int = 0
     models: list[str]
     """Costliest first."""
     replay: Replay

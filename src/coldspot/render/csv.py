@@ -9,6 +9,8 @@ from coldspot.model.report import Finding, Report, Totals
 from coldspot.render.escape import cell
 
 _TOTALS = [name for name in Totals.__struct_fields__ if name != "skipped_records"]
+_OF_TOP = ["title", "fix", "app", "active"]
+"""What a group's row tells of its main finding."""
 _FIELDS = Finding.__struct_fields__
 _FINDING = [
     *_FIELDS[: _FIELDS.index("example")],
@@ -19,8 +21,8 @@ _FINDING = [
 
 def report_csv(report: Report, by: str | None = None) -> bytes:
     if by:
-        advice = {f.id: {"title": f.title, "fix": f.fix} for f in report.findings}
-        columns = ["key", *_TOTALS, "top_finding", "title", "fix"]
+        advice = {f.id: {name: getattr(f, name) for name in _OF_TOP} for f in report.findings}
+        columns = ["key", *_TOTALS, "top_finding", *_OF_TOP]
         rows = [
             to_builtins(group) | to_builtins(group.totals) | advice.get(group.top_finding or "", {})
             for group in report.groups

@@ -1,5 +1,6 @@
 """How every format spells money, shares, counts and dates."""
 
+from datetime import datetime
 from math import floor, log10
 
 from coldspot.model.report import Window
@@ -45,6 +46,12 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * length:
             return f"{seconds / length:.0f} {unit}"
     return f"{seconds:.0f} s"
+
+
+def day(time: datetime, window: Window) -> str:
+    """With its year only where the window has several."""
+    is_one_year = window.start and window.end and window.start.year == window.end.year
+    return f"{time.day} {time:%b}" if is_one_year else f"{time.day} {time:%b %Y}"
 
 
 def dates(window: Window) -> str:

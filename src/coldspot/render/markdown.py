@@ -28,7 +28,7 @@ def report_markdown(report: Report, by: str | None = None, banner: str = "") -> 
 def _finding(rank: int, finding: Finding, report: Report, by: str | None) -> Iterator[str]:
     example = finding.example
     yield f"## {rank}. {markdown(f'{wording.stake(finding)}: {finding.title}')}"
-    yield markdown(wording.owners(finding, report, by))
+    yield markdown(" ".join(wording.context(finding, report, by)))
     if example.was or example.now:
         sides = ("was", example.was), ("now", example.now)
         yield "\n".join(f"- {side} {code(text) if text else 'nothing'}" for side, text in sides)

@@ -15,11 +15,15 @@ def report_text(report: Report, by: str | None = None, banner: str = "") -> str:
     # A group's row points to its main finding, so that one's fix must be on the page.
     wanted = {group.top_finding for group in report.groups}
     full, brief = [], []
+    first_with: dict[str, int] = {}  # the rank at which each fix is first spelt out
     for rank, finding in enumerate(report.findings, 1):
+        heading = _heading(rank, finding) + pack(wording.context(finding, report, by), INDENT)
         if rank <= IN_FULL or finding.id in wanted or len(report.findings) == IN_FULL + 1:
-            full.append(_heading(rank, finding) + _details(finding, report, by))
+            earlier = first_with.setdefault(finding.fix, rank)
+            fix = finding.fix if earlier == rank else f"The fix is the same as for {earlier}."
+            full.append(heading + _details(finding, fix, report))
         else:
-            brief.append(_heading(rank, finding))
+            brief.append(heading)
     rest = [line for heading in brief[:LISTED] for line in heading]
     if brief:
         more = f"And {len(brief) - LISTED:,} more. " if len(brief) > LISTED else ""
@@ -60,21 +64,20 @@ def _heading(rank: int, finding: Finding) -> list[str]:
     start = len(number) + len(stake) + 2
     room = WIDTH - start - len(calls) - 2
     first, *others = wrap(plain(finding.title), width=room) or [""]
-    colour = "green" if finding.saving_usd > 0 else "yellow"
+    colour = "dim" if not finding.active else "green" if finding.saving_usd > 0 else "yellow"
     return [
         f"{number}{paint(stake, colour)}  {paint(first.ljust(room), 'bold')}  {calls}",
         *(" " * start + paint(line, "bold") for line in others),
     ]
 
 
-def _details(finding: Finding, report: Report, by: str | None) -> list[str]:
+def _details(finding: Finding, fix: str, report: Report) -> list[str]:
     example = finding.example
     where = f"{wording.first_seen(finding, report)} {example.source}"
     facts = [f"Cause: {finding.cause}.", *wording.facts(finding, report)]
     return [
-        *wrap(plain(wording.owners(finding, report, by)), INDENT),
         *was_now(example.was, example.now, INDENT),
-        *wrap(finding.fix, INDENT),
+        *wrap(fix, INDENT),
         *_dim(pack([*facts, where], INDENT)),
     ]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from coldspot.causes import CAUSES
 from coldspot.model.report import Finding, Report, Totals
-from coldspot.render.figures import count, dates, number, percent, rough_usd, usd
+from coldspot.render.figures import count, dates, day, number, percent, rough_usd, usd
 
 MODELS_NAMED = 2
 GROUPS_NAMED = 5
@@ -70,9 +70,19 @@ def _total_saving(report: Report) -> str:
     totals = report.totals
     hedges = {_hedge(finding) for finding in report.findings if finding.saving_usd > 0}
     saving = f"saves {max(hedges, key=len, default='')}{usd(totals.saving_usd)}"  # the weakest
-    if totals.monthly_usd is None:
-        return saving
-    return f"{saving}, about {rough_usd(totals.monthly_usd)} a month"
+    past = [not finding.active for finding in report.findings if finding.saving_usd > 0]
+    if past and all(past):
+        return f"{saving}, all in the past"
+    if rate := monthly(totals.monthly_usd, report):
+        return f"{saving}, {rate}"
+    if totals.monthly_usd:
+        return f"{saving} in {count(report.basis.days, 'day')} of use"
+    return saving
+
+
+def monthly(amount: float | None, report: Report) -> str:
+    """A few scattered days say nothing of a month."""
+    return f"about {rough_usd(amount)} a month" if amount and report.basis.is_mostly_busy else ""
 
 
 def _hedge(finding: Finding) -> str:
@@ -84,7 +94,8 @@ def _hedge(finding: Finding) -> str:
 def stake(finding: Finding) -> str:
     """The money that a finding leads with."""
     if finding.saving_usd > 0:
-        return f"Save {_hedge(finding)}{usd(finding.saving_usd)}"
+        verb = "Save" if finding.active else "Past"
+        return f"{verb} {_hedge(finding)}{usd(finding.saving_usd)}"
     if finding.cost_usd is None:
         return "Unpriced"
     return f"Lost {_hedge(finding)}{usd(finding.cost_usd)}" if finding.cost_usd else "No saving"
@@ -115,17 +126,32 @@ def facts(finding: Finding, report: Report, at_length: bool = False) -> list[str
 
 def first_seen(finding: Finding, report: Report) -> str:
     """To be followed by the file and line."""
-    time, start, end = finding.first_seen, report.window.start, report.window.end
-    if not (time and start and end):
-        return "First seen at"
-    year = "" if start.year == end.year else f" {time.year}"
-    return f"First seen {time.day} {time:%b}{year} {time:%H:%M} UTC at"
+    time = finding.first_seen
+    return f"First seen {day(time, report.window)} {time:%H:%M} UTC at" if time else "First seen at"
+
+
+def context(finding: Finding, report: Report, by: str | None) -> list[str]:
+    """Whose fault it is, and whether it has stopped."""
+    said = [
+        f"App: {finding.app}" + ("" if finding.app.endswith((".", "…")) else ".")
+        if report.apps > 1
+        else "",
+        stopped(finding, report),
+        owners(finding, report, by),
+    ]
+    return [sentence for sentence in said if sentence]
+
+
+def stopped(finding: Finding, report: Report) -> str:
+    if finding.active or finding.last_seen is None:
+        return ""
+    return f"It has stopped: last seen on {day(finding.last_seen, report.window)}."
 
 
 def owners(finding: Finding, report: Report, by: str | None) -> str:
-    """The groups whose row points to this finding."""
+    """The groups whose row points to this finding, unless its app's name says as much."""
     keys = [group.key or "(none)" for group in report.groups if group.top_finding == finding.id]
-    if not by or not keys or by.lower() == "day":
+    if not by or keys in ([], [finding.app]) or by.lower() == "day":
         return ""
     more = f" and {len(keys) - GROUPS_NAMED:,} more" if len(keys) > GROUPS_NAMED else ""
     return f"The main finding for {', '.join(keys[:GROUPS_NAMED])}{more}."
@@ -155,6 +181,8 @@ def caveats(report: Report) -> list[str]:
         said.append("No replay could be checked against the provider.")
     if totals.estimated_calls or any(_hedge(finding) == "~" for finding in report.findings):
         said.append("~ marks an estimate.")
+    if totals.monthly_usd and not all(finding.active for finding in report.findings):
+        said.append("Faults that have stopped are in no monthly figure.")
     if totals.unpriced_calls:
         said.append(f"The dollars leave out {count(totals.unpriced_calls, 'unpriced call')}.")
     if totals.skipped_records:

@@ -83,7 +83,7 @@ def _unpriced(calls: dict[str, list[Call]], catalog: Catalog) -> list[str]:
 def onset(findings: Sequence[Finding], window: Window) -> list[str]:
     """A monthly figure averages over every day, and so understates a fault that is new."""
     top = findings[0] if findings else None
-    if not (top and top.monthly_usd and top.first_seen and top.last_seen):
+    if not (top and top.monthly_usd and top.first_seen and top.last_seen and window.is_mostly_busy):
         return []
     assert window.start and window.end
     began = top.first_seen.date()

@@ -32,7 +32,8 @@ def report(log: Log, verdicts: Verdicts, view: View, catalog: Catalog) -> Report
     chosen = choose(verdicts.steps, view)
     window = _window(chosen)
     # A team that was idle on some of the log's days saves nothing on those days.
-    per_month = _per_month(_window(in_period(verdicts.steps, view)) if view.where else window)
+    basis = _window(in_period(verdicts.steps, view)) if view.where else window
+    per_month = _per_month(basis)
     bill, found = Bill(chosen, catalog), parts(verdicts, chosen)
     results = findings(found, bill.cost or 0.0, per_month, view)
     stakes = [Stake(f.saving_usd, f.cost_usd or 0.0, f.id, f.active) for f in results]
@@ -53,6 +54,8 @@ def report(log: Log, verdicts: Verdicts, view: View, catalog: Catalog) -> Report
     return Report(
         version=version("coldspot"),
         window=window,
+        basis=basis,
+        apps=len({step.app for step in chosen}),
         models=bill.models,
         replay=caveats.replay(chosen),
         totals=_totals(chosen, bill, stakes, per_month, log.skipped_records),

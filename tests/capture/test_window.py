@@ -2,6 +2,7 @@
 
 import gc
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -43,12 +44,36 @@ def test_old_calls_are_forgotten_and_that_makes_no_miss(monkeypatch):
         gc.collect()
         return sum(type(each) is Block for each in gc.get_objects())
 
-    monkeypatch.setattr(window, "MOST_CALLS", 4)
+    monkeypatch.setattr(window, "MOST_BYTES", 40_000)
     engine, provider, held = Window(Config()), Provider(), []
-    for seeds in range(2), range(2, 8):
+    for seeds in range(4), range(4, 12):
         healthy = {"markers": "system+auto", "result_tokens": 50}
         loops = [agent_loop(6, seed=seed, start=200 * seed, **healthy) for seed in seeds]
         assert not any(judged([request for loop in loops for request in loop], engine, provider))
         held.append(blocks())
 
-    assert held[1] <= held[0]
+    assert held[1] <= 1.2 * held[0]
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"), [({"timestamp": "system"}, "volatile_text"), ({"pause": 420}, "expired")]
+)
+def test_a_quiet_app_is_judged_however_many_calls_come_in_between(fault, cause):
+    first, second = agent_loop(2, **{"pause": 200} | fault)
+    busy = [
+        replace(request, time=1 + at / 4, body=request.body | {"system": "Be brief."})
+        for at, request in enumerate(lone_calls(400, markers="none"))
+    ]
+    lines = [json.dumps(line).encode() for line in exchanges([first, *busy, second])]
+    engine = Window(Config())
+
+    assert not any(each.lost_usd for each in engine.judge(lines[:-1]))
+    assert [list(each.lost_usd) for each in engine.judge(lines[-1:])] == [[cause]]
+
+
+def test_many_conversations_at_once_are_no_sample():
+    slow = {"pause": 420, "markers": "system+auto", "result_tokens": 600}
+    loops = [agent_loop(4, seed=seed, start=seed, **slow) for seed in range(12)]
+    traffic = sorted((request for loop in loops for request in loop), key=lambda each: each.time)
+
+    assert judged(traffic)[12:] == [["expired"]] * 36

@@ -17,7 +17,7 @@ def _fix_markers(case: Case, placement: Placement) -> Iterator[Remedy]:
         fault = case.fault("marker_too_late", wanted.place, title)
         fault.locate = at_path("marker_too_late", partial(wanted_marker, wanted.fix))
         yield Remedy(fault, (wanted.fix,))
-        if unmark and wanted.place == "fork" and not case.app.sampled:
+        if unmark and wanted.place == "fork":
             yield Remedy(fault, (unmark,))
             unmark = None
 

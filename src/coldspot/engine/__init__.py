@@ -34,8 +34,9 @@ class Verdicts(Struct):
         return [fault for case in self.cases for fault in case.faults.values()]
 
 
-def judge(calls: Iterable[Call], catalog: Catalog) -> Verdicts:
-    steps, apps = link(calls, catalog)
+def judge(calls: Iterable[Call], catalog: Catalog, is_excerpt: bool = False) -> Verdicts:
+    """`is_excerpt`: calls were left out on purpose, so gaps do not show that the log is sampled."""
+    steps, apps = link(calls, catalog, is_excerpt)
     # Apps share a cache where they share a prefix, so the calls are first replayed together.
     whole = WholeReplay([step for step in steps if step.body])
     for step, usage in whole.usages.items():

@@ -73,7 +73,8 @@ class Placement:
                 forks.append(_fork(by_step[body.closest], request, splitting))
         self._openings = [each for each in self.requests if not each.step.previous]
         continued = {turn.request.step.conversation for turn in self._turns}
-        self.mostly_lone = len(continued) * BREAK_EVEN < len(self._openings)
+        has_gaps = any(each.step.app and each.step.app.has_gaps for each in self.requests[:1])
+        self.mostly_lone = not has_gaps and len(continued) * BREAK_EVEN < len(self._openings)
 
         self.is_unmarked = 2 * sum(bool(each.markers) for each in self.requests) < len(by_step)
         self.shared: list[MarkShared] = []

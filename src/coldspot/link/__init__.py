@@ -15,7 +15,9 @@ from coldspot.model.calls import Call
 from coldspot.providers import Catalog
 
 
-def link(calls: Iterable[Call], catalog: Catalog) -> tuple[list[Step], list[App]]:
+def link(
+    calls: Iterable[Call], catalog: Catalog, is_excerpt: bool = False
+) -> tuple[list[Step], list[App]]:
     """Both earliest first."""
     steps = in_order(make_steps(calls, catalog))
     bodies = [step for step in steps if step.body]
@@ -27,8 +29,10 @@ def link(calls: Iterable[Call], catalog: Catalog) -> tuple[list[Step], list[App]
 
     apps = find_apps(steps)
     name_apps(apps)
-    mark_sampled(apps, steps)
+    if not is_excerpt:
+        mark_sampled(apps, steps)
     for app in apps:
+        app.has_gaps = is_excerpt or app.sampled
         compare_within(app)
         settle_habits(app)
     return steps, apps

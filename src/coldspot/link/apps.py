@@ -16,7 +16,7 @@ COUNT_LABELS = (*OWNER_LABELS, "agent", "project")
 TEMPLATE_USERS = 4
 """Conversations that must share some text, and little else, for it to be one app's template."""
 SHORTEST_TEMPLATE = 200
-"""Characters. Unrelated prompts may well share a sentence or two."""
+"""Characters. Unrelated apps may well share a sentence or two, and all their tools."""
 _SAMPLED_HEADS = 32
 _CANDIDATES = 8
 
@@ -110,7 +110,8 @@ def _join_templates(groups: list[Group]) -> list[Group]:
     templates = Groups()
     for group in singles:
         shared = {p: size for p, size in group.pieces.items() if users[p] >= TEMPLATE_USERS}
-        if sum(shared.values()) >= SHORTEST_TEMPLATE:
+        tools = pieces_of(layout_of(group.openings[0]).tools)
+        if sum(size for piece, size in shared.items() if piece not in tools) >= SHORTEST_TEMPLATE:
             templates.find(shared).openings += group.openings
     used = [group for group in templates.all if len(group.openings) >= TEMPLATE_USERS]
     joined = {step for group in used for step in group.openings}

@@ -46,6 +46,8 @@ class App(Struct, eq=False):
     """Calls of other apps that read an entry which this one wrote."""
     sampled: bool = False
     """The log seems to hold only some of its calls."""
+    has_gaps: bool = False
+    """It is sampled, or an excerpt. So a call that seems to stand alone may not."""
 
 
 class Body(Struct, eq=False):

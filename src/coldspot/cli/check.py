@@ -38,7 +38,7 @@ def check(logs: Logs, max_waste: float | None, baseline: Path | None) -> None:
     """Fail, for CI, if any request breaks another's cached prefix.
 
     A PATH is a log file, a folder, or - for stdin. Exemptions come from coldspot.toml.
-    On GitHub Actions it annotates the logs' lines.
+    On GitHub Actions it annotates the line at fault.
 
     \b
     Examples:
@@ -73,7 +73,8 @@ def check(logs: Logs, max_waste: float | None, baseline: Path | None) -> None:
 
 def _tell_github(verdict: Verdict, doubts: list[str]) -> None:
     warn(map(github.inert, doubts))
-    show(f"{github.inert(text(verdict))}\n{github.annotations(verdict)}")
+    checkout = Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve()
+    show(f"{github.inert(text(verdict))}\n{github.annotations(verdict, checkout)}")
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             with Path(path).open("a", encoding="utf-8") as file:

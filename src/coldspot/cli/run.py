@@ -84,11 +84,13 @@ def run(
 
 
 def _report(logs: Logs, calls: int, log: Path) -> None:
+    from msgspec.structs import replace
+
     from coldspot.render.figures import count
     from coldspot.render.text import report_text
 
     earlier = " The report leaves out the calls that were there before." if logs.since else ""
     warn([f"{count(calls, 'call')} recorded in {log}.{earlier}"], "coldspot")
-    report = logs.analyze().report(logs.view())
+    report = logs.analyze().report(replace(logs.view(), is_in_program=True))
     warn(report.warnings)
     show_aside(report_text(report, None, ""))

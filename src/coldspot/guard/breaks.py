@@ -9,6 +9,7 @@ from coldspot.causes.case import Fault
 from coldspot.link.steps import Step
 from coldspot.model.calls import InputError
 from coldspot.render.verdict import Offence
+from coldspot.views.sources import Sources
 
 
 def offences(
@@ -21,12 +22,14 @@ def offences(
             if counts(fault, step):
                 found[fault, step.call.route.recording].append(step)
     ordered = sorted(found.items(), key=lambda item: item[1][0].number)
-    return [offence(fault, steps, quote) for (fault, _), steps in ordered]
+    sources = Sources(is_in_program=True)
+    return [offence(fault, steps, quote, sources) for (fault, _), steps in ordered]
 
 
-def offence(fault: Fault, steps: Sequence[Step], quote: bool) -> Offence:
+def offence(fault: Fault, steps: Sequence[Step], quote: bool, sources: Sources) -> Offence:
     first = steps[0]
-    found = fault.locate(first) if fault.locate and quote else None
+    change = fault.locate(first) if fault.locate else None
+    found = change if quote else None
     before = first.body.closest if first.body and first.body.edits else None
     return Offence(
         fault.cause,
@@ -39,6 +42,8 @@ def offence(fault: Fault, steps: Sequence[Step], quote: bool) -> Offence:
         first.call.line,
         calls=len(set(steps)),
         previous=before.call.source if before else None,
+        origin=first.call.origin,
+        text_origin=sources.text_origin(first.call, change),
     )
 
 

@@ -15,6 +15,7 @@ from coldspot.model.report import Finding, Report
 from coldspot.render.figures import count, usd
 from coldspot.render.verdict import Offence, Verdict
 from coldspot.views import Analysis, View
+from coldspot.views.sources import Sources
 from coldspot.views.view import choose
 
 TOLERANCE = 0.5
@@ -127,7 +128,7 @@ def _remaining(
 ) -> list[Remaining]:
     """An exempt call takes its share of a finding's saving with it, by what it lost."""
     parts = {part.id: part for part in analysis.parts(view)}
-    remaining = []
+    remaining, sources = [], Sources(is_in_program=True)
     for finding in findings:
         fault, misses = parts[finding.id].fault, parts[finding.id].misses
         kept = [share for share in misses if not exemptions.cover(fault, share.step)]
@@ -135,7 +136,7 @@ def _remaining(
             continue
         lost, kept_lost = (fsum(max(0.0, s.cost) for s in each) for each in (misses, kept))
         share = kept_lost / lost if lost else len(kept) / len(misses)
-        shown = offence(fault, [each.step for each in kept], view.quote)
+        shown = offence(fault, [each.step for each in kept], view.quote, sources)
         shown = replace(shown, previous=None, saving_usd=share * finding.saving_usd)
         in_conversation = fault.cause != "rejected" and any(step.previous for step in fault.breaks)
         remaining.append(Remaining(finding, shown, share, in_conversation))

@@ -51,6 +51,9 @@ class Finding(Struct, frozen=True):
     active: bool = True
     origin: str | None = None
     recipe: str | None = None
+    """The fix in the framework's own terms. Its lines of code are indented by four spaces."""
+    text_origin: str | None = None
+    """The line of the program's source that holds the fixed words beside the change."""
 
 
 class Totals(Struct, frozen=True):

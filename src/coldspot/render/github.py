@@ -1,7 +1,11 @@
-"""A verdict for GitHub Actions: annotations on the log's lines, and a step summary."""
+"""A verdict for GitHub Actions: annotations on the lines at fault, and a step summary."""
+
+from os.path import isfile
+from pathlib import Path
 
 from coldspot.render.escape import code, markdown, plain
-from coldspot.render.verdict import Verdict, status
+from coldspot.render.verdict import Offence, Verdict, status
+from coldspot.render.wording import code_lines
 
 MOST_SHOWN = 50
 """GitHub keeps no more annotations of one job, and refuses a summary of over 1 MB."""
@@ -10,15 +14,25 @@ _MESSAGE = {ord(char): f"%{ord(char):02X}" for char in "%\r\n"}
 _PROPERTY = {ord(char): f"%{ord(char):02X}" for char in "%\r\n:,"}
 
 
-def annotations(verdict: Verdict) -> str:
+def annotations(verdict: Verdict, checkout: Path) -> str:
     commands = []
     for offence in verdict.offences[:MOST_SHOWN]:
         quotes = [f"{label}: {quote}" for label, quote in offence.quotes]
-        place = {"file": offence.file, "line": str(offence.line), "title": offence.heading}
+        place = _place(offence, checkout) | {"title": offence.heading}
         commands.append(_error([offence.title, *quotes, offence.fix], place))
     if not (verdict.passed or commands):
         commands.append(_error([verdict.summary], {"title": "coldspot check"}))
     return "\n".join(commands)
+
+
+def _place(offence: Offence, checkout: Path) -> dict[str, str]:
+    """The line of source, if the checkout has its file, or else the log's."""
+    for source in filter(None, (offence.text_origin, offence.origin)):
+        file, _, line = source.rpartition(":")
+        path = Path(file).absolute()
+        if line.isdecimal() and path.is_relative_to(checkout) and isfile(path):  # noqa: PTH113
+            return {"file": path.relative_to(checkout).as_posix(), "line": line}
+    return {"file": offence.file, "line": str(offence.line)}
 
 
 def inert(text: str) -> str:
@@ -33,9 +47,11 @@ def summary(verdict: Verdict) -> str:
     lines = [f"### coldspot check: {status(verdict).lower()}", "", markdown(verdict.summary), ""]
     for offence in verdict.offences[:MOST_SHOWN]:
         source = code(f"{offence.file}:{offence.line}")
+        places = code_lines(offence.origin, offence.text_origin)
         lines += [
             f"- **{markdown(offence.heading)}**, first at {source}. {markdown(offence.title)}",
             *(f"  - {label} {code(quote)}" for label, quote in offence.quotes),
+            *(f"  - {words} {code(line)}" for words, line in places),
             f"  - Fix: {markdown(offence.fix)}",
         ]
     if len(verdict.offences) > MOST_SHOWN:

@@ -1,10 +1,11 @@
 """The report for a pull request, a ticket or a CI summary."""
 
 from collections.abc import Iterator, Sequence
+from textwrap import indent
 
 from coldspot.model.report import Finding, Report
 from coldspot.render import wording
-from coldspot.render.escape import code, markdown
+from coldspot.render.escape import code, markdown, plain_lines
 
 
 def report_markdown(report: Report, by: str | None = None, banner: str = "") -> bytes:
@@ -32,7 +33,11 @@ def _finding(rank: int, finding: Finding, report: Report, by: str | None) -> Ite
     if example.was or example.now:
         sides = ("was", example.was), ("now", example.now)
         yield "\n".join(f"- {side} {code(text) if text else 'nothing'}" for side, text in sides)
+    lines = wording.code_lines(finding.origin, finding.text_origin)
+    yield " ".join(f"{words} {code(line)}." for words, line in lines)
     yield f"**What to do:** {_advice(finding.fix)}"
+    for text, is_code in wording.recipe_parts(finding.recipe):
+        yield indent(plain_lines(text), "    ") if is_code else _advice(text)
     place = f" at {code(finding.path)}" if finding.path else ""
     facts = " ".join([*wording.facts(finding, report), wording.first_seen(finding, report)])
     yield (

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Sequence
 
 from coldspot.render.escape import plain, plain_lines
-from coldspot.render.wording import changes
+from coldspot.render.wording import changes, recipe_parts
 
 WIDTH = 80
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34}
@@ -74,6 +74,15 @@ def was_now(was: str | None, now: str | None, indent: int) -> list[str]:
         + paint("" if side else "(nothing)", "dim")
         for label, colour, side in zip(("was", "now"), ("red", "green"), sides, strict=True)
     ]
+
+
+def recipe_lines(recipe: str | None, indent: int) -> list[str]:
+    """Code is never wrapped, so that it can be copied."""
+    lines: list[str] = []
+    for text, is_code in recipe_parts(recipe):
+        code = (" " * (indent + 2) + paint(plain(line), "blue") for line in text.split("\n"))
+        lines += code if is_code else wrap(text, indent)
+    return lines
 
 
 def paragraphs(*blocks: Sequence[str]) -> str:

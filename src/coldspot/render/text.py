@@ -3,7 +3,17 @@
 from coldspot.model.report import Break, Finding, Report
 from coldspot.render import wording
 from coldspot.render.escape import plain
-from coldspot.render.terminal import WIDTH, bar, pack, paint, paragraphs, table, was_now, wrap
+from coldspot.render.terminal import (
+    WIDTH,
+    bar,
+    pack,
+    paint,
+    paragraphs,
+    recipe_lines,
+    table,
+    was_now,
+    wrap,
+)
 
 IN_FULL = 4
 LISTED = 12
@@ -75,9 +85,12 @@ def _details(finding: Finding, fix: str, report: Report) -> list[str]:
     example = finding.example
     where = f"{wording.first_seen(finding, report)} {example.source}"
     facts = [f"Cause: {finding.cause}.", *wording.facts(finding, report)]
+    lines = wording.code_lines(finding.origin, finding.text_origin)
     return [
         *was_now(example.was, example.now, INDENT),
+        *pack([f"{words} {line}." for words, line in lines], INDENT),
         *wrap(fix, INDENT),
+        *recipe_lines(finding.recipe, INDENT),
         *_dim(pack([*facts, where], INDENT)),
     ]
 

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from coldspot.render.escape import plain
 from coldspot.render.figures import count, usd
+from coldspot.render.wording import code_lines
 
 
 class Offence(Struct, frozen=True):
@@ -23,6 +24,8 @@ class Offence(Struct, frozen=True):
     previous: str | None = None
     """The source of the call whose prefix was broken."""
     saving_usd: float | None = None
+    origin: str | None = None
+    text_origin: str | None = None
 
     @property
     def heading(self) -> str:
@@ -59,6 +62,7 @@ def offence_text(offence: Offence) -> str:
         f"  {offence.title}",
         *([f"  compared with {offence.previous}"] if offence.previous else []),
         *(f"  {label}  {quote}" for label, quote in offence.quotes),
+        *(f"  {words} {line}" for words, line in code_lines(offence.origin, offence.text_origin)),
         *textwrap.wrap(offence.fix, 80, initial_indent="  fix  ", subsequent_indent=" " * 7),
     ]
     return "\n".join(map(plain, lines))

@@ -2,6 +2,7 @@
 
 import re
 from difflib import SequenceMatcher
+from textwrap import dedent
 from typing import NamedTuple
 
 from coldspot.causes import CAUSES
@@ -146,6 +147,20 @@ def stopped(finding: Finding, report: Report) -> str:
     if finding.active or finding.last_seen is None:
         return ""
     return f"It has stopped: last seen on {day(finding.last_seen, report.window)}."
+
+
+def code_lines(origin: str | None, text_origin: str | None) -> list[tuple[str, str]]:
+    """Where to look in the user's own code: some words, each followed by a file and line."""
+    if origin and origin == text_origin:
+        return [("Text built and sent at", origin)]
+    lines = ("Text built at", text_origin), ("Call made at", origin)
+    return [(words, line) for words, line in lines if line]
+
+
+def recipe_parts(recipe: str | None) -> list[tuple[str, bool]]:
+    """Its paragraphs, each with whether it is code."""
+    paragraphs = recipe.split("\n\n") if recipe else []
+    return [(dedent(each), each.startswith(" ")) for each in paragraphs]
 
 
 def owners(finding: Finding, report: Report, by: str | None) -> str:

@@ -15,6 +15,7 @@ from coldspot.link.heads import same_app
 from coldspot.link.steps import Step
 from coldspot.model.report import Example, Finding
 from coldspot.views.activity import is_active
+from coldspot.views.sources import Sources
 from coldspot.views.view import View, app_name, moment
 
 
@@ -93,7 +94,8 @@ def findings(found: list[Part], bill: float, per_month: float | None, view: View
     claimed = fsum(part.saving for part in found)
     scale = bill / claimed if claimed > bill else 1.0
     ids = {part.fault: part.id for part in found}
-    results = [_finding(part, scale * part.saving, per_month, ids, view) for part in found]
+    sources = Sources(is_in_program=view.is_in_program)
+    results = [_finding(part, scale * part.saving, per_month, ids, view, sources) for part in found]
     return sorted(results, key=_rank)
 
 
@@ -103,13 +105,19 @@ def _rank(finding: Finding) -> tuple[bool, float, int, str]:
 
 
 def _finding(
-    part: Part, saving: float, per_month: float | None, ids: dict[Fault, str], view: View
+    part: Part,
+    saving: float,
+    per_month: float | None,
+    ids: dict[Fault, str],
+    view: View,
+    sources: Sources,
 ) -> Finding:
     fault = part.fault
     missed = list(dict.fromkeys(share.step for share in part.misses))
     timed = {step.call.time: step for step in reversed(missed) if step.call.time is not None}
     first = timed[min(timed)] if timed else missed[0]
-    quoted = fault.locate(first) if fault.locate and view.quote else None
+    change = fault.locate(first) if fault.locate else None
+    quoted = change if view.quote else None
     active = is_active(fault)
     monthly = saving * per_month * active if per_month and part.priced else None
     origins = Counter(step.call.origin for step in missed if step.call.origin)
@@ -140,6 +148,7 @@ def _finding(
         place=fault.place,
         active=active,
         origin=max(origins, key=origins.__getitem__, default=None),
+        text_origin=sources.text_origin(first.call, change),
     )
 
 

@@ -20,6 +20,8 @@ class View(Struct, frozen=True):
     where: Mapping[str, str] = {}
     by: str | None = None
     quote: bool = True
+    is_in_program: bool = False
+    """The current folder is that of the program which made the calls."""
 
 
 EVERYTHING = View(where=NO_LABELS)

@@ -52,7 +52,7 @@ class Finder:
         edits = [edit for edit in body.edits if edit.subject in ("tools", "system")]
         if not edits or body.closest not in self.fixed or self._is_fixed(edits):
             return 0
-        before = self.fixed[body.closest]
+        before = self._sent[body.closest]  # A fix may drop its marker, since no call reads it.
         cache = self._caches.of(before)
         if request.time - before.time > cache.lifetime(before).seconds:
             return 0

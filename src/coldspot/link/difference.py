@@ -104,6 +104,7 @@ def _tools(before: Layout, after: Layout) -> Iterator[Edit]:
     if changes:
         first = min(changes, key=lambda edit: (edit.old, edit.added))
         first.changed = sum(edit.changed for edit in changes)
+        first.added = any(edit.added and edit.new == first.new for edit in changes)
         first.old = min(first.old, before.system)
         yield first
     for (i, j), expected in zip(kept, sorted(j for _, j in kept), strict=True):

@@ -97,7 +97,7 @@ class Exchange(Flight):
 
     def logged_request(self, redactor: Redactor | None) -> bytes:
         if self._logged is None:
-            self._logged = _logged(self.request, redactor)
+            self._logged = logged_body(self.request, redactor)
         return self._logged
 
     def line(self, redactor: Redactor | None) -> Line:
@@ -132,7 +132,7 @@ class Exchange(Flight):
         return head, b"\n"
 
 
-def _logged(body: bytes, redactor: Redactor | None) -> bytes:
+def logged_body(body: bytes, redactor: Redactor | None) -> bytes:
     """The request on one line."""
     if redactor:
         return redactor.body(safe_fields(_top_level(body)))

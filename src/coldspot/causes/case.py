@@ -155,6 +155,8 @@ class Case:
         self.lapsed: dict[Step, int] = {}
         """By counts alone: the tokens written again that the long lifetime would have kept."""
         self.faults: dict[tuple[str, str], Fault] = {}
+        self.taken: tuple[Remedy, ...] = ()
+        """The remedies that pay together."""
 
     def fault(self, cause: str, place: str, title: str, advice: str = "") -> Fault:
         """The one fault with this cause and place. The first to ask for it words it."""

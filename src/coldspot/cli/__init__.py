@@ -14,6 +14,7 @@ from coldspot.cli.check import check
 from coldspot.cli.demo import demo
 from coldspot.cli.diff import diff
 from coldspot.cli.explain import explain
+from coldspot.cli.fix import fix
 from coldspot.cli.output import warn
 from coldspot.cli.plan import plan
 from coldspot.cli.proxy import proxy
@@ -40,7 +41,7 @@ class _Commands(click.Group):
 @click.group(
     "coldspot",
     cls=_Commands,
-    commands=[report, demo, explain, diff, plan, check, run, proxy, rules],
+    commands=[report, fix, demo, explain, diff, plan, check, run, proxy, rules],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="coldspot", message="coldspot %(version)s")

@@ -107,7 +107,9 @@ class Logs:
         return View(self.since, self.until, self.labels, by, quote=not self.no_content)
 
     @contextmanager
-    def open(self, *, each_cassette: bool = False) -> Iterator[tuple["Log", "Catalog", "Executor"]]:
+    def open(
+        self, *, each_cassette: bool = False, bodies: bool = False
+    ) -> Iterator[tuple["Log", "Catalog", "Executor"]]:
         """Every call of the logs, with the workers and the progress bar still up."""
         from coldspot.logs import read
         from coldspot.workers import open_executor
@@ -117,13 +119,19 @@ class Logs:
             open_executor(self.paths, self.jobs, self.scheduler) as executor,
             progress_bar() as bar,
         ):
-            log = read(self.paths, executor=executor, progress=bar, each_cassette=each_cassette)
+            log = read(
+                self.paths,
+                executor=executor,
+                progress=bar,
+                each_cassette=each_cassette,
+                bodies=bodies,
+            )
             yield log, catalog, executor
 
-    def analyze(self, *, each_cassette: bool = False) -> "Analysis":
+    def analyze(self, *, each_cassette: bool = False, bodies: bool = False) -> "Analysis":
         from coldspot.views import examine
 
-        with self.open(each_cassette=each_cassette) as (log, catalog, executor):
+        with self.open(each_cassette=each_cassette, bodies=bodies) as (log, catalog, executor):
             return examine(log, catalog, executor)
 
 

@@ -66,6 +66,7 @@ def _fix_by_replay(case: Case, causes: Sequence[Cause], whole: WholeReplay) -> N
     _gather_edits(case)
     trial = Trial(case, whole)
     offered, taken = choose(case, causes, trial)
+    case.taken = taken
     for remedy in taken:
         remedy.fault.fixes += remedy.fixes
     if taken:

@@ -8,11 +8,10 @@ from coldspot.causes.case import Fault, Remedy
 from coldspot.engine.trial import Fixes, Trial, fixes_of
 from coldspot.fixes.advice import instructions
 from coldspot.fixes.moving import MoveText, binds_thinking
-from coldspot.model.report import Risk
+from coldspot.model.report import RISKS
 
 EXAMPLES = 200
 """Requests from which the steps are gathered. Some, such as a bridge, only a few requests need."""
-_RISKS: tuple[Risk, ...] = ("none", "low", "review")
 _BOUND = "Do so in new conversations only: this model rejects thinking whose prefix was edited."
 
 
@@ -36,7 +35,7 @@ def _word(trial: Trial, fault: Fault, fixes: Fixes, content: Fixes) -> None:
     if edits_content and fault.cause != "setting_changed" and binds_thinking(trial.sent):
         sentences.append(_BOUND)
     fault.advice = " ".join(dict.fromkeys(filter(None, sentences)))
-    fault.risk = max((fix.quality_risk for fix in fixes), key=_RISKS.index)
+    fault.risk = max((fix.quality_risk for fix in fixes), key=RISKS.index)
 
 
 def marker_steps(trial: Trial, fixes: Fixes, given: Fixes = ()) -> Iterator[str]:

@@ -22,8 +22,7 @@ def attribute(trial: Trial, taken: Sequence[Remedy]) -> None:
         fault.shares += shares[fault]
         usages = (share.step.call.usage for share in shares[fault])
         fault.estimated = not all(usage and usage.cache_known for usage in usages)
-    for fault in faults if len(faults) > 1 else ():
-        fault.fix_with = _needed(trial, taken, fault, fsum(s.saving for s in shares[fault]))
+        fault.fix_with = needed_with(trial, taken, fault, shares[fault])
 
 
 def share_out(trial: Trial, taken: Sequence[Remedy]) -> dict[Fault, list[Share]]:
@@ -74,8 +73,11 @@ def _paid(usage: Usage) -> int:
     return usage.uncached + usage.write
 
 
-def _needed(trial: Trial, taken: Sequence[Remedy], fault: Fault, promised: float) -> set[Fault]:
+def needed_with(
+    trial: Trial, taken: Sequence[Remedy], fault: Fault, shares: Sequence[Share]
+) -> set[Fault]:
     """The other faults without whose fixes this one saves less than it promises."""
+    promised = fsum(share.saving for share in shares)
 
     def gain(others: set[Fault]) -> float:
         with_it = fixes_of(r for r in taken if r.fault in others or r.fault is fault)

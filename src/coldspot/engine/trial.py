@@ -1,6 +1,6 @@
 """Price one app's requests as a set of fixes would leave them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from random import Random
 
 from msgspec import Struct
@@ -20,6 +20,7 @@ from coldspot.fixes.markers import WaitForFirstByte
 from coldspot.fixes.marking import Marking
 from coldspot.link.steps import Step, body_of
 from coldspot.model.calls import Usage
+from coldspot.model.rewrites import Delay, Rewrite
 from coldspot.providers import Rules
 
 _SAMPLED_TURNS = 200
@@ -42,7 +43,9 @@ def fixes_of(remedies: Iterable[Remedy]) -> Fixes:
 
 
 class Trial:
-    def __init__(self, case: Case, whole: WholeReplay) -> None:
+    def __init__(self, case: Case, whole: WholeReplay, untouched: Container[Step] = ()) -> None:
+        """The `untouched` calls stay as they were sent, whatever the fixes."""
+        self._untouched = untouched
         replayed, self._reliability = whole.usages, whole.reliability
         self._catalog, self.sent = case.catalog, case.requests
         self.steps = [request.step for request in self.sent]
@@ -77,6 +80,15 @@ class Trial:
             )
         ]
 
+    def rewrites(self, fixes: Fixes) -> dict[Step, list[Rewrite]]:
+        """Of the calls that the fixes change."""
+        found = {}
+        delays = self.bill(fixes).delays or [0.0] * len(self.steps)
+        for step, marking, delay in zip(self.steps, self.markings(fixes), delays, strict=True):
+            if rewrites := marking.draft.rewrites + [Delay(delay)] * bool(delay):
+                found[step] = rewrites
+        return found
+
     def markings(self, fixes: Fixes) -> Iterator[Marking]:
         """Each request with all its rewrites, but for a delay."""
         drafts, _ = self._edited(tuple(fix for fix in fixes if fix.edits_content))
@@ -84,7 +96,7 @@ class Trial:
         branches: dict[Draft | None, Draft] = {}
         for draft in drafts:
             branch = branches[draft] = draft.branch(branches.get(draft.previous))
-            yield mark(branch, on_markers)
+            yield mark(branch, () if draft.step in self._untouched else on_markers)
 
     def _edited(self, content: Fixes) -> tuple[list[Draft], list[Request]]:
         """Most trials vary only the markers, so the last two sets of content fixes are kept."""
@@ -101,7 +113,7 @@ class Trial:
             is_same_conversation = closest and closest.conversation == step.conversation
             previous = drafts.get(closest) if is_same_conversation else None
             draft = drafts[step] = Draft(sent.layout, step, previous)
-            if content:
+            if content and step not in self._untouched:
                 edit(draft, content)
             requests.append(self._rebuilt(draft, sent, sent))
         return list(drafts.values()), requests

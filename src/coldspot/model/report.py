@@ -7,6 +7,7 @@ from msgspec import Struct
 
 Evidence = Literal["content", "hash", "counts", "totals"]
 Risk = Literal["none", "low", "review"]
+RISKS: tuple[Risk, ...] = ("none", "low", "review")
 
 
 class Break(Struct, frozen=True):
@@ -126,6 +127,42 @@ class Report(Struct, frozen=True, kw_only=True):
     """What a reader must know to trust the figures, and what a richer log would add."""
     warnings: list[str]
     """Skipped records and files, unpriced models, a replay that did not match."""
+
+
+class OfferedFix(Struct, frozen=True):
+    """A finding whose fix `fix` makes. Its saving is priced beside the other chosen fixes."""
+
+    id: str
+    cause: str
+    title: str
+    app: str
+    app_key: str
+    saving_usd: float
+    estimated: bool
+    quality_risk: Risk
+    fix: str
+    fix_with: list[str]
+    source: str | None
+    """The file and line of the request that the diff is of."""
+
+
+class LeftOut(Struct, frozen=True):
+    id: str
+    cause: str
+    title: str
+    app: str
+    saving_usd: float
+    """As the report gives it."""
+    reason: str
+
+
+class FixList(Struct, frozen=True, kw_only=True):
+    schema: int = 1
+    cost_usd: float | None
+    saving_usd: float
+    fixes: list[OfferedFix]
+    left_out: list[LeftOut]
+    warnings: list[str]
 
 
 class Tokens(Struct, frozen=True, gc=False):

@@ -1,0 +1,137 @@
+"""Make some of an app's fixes in its real requests, and price just what was made."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from coldspot.apis.rewriting import Rewriter, Unwritable
+from coldspot.caches.replay import WholeReplay
+from coldspot.causes.case import Case, Fault, Remedy, Share
+from coldspot.engine.attribution import needed_with, share_out
+from coldspot.engine.trial import Fixes, Trial, fixes_of
+from coldspot.fixes.fix import Stage
+from coldspot.link.steps import Step
+from coldspot.logs.sent import Bodies
+from coldspot.model.calls import Sent
+from coldspot.model.rewrites import Delay, Rewrite
+
+_NO_BODY = "the log does not hold the request as it was sent"
+_UNLIMITED = 2**62
+"""Bytes that the rewriter may remember. The log's bodies are in memory anyway."""
+
+
+class Repaired(NamedTuple):
+    request: Sent
+    delay: float
+
+
+class Repair:
+    def __init__(self, case: Case, whole: WholeReplay, wanted: Collection[Fault]) -> None:
+        self._case, self._whole = case, whole
+        self._rewriter = Rewriter(case.catalog, _UNLIMITED)
+        self._trial = Trial(case, whole)
+        self._taken = tuple(remedy for remedy in case.taken if remedy.fault in wanted)
+        self.unwritable: dict[Fault, str] = {}
+        """Why each of these has no valid fix."""
+        self.refused: dict[Step, str] = {}
+        """Why each of these calls stays as it was sent."""
+        self.requests: dict[Step, Repaired] = {}
+        """The calls that the fixes change."""
+        self._remember()
+        self._settle()
+
+    @property
+    def faults(self) -> list[Fault]:
+        """Those that are fixed."""
+        return list(dict.fromkeys(remedy.fault for remedy in self._taken))
+
+    @cached_property
+    def shares(self) -> dict[Fault, list[Share]]:
+        return share_out(self._trial, self._taken)
+
+    def fix_with(self, fault: Fault) -> set[Fault]:
+        return needed_with(self._trial, self._taken, fault, self.shares[fault])
+
+    def example(self, fault: Fault, steps: Sequence[Step]) -> tuple[Step, Sent, Sent] | None:
+        """The first of these calls that the fault's fix changes, before and after.
+
+        A fix that changes nothing on its own is shown on top of the others.
+        """
+        others = fixes_of(remedy for remedy in self._taken if remedy.fault is not fault)
+        for given, fixes in ((), fault.fixes), (others, fixes_of(self._taken)):
+            before, after = self._trial.rewrites(given), self._trial.rewrites(fixes)
+            for step in steps:
+                if step.call.request and before.get(step) != after.get(step):
+                    try:
+                        old, new = (
+                            self._write(step, each.get(step, ())) for each in (before, after)
+                        )
+                    except Unwritable:
+                        continue
+                    return step, old, new
+        return None
+
+    def _remember(self) -> None:
+        fixes = fixes_of(self._taken)
+        if any(fix.stage is Stage.RESTORE or fix.needs_history for fix in fixes):
+            for step in self._trial.steps:
+                if step.call.request:
+                    self._rewriter.remember(step.call.request, step.call)
+
+    def _settle(self) -> None:
+        """Leave out what does not pay, and what cannot be written, until all that is left can."""
+        while True:
+            self._taken = _paying(self._trial, self._taken)
+            self.requests, refused = self._write_all(fixes_of(self._taken))
+            if not refused:
+                return
+            if culprits := self._never_writable(refused):
+                self.unwritable |= culprits
+                self._taken = tuple(each for each in self._taken if each.fault not in culprits)
+            else:
+                self.refused |= refused
+                self._trial = Trial(self._case, self._whole, untouched=self.refused.keys())
+
+    def _write_all(self, fixes: Fixes) -> tuple[dict[Step, Repaired], dict[Step, str]]:
+        bodies, written, refused = Bodies(), {}, {}
+        for step, rewrites in self._trial.rewrites(fixes).items():
+            try:
+                sent = self._write(step, rewrites)
+            except Unwritable as error:
+                refused[step] = str(error)
+            else:
+                delay = sum(each.seconds for each in rewrites if isinstance(each, Delay))
+                written[step] = Repaired(bodies.sent(sent.body, sent.url, sent.headers), delay)
+        return written, refused
+
+    def _write(self, step: Step, rewrites: Sequence[Rewrite]) -> Sent:
+        if not step.call.request:
+            raise Unwritable(_NO_BODY)
+        return self._rewriter.apply(step.call.request, rewrites, step.call)
+
+    def _never_writable(self, refused: Collection[Step]) -> dict[Fault, str]:
+        """The faults whose own fix fails on most of the requests that it changes."""
+        culprits = {}
+        for fault in self.faults:
+            rewrites, reasons = self._trial.rewrites(fault.fixes), Counter[str]()
+            for step in rewrites.keys() & refused:
+                try:
+                    self._write(step, rewrites[step])
+                except Unwritable as error:
+                    reasons[str(error)] += 1
+            if 2 * reasons.total() > len(rewrites):
+                culprits[fault] = max(sorted(reasons), key=reasons.__getitem__)
+        return culprits
+
+
+def _paying(trial: Trial, taken: tuple[Remedy, ...]) -> tuple[Remedy, ...]:
+    """Without the faults whose fix saves nothing beside the others."""
+    while taken:
+        faults = dict.fromkeys(remedy.fault for remedy in taken)
+        rests = [tuple(each for each in taken if each.fault is not fault) for fault in faults]
+        best = min(rests, key=lambda rest: trial.bill(fixes_of(rest)).total)
+        if trial.bill(fixes_of(best)).total > trial.bill(fixes_of(taken)).total:
+            break
+        taken = best
+    return taken

@@ -5,6 +5,7 @@ import re
 import shlex
 import tomllib
 from pathlib import Path
+from unittest.mock import patch
 
 import msgspec
 import pytest
@@ -79,13 +80,36 @@ def test_the_python_examples(capsys):
 
 def test_the_contributors_format_is_read(monkeypatch):
     names = {}
-    exec(*examples("CONTRIBUTING.md", "python"), names)
+    exec(examples("CONTRIBUTING.md", "python")[0], names)
     monkeypatch.setattr(pieces, "FORMATS", (names["FORMAT"], *formats.FORMATS))
     line = {"acme_model": "claude-opus-5-5", "at": "2026-12-01", "fresh": 5, "cached": 7, "out": 2}
 
     totals = coldspot.analyze(write_lines(Path("acme"), [line])).totals
 
     assert (totals.uncached_input, totals.cache_read, totals.output) == (5, 7, 2)
+
+
+def test_the_contributors_cause_passes_its_test(tmp_path):
+    names = {}
+    for example in examples("CONTRIBUTING.md", "python")[1:]:
+        exec(example, names)
+    test = names["test_a_retry_on_another_account_is_named_and_priced"]
+    with pytest.raises(AssertionError):
+        test(tmp_path)
+    rows = dict(CAUSES)
+    before = list(rows).index("provider_miss")
+    added = {"failover": names["CAUSE"]}
+
+    with patch.dict(CAUSES, dict(list(rows.items())[:before]) | added | rows, clear=True):
+        test(tmp_path)
+
+
+def test_the_architecture_names_files_that_exist():
+    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    named = re.findall(r"`(\w+/[\w/.]*)`", page.replace("`src/coldspot/`", ""))
+
+    assert len(named) > 30
+    assert [name for name in named if not (ROOT / "src/coldspot" / name).exists()] == []
 
 
 def test_the_contributors_rows_fit_the_table():

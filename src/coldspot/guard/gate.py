@@ -10,6 +10,7 @@ from coldspot.causes.case import Fault
 from coldspot.guard.baseline import Baseline
 from coldspot.guard.breaks import is_compared, offence, offences
 from coldspot.guard.exemptions import Exemptions, how_to_exempt
+from coldspot.guard.upgrade import every_version_sees
 from coldspot.link.steps import Step
 from coldspot.model.report import Finding, Report
 from coldspot.render.figures import count, usd
@@ -28,7 +29,7 @@ class Remaining(Struct):
     finding: Finding
     offence: Offence
     share: float
-    breaks_a_prefix: bool
+    is_seen_by_every_version: bool
 
 
 def check_breaks(analysis: Analysis, view: View, exemptions: Exemptions) -> Verdict:
@@ -112,7 +113,7 @@ def _allow_for_the_upgrade(
         is_worse, certain = False, []
     else:
         is_worse = baseline.caching_lost(report.totals) > TOLERANCE
-        certain = [each for each in new if is_worse or each.breaks_a_prefix]
+        certain = [each for each in new if is_worse or each.is_seen_by_every_version]
     notes = [
         f"Not in the baseline, which an earlier version made: {each.offence.heading}."
         for each in new
@@ -138,6 +139,5 @@ def _remaining(
         share = kept_lost / lost if lost else len(kept) / len(misses)
         shown = offence(fault, [each.step for each in kept], view.quote, sources)
         shown = replace(shown, previous=None, saving_usd=share * finding.saving_usd)
-        in_conversation = fault.cause != "rejected" and any(step.previous for step in fault.breaks)
-        remaining.append(Remaining(finding, shown, share, in_conversation))
+        remaining.append(Remaining(finding, shown, share, every_version_sees(fault)))
     return remaining

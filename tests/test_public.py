@@ -21,6 +21,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 SHARED = "--since --until --where --no-content --config --jobs --scheduler"
 FLAGS = {
     "report": f"--format --output --by {SHARED}",
+    "fix": f"--risk --only --output --requests --format {SHARED}",
     "demo": "--format --output",
     "explain": f"--format {SHARED}",
     "diff": "--strict",

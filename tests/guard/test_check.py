@@ -142,6 +142,16 @@ def test_a_baseline_fails_only_a_new_finding_or_a_grown_share():
     assert "1 new finding" in smaller_but_new.stdout
 
 
+@pytest.mark.parametrize(("points", "code"), [(0.4, 0), (0.6, 1)])
+def test_waste_may_exceed_a_baselines_by_half_a_point(points, code):
+    flags = baseline_of(STAMPED)
+    stored = json.loads(Path("baseline.json").read_text())
+    stored["findings"][0]["saving_usd"] -= points / 100 * stored["totals"]["cost_usd"]
+    Path("baseline.json").write_text(json.dumps(stored))
+
+    assert check(STAMPED, *flags).exit_code == code
+
+
 @pytest.mark.parametrize("content", [None, "{}", "Spent $4", '{"schema": 2}'])
 def test_a_bad_baseline_is_refused_with_advice(content):
     if content:

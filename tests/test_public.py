@@ -22,6 +22,7 @@ SHARED = "--since --until --where --no-content --config --jobs --scheduler"
 FLAGS = {
     "report": f"--format --output --by {SHARED}",
     "fix": f"--risk --only --output --requests --format {SHARED}",
+    "compare": "--format --no-content --config",
     "demo": "--format --output",
     "explain": f"--format {SHARED}",
     "diff": "--strict",

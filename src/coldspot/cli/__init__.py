@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from coldspot.cli.check import check
+from coldspot.cli.compare import compare
 from coldspot.cli.demo import demo
 from coldspot.cli.diff import diff
 from coldspot.cli.explain import explain
@@ -41,7 +42,7 @@ class _Commands(click.Group):
 @click.group(
     "coldspot",
     cls=_Commands,
-    commands=[report, fix, demo, explain, diff, plan, check, run, proxy, rules],
+    commands=[report, fix, compare, demo, explain, diff, plan, check, run, proxy, rules],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="coldspot", message="coldspot %(version)s")

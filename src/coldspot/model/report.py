@@ -76,6 +76,19 @@ class Totals(Struct, frozen=True):
     skipped_records: int
 
     @property
+    def input(self) -> int:
+        return self.uncached_input + self.cache_read + self.cache_write
+
+    @property
+    def priced_calls(self) -> int | None:
+        return None if self.calls is None else self.calls - self.unpriced_calls
+
+    @property
+    def usd_per_call(self) -> float | None:
+        calls = self.priced_calls
+        return self.cost_usd / calls if calls and self.cost_usd is not None else None
+
+    @property
     def fixed_usd(self) -> float | None:
         """What the calls would cost with every finding fixed."""
         return None if self.cost_usd is None else self.cost_usd - self.saving_usd
@@ -117,6 +130,8 @@ class Report(Struct, frozen=True, kw_only=True):
     basis: Window = Window(None, None)
     """What the monthly figures are projected from: the window before `--where` narrows it."""
     apps: int = 0
+    app_keys: list[str] = []
+    """Also of those with no finding, so that `compare` can tell a fixed app from an absent one."""
     models: list[str]
     """Costliest first."""
     replay: Replay

@@ -14,11 +14,14 @@ def report_markdown(report: Report, by: str | None = None, banner: str = "") -> 
         "# Prompt cache report",
         banner and f"> {markdown(banner)}",
         markdown(" · ".join(wording.scope(report))),
-        _table([["", "Cost", ""], *bills], "<><"),
+        markdown_table([["", "Cost", ""], *bills], "<><"),
         "" if report.findings else wording.no_findings(report),
     ]
     if by:
-        blocks += [f"## By {markdown(by)}", _table(wording.group_table(report, by), "<>>>><")]
+        blocks += [
+            f"## By {markdown(by)}",
+            markdown_table(wording.group_table(report, by), "<>>>><"),
+        ]
     for rank, finding in enumerate(report.findings, 1):
         blocks += _finding(rank, finding, report, by)
     notes = [*wording.caveats(report), *report.notes, *(f"Warning: {w}" for w in report.warnings)]
@@ -50,7 +53,7 @@ def _advice(text: str) -> str:
     return markdown(" ".join(text.splitlines()), keep_code=True)
 
 
-def _table(rows: Sequence[Sequence[str]], align: str) -> str:
+def markdown_table(rows: Sequence[Sequence[str]], align: str) -> str:
     header, *body = ([markdown(field) for field in row] for row in rows)
     rule = ["---:" if side == ">" else "---" for side in align]
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *body))

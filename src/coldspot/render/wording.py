@@ -69,7 +69,7 @@ def _worth_of_caching(totals: Totals) -> str:
 
 def _total_saving(report: Report) -> str:
     totals = report.totals
-    hedges = {_hedge(finding) for finding in report.findings if finding.saving_usd > 0}
+    hedges = {hedge(finding) for finding in report.findings if finding.saving_usd > 0}
     saving = f"saves {max(hedges, key=len, default='')}{usd(totals.saving_usd)}"  # the weakest
     past = [not finding.active for finding in report.findings if finding.saving_usd > 0]
     if past and all(past):
@@ -78,6 +78,8 @@ def _total_saving(report: Report) -> str:
         return f"{saving}, {rate}"
     if totals.monthly_usd:
         return f"{saving} in {count(report.basis.days, 'day')} of use"
+    if (calls := totals.priced_calls) and calls < 1000:  # A short recording saves only cents.
+        return f"{saving}, {rough_usd(1000 * totals.saving_usd / calls)} in each 1,000 calls"
     return saving
 
 
@@ -86,7 +88,7 @@ def monthly(amount: float | None, report: Report) -> str:
     return f"about {rough_usd(amount)} a month" if amount and report.basis.is_mostly_busy else ""
 
 
-def _hedge(finding: Finding) -> str:
+def hedge(finding: Finding) -> str:
     if finding.saving_usd > 0 and finding.detail.get("saving_is") == "upper bound":
         return "up to "
     return "~" if finding.estimated else ""
@@ -96,10 +98,10 @@ def stake(finding: Finding) -> str:
     """The money that a finding leads with."""
     if finding.saving_usd > 0:
         verb = "Save" if finding.active else "Past"
-        return f"{verb} {_hedge(finding)}{usd(finding.saving_usd)}"
+        return f"{verb} {hedge(finding)}{usd(finding.saving_usd)}"
     if finding.cost_usd is None:
         return "Unpriced"
-    return f"Lost {_hedge(finding)}{usd(finding.cost_usd)}" if finding.cost_usd else "No saving"
+    return f"Lost {hedge(finding)}{usd(finding.cost_usd)}" if finding.cost_usd else "No saving"
 
 
 def reach(finding: Finding) -> str:
@@ -194,7 +196,7 @@ def caveats(report: Report) -> list[str]:
         said.append(f"The replay matched the provider on {number(replay.matched)} of {calls}.")
     else:
         said.append("No replay could be checked against the provider.")
-    if totals.estimated_calls or any(_hedge(finding) == "~" for finding in report.findings):
+    if totals.estimated_calls or any(hedge(finding) == "~" for finding in report.findings):
         said.append("~ marks an estimate.")
     if totals.monthly_usd and not all(finding.active for finding in report.findings):
         said.append("Faults that have stopped are in no monthly figure.")
@@ -208,7 +210,7 @@ def caveats(report: Report) -> list[str]:
 def group_table(report: Report, by: str) -> list[list[str]]:
     """A header, then a row for each group."""
     top = {f.id: f"{rank}. {f.cause}" for rank, f in enumerate(report.findings, 1)}
-    hedges = {f.id: _hedge(f) for f in report.findings if f.saving_usd > 0}
+    hedges = {f.id: hedge(f) for f in report.findings if f.saving_usd > 0}
     rows = [[by, "Calls", "Hit rate", "Spent", "To save", "Main finding"]]
     for group in report.groups:
         totals, main = group.totals, group.top_finding or ""

@@ -56,6 +56,7 @@ def report(log: Log, verdicts: Verdicts, view: View, catalog: Catalog) -> Report
         window=window,
         basis=basis,
         apps=len({step.app for step in chosen}),
+        app_keys=sorted(app.key for app in {step.app for step in chosen} if app),
         models=bill.models,
         replay=caveats.replay(chosen),
         totals=_totals(chosen, bill, stakes, per_month, log.skipped_records),

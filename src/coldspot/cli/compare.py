@@ -1,0 +1,67 @@
+"""`coldspot compare`."""
+
+import shutil
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+import click
+
+from coldspot.cli.options import Logs, config_file
+from coldspot.cli.output import show, warn
+
+if TYPE_CHECKING:
+    from coldspot.views.compare.sides import Side
+
+
+@click.command()
+@click.option(
+    "--format",
+    type=click.Choice(["text", "json", "markdown"], case_sensitive=False),
+    default="text",
+    help="markdown suits a pull request.",
+)
+@click.option("--no-content", is_flag=True, help="Quote no prompt text.")
+@config_file
+@click.argument("before")
+@click.argument("after")
+def compare(before: str, after: str, format: str, no_content: bool, config: Path | None) -> None:
+    """Show whether a fix worked: findings gone, new and kept, and the cost of a call.
+
+    BEFORE and AFTER are each a log file, a folder of logs, a JSON report, or - for stdin.
+
+    \b
+    Examples:
+      coldspot compare coldspot.jsonl after.jsonl
+      coldspot compare baseline.json logs/ --format markdown
+    """
+    from coldspot.render.compare import comparison_markdown, comparison_text
+    from coldspot.render.json import as_json
+    from coldspot.views import compare as view
+
+    if before == after == "-":
+        raise click.UsageError("Only one of BEFORE and AFTER can be stdin.")
+    result = view.compare(_side(before, no_content, config), _side(after, no_content, config))
+    warn(result.warnings)
+    if format == "text":
+        show(comparison_text(result))
+    else:
+        show(as_json(result) if format == "json" else comparison_markdown(result))
+
+
+def _side(path: str, no_content: bool, config: Path | None) -> "Side":
+    from coldspot.views.compare.sides import Side, stored_report
+
+    with ExitStack() as stack:
+        if path == "-" or Path(path).is_fifo():  # Its start must be read twice.
+            pipe = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
+            path = str(Path(stack.enter_context(TemporaryDirectory()), "piped"))
+            with Path(path).open("wb") as copy:
+                shutil.copyfileobj(pipe, copy)
+        if report := stored_report(Path(path), quote=not no_content):
+            return Side(report)
+        logs = Logs([path], no_content=no_content, config=config)
+        analysis = logs.analyze()
+        return Side(analysis.report(logs.view()), analysis)

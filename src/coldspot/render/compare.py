@@ -1,0 +1,128 @@
+"""A comparison, for the terminal and for a pull request."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from coldspot.model.comparison import Comparison
+from coldspot.model.report import Finding, Totals
+from coldspot.render import wording
+from coldspot.render.escape import code, markdown
+from coldspot.render.figures import count, number, percent, usd
+from coldspot.render.markdown import markdown_table
+from coldspot.render.terminal import pack, paint, paragraphs, table, wrap
+
+LISTED = 20
+"""Findings under each heading. GitHub refuses a comment of over 65,536 characters."""
+INDENT = 2
+
+
+class Section(NamedTuple):
+    heading: str
+    colour: str
+    findings: list[Finding]
+    totals: Totals
+    """Of the side that its findings come from."""
+    needs_fixing: bool = False
+
+
+def comparison_text(result: Comparison) -> str:
+    blocks = [[paint(line, "bold") for line in wrap(_headline(result))]]
+    blocks.append(table(_rows(result), "<>>"))
+    for section in _sections(result):
+        lines = [paint(section.heading, section.colour)]
+        for finding in section.findings[:LISTED]:
+            places = wording.code_lines(finding.origin, finding.text_origin)
+            facts = [*_facts(finding, section, result), *(f"{w} {line}." for w, line in places)]
+            lines += wrap(f"{finding.cause}: {finding.title}", INDENT)
+            lines += (paint(line, "dim") for line in pack(facts, 2 * INDENT))
+            lines += wrap(finding.fix, 2 * INDENT) if section.needs_fixing else []
+        blocks.append(lines + wrap(_more(section), INDENT))
+    return paragraphs(*blocks)
+
+
+def comparison_markdown(result: Comparison) -> bytes:
+    blocks = [f"### Prompt cache: {markdown(_headline(result))}"]
+    blocks.append(markdown_table(_rows(result), "<>>"))
+    for section in _sections(result):
+        items = [_item(finding, section, result) for finding in section.findings[:LISTED]]
+        blocks += [f"**{section.heading}**", "\n".join(items), _more(section)]
+    if result.warnings:
+        said = (markdown(" ".join(each.splitlines()), keep_code=True) for each in result.warnings)
+        blocks += ["**Warnings**", "\n".join(f"- {each}" for each in list(said)[:LISTED])]
+    return ("\n\n".join(filter(None, blocks)) + "\n").encode()
+
+
+def _item(finding: Finding, section: Section, result: Comparison) -> str:
+    places = wording.code_lines(finding.origin, finding.text_origin)
+    said = [
+        f"- {code(finding.cause)}: {markdown(finding.title)}.",
+        markdown(" ".join(_facts(finding, section, result))),
+        *(f"{words} {code(line)}." for words, line in places),
+        markdown(finding.fix, keep_code=True) if section.needs_fixing else "",
+    ]
+    return " ".join(filter(None, said))
+
+
+def _headline(result: Comparison) -> str:
+    counts = [f"{len(each.findings):,} {each.heading.lower()}" for each in _sections(result)]
+    said = ", ".join(counts) or "No finding on either side"
+    was, now = result.before.usd_per_call, result.after.usd_per_call
+    if not was or now is None:
+        return f"{said}; the cost of a call is unknown."
+    change = now / was - 1
+    if round(change, 2) == 0:
+        return f"{said}; the same cost for each call."
+    about = "about " if result.before.estimated_calls or result.after.estimated_calls else ""
+    direction = "more" if change > 0 else "less"
+    return f"{said}; {about}{percent(abs(change))} {direction} for each call."
+
+
+def _rows(result: Comparison) -> list[list[str]]:
+    before, after = _column(result.before), _column(result.after)
+    return [["", "Before", "After"], *([name, before[name], after[name]] for name in before)]
+
+
+def _column(totals: Totals) -> dict[str, str]:
+    about = "~" if totals.estimated_calls and totals.cost_usd is not None else ""
+    cost, each = totals.cost_usd, totals.usd_per_call
+    share = cost / totals.no_cache_usd if cost is not None and totals.no_cache_usd else None
+    return {
+        "Calls": number(totals.calls),
+        "Hit rate": percent(totals.hit_rate),
+        "Spent": about + usd(cost),
+        "For each call": "n/a" if each is None else about + usd(each),
+        "For each 1,000 calls": "n/a" if each is None else about + usd(1000 * each),
+        "Against no caching": percent(share),
+    }
+
+
+def _sections(result: Comparison) -> list[Section]:
+    unproven = [each for each in result.gone if each.id in result.unproven]
+    gone = [each for each in result.gone if each.id not in result.unproven]
+    sections = [
+        Section("New", "red", result.new, result.after, needs_fixing=True),
+        Section("Gone", "green", gone, result.before),
+        Section("Unproven", "yellow", unproven, result.before),
+        Section("Kept", "yellow", result.kept, result.after, needs_fixing=True),
+    ]
+    return [section for section in sections if section.findings]
+
+
+def _facts(finding: Finding, section: Section, result: Comparison) -> Iterator[str]:
+    if section.totals is result.before and finding.id in result.unproven:
+        yield f"AFTER {result.unproven[finding.id]}."
+    if finding.app:
+        yield f"App: {finding.app}" + ("" if finding.app.endswith((".", "…")) else ".")
+    calls = section.totals.priced_calls
+    if calls and finding.saving_usd > 0:
+        hedge, saving = wording.hedge(finding), usd(1000 * finding.saving_usd / calls)
+        yield f"{wording.reach(finding)}; its fix is worth {hedge}{saving} in each 1,000 calls."
+    else:
+        yield f"{wording.reach(finding)}."
+    if not finding.active:
+        yield "It has stopped."
+
+
+def _more(section: Section) -> str:
+    rest = len(section.findings) - LISTED
+    return f"And {count(rest, 'more finding')}: --format json has all." if rest > 0 else ""

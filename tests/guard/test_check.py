@@ -266,6 +266,24 @@ def test_on_github_a_pass_has_no_annotation_and_an_empty_check_has_one():
     assert command.startswith("::error title=coldspot check::nothing to compare")
 
 
+@pytest.mark.parametrize("flags", [(), ("--max-waste", "0")])
+def test_a_break_names_its_app_among_several_and_says_if_it_has_stopped(flags):
+    day = 86_400
+    stamps = ["system"] * 6 + ["last"] * 6
+    mended = [agent_loop(2, timestamp=at, start=n * day, seed=n) for n, at in enumerate(stamps)]
+    lines = [line | {"labels": {"team": "docs"}} for own in mended for line in exchanges(own)]
+    other = [line | {"labels": {"team": "sales"}} for line in exchanges(agent_loop(2, app=1))]
+
+    result, [command], summary = on_github(write_lines(Path("calls.jsonl"), lines + other), *flags)
+
+    for said in result.stdout.split("::error")[0], command, summary:
+        assert "App: docs" in said
+        assert "It has stopped: last seen on 19 Dec 2026." in said
+    alone = check(STAMPED, *flags).stdout
+    assert "App:" not in alone
+    assert "stopped" not in alone
+
+
 MARKUP = "`\n::add-mask::a\r ##[error]b %0A \x1b[2J <img src=c> [d](e) **f** @g ``\u2028# h"
 
 

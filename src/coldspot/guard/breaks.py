@@ -9,11 +9,17 @@ from coldspot.causes.case import Fault
 from coldspot.link.steps import Step
 from coldspot.model.calls import InputError
 from coldspot.render.verdict import Offence
+from coldspot.views.activity import stopped_at
 from coldspot.views.sources import Sources
+from coldspot.views.view import moment
 
 
 def offences(
-    faults: Iterable[Fault], counts: Callable[[Fault, Step], bool], *, quote: bool = True
+    faults: Iterable[Fault],
+    counts: Callable[[Fault, Step], bool],
+    *,
+    quote: bool = True,
+    apps: int = 1,
 ) -> list[Offence]:
     """Of the breaks that `counts` accepts, in the order of the log. Each cassette has its own."""
     found: dict[tuple[Fault, str], list[Step]] = defaultdict(list)
@@ -23,14 +29,18 @@ def offences(
                 found[fault, step.call.route.recording].append(step)
     ordered = sorted(found.items(), key=lambda item: item[1][0].number)
     sources = Sources(is_in_program=True)
-    return [offence(fault, steps, quote, sources) for (fault, _), steps in ordered]
+    return [offence(fault, steps, quote, sources, apps) for (fault, _), steps in ordered]
 
 
-def offence(fault: Fault, steps: Sequence[Step], quote: bool, sources: Sources) -> Offence:
+def offence(
+    fault: Fault, steps: Sequence[Step], quote: bool, sources: Sources, apps: int
+) -> Offence:
+    """`apps` is how many made the calls that were checked."""
     first = steps[0]
     change = fault.locate(first) if fault.locate else None
     found = change if quote else None
     before = first.body.closest if first.body and first.body.edits else None
+    name = fault.app.name if quote else fault.app.plain_name
     return Offence(
         fault.cause,
         fault.path(first),
@@ -44,6 +54,8 @@ def offence(fault: Fault, steps: Sequence[Step], quote: bool, sources: Sources) 
         previous=before.call.source if before else None,
         origin=first.call.origin,
         text_origin=sources.text_origin(first.call, change),
+        app=name if apps > 1 else None,
+        stopped=moment(stopped_at(fault)),
     )
 
 

@@ -39,7 +39,8 @@ def check_breaks(analysis: Analysis, view: View, exemptions: Exemptions) -> Verd
     def counts(fault: Fault, step: Step) -> bool:
         return step in chosen and not exemptions.cover(fault, step)
 
-    failed = offences(analysis.faults, counts, quote=view.quote)
+    apps = len({step.app for step in chosen})
+    failed = offences(analysis.faults, counts, quote=view.quote, apps=apps)
     compared = sum(map(is_compared, chosen))
     if not (compared or failed):
         summary = (
@@ -78,7 +79,7 @@ def check_waste(
 
     # What the provider lost is not the client's to fix, and comes and goes between runs.
     own = [finding for finding in report.findings if finding.cause != "provider_miss"]
-    remaining = _remaining(analysis, view, own, exemptions)
+    remaining = _remaining(analysis, view, own, exemptions, report.apps)
     saving = fsum(each.offence.saving_usd or 0 for each in remaining)
     waste = 100 * saving / totals.cost_usd
     summary = f"waste is {waste:.2f}% of the bill ({usd(saving)} of {usd(totals.cost_usd)})"
@@ -125,7 +126,7 @@ def _allow_for_the_upgrade(
 
 
 def _remaining(
-    analysis: Analysis, view: View, findings: Sequence[Finding], exemptions: Exemptions
+    analysis: Analysis, view: View, findings: Sequence[Finding], exemptions: Exemptions, apps: int
 ) -> list[Remaining]:
     """An exempt call takes its share of a finding's saving with it, by what it lost."""
     parts = {part.id: part for part in analysis.parts(view)}
@@ -137,7 +138,7 @@ def _remaining(
             continue
         lost, kept_lost = (fsum(max(0.0, s.cost) for s in each) for each in (misses, kept))
         share = kept_lost / lost if lost else len(kept) / len(misses)
-        shown = offence(fault, [each.step for each in kept], view.quote, sources)
+        shown = offence(fault, [each.step for each in kept], view.quote, sources, apps)
         shown = replace(shown, previous=None, saving_usd=share * finding.saving_usd)
         remaining.append(Remaining(finding, shown, share, every_version_sees(fault)))
     return remaining

@@ -19,7 +19,7 @@ def annotations(verdict: Verdict, checkout: Path) -> str:
     for offence in verdict.offences[:MOST_SHOWN]:
         quotes = [f"{label}: {quote}" for label, quote in offence.quotes]
         place = _place(offence, checkout) | {"title": offence.heading}
-        commands.append(_error([offence.title, *quotes, offence.fix], place))
+        commands.append(_error([offence.title, *offence.context, *quotes, offence.fix], place))
     if not (verdict.passed or commands):
         commands.append(_error([verdict.summary], {"title": "coldspot check"}))
     return "\n".join(commands)
@@ -50,6 +50,7 @@ def summary(verdict: Verdict) -> str:
         places = code_lines(offence.origin, offence.text_origin)
         lines += [
             f"- **{markdown(offence.heading)}**, first at {source}. {markdown(offence.title)}",
+            *(f"  - {markdown(line)}" for line in offence.context),
             *(f"  - {label} {code(quote)}" for label, quote in offence.quotes),
             *(f"  - {words} {code(line)}" for words, line in places),
             f"  - Fix: {markdown(offence.fix)}",

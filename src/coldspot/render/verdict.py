@@ -1,6 +1,7 @@
 """The outcome of `check` or of a test, and its text."""
 
 import textwrap
+from datetime import datetime
 
 from msgspec import Struct
 
@@ -26,12 +27,23 @@ class Offence(Struct, frozen=True):
     saving_usd: float | None = None
     origin: str | None = None
     text_origin: str | None = None
+    app: str | None = None
+    """None where the calls are all of one app."""
+    stopped: datetime | None = None
+    """When it was last seen, if later calls show that it has stopped."""
 
     @property
     def heading(self) -> str:
         saving = f", {usd(self.saving_usd)} to save" if self.saving_usd else ""
         place = f" at {self.path}" if self.path else ""
         return f"{self.cause}{place} ({count(self.calls, 'call')}{saving})"
+
+    @property
+    def context(self) -> list[str]:
+        said = [f"App: {self.app}"] if self.app else []
+        if last := self.stopped:
+            said.append(f"It has stopped: last seen on {last.day} {last:%b %Y}.")
+        return said
 
     @property
     def quotes(self) -> list[tuple[str, str]]:
@@ -59,7 +71,7 @@ def status(verdict: Verdict) -> str:
 def offence_text(offence: Offence) -> str:
     lines = [
         f"{offence.file}:{offence.line}: {offence.heading}",
-        f"  {offence.title}",
+        *(f"  {line}" for line in (offence.title, *offence.context)),
         *([f"  compared with {offence.previous}"] if offence.previous else []),
         *(f"  {label}  {quote}" for label, quote in offence.quotes),
         *(f"  {words} {line}" for words, line in code_lines(offence.origin, offence.text_origin)),

@@ -11,6 +11,12 @@ FEWEST_SINCE = 3
 """Conversations. One or two without the fault may have taken another path through the code."""
 
 
+def stopped_at(fault: Fault) -> float | None:
+    """The time of its last miss, if it has stopped."""
+    times = [share.step.call.time for share in fault.shares if share.missed]
+    return None if not times or is_active(fault) else max(filter(None, times), default=None)
+
+
 def is_active(fault: Fault) -> bool:
     """Conversations are counted, not calls: one conversation has a fault throughout, or not."""
     missed = {share.step for share in fault.shares if share.missed}

@@ -59,13 +59,6 @@ def offence(
     )
 
 
-def is_compared(step: Step) -> bool:
-    """Whether the call had an earlier one to be held against."""
-    if step.body:
-        return step.body.closest is not None
-    return bool(step.previous and step.usage and step.usage.cache_known)
-
-
 def require_known(cause: str) -> None:
     """An exemption with a misspelt cause would never apply, and nobody would know why."""
     if cause not in CAUSES:

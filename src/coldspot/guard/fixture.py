@@ -14,11 +14,12 @@ from coldspot.capture.recorder import Client, tap
 from coldspot.capture.tap.flight import Flight, Listener
 from coldspot.capture.tap.hooks import Tap
 from coldspot.engine import judge
-from coldspot.guard.breaks import is_compared, offences, require_known
+from coldspot.guard.breaks import offences, require_known
 from coldspot.model.calls import Call, InputError
 from coldspot.providers import Catalog, load_config
 from coldspot.render import verdict
 from coldspot.render.figures import count
+from coldspot.views.checked import is_compared
 
 
 class PromptCache:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from coldspot.causes.case import Fault
 from coldspot.guard.baseline import Baseline
-from coldspot.guard.breaks import is_compared, offence, offences
+from coldspot.guard.breaks import offence, offences
 from coldspot.guard.exemptions import Exemptions, how_to_exempt
 from coldspot.guard.upgrade import every_version_sees
 from coldspot.link.steps import Step
@@ -16,6 +16,7 @@ from coldspot.model.report import Finding, Report
 from coldspot.render.figures import count, usd
 from coldspot.render.verdict import Offence, Verdict
 from coldspot.views import Analysis, View
+from coldspot.views.checked import is_compared
 from coldspot.views.sources import Sources
 from coldspot.views.view import choose
 

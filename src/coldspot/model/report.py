@@ -115,6 +115,17 @@ class Window(Struct, frozen=True):
         return 2 * self.days > (self.end.date() - self.start.date()).days + 1
 
 
+class Checked(Struct, frozen=True):
+    """In calls: how much the log could show."""
+
+    compared: int
+    """Compared with an earlier call."""
+    timed: int
+    """Those of them that have a time."""
+    breaks: int
+    """They break a prefix, whatever that cost."""
+
+
 class Replay(Struct, frozen=True):
     """On how many calls the replay could be held against the provider's figures, and agreed."""
 
@@ -134,6 +145,7 @@ class Report(Struct, frozen=True, kw_only=True):
     """Also of those with no finding, so that `compare` can tell a fixed app from an absent one."""
     models: list[str]
     """Costliest first."""
+    checked: Checked | None = None
     replay: Replay
     totals: Totals
     findings: list[Finding]

@@ -46,7 +46,7 @@ def report_text(report: Report, by: str | None = None, banner: str = "") -> str:
         [paint(line, "yellow") for line in wrap(banner)] + pack(wording.scope(report), 0, " · "),
         _bills(report),
         groups,
-        *(full or [[wording.no_findings(report)]]),
+        *(full or [wrap(wording.no_findings(report))]),
         rest,
         _dim(pack(wording.caveats(report)) + wrap("\n".join(report.notes))),
     )

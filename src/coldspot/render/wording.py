@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from coldspot.causes import CAUSES
 from coldspot.model.report import Finding, Report, Totals
+from coldspot.render.all_clear import no_findings as no_findings
 from coldspot.render.figures import count, dates, day, number, percent, rough_usd, usd
 
 MODELS_NAMED = 2
@@ -176,12 +177,6 @@ def owners(finding: Finding, report: Report, by: str | None) -> str:
 
 def ranks(report: Report) -> dict[str, int]:
     return {finding.id: rank for rank, finding in enumerate(report.findings, 1)}
-
-
-def no_findings(report: Report) -> str:
-    if report.totals.hit_rate is None:
-        return "No fault found, but the log has no cache counts to judge by."
-    return "No cache fault found in what this log shows."
 
 
 def caveats(report: Report) -> list[str]:

@@ -13,6 +13,7 @@ from coldspot.model.report import Finding, Group, Report, Totals, Window
 from coldspot.providers import Catalog
 from coldspot.views import caveats
 from coldspot.views.bill import Bill
+from coldspot.views.checked import checked
 from coldspot.views.findings import Part, findings, parts
 from coldspot.views.view import DAY, Label, View, choose, in_period, label, moment
 
@@ -58,6 +59,7 @@ def report(log: Log, verdicts: Verdicts, view: View, catalog: Catalog) -> Report
         apps=len({step.app for step in chosen}),
         app_keys=sorted(app.key for app in {step.app for step in chosen} if app),
         models=bill.models,
+        checked=checked(verdicts.faults, chosen),
         replay=caveats.replay(chosen),
         totals=_totals(chosen, bill, stakes, per_month, log.skipped_records),
         findings=results,

@@ -1,0 +1,24 @@
+"""What the log could have shown. Without it, the lack of a finding says nothing."""
+
+from collections.abc import Iterable, Sequence
+
+from coldspot.causes.case import Fault
+from coldspot.link.steps import Step
+from coldspot.model.report import Checked
+
+
+def checked(faults: Iterable[Fault], chosen: Sequence[Step]) -> Checked:
+    compared = [step for step in chosen if is_compared(step)]
+    broken = {step for fault in faults for step in fault.breaks}
+    return Checked(
+        compared=len(compared),
+        timed=sum(step.time is not None for step in compared),
+        breaks=sum(step in broken for step in chosen),
+    )
+
+
+def is_compared(step: Step) -> bool:
+    """Whether the call had an earlier one to be held against."""
+    if step.body:
+        return step.body.closest is not None
+    return bool(step.previous and step.usage and step.usage.cache_known)

@@ -18,7 +18,6 @@ from coldspot.render.verdict import Offence, Verdict
 from coldspot.views import Analysis, View
 from coldspot.views.checked import is_compared
 from coldspot.views.sources import Sources
-from coldspot.views.view import choose
 
 TOLERANCE = 0.5
 """Percentage points of the bill by which waste may exceed the baseline's: live traffic varies."""
@@ -35,7 +34,7 @@ class Remaining(Struct):
 
 def check_breaks(analysis: Analysis, view: View, exemptions: Exemptions) -> Verdict:
     """Any prefix break fails, whatever its price."""
-    chosen = set(choose(analysis.steps, view))
+    chosen = set(analysis.chosen(view))
 
     def counts(fault: Fault, step: Step) -> bool:
         return step in chosen and not exemptions.cover(fault, step)
@@ -130,7 +129,7 @@ def _remaining(
     analysis: Analysis, view: View, findings: Sequence[Finding], exemptions: Exemptions, apps: int
 ) -> list[Remaining]:
     """An exempt call takes its share of a finding's saving with it, by what it lost."""
-    parts = {part.id: part for part in analysis.parts(view)}
+    parts = analysis.parts(view)
     remaining, sources = [], Sources(is_in_program=True)
     for finding in findings:
         fault, misses = parts[finding.id].fault, parts[finding.id].misses

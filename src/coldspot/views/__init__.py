@@ -1,8 +1,10 @@
 """The main job: read the logs, judge every call, and total what a view asks for."""
 
 import os
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from coldspot.causes.case import Fault
@@ -12,12 +14,16 @@ from coldspot.logs import Log, read
 from coldspot.model.report import Charts, Explanation, Plan, Report
 from coldspot.providers import Catalog, load_config
 from coldspot.views.bill import Bill
-from coldspot.views.caveats import estimates, warnings
-from coldspot.views.charts import charts
+from coldspot.views.caveats import Doubts, estimates
+from coldspot.views.charts import Drawings
 from coldspot.views.explain import explain
-from coldspot.views.findings import Part, parts
+from coldspot.views.faults import FaultKey, Part, parts
+from coldspot.views.findings import finding_ids
+from coldspot.views.selection import select
+from coldspot.views.shard import Shard
+from coldspot.views.summary import Summary
 from coldspot.views.totals import report
-from coldspot.views.view import EVERYTHING, View, choose
+from coldspot.views.view import EVERYTHING, View
 
 __all__ = ["Analysis", "View", "analyze", "examine"]
 
@@ -52,28 +58,48 @@ class Analysis:
     def faults(self) -> list[Fault]:
         return self.verdicts.faults
 
-    def parts(self, view: View = EVERYTHING) -> list[Part]:
-        """The faults behind the report's findings."""
-        return parts(self.verdicts, choose(self.steps, view))
+    @cached_property
+    def shard(self) -> Shard:
+        return Shard(self.verdicts, self.catalog, self.steps)
+
+    def chosen(self, view: View) -> Sequence[Step]:
+        """The calls that the view asks for, earliest first."""
+        chosen, selection = select(self.shard, view)
+        selection.require_calls(view)
+        return chosen
+
+    def parts(self, view: View = EVERYTHING) -> dict[str, Part]:
+        """The faults behind the report's findings, by their ids."""
+        shown = [fault for fault in self.faults if any(share.missed for share in fault.shares)]
+        ids = finding_ids(list(map(FaultKey.of, shown)))
+        found = parts(self.shard, self.chosen(view))
+        return {ids[FaultKey.of(part.fault)]: part for part in found if part.misses}
 
     def warnings(self, view: View = EVERYTHING) -> list[str]:
-        return warnings(self.log, choose(self.steps, view), view, self.catalog)
+        return self._warnings(Doubts.of(self.chosen(view), self.catalog), view)
+
+    def _warnings(self, doubts: Doubts, view: View) -> list[str]:
+        return [*self.log.warnings, *doubts.warnings(view, self.catalog)]
 
     def report(self, view: View = EVERYTHING) -> Report:
-        return report(self.log, self.verdicts, view, self.catalog)
+        chosen, selection = select(self.shard, view)
+        selection.require_calls(view)
+        summary = Summary.of(self.shard, chosen, view)
+        warnings = self._warnings(summary.doubts, view)
+        return report(summary, selection.period.window, view, self.log.skipped_records, warnings)
 
     def explain(self, view: View = EVERYTHING) -> Explanation:
-        calls = explain(self.verdicts, choose(self.steps, view), self.catalog)
+        calls = explain(self.verdicts, self.chosen(view), self.catalog)
         return Explanation(calls=calls, warnings=self.warnings(view))
 
     def charts(self, view: View = EVERYTHING) -> Charts:
-        return charts(self.verdicts, choose(self.steps, view), self.catalog)
+        return Drawings.of(self.shard, self.chosen(view)).charts()
 
     def plan(self, view: View = EVERYTHING) -> Plan:
         from coldspot.views.plan import compare_policies
 
-        chosen = choose(self.steps, view)
-        bill = Bill(chosen, self.catalog)
+        chosen = self.chosen(view)
+        bill = Bill.of(chosen, self.catalog)
         plan = compare_policies(self.verdicts, chosen, view, bill.cost)
         plan.notes.extend(estimates(bill))
         plan.warnings[:0] = self.warnings(view)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from math import fsum
 from operator import attrgetter
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from coldspot.link.steps import Step
@@ -45,25 +46,33 @@ def total(usages: list[Usage]) -> Usage:
     return Usage(uncached, read, write, write_long, output)
 
 
-class Bill:
+class Bill(Struct):
     """Tokens are added up before they are priced, so the order of the calls changes no digit."""
 
-    def __init__(self, steps: Iterable[Step], catalog: Catalog) -> None:
-        self.calls: int | None = 0
-        self.buckets = self.estimated = self.unpriced = 0
+    lines: dict[tuple[str, Rates | None, bool], Usage]
+    """By model, price, and whether the cache counts are known."""
+    counted: int = 0
+    has_uncounted: bool = False
+    """A bucket does not say how many calls it holds."""
+    buckets: int = 0
+    estimated: int = 0
+    unpriced: int = 0
+
+    @classmethod
+    def of(cls, steps: Iterable[Step], catalog: Catalog) -> "Bill":
+        bill = cls({})
         lines: dict[tuple[str, Rates | None, bool], list[Usage]] = defaultdict(list)
-        count, countable = 0, True
         for step in steps:
             call, rates, held = step.call, step.rates, 1
             usage, clues = call.usage, call.clues
             if clues.bucket:
-                self.buckets += 1
-                countable &= clues.requests is not None
+                bill.buckets += 1
+                bill.has_uncounted |= clues.requests is None
                 held = 1 if clues.requests is None else clues.requests
-            count += held
+            bill.counted += held
             if usage is None:
                 usage = step.estimated or Usage()
-                self.estimated += step.estimated is not None
+                bill.estimated += step.estimated is not None
             if clues.other_models:
                 for model, own, part in passes(call, usage, rates, catalog):
                     lines[model, own, usage.cache_known].append(part)
@@ -71,17 +80,39 @@ class Bill:
             else:
                 lines[call.model, rates, usage.cache_known].append(usage)
             if rates is None:
-                self.unpriced += held
-        self.calls = count if countable else None
+                bill.unpriced += held
+        bill.lines = {key: total(own) for key, own in lines.items()}
+        return bill
 
-        sums = [(m, r, replace(total(own), cache_known=k)) for (m, r, k), own in lines.items()]
-        self.usage = total([usage for _, _, usage in sums])
-        self.hit_rate = hit_rate(usage for _, _, usage in sums)
-        priced = [(rates, usage) for _, rates, usage in sums if rates]
-        self.cost = fsum(rates.cost(usage) for rates, usage in priced) if priced else None
-        plain = (rates.cost(Usage(usage.input, output=usage.output)) for rates, usage in priced)
-        self.no_cache = fsum(plain) if priced else None
+    @property
+    def calls(self) -> int | None:
+        return None if self.has_uncounted else self.counted
+
+    @property
+    def usage(self) -> Usage:
+        return total(list(self.lines.values()))
+
+    @property
+    def hit_rate(self) -> float | None:
+        return hit_rate(usage for (_, _, is_known), usage in self.lines.items() if is_known)
+
+    @property
+    def cost(self) -> float | None:
+        costs = [rates.cost(usage) for rates, usage in self._priced()]
+        return fsum(costs) if costs else None
+
+    @property
+    def no_cache(self) -> float | None:
+        costs = [rates.cost(Usage(u.input, output=u.output)) for rates, u in self._priced()]
+        return fsum(costs) if costs else None
+
+    @property
+    def models(self) -> list[str]:
+        """Costliest first."""
         costs: Counter[str] = Counter()
-        for model, rates, usage in sums:
+        for (model, rates, _), usage in self.lines.items():
             costs[model] += round(1e9 * rates.cost(usage)) if rates else 0
-        self.models = sorted(costs, key=lambda model: (-costs[model], model))
+        return sorted(costs, key=lambda model: (-costs[model], model))
+
+    def _priced(self) -> list[tuple[Rates, Usage]]:
+        return [(rates, usage) for (_, rates, _), usage in self.lines.items() if rates]

@@ -3,12 +3,15 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from coldspot.link.steps import Step
-from coldspot.logs import Log
-from coldspot.model.calls import Call
+from msgspec import Struct
+from msgspec.structs import astuple, replace
+
+from coldspot.link.steps import App, Step
+from coldspot.model.calls import Call, Route
 from coldspot.model.report import Finding, Replay, Window
 from coldspot.providers import Catalog
 from coldspot.views.bill import Bill, passes
+from coldspot.views.sums import Least
 from coldspot.views.view import View, app_name
 
 TRUSTED = 0.9
@@ -17,42 +20,75 @@ MOST_NAMED = 5
 """Models or apps that a warning names. More would bury the report."""
 
 
+class Unpriced(Struct):
+    """The records of one model."""
+
+    records: int
+    examples: dict[tuple[Route, float | None], Least[Call]]
+    """The latest on each set of terms, without its prompt."""
+
+
+class Doubts(Struct):
+    """What the warnings are made of."""
+
+    unpriced: dict[str, Unpriced]
+    uncounted: int
+    sampled: dict[App, bool]
+    replay: Replay
+    """Where the log is not sampled."""
+
+    @classmethod
+    def of(cls, chosen: Sequence[Step], catalog: Catalog) -> "Doubts":
+        unpriced: dict[str, list[Call]] = defaultdict(list)
+        uncounted = 0
+        for step in (each for each in chosen if each.rates is None or each.call.clues.other_models):
+            if step.usage:
+                for model, rates, _ in passes(step.call, step.usage, step.rates, catalog):
+                    if rates is None:
+                        unpriced[model].append(step.call)
+            else:
+                uncounted += 1
+        apps = dict.fromkeys(step.app for step in chosen)
+        sampled = {app: True for app in apps if app and app.sampled}
+        return cls(
+            {model: Unpriced(len(calls), _examples(calls)) for model, calls in unpriced.items()},
+            uncounted,
+            sampled,
+            replay([step for step in chosen if step.app not in sampled] if sampled else chosen),
+        )
+
+    def warnings(self, view: View, catalog: Catalog) -> list[str]:
+        lines = _unpriced(self.unpriced, catalog)
+        if self.uncounted:
+            lines.append(
+                f"The totals leave out {_count(self.uncounted, 'call')} with neither token counts "
+                "nor a whole request body. Log each response's usage."
+            )
+        lines += _sampled([app_name(app, view) for app in self.sampled])
+        score = self.replay
+        if score.matched < TRUSTED * score.compared:
+            lines.append(
+                f"The replay matched the provider on only {score.matched:,} of "
+                f"{_count(score.compared, 'call')}, so take savings as rough. Traffic outside this "
+                "log may share the cache; `coldspot explain` shows where the two differ."
+            )
+        return lines
+
+
 def replay(chosen: Sequence[Step]) -> Replay:
     verdicts = [step.agrees for step in chosen if step.agrees is not None]
     return Replay(compared=len(verdicts), matched=sum(verdicts))
 
 
-def warnings(log: Log, chosen: Sequence[Step], view: View, catalog: Catalog) -> list[str]:
-    unpriced: dict[str, list[Call]] = defaultdict(list)
-    uncounted = 0
-    for step in (each for each in chosen if each.rates is None or each.call.clues.other_models):
-        if step.usage:
-            for model, rates, _ in passes(step.call, step.usage, step.rates, catalog):
-                if rates is None:
-                    unpriced[model].append(step.call)
-        else:
-            uncounted += 1
-
-    lines = [*log.warnings, *_unpriced(unpriced, catalog)]
-    if uncounted:
-        lines.append(
-            f"The totals leave out {_count(uncounted, 'call')} with neither token counts nor a "
-            "whole request body. Log each response's usage."
-        )
-    lines += _sampled(chosen, view)
-    score = replay([step for step in chosen if not (step.app and step.app.sampled)])
-    if score.matched < TRUSTED * score.compared:
-        lines.append(
-            f"The replay matched the provider on only {score.matched:,} of "
-            f"{_count(score.compared, 'call')}, so take savings as rough. Traffic outside this log "
-            "may share the cache; `coldspot explain` shows where the two differ."
-        )
-    return lines
+def _examples(calls: Sequence[Call]) -> dict[tuple[Route, float | None], Least[Call]]:
+    latest = {(call.route, call.clues.stored_hours): call for call in calls}
+    return {
+        terms: Least({-(call.time or 0): replace(call, prompt=None, request=None)})
+        for terms, call in latest.items()
+    }
 
 
-def _sampled(chosen: Sequence[Step], view: View) -> list[str]:
-    apps = dict.fromkeys(step.app for step in chosen)
-    names = [app_name(app, view) for app in apps if app and app.sampled]
+def _sampled(names: Sequence[str]) -> list[str]:
     if not names:
         return []
     more = f" and {_count(len(names) - MOST_NAMED, 'more app')}" if names[MOST_NAMED:] else ""
@@ -63,19 +99,20 @@ def _sampled(chosen: Sequence[Step], view: View) -> list[str]:
     ]
 
 
-def _unpriced(calls: dict[str, list[Call]], catalog: Catalog) -> list[str]:
-    models = sorted(calls, key=lambda model: (-len(calls[model]), model))
+def _unpriced(unpriced: dict[str, Unpriced], catalog: Catalog) -> list[str]:
+    models = sorted(unpriced, key=lambda model: (-unpriced[model].records, model))
     lines = []
     for model in models[:MOST_NAMED]:
-        left_out = f"the dollars leave out {_count(len(calls[model]), 'record')}"
+        left_out = f"the dollars leave out {_count(unpriced[model].records, 'record')}"
+        calls = [each.first for each in unpriced[model].examples.values()]
         lines.append(
             f"No price is known for {model}, so {left_out}. Add to coldspot.toml:\n"
-            + catalog.unpriced_hint(model, calls[model])
+            + catalog.unpriced_hint(model, calls)
             if model
             else f"No model is named, so {left_out}. Log each call's model."
         )
     if others := models[MOST_NAMED:]:
-        records = _count(sum(len(calls[model]) for model in others), "record")
+        records = _count(sum(unpriced[model].records for model in others), "record")
         lines.append(f"No price is known for {_count(len(others), 'more model')}, with {records}.")
     return lines
 
@@ -101,20 +138,38 @@ def estimates(bill: Bill) -> list[str]:
     return [note] if bill.estimated else []
 
 
-def notes(chosen: Sequence[Step], bill: Bill, found: bool) -> list[str]:
-    bare = blind = summed = own_code = hashed = stored = 0
-    for step in chosen:
-        call = step.call
-        if call.usage and not call.usage.cache_known:
-            blind += 1
-        stored += call.clues.stored_hours is not None
-        if call.clues.bucket or call.clues.stored_hours is not None or step.body:
-            continue
-        bare += 1
-        summed += call.clues.summed
-        own_code += not call.route.agent
-        hashed += bool(call.clues.prefix_hash)
-    some = "This log has" if bare == len(chosen) else f"For {_count(bare, 'call')} this log has"
+class Gaps(Struct):
+    """How many records lack what."""
+
+    records: int = 0
+    bare: int = 0
+    """Calls without a body."""
+    blind: int = 0
+    summed: int = 0
+    own_code: int = 0
+    hashed: int = 0
+    stored: int = 0
+
+    @classmethod
+    def of(cls, chosen: Sequence[Step]) -> "Gaps":
+        gaps = cls(len(chosen))
+        for step in chosen:
+            call = step.call
+            if call.usage and not call.usage.cache_known:
+                gaps.blind += 1
+            gaps.stored += call.clues.stored_hours is not None
+            if call.clues.bucket or call.clues.stored_hours is not None or step.body:
+                continue
+            gaps.bare += 1
+            gaps.summed += call.clues.summed
+            gaps.own_code += not call.route.agent
+            gaps.hashed += bool(call.clues.prefix_hash)
+        return gaps
+
+
+def notes(gaps: Gaps, bill: Bill, found: bool) -> list[str]:
+    records, bare, blind, summed, own_code, hashed, stored = astuple(gaps)
+    some = "This log has" if bare == records else f"For {_count(bare, 'call')} this log has"
     how = ": record them with `coldspot.record` or" if own_code else ": run the agent through"
     lines = {
         f"{some} token counts but no whole request bodies. With those, coldspot would name the "

@@ -11,7 +11,7 @@ from coldspot.link.steps import Step
 from coldspot.model.calls import InputError, Sent
 from coldspot.model.report import RISKS, Finding, FixList, LeftOut, OfferedFix, Risk
 from coldspot.views import Analysis
-from coldspot.views.view import View, choose
+from coldspot.views.view import View
 
 
 class Fixing:
@@ -21,10 +21,10 @@ class Fixing:
         self, analysis: Analysis, view: View, risk: Risk = "review", only: Sequence[str] = ()
     ) -> None:
         self._view, self.report = view, analysis.report(view)
-        self.steps = choose(analysis.steps, view)
+        self.steps = analysis.chosen(view)
         self._chosen = set(self.steps)
-        self._parts = {part.id: part for part in analysis.parts(view)}
-        self._ids = {part.fault: part.id for part in self._parts.values()}
+        self._parts = analysis.parts(view)
+        self._ids = {part.fault: id for id, part in self._parts.items()}
         self.offered: list[OfferedFix] = []
         self.left_out: list[LeftOut] = []
         self.entries: list[Entry] = []

@@ -1,21 +1,17 @@
-"""Total the chosen calls into a Report, as a whole and by group."""
+"""Word the merged summary as a Report, as a whole and by group."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from math import fsum
 from typing import NamedTuple
 
-from coldspot.engine import Verdicts
-from coldspot.link.steps import Step
-from coldspot.logs import Log
 from coldspot.model.report import Finding, Group, Report, Totals, Window
-from coldspot.providers import Catalog
 from coldspot.views import caveats
-from coldspot.views.bill import Bill
-from coldspot.views.checked import checked
-from coldspot.views.findings import Part, findings, parts
-from coldspot.views.view import DAY, Label, View, choose, in_period, label, moment
+from coldspot.views.faults import FaultKey, Tally
+from coldspot.views.findings import findings
+from coldspot.views.summary import Spending, Summary
+from coldspot.views.view import DAY, Key, View, key_name
 
 MONTH = 30
 
@@ -29,25 +25,22 @@ class Stake(NamedTuple):
     active: bool
 
 
-def report(log: Log, verdicts: Verdicts, view: View, catalog: Catalog) -> Report:
-    chosen = choose(verdicts.steps, view)
-    window = _window(chosen)
-    # A team that was idle on some of the log's days saves nothing on those days.
-    basis = _window(in_period(verdicts.steps, view)) if view.where else window
-    per_month = _per_month(basis)
-    bill, found = Bill(chosen, catalog), parts(verdicts, chosen)
-    results = findings(found, bill.cost or 0.0, per_month, view)
+def report(
+    summary: Summary, basis: Window, view: View, skipped: int, warnings: list[str]
+) -> Report:
+    """`basis` ignores `--where`: a team that was idle on some days saves nothing on those days."""
+    window, bill, per_month = summary.span.window, summary.spending.bill, _per_month(basis)
+    found = findings(summary.faults, bill.cost or 0.0, per_month, view)
+    results = list(found.values())
     stakes = [Stake(f.saving_usd, f.cost_usd or 0.0, f.id, f.active) for f in results]
 
     groups = []
     if view.by:
-        read, members = label(view.by, verdicts.steps, view), defaultdict(list)
-        for step in chosen:
-            members[read(step)].append(step)
-        own_stakes = _apportion(results, found, read)
-        for key, own in members.items():
-            totals = _totals(own, Bill(own, catalog), own_stakes[key], per_month)
-            groups.append(Group(key, totals, max(own_stakes[key]).id if own_stakes[key] else None))
+        own_stakes = _apportion(found, summary.faults.tallies)
+        for key, spending in summary.groups.items():
+            own = own_stakes[key]
+            totals = _totals(spending, own, per_month)
+            groups.append(Group(key_name(key, view), totals, max(own).id if own else None))
         groups.sort(key=lambda group: (group.key is None, group.key))
         if view.by.lower() != "day":
             groups.sort(key=lambda g: (-g.totals.saving_usd, -(g.totals.cost_usd or 0)))
@@ -56,55 +49,42 @@ def report(log: Log, verdicts: Verdicts, view: View, catalog: Catalog) -> Report
         version=version("coldspot"),
         window=window,
         basis=basis,
-        apps=len({step.app for step in chosen}),
-        app_keys=sorted(app.key for app in {step.app for step in chosen} if app),
+        apps=len(summary.apps),
+        app_keys=sorted(app.key for app in summary.apps if app),
         models=bill.models,
-        checked=checked(verdicts.faults, chosen),
-        replay=caveats.replay(chosen),
-        totals=_totals(chosen, bill, stakes, per_month, log.skipped_records),
+        checked=summary.checked,
+        replay=summary.replay,
+        totals=_totals(summary.spending, stakes, per_month, skipped),
         findings=results,
         groups=groups,
-        notes=caveats.onset(results, window) + caveats.notes(chosen, bill, bool(results)),
-        warnings=caveats.warnings(log, chosen, view, catalog),
+        notes=caveats.onset(results, window) + caveats.notes(summary.gaps, bill, bool(results)),
+        warnings=warnings,
     )
 
 
 def _totals(
-    steps: Sequence[Step],
-    bill: Bill,
-    stakes: Sequence[Stake],
-    per_month: float | None,
-    skipped: int = 0,
+    spending: Spending, stakes: Sequence[Stake], per_month: float | None, skipped: int = 0
 ) -> Totals:
-    cold = [step for step in steps if step.expected]
-    conversations = len({step.conversation for step in steps}) - bill.buckets
-    is_priced = bill.cost is not None
+    bill, usage, cost = spending.bill, spending.bill.usage, spending.bill.cost
     ongoing = fsum(stake.saving for stake in stakes if stake.active)
-    expected = fsum(step.expected for step in cold if step.rates)
     return Totals(
         calls=bill.calls,
-        conversations=conversations or None,
-        uncached_input=bill.usage.uncached,
-        cache_read=bill.usage.read,
-        cache_write=bill.usage.write,
-        output=bill.usage.output,
+        conversations=spending.conversations or None,
+        uncached_input=usage.uncached,
+        cache_read=usage.read,
+        cache_write=usage.write,
+        output=usage.output,
         hit_rate=bill.hit_rate,
-        cost_usd=bill.cost,
+        cost_usd=cost,
         no_cache_usd=bill.no_cache,
         saving_usd=fsum(stake.saving for stake in stakes),
-        monthly_usd=ongoing * per_month if per_month and is_priced else None,
-        expected_usd=expected if conversations and is_priced else None,
-        expected_calls=len(cold),
+        monthly_usd=ongoing * per_month if per_month and cost is not None else None,
+        expected_usd=spending.cold_usd if spending.conversations and cost is not None else None,
+        expected_calls=spending.cold_calls,
         estimated_calls=bill.estimated,
         unpriced_calls=bill.unpriced,
         skipped_records=skipped,
     )
-
-
-def _window(steps: Sequence[Step]) -> Window:
-    times = [step.call.time for step in steps if step.call.time is not None]
-    days = len({time // DAY for time in times})
-    return Window(moment(min(times, default=None)), moment(max(times, default=None)), days)
 
 
 def _per_month(window: Window) -> float | None:
@@ -114,23 +94,20 @@ def _per_month(window: Window) -> float | None:
 
 
 def _apportion(
-    results: list[Finding], found: list[Part], read: Label
-) -> dict[str | None, list[Stake]]:
+    found: Mapping[FaultKey, Finding], tallies: Mapping[FaultKey, Tally]
+) -> dict[Key, list[Stake]]:
     """Each group's stake in each finding.
 
     Where a fix makes one group pay for what others gain, those that gain bear that cost, so that
     no saving is negative and the groups add up.
     """
-    by_id = {finding.id: finding for finding in results}
     stakes = defaultdict(list)
-    for part in found:
-        finding, shares = by_id[part.id], defaultdict(list)
-        for share in part.priced:
-            shares[read(share.step)].append(share)
-        gains = {key: max(0.0, fsum(each.saving for each in own)) for key, own in shares.items()}
+    for fault, finding in found.items():
+        groups = tallies[fault].by_group
+        gains = {key: max(0.0, dollars.saving) for key, dollars in groups.items()}
         scale = finding.saving_usd / (fsum(gains.values()) or 1.0)
-        for key, own in shares.items():
-            cost = fsum(share.cost for share in own)
-            if gains[key] or cost:
-                stakes[key].append(Stake(scale * gains[key], cost, part.id, finding.active))
+        for key, dollars in groups.items():
+            if gains[key] or dollars.cost:
+                stake = Stake(scale * gains[key], dollars.cost, finding.id, finding.active)
+                stakes[key].append(stake)
     return stakes

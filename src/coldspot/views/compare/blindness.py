@@ -67,7 +67,7 @@ def _earliest_turn(home: Side, finding: Finding) -> int | None:
     """Counted from 1, in the conversations that have the fault."""
     if home.analysis is None:
         return None
-    [part] = [part for part in home.analysis.parts() if part.id == finding.id]
+    part = home.analysis.parts()[finding.id]
     missed, turns = {share.step for share in part.misses}, Counter[int]()
     found = []
     for step in part.fault.app.steps:

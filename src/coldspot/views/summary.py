@@ -1,0 +1,60 @@
+"""All that a report needs to know of a shard's calls."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from math import fsum
+
+from msgspec import Struct
+
+from coldspot.link.steps import App, Step
+from coldspot.model.report import Checked, Replay
+from coldspot.views.bill import Bill
+from coldspot.views.caveats import Doubts, Gaps, replay
+from coldspot.views.checked import checked
+from coldspot.views.faults import Faults
+from coldspot.views.shard import Shard
+from coldspot.views.sums import Span
+from coldspot.views.view import Key, View
+
+
+class Spending(Struct):
+    bill: Bill
+    conversations: int
+    cold_calls: int
+    cold_usd: float
+
+    @classmethod
+    def of(cls, shard: Shard, steps: Sequence[Step]) -> "Spending":
+        bill, cold = Bill.of(steps, shard.catalog), [step for step in steps if step.expected]
+        conversations = len(shard.conversations(steps)) - bill.buckets
+        return cls(bill, conversations, len(cold), fsum(s.expected for s in cold if s.rates))
+
+
+class Summary(Struct):
+    span: Span
+    apps: set[App | None]
+    spending: Spending
+    groups: dict[Key, Spending]
+    faults: Faults
+    checked: Checked
+    replay: Replay
+    gaps: Gaps
+    doubts: Doubts
+
+    @classmethod
+    def of(cls, shard: Shard, chosen: Sequence[Step], view: View) -> "Summary":
+        group_of, members = shard.label(view.by) if view.by else None, defaultdict(list)
+        if group_of:
+            for step in chosen:
+                members[group_of(step)].append(step)
+        return cls(
+            span=Span.of(step.call.time for step in chosen),
+            apps={step.app for step in chosen},
+            spending=Spending.of(shard, chosen),
+            groups={key: Spending.of(shard, own) for key, own in members.items()},
+            faults=Faults.of(shard, chosen, group_of),
+            checked=checked(shard.verdicts.faults, chosen),
+            replay=replay(chosen),
+            gaps=Gaps.of(chosen),
+            doubts=Doubts.of(chosen, shard.catalog),
+        )

@@ -128,3 +128,11 @@ def test_two_writes_of_one_size_race_only_if_that_size_is_common(conversations, 
     pair = [call(0.1 * i, 50, 0, 8_000, session=str(i)) for i in range(2)]
 
     assert ("parallel_race" in causes(pair + others)) == is_found
+
+
+@pytest.mark.parametrize(("turns", "found"), [(6, []), (7, ["marker_too_early"])])
+def test_among_lone_questions_six_calls_in_a_row_must_outgrow_the_last(turns, found):
+    lone = [call(20 * i, 900 - 10 * i, 8_000, session=str(i)) for i in range(30)]
+    growing = [call(700 + 20 * i, 2_000 + 1_000 * i, 8_000, session="s") for i in range(turns)]
+
+    assert causes(lone + growing) == found

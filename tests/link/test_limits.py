@@ -6,12 +6,13 @@ import pytest
 
 import coldspot
 from tests.capture.commands import run
-from tests.counts.counted import call, causes, loop, report
+from tests.counts.counted import call, causes, loop, plain, report
 from tests.support.traffic import (
     agent_loop,
     exchanges,
     lone_calls,
     marked,
+    message,
     prose,
     text,
     tool,
@@ -89,3 +90,64 @@ def test_a_call_far_larger_than_its_next_turn_adds_up_several_passes(share, comp
     first["input_tokens"] += round(size(second) / share) - size(first)
 
     assert coldspot.analyze(write_lines(log, lines)).replay.compared == compared
+
+
+@pytest.mark.parametrize(("at_once", "are_all_found"), [(16, True), (17, False)])
+def test_a_session_may_hold_sixteen_conversations_at_once(at_once, are_all_found):
+    """Each misses once, after all have begun. None can pass for another's next turn."""
+    shape = {"step": 300, "pauses": {3: 2_000}, "cold": [3], "session": "s"}
+    calls = [
+        each
+        for i in range(at_once)
+        for each in loop(6, first=50_000 - 2_000 * i, start=100 * i, **shape)
+    ]
+
+    assert (report(calls).totals.conversations == at_once) == are_all_found
+
+
+def runs(count, turns):
+    """Conversations with no session, one after the other, that all start at the same size."""
+    return plain([5_000 + 1_000 * turn for _ in range(count) for turn in range(turns)])
+
+
+@pytest.mark.parametrize(("turns", "found"), [(4, []), (5, ["prefix_churn"])])
+def test_growth_without_sessions_must_be_far_beyond_chance(turns, found):
+    """Two runs of four lie 2.9 standard deviations from chance, and two of five 3.7."""
+    assert causes(runs(2, turns)) == found
+
+
+@pytest.mark.parametrize(("turns", "is_joined"), [(3, False), (4, True)])
+def test_with_no_hit_to_show_it_a_conversation_takes_four_turns(turns, is_joined):
+    assert (report(runs(20, turns)).totals.conversations == 20) == is_joined
+
+
+def with_preamble(preamble, repeated, count=8):
+    """Lone calls whose first message has `repeated` characters behind a preamble that differs."""
+    system = [marked(text(prose("rules", 3_000)))]
+    return with_fields(
+        lone_calls(count, markers="none", tokens=30),
+        lambda i: {
+            "system": system,
+            "messages": [message("user", preamble(i), marked(text(repeated)), f"Question {i}?")],
+        },
+    )
+
+
+@pytest.mark.parametrize(("characters", "is_blamed"), [(900, False), (1_100, True)])
+def test_between_conversations_a_change_counts_if_much_repeats_behind_it(
+    characters, is_blamed, report_of
+):
+    traffic = with_preamble(lambda i: f"Ticket {1000 + i}.", prose("manual", 400)[:characters])
+
+    assert ("volatile_text" in [f.cause for f in report_of(traffic).findings]) == is_blamed
+
+
+@pytest.mark.parametrize(("had_it", "is_in_key"), [(8, False), (9, True)])
+def test_a_key_holds_what_three_heads_in_four_have(had_it, is_in_key, report_of):
+    def key(having):
+        systems = [prose("rules", 60) + "\nNever refund twice." * (i < having) for i in range(12)]
+        calls = lone_calls(12, tokens=3_000)
+        [finding] = report_of(with_fields(calls, lambda i: {"system": systems[i]})).findings
+        return finding.app_key
+
+    assert (key(had_it) != key(0)) == is_in_key

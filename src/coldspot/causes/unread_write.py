@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from math import fsum
 
 from coldspot.apis.spelling import sentence, spelling
+from coldspot.caches.detour import DIRECT
+from coldspot.caches.request import Request
 from coldspot.causes.case import Case, Cause, Fault, Remedy, Share, advise, at_path, refigure
 from coldspot.causes.lifetimes import are_many
 from coldspot.causes.marked import last_marker
@@ -33,8 +35,23 @@ def _fix_markers(case: Case, placement: Placement) -> Iterator[Remedy]:
     fault.locate = at_path("unread_write", last_marker)
     if unmark and not lacks_fork:
         yield Remedy(fault, (unmark,))
-    if is_habit:
+    if is_habit and _may_cost_more_than_it_saves(placement.requests):
         yield Remedy(fault, (StopCaching(),), is_instead=True)
+
+
+def _may_cost_more_than_it_saves(requests: Sequence[Request]) -> bool:
+    """Spares a trial: all the writes' premiums, against the reads that would surely be lost."""
+    balance = 0.0
+    for request in requests:
+        step = request.step
+        if not (usage := step.usage):
+            continue
+        prices = step.prices
+        balance += usage.write * max(0.0, prices.write - prices.input)
+        balance += usage.write_long * (prices.write_long - prices.write)
+        if step.agrees and step.is_replayed and request.detour is DIRECT:
+            balance -= usage.read * (prices.input - prices.read)
+    return balance >= 0
 
 
 def _writes(step: Step) -> bool:

@@ -5,8 +5,9 @@ from itertools import islice
 
 from coldspot.apis.spelling import sentence
 from coldspot.causes.case import Fault, Remedy
-from coldspot.engine.trial import Fixes, Trial, fixes_of
+from coldspot.engine.trial import Trial, fixes_of
 from coldspot.fixes.advice import instructions
+from coldspot.fixes.fix import Fixes
 from coldspot.fixes.moving import MoveText, binds_thinking
 from coldspot.model.report import RISKS
 

@@ -9,8 +9,8 @@ from coldspot.apis.rewriting import Rewriter, Unwritable
 from coldspot.caches.replay import WholeReplay
 from coldspot.causes.case import Case, Fault, Remedy, Share
 from coldspot.engine.attribution import needed_with, share_out
-from coldspot.engine.trial import Fixes, Trial, fixes_of
-from coldspot.fixes.fix import Stage
+from coldspot.engine.trial import Trial, fixes_of
+from coldspot.fixes.fix import Fixes, Stage
 from coldspot.link.steps import Step
 from coldspot.logs.sent import Bodies
 from coldspot.model.calls import Sent

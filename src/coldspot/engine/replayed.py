@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from coldspot.caches import Caches
 from coldspot.caches.request import Request
 from coldspot.causes.case import Case, Miss, Sign
-from coldspot.engine.trial import Fixes, Trial
+from coldspot.engine.trial import Trial
+from coldspot.fixes.fix import Fixes
 from coldspot.link.edits import Edit
 from coldspot.link.steps import Step, body_of
 from coldspot.model.calls import Usage

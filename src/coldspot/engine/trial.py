@@ -1,7 +1,9 @@
 """Price one app's requests as a set of fixes would leave them."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from random import Random
+from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,10 +14,8 @@ from coldspot.caches.protocol import Record
 from coldspot.caches.replay import WholeReplay, replay, replay_patiently
 from coldspot.caches.request import Request
 from coldspot.causes.case import Case, Remedy
-from coldspot.engine.rebuild import rebuilt
-from coldspot.fixes import edit, mark
-from coldspot.fixes.draft import Draft
-from coldspot.fixes.fix import Fix
+from coldspot.engine.editions import Editions
+from coldspot.fixes.fix import Fixes
 from coldspot.fixes.markers import WaitForFirstByte
 from coldspot.fixes.marking import Marking
 from coldspot.link.steps import Step, body_of
@@ -25,7 +25,7 @@ from coldspot.providers import Rules
 
 _SAMPLED_TURNS = 200
 
-Fixes = tuple[Fix, ...]
+Item = TypeVar("Item")
 
 
 class Bill(Struct, gc=False):
@@ -45,7 +45,6 @@ def fixes_of(remedies: Iterable[Remedy]) -> Fixes:
 class Trial:
     def __init__(self, case: Case, whole: WholeReplay, untouched: Container[Step] = ()) -> None:
         """The `untouched` calls stay as they were sent, whatever the fixes."""
-        self._untouched = untouched
         replayed, self._reliability = whole.usages, whole.reliability
         self._catalog, self.sent = case.catalog, case.requests
         self.steps = [request.step for request in self.sent]
@@ -58,7 +57,13 @@ class Trial:
         """Calls whose bill the replay cannot vouch for, so that no saving is claimed on them."""
         self._bills: dict[Fixes, Bill] = {(): self.as_sent}
         self._weights: dict[Rules, Weights] = {}
-        self._latest: dict[Fixes, tuple[list[Draft], list[Request]]] = {}
+        conversations = defaultdict(list)
+        for request in self.sent:
+            conversations[request.step.conversation].append(request)
+        self._editions = {
+            number: Editions(sent, untouched, self._weights_of)
+            for number, sent in conversations.items()
+        }
 
     def bill(self, fixes: Fixes) -> Bill:
         """What the calls would cost, output included."""
@@ -69,16 +74,7 @@ class Trial:
     def requests(self, fixes: Fixes) -> Sequence[Request]:
         if not fixes:
             return self.sent
-        content = tuple(fix for fix in fixes if fix.edits_content)
-        drafts, requests = self._edited(content)
-        if content == fixes and not any(draft.passing for draft in drafts):
-            return requests
-        return [
-            self._rebuilt(marking.draft, sent, request)
-            for marking, sent, request in zip(
-                self.markings(fixes), self.sent, requests, strict=True
-            )
-        ]
+        return list(self._in_order(Editions.requests, fixes))
 
     def rewrites(self, fixes: Fixes) -> dict[Step, list[Rewrite]]:
         """Of the calls that the fixes change."""
@@ -91,35 +87,21 @@ class Trial:
 
     def markings(self, fixes: Fixes) -> Iterator[Marking]:
         """Each request with all its rewrites, but for a delay."""
-        drafts, _ = self._edited(tuple(fix for fix in fixes if fix.edits_content))
-        on_markers = [fix for fix in fixes if not fix.edits_content]
-        branches: dict[Draft | None, Draft] = {}
-        for draft in drafts:
-            branch = branches[draft] = draft.branch(branches.get(draft.previous))
-            yield mark(branch, () if draft.step in self._untouched else on_markers)
+        return self._in_order(Editions.markings, fixes)
 
-    def _edited(self, content: Fixes) -> tuple[list[Draft], list[Request]]:
-        """Most trials vary only the markers, so the last two sets of content fixes are kept."""
-        edited = self._latest.pop(content, None) or self._edit(content)
-        self._latest = dict([*self._latest.items()][-1:]) | {content: edited}
-        return edited
-
-    def _edit(self, content: Fixes) -> tuple[list[Draft], list[Request]]:
-        drafts: dict[Step | None, Draft] = {}
-        requests = []
-        for sent in self.sent:
-            step = sent.step
-            closest = body_of(step).closest
-            is_same_conversation = closest and closest.conversation == step.conversation
-            previous = drafts.get(closest) if is_same_conversation else None
-            draft = drafts[step] = Draft(sent.layout, step, previous)
-            if content and step not in self._untouched:
-                edit(draft, content)
-            requests.append(self._rebuilt(draft, sent, sent))
-        return list(drafts.values()), requests
-
-    def _rebuilt(self, draft: Draft, sent: Request, edited: Request) -> Request:
-        return rebuilt(draft, sent, edited, self._weights_of)
+    def _in_order(
+        self, of_conversation: Callable[[Editions, Fixes, Fixes], Iterable[Item]], fixes: Fixes
+    ) -> Iterator[Item]:
+        """Each conversation gives one item for each of its calls. Merge them by time."""
+        content = tuple(fix for fix in fixes if fix.edits_content)
+        on_markers = tuple(
+            fix for fix in fixes if not (fix.edits_content or isinstance(fix, WaitForFirstByte))
+        )
+        items = {
+            number: iter(of_conversation(editions, content, on_markers))
+            for number, editions in self._editions.items()
+        }
+        return (next(items[step.conversation]) for step in self.steps)
 
     def _bill(self, fixes: Fixes) -> Bill:
         requests, delays = self.requests(fixes), list[float]()

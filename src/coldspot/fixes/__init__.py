@@ -13,13 +13,20 @@ from coldspot.fixes.marking import Marking
 from coldspot.fixes.moving import MoveText
 
 
-def edit(draft: Draft, fixes: Sequence[Fix]) -> None:
-    """Rewrite the draft's content."""
-    restore_history(draft, [fix for fix in fixes if isinstance(fix, KeepHistory)])
+def edit(draft: Draft, fixes: Sequence[Fix]) -> list[Fix]:
+    """Rewrite the draft's content. Gives the fixes that may have had a part in that."""
+    keeping = [fix for fix in fixes if isinstance(fix, KeepHistory)]
+    staying = [fix for fix in fixes if isinstance(fix, MoveText) and fix.stays]
+    acted: list[Fix] = [*keeping, *staying]
+    restore_history(draft, keeping)
     for fix in sorted(fixes, key=attrgetter("stage")):
+        before = draft.changes
         fix.edit(draft)
-    if any(isinstance(fix, MoveText) and fix.stays for fix in fixes):
+        if draft.changes != before:
+            acted.append(fix)
+    if staying:
         keep_moved_text(draft)
+    return acted
 
 
 def mark(draft: Draft, fixes: Sequence[Fix]) -> Marking:

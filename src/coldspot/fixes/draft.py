@@ -1,7 +1,5 @@
 """A request while it is being fixed: its prompt so far, and the rewrites that made it."""
 
-from copy import copy
-
 from msgspec.structs import replace
 
 from coldspot.apis.rejections import can_mark
@@ -19,6 +17,9 @@ from coldspot.model.rewrites import (
     Split,
     Unmark,
 )
+
+_ON_MARKERS = Mark, Unmark, SetAutomatic
+_SHIFTING = Move, Insert, Remove, Split
 
 
 class Draft:
@@ -51,7 +52,8 @@ class Draft:
 
     def branch(self, previous: "Draft | None") -> "Draft":
         """A copy that can be rewritten further."""
-        other, outline = copy(self), self.outline
+        other, outline = object.__new__(Draft), self.outline
+        vars(other).update(vars(self))  # `copy` takes five times as long.
         other.previous = previous
         other.outline = replace(
             outline,
@@ -67,20 +69,31 @@ class Draft:
     def blocks(self) -> list[Block]:
         return self.outline.blocks
 
+    @property
+    def changes(self) -> tuple[int, int]:
+        """Differs after anything has been done to the request, or to where it is sent."""
+        return len(self.rewrites), id(self.call)
+
     def apply(self, rewrite: Rewrite) -> None:
-        outline, length = self.outline, len(self.blocks)
-        markers = outline.markers.copy()
-        rewrite.apply(outline)
         self.rewrites.append(rewrite)
-        if isinstance(rewrite, Mark | Unmark | SetAutomatic):
+        if isinstance(rewrite, _ON_MARKERS):
             self.is_remarked = True
         else:
             self.is_edited = True
+        if isinstance(rewrite, _SHIFTING):
+            self._apply_shifting(rewrite)
+        else:
+            rewrite.apply(self.outline)
+
+    def _apply_shifting(self, rewrite: Move | Insert | Remove | Split) -> None:
+        outline, length = self.outline, len(self.blocks)
+        markers = outline.markers.copy()
+        rewrite.apply(outline)
         if isinstance(rewrite, Move):
             self.moved += 1
             self.passing += 1
             length += 1
-        if isinstance(rewrite, Move | Insert | Remove | Split) and len(self.blocks) != length:
+        if len(self.blocks) != length:
             self._shifts.append((rewrite.at, len(self.blocks) - length))
             if len(outline.markers) < len(markers):
                 self._keep_marker(rewrite.at, markers[rewrite.at])

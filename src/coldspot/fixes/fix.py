@@ -1,10 +1,12 @@
 """What every fix has."""
 
+from collections.abc import Sequence
 from enum import IntEnum, auto
 from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct
 
+from coldspot.caches.request import Request
 from coldspot.fixes.draft import Draft
 from coldspot.fixes.marking import Marking
 from coldspot.model.report import Risk
@@ -61,8 +63,15 @@ class Fix(Struct, frozen=True, eq=False, omit_defaults=True, forbid_unknown_fiel
     def advice(self) -> str:
         return self.words
 
+    def concerns(self, conversation: Sequence[Request]) -> bool:
+        """False where it is plain, without a try, that it would edit none of these requests."""
+        return True
+
     def edit(self, draft: Draft) -> None:
         pass
 
     def mark(self, marking: Marking) -> None:
         pass
+
+
+Fixes = tuple[Fix, ...]

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
+from coldspot.caches.request import Request
 from coldspot.fixes.draft import Draft
 from coldspot.fixes.fix import Fix, Stage
 from coldspot.link.align import Run, common_head
@@ -40,6 +41,12 @@ class KeepHistory(Fix, frozen=True):
     @property
     def quality_risk(self) -> Risk:
         return self.its_risk
+
+    def concerns(self, conversation: Sequence[Request]) -> bool:
+        for request in conversation:
+            if not self.edits.isdisjoint(body_of(request.step).edits):
+                return True
+        return False
 
 
 def restore_history(draft: Draft, fixes: Sequence[KeepHistory]) -> None:

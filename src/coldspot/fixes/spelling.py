@@ -29,9 +29,10 @@ class Respell(Fix, frozen=True):
         raise NotImplementedError
 
     def edit(self, draft: Draft) -> None:
+        blocks, kinds = draft.blocks, self.kinds
         for at in draft.section(self.section):
-            old = draft.blocks[at]
-            if old.kind in self.kinds and (new := self.respelt(old)) is not old:
+            old = blocks[at]
+            if old.kind in kinds and (new := self.respelt(old)) is not old:
                 draft.apply(Replace(at, new))
 
 

@@ -9,7 +9,8 @@ from coldspot.causes import CAUSES
 from coldspot.causes.case import Case
 from coldspot.engine import Verdicts
 from coldspot.engine.choice import choose
-from coldspot.engine.trial import Fixes, Trial, fixes_of
+from coldspot.engine.trial import Trial, fixes_of
+from coldspot.fixes.fix import Fixes
 from coldspot.fixes.markers import MarkLast, MarkShared, SetLifetime, StopCaching
 from coldspot.fixes.placement import Placement
 from coldspot.link.steps import Step

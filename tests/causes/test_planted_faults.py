@@ -90,7 +90,7 @@ FAULTS = {
     "a sliding window": ("history_trimmed", "messages[1].content[0]", loop, {"history": "window"}, {}),
     "a reminder deleted": ("block_removed", "messages[0].content[1]", loop, {"reminder": "deleted"}, {"reminder": "kept"}),
     "a marked reminder moved": ("block_removed", "messages[0].content[1]", marked_last, {"reminder": "deleted"}, {"reminder": "kept"}),
-    "thinking dropped at a user turn": ("block_removed", "messages[1].content[0]", typing, {"thinking": "dropped"}, {"thinking": "kept"}),
+    "thinking dropped at a user turn": ("block_removed", "messages[1].content[0]", typing, {"thinking": "dropped"}, {"thinking": "kept once sent"}),
     "no marker": ("no_marker", ANY, loop, {"markers": "none"}, {}),
     "no marker on a shared context": ("no_marker", ANY, questions, {"markers": "none"}, {"markers": "shared"}),
     "only tools and system marked": ("marker_too_early", ANY, static, {}, {"markers": "tools+system+auto"}),

@@ -149,8 +149,9 @@ def _loops(name, faults, is_fixed, markers, conversations, start):
     for fault in faults:
         options |= SWITCHES.get(fault, ({}, {}))[is_fixed]
     changing = [CHANGING[fault] for fault in faults if fault in CHANGING]
-    if is_fixed and (changing or "status" in faults):  # A person would mark what is shared, too.
-        options["markers"] = "system+previous+last"
+    if is_fixed and (changing or "status" in faults):
+        places = options["markers"].replace("auto", "last").split("+")
+        options["markers"] = "+".join({*places, "previous", "last"})
     traffic = []
     for number in range(conversations):
         loop = agent_loop(seed=(name, number), start=start + 7 * number, **options)

@@ -77,13 +77,11 @@ def _gemini(body):
 def _chat(body):
     turns = []
     for message in body["messages"]:
-        turns.append(
-            (
-                message["role"],
-                [{"text": message["tool_call_id"]}] if "tool_call_id" in message else [],
-            )
-        )
-        turns.append((message["role"], message.get("content")))
+        content = message.get("content")
+        if "tool_call_id" in message:  # A result and its id are one block.
+            first, *rest = [{"text": content}] if isinstance(content, str) else content
+            content = [first | {"text": f"{message['tool_call_id']} {first['text']}"}, *rest]
+        turns.append((message["role"], content))
         turns.append((message["role"], message.get("tool_calls")))
     return body.get("tools"), turns
 

@@ -100,7 +100,7 @@ def agent_loop(
     timestamp  "system"                                     "last" (behind the last marker)
     status     "head" (new at each user turn)               "last"
     reminder   "deleted"                                    "kept"
-    thinking   "dropped" (at each user turn)                "kept"
+    thinking   "dropped" (at each user turn)                "kept"; "kept once sent"
     tools      "shuffled"; "changing"                       None; "all"
     keys       "schemas"; "arguments"                       None
     ids        "regenerated"                                None
@@ -174,8 +174,9 @@ def _replayed(steps, turn, typed, thinking, keys, ids, history):
         for key in {"id", "tool_use_id"} & block.keys() if ids == "regenerated" else ():
             nonce = random.Random(f"{block[key]} {turn}").getrandbits(80)
             block = {**block, key: f"toolu_{nonce:020x}"}
-        dropped = block["type"] == "thinking" and thinking == "dropped" and step <= typed
-        return [] if dropped else [block]
+        precedes_a_person = steps[step - 1][1]["content"][0]["type"] == "text"
+        lost = {"dropped": step <= typed, "kept once sent": precedes_a_person}.get(thinking)
+        return [] if lost and block["type"] == "thinking" else [block]
 
     past = [
         [message(m["role"], *(b for old in m["content"] for b in rebuilt(old, i))) for m in step]

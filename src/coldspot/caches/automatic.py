@@ -8,6 +8,7 @@ from collections.abc import Hashable
 
 from coldspot.caches.protocol import Record
 from coldspot.caches.request import Request
+from coldspot.caches.sizing import NEAR
 from coldspot.link.steps import Step, body_of
 from coldspot.model.calls import Usage
 from coldspot.providers.rules import Lifetime
@@ -53,6 +54,11 @@ class AutomaticCache:
 
     def anchored(self, request: Request, replayed: Usage, record: Record) -> Usage:
         billed, expected = record.billed, record.replayed.read
+        if (
+            is_misjudged(request.step, expected, billed)
+            and replayed.read > 2 * expected - billed.read
+        ):
+            expected = billed.read
         gain = max(0, replayed.read - max(expected, billed.read))
         is_no_worse = replayed.read >= expected and record.keeps_prefix
         kept = billed.read if is_no_worse else min(billed.read, replayed.read)
@@ -71,6 +77,11 @@ class AutomaticCache:
             for other in others
             if other and request.time - other.time <= other.layout.lifetime.seconds
         ]
+
+
+def is_misjudged(step: Step, due: int, billed: Usage) -> bool:
+    """Whether a call hit, and only the tokens before its first edit were estimated too high."""
+    return bool(body_of(step).edits) and (1 - NEAR) * due <= billed.read < due
 
 
 def _read(request: Request, shared: int) -> int:

@@ -7,6 +7,7 @@ from math import inf
 from msgspec.structs import replace
 
 from coldspot.caches import Caches
+from coldspot.caches.automatic import is_misjudged
 from coldspot.caches.request import Request, block_keys, prefix_sizes
 from coldspot.caches.sizing import NEAR
 from coldspot.link.steps import Step, body_of
@@ -37,7 +38,8 @@ def _reliability(replayed: Mapping[Step, Usage]) -> dict[Rules, float]:
     for step, due in replayed.items():
         billed = body_of(step).usage
         if due.read and billed and billed.cache_known:
-            intact[step.rules].append((min(billed.read, due.read), due.read))
+            read = due.read if is_misjudged(step, due.read, billed) else billed.read
+            intact[step.rules].append((min(read, due.read), due.read))
     return {
         rules: sum(read for read, _ in pairs) / sum(due for _, due in pairs)
         for rules, pairs in intact.items()

@@ -14,7 +14,7 @@ def _title(edited: Edited) -> str:
 
 def _options(case: Case, edited: Sequence[Edited]) -> Options:
     if edited[0].edit.subject == "thinking":
-        advice = "Always send thinking and reasoning back as it came, on later turns too."
+        advice = "Once thinking or reasoning has been sent back, send it on every later turn too."
         return keep(edited, advice, "low")
     return keep(edited, "Leave it in the history once it has been sent.", "low")
 

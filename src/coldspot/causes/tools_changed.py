@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 
 from coldspot.causes.case import Case, Edited, Fault, Miss, Sign, advise
-from coldspot.causes.edited import Options, edit_cause, keep
+from coldspot.causes.edited import Options, edit_cause, keep, versions
 from coldspot.causes.kin import kin
 from coldspot.fixes.history import OfferAllTools, tools_of
+from coldspot.fixes.moving import MoveText, binds_thinking, learn
+from coldspot.fixes.spans import Version
+from coldspot.link.habits import HABIT
 from coldspot.link.heads import head_of
 from coldspot.link.layout import size_of
 from coldspot.link.steps import layout_of
 from coldspot.model.calls import Block
+from coldspot.model.rewrites import words
 
 MOST_TOOLS = 16
 """Tools so many times as long as a request's head cost more to read than the head does to write."""
@@ -20,6 +24,7 @@ _UNFIXED = (
 
 
 def _options(case: Case, edited: Sequence[Edited]) -> Options:
+    yield from _move_descriptions(case, edited)
     tools: dict[int, dict[str, Block]] = {}
     for steps in kin(case, edited):
         union = tools_of(steps)
@@ -32,6 +37,17 @@ def _options(case: Case, edited: Sequence[Edited]) -> Options:
     )
     if tools:
         yield (OfferAllTools(tools, ("tools_reordered", "tools") in case.edits), *brief)
+
+
+def _move_descriptions(case: Case, edited: Sequence[Edited]) -> Options:
+    """A description that holds the time, or other text that must change."""
+    pairs = [
+        (Version(words(was), 0, 0), Version(words(now), 0, 0))
+        for was, now in dict.fromkeys(map(versions, edited))
+        if was and now and was.kind == "tool" and was.tag == now.tag and words(was) != words(now)
+    ]
+    if len({now for _, now in pairs}) >= HABIT and (spans := learn(pairs)):
+        yield (MoveText("tools", spans, binds_thinking(case.requests)),)
 
 
 def _explain(case: Case) -> None:

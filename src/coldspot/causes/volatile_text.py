@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from coldspot.causes.case import Case, Edited
 from coldspot.causes.edited import Options, edit_cause, keep, versions
-from coldspot.fixes.moving import MoveText, Section, binds_thinking, learn
+from coldspot.fixes.fix import Section
+from coldspot.fixes.moving import MoveText, binds_thinking, learn
 from coldspot.fixes.spans import Version
 from coldspot.fixes.spelling import DropBillingLine
 from coldspot.link.layout import Layout

@@ -58,8 +58,7 @@ def _anchors(
         new_end = layout.end(draft.count_now(sent.layout.index(end)))
         new_end = before_moved if end == len(old) else min(max(new_start, new_end), before_moved)
         grown += weights.of(new[new_start:new_end]) - weights.of(old[start:end])
-        unseen = draft.unseen * weights.ratios["thinking"] if end > sent.layout.messages else 0
-        anchors.append((new_end, max(below, tokens + round(grown + unseen))))
+        anchors.append((new_end, max(below, tokens + round(grown))))
     end, tokens = anchors[-1]
     if end < len(new):
         anchors.append((len(new), tokens + round(weights.of(new[end:]))))

@@ -44,8 +44,6 @@ class Draft:
         """Those of them that the next request will not repeat."""
         self.restored: dict[int, Blocks] = {}
         """By place in the request as sent: what an earlier request held in that block's stead."""
-        self.unseen = 0
-        """The size of thinking that the fixed client would send too, but that no request shows."""
         self.notes: list[int] = []
         """The indices of moved text that stays in the history."""
         self._shifts: list[tuple[int, int]] = []

@@ -15,7 +15,7 @@ from coldspot.link.difference import name_of
 from coldspot.link.edits import Edit, How, how_it_differs
 from coldspot.link.habits import RARE
 from coldspot.link.layout import Layout, size_of
-from coldspot.link.steps import Body, Step, body_of, layout_of
+from coldspot.link.steps import Step, body_of, layout_of
 from coldspot.model.calls import Block, Blocks, block
 from coldspot.model.report import Risk
 from coldspot.model.rewrites import Insert, Remove, Replace, SetField
@@ -61,7 +61,6 @@ def restore_history(draft: Draft, fixes: Sequence[KeepHistory]) -> None:
     if not restored or _is_time_to_trim(draft, restored):
         return
     draft.restored = restored
-    draft.unseen = max(0, draft.previous.unseen + _unseen_thinking(body, edits))
     for place in sorted(restored, reverse=True):
         put(draft, body.layout.index(place), restored[place])
 
@@ -103,16 +102,6 @@ def _restored(
         for place, blocks in restored.items()
         if blocks != (layout.blocks[place],) and layout.blocks[place].kind != "setting"
     }
-
-
-def _unseen_thinking(body: Body, edits: Sequence[Edit]) -> int:
-    """The size of the newest reply's thinking, if it was dropped before a request could show it."""
-    thinking = [edit for edit in edits if edit.subject == "thinking"]
-    dropped = [edit.changed for edit in thinking if not edit.added]
-    reply = body.layout.blocks[body.layout.last_reply() :][:1]
-    if dropped and reply and reply[0].kind != "thinking":
-        return sum(dropped) // len(dropped)
-    return -thinking[-1].changed if thinking and not dropped else 0  # It has shown up after all.
 
 
 def _is_time_to_trim(draft: Draft, restored: Mapping[int, Blocks]) -> bool:

@@ -6,16 +6,14 @@ from typing import ClassVar, Literal
 from coldspot.apis.rejections import takes_system_message
 from coldspot.caches.request import Request
 from coldspot.fixes.draft import Draft
-from coldspot.fixes.fix import Fix, Stage
+from coldspot.fixes.fix import Fix, Section, Stage
 from coldspot.fixes.spans import Span, Version, find_all, learn_spans, without
 from coldspot.link.layout import kind_of
 from coldspot.model.report import Risk
-from coldspot.model.rewrites import Move
+from coldspot.model.rewrites import Move, words
 
 SAMPLE = 64
 """Pairs of versions from which the rule is learnt. A second round takes those that it missed."""
-
-Section = Literal["system", "opening", "messages"]
 
 
 class MoveText(Fix, frozen=True):
@@ -32,7 +30,7 @@ class MoveText(Fix, frozen=True):
 
     @property
     def quotes(self) -> tuple[str, ...]:
-        return tuple(words for span in self.spans for words in span.quotes)
+        return tuple(quote for span in self.spans for quote in span.quotes)
 
     @property
     def advice(self) -> str:
@@ -47,17 +45,18 @@ class MoveText(Fix, frozen=True):
         blocks = len(section) if self.section == "system" else 0
         at = section.start
         for position, each in enumerate(draft.blocks[section.start : section.stop]):
-            is_movable = each.kind == "text" and each.role != "assistant"
-            found = find_all(self.spans, Version(each.text, position, blocks)) if is_movable else []
-            rest = without(self.spans, Version(each.text, position, blocks)) if found else "all"
-            if not rest.strip():
-                found = [(0, len(each.text))]  # No block may be left with nothing but spaces.
+            text = words(each)
+            version = Version(text, position, blocks)
+            found = find_all(self.spans, version) if text else []
+            if found and not without(self.spans, version).strip():
+                # No block may be left with nothing but spaces, and no tool with no description.
+                found = [] if each.kind == "tool" else [(0, len(text))]
             taken = 0
             for start, stop in found:
-                if each.text[start:stop].strip():
+                if text[start:stop].strip():
                     draft.apply(Move(at, start - taken, stop - taken, _role(draft, each.role)))
                     taken += stop - start
-            at += taken < len(each.text) or not found
+            at += taken < len(text) or not found
 
 
 def _role(draft: Draft, role: str) -> Literal["user", "system"]:

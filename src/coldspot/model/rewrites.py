@@ -6,7 +6,7 @@ prompt, from 0, as the rewrites before it left them.
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Raw, Struct, json
 
 from coldspot.model.calls import Block, Blocks, Prompt, block
 
@@ -140,11 +140,22 @@ class Reorder(Struct, frozen=True, gc=False):
         outline.blocks[self.at : self.at + len(ordered)] = ordered
 
 
+_fields = json.Decoder(dict[str, Raw]).decode
+
+
+def words(whole: Block) -> str:
+    """The text that can be moved out of a block. Of a tool, that is its description."""
+    if whole.kind == "tool":
+        description = json.decode(_fields(whole.text).get("description", b"null"))
+        return description if isinstance(description, str) else ""
+    return whole.text if whole.kind == "text" and whole.role != "assistant" else ""
+
+
 class Move(Struct, frozen=True, gc=False):
     """Take text out of a block, and send it as a block of its own at the end of the request.
 
-    The text runs from the character at `start` to the one before `stop`. A block that is left
-    empty goes, with its marker.
+    The text runs from the character at `start` of the block's `words` to the one before `stop`.
+    A block that is left empty goes, with its marker.
     """
 
     at: int
@@ -154,9 +165,14 @@ class Move(Struct, frozen=True, gc=False):
 
     def cut(self, whole: Block) -> tuple[Block | None, Block]:
         """What is left of the block, and the block that is moved."""
-        moved = block("text", self.role, whole.text[self.start : self.stop])
-        text = whole.text[: self.start] + whole.text[self.stop :]
-        rest = block(whole.kind, whole.role, text, whole.tag, whole.size - moved.size)
+        said = words(whole)
+        moved = block("text", self.role, said[self.start : self.stop])
+        text = said[: self.start] + said[self.stop :]
+        if whole.kind == "tool":
+            text = json.encode(_fields(whole.text) | {"description": text}).decode()
+        rest = block(
+            whole.kind, whole.role, text, whole.tag, whole.size + len(text) - len(whole.text)
+        )
         return rest if text else None, moved
 
     def apply(self, outline: Outline) -> None:

@@ -164,8 +164,7 @@ def test_moved_text_leaves_a_chat_message_as_it_was():
 
 def test_text_moves_out_of_a_tool_s_description():
     sent = request(tools=[{"name": "f", "description": "At 9. Does.", "input_schema": {}}])
-    start = blocks(sent)[0].text.index("At 9")
-    body = rewritten(sent, Move(0, start, start + 6))
+    body = rewritten(sent, Move(0, 0, 6))
     assert body["tools"] == [{"name": "f", "description": "Does.", "input_schema": {}}]
     assert body["messages"] == [user(text("hi"), text("At 9. "))]
 

@@ -21,8 +21,8 @@ from benchmarks.measure import Result
 from benchmarks.tools import COLDSPOT, importing_from
 from coldspot.capture.tap.child import RunListener
 from coldspot.capture.tap.hooks import Tap
-from tests.support.provider import OPUS
-from tests.support.traffic import agent_loop
+from tests.support.provider import OPUS, Request
+from tests.support.traffic import agent_loop, write_log
 
 REPLY = {
     "id": "msg_1",
@@ -136,9 +136,17 @@ def compare(what, limit, timed, plain, other, bodies):
     return Result(what, ratio, limit, f"{with_it:.2f} ms / {without:.2f} ms, {size / 1e3:.0f} KB")
 
 
-def turns(count, seeds):
+def fixes_for(bodies, folder):
+    traffic = [Request(body, 20 * turn) for turn, body in enumerate(bodies)]
+    log, fixes = write_log(Path(folder, "faulty.jsonl"), traffic), Path(folder, "fixes.toml")
+    command = [*COLDSPOT, "fix", log, "--output", fixes]
+    subprocess.run(command, cwd=WORK, env=importing_from(CHECKOUT), capture_output=True, check=True)
+    return fixes
+
+
+def turns(count, seeds, **faults):
     """The last requests of long conversations."""
-    loops = (agent_loop(131 + count // 2, seed=seed, result_tokens=135) for seed in seeds)
+    loops = (agent_loop(131 + count // 2, seed=seed, result_tokens=135, **faults) for seed in seeds)
     return [request.body for loop in loops for request in loop[-count:]]
 
 
@@ -146,7 +154,7 @@ def overhead(options):
     runs = options.runs
     growing, unseen = turns(20, range(5 * runs)), turns(1, range(-5 * runs, 0))
     with TemporaryDirectory(dir=WORK) as folder, upstream() as address:
-        logs = full, hashed, proxied, ran = [Path(folder, f"{i}.jsonl") for i in range(4)]
+        logs = full, hashed, proxied, ran, fixed = [Path(folder, f"{i}.jsonl") for i in range(5)]
         plain = client_of(address)
         recorder = coldspot.record(plain, full)
         yield compare("recorded call / plain", 1.1, whole_call, plain, recorder, growing)
@@ -160,6 +168,12 @@ def overhead(options):
             tapped = client_of(address)
             timed = partial(tapped_call, tap, tapped)
             yield compare("call under run / plain", None, timed, plain, tapped, growing)
+        stamped = turns(20, range(5 * runs), timestamp="system")
+        with run(fixed, "--fix", fixes_for(stamped[:3], folder)) as tap:
+            timed = partial(tapped_call, tap, tapped)
+            yield compare("the same, with --fix", 1.3, timed, plain, tapped, stamped)
+        if fixed.read_bytes().count(b'"fixes":["') != len(stamped):
+            raise RuntimeError("a call was not fixed")
         logged = sum(log.read_bytes().count(b"\n") for log in logs)
-        if logged != 4 * len(growing) + len(unseen):
+        if logged != 5 * len(growing) + len(unseen):
             raise RuntimeError("a call was not logged")

@@ -28,8 +28,8 @@ FLAGS = {
     "diff": "--strict",
     "plan": f"--format {SHARED}",
     "check": f"--max-waste --baseline {SHARED}",
-    "run": "--log --label --no-content --config",
-    "proxy": "--upstream --port --log --label --no-content --config",
+    "run": "--log --label --no-content --fix --config",
+    "proxy": "--upstream --port --log --label --no-content --fix --config",
     "rules": "--config",
 }
 

@@ -9,7 +9,7 @@ class Instructing:
     def __init__(self, sentence="Be brief."):
         self.sentence, self.dropped = sentence, []
 
-    def rewrite(self, url, headers, body):
+    def rewrite(self, url, headers, body, labels):
         if self.dropped:
             return None
         system = [{"text": self.sentence}] if "/converse" in url else self.sentence
@@ -17,3 +17,6 @@ class Instructing:
 
     def drop(self, fixes):
         self.dropped += fixes
+
+    def news(self):
+        return []

@@ -86,7 +86,7 @@ class _Handler(StreamRequestHandler):
         if fields["kind"] == "call":
             self._record(fields["flight"], *bodies)
         elif fields["kind"] == "rewrite":
-            self._rewrite(fields["url"], fields["headers"], *bodies)
+            self._rewrite(fields["url"], fields["headers"], fields["labels"], *bodies)
         else:
             self.server.is_drained.set()
 
@@ -99,9 +99,11 @@ class _Handler(StreamRequestHandler):
         if asks_a_model(exchange.url, exchange.request):
             self.server.recording.add(exchange)
 
-    def _rewrite(self, url: str, headers: dict[str, str], body: bytes) -> None:
-        answer = messages.encode({})
-        if asks_a_model(url, body) and (new := self.server.recording.rewrite(url, headers, body)):
+    def _rewrite(
+        self, url: str, headers: dict[str, str], labels: dict[str, str], body: bytes
+    ) -> None:
+        answer, recording = messages.encode({}), self.server.recording
+        if asks_a_model(url, body) and (new := recording.rewrite(url, headers, body, labels)):
             answer = messages.encode({"fixes": list(new.fixes)}, new.body)
         with suppress(OSError):  # The program has stopped waiting, and sends the original.
             self.wfile.write(answer)

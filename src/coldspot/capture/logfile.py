@@ -30,7 +30,7 @@ class LogFile:
         labels: Mapping[str, str] | None = None,
     ) -> None:
         self.path = Path(path).expanduser().absolute()
-        self._content, self._labels = content, labels or {}
+        self._content, self.labels = content, labels or {}
         self._warned = Lock()
 
     def prepare(self, exchange: Exchange) -> None:
@@ -42,7 +42,7 @@ class LogFile:
         """Append the exchange and return its line. Never raises: a failure is one warning."""
         line: Line = ()
         try:
-            exchange.labels = {**self._labels, **exchange.labels}
+            exchange.labels = {**self.labels, **exchange.labels}
             line = exchange.line(self._redactor)
             self.append(*line)
         except Exception as error:

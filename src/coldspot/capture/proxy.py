@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from threading import Thread
 
 from aiohttp import ClientError, ClientSession, ClientTimeout, DummyCookieJar, TCPConnector, web
@@ -129,9 +130,8 @@ class _Proxy:
             return await self._forward(request, url, None)
 
         body = await request.clone(client_max_size=MAX_BODY_BYTES).read()
-        if self.recording.fixer and (
-            new := await asyncio.to_thread(self.recording.rewrite, str(url), request.headers, body)
-        ):
+        rewrite = partial(self.recording.rewrite, str(url), request.headers, body, {})
+        if self.recording.fixer and (new := await asyncio.to_thread(rewrite)):
             rewritten = Exchange(str(url), request.headers, new.body)
             rewritten.fixes = new.fixes
             with suppress(_Refused):

@@ -7,7 +7,7 @@ import click
 
 from coldspot.cli.options import config_file
 from coldspot.cli.output import show, warn
-from coldspot.cli.recording import open_log, records
+from coldspot.cli.recording import open_fixes, open_log, records
 from coldspot.model.calls import InputError
 
 
@@ -29,6 +29,7 @@ def proxy(
     log: Path,
     labels: dict[str, str],
     no_content: bool,
+    fixes: Path | None,
     config: Path | None,
 ) -> None:
     """Record any client, and print each cache miss as it happens.
@@ -39,6 +40,7 @@ def proxy(
     Examples:
       coldspot proxy --upstream https://api.anthropic.com --log agent.jsonl
       ANTHROPIC_BASE_URL=http://127.0.0.1:8787 python agent.py
+      coldspot proxy --upstream https://api.anthropic.com --fix fixes.toml
     """
     import asyncio
 
@@ -54,8 +56,10 @@ def proxy(
         ) from error
 
     target = parse_upstream(upstream)
-    watch = Watch(load_config(config), on_miss=show, on_warning=_warn)
-    recording = Recording(open_log(log, labels, no_content), _warn, on_line=watch.add)
+    settings = load_config(config)
+    fixer = open_fixes(fixes, settings)
+    watch = Watch(settings, on_miss=show, on_warning=_warn)
+    recording = Recording(open_log(log, labels, no_content), _warn, fixer=fixer, on_line=watch.add)
 
     def announce(address: str) -> None:
         warn(
@@ -65,6 +69,8 @@ def proxy(
     gc.set_threshold(10_000, 10, 10)  # Unlike the other commands, a server makes cycles.
     with watch.running():
         asyncio.run(serve(target, port, recording, watch.metrics, announce))
+    if fixer and recording.calls:
+        warn(fixer.idle())
 
 
 def _warn(message: str) -> None:

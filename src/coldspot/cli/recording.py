@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from coldspot.cli.output import warn
 from coldspot.model.calls import InputError
 
 if TYPE_CHECKING:
+    from coldspot.capture.fixing import FileFixer
     from coldspot.capture.logfile import LogFile
+    from coldspot.providers import Config
 
 
 def _labels(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -43,6 +46,13 @@ _OPTIONS = (
     click.option(
         "--no-content", is_flag=True, help="Log keyed hashes in place of the prompt's text."
     ),
+    click.option(
+        "--fix",
+        "fixes",
+        metavar="FILE",
+        type=Path,
+        help="Rewrite requests with this file from `coldspot fix --output`.",
+    ),
 )
 
 
@@ -61,3 +71,16 @@ def open_log(path: Path, labels: dict[str, str], no_content: bool) -> "LogFile":
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another --log.") from error
     return file
+
+
+def open_fixes(path: Path | None, config: "Config") -> "FileFixer | None":
+    """It names at once the fixes that will not be applied."""
+    if path is None:
+        return None
+    from coldspot.capture.fixing import FileFixer
+    from coldspot.fixes.file import read_fixes
+    from coldspot.providers import Catalog
+
+    fixer = FileFixer(read_fixes(path.expanduser()), Catalog(config))
+    warn(fixer.news())
+    return fixer

@@ -1,15 +1,20 @@
 """`coldspot run`."""
 
 import gc
+import shlex
 from pathlib import Path
 from time import time
+from typing import TYPE_CHECKING
 
 import click
 
 from coldspot.cli.options import Logs, config_file
 from coldspot.cli.output import show_aside, warn
-from coldspot.cli.recording import open_log, records
+from coldspot.cli.recording import open_fixes, open_log, records
 from coldspot.model.calls import InputError
+
+if TYPE_CHECKING:
+    from coldspot.capture.recording import Recording
 
 NOT_FOUND, NOT_RUNNABLE = 127, 126
 """The statuses that a shell gives."""
@@ -21,6 +26,11 @@ _WHAT_TO_TRY = (
     "or GOOGLE_GEMINI_BASE_URL. If the URL is set elsewhere, point it at `coldspot proxy`.",
     "A container, or a server that was already running, is out of reach: start `run` with it.",
 )
+_TRYING = """
+To try the fixes before you change any code:
+  coldspot fix {log} --output fixes.toml
+  coldspot run --fix fixes.toml --log {after} -- COMMAND
+  coldspot compare {log} {after}"""
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -32,6 +42,7 @@ def run(
     log: Path,
     labels: dict[str, str],
     no_content: bool,
+    fixes: Path | None,
     config: Path | None,
 ) -> None:
     """Run a program unchanged, record its calls, and report on them.
@@ -42,13 +53,14 @@ def run(
     Examples:
       coldspot run -- python app.py
       coldspot run --label release=1.4 --log after.jsonl -- npm start
+      coldspot run --fix fixes.toml --log after.jsonl -- python app.py
     """
     from coldspot.capture.program import exit_like, run_program
     from coldspot.capture.recording import Recording
     from coldspot.capture.run import listening
 
     logs = Logs([str(log.expanduser().absolute())], no_content=no_content, config=config)
-    _ = logs.settings  # A bad config should fail before the program runs.
+    fixer = open_fixes(fixes, logs.settings)  # Bad files should fail before the program runs.
     is_new = not log.expanduser().exists()
     file = open_log(log, labels, no_content)
     if not file.path.is_file():
@@ -56,7 +68,7 @@ def run(
     if file.path.stat().st_size:
         logs.since = time()
     warnings: list[str] = []  # They wait, since the program may be drawing on the terminal.
-    recording = Recording(file, warnings.append)
+    recording = Recording(file, warnings.append, fixer=fixer)
 
     gc.set_threshold(10_000, 10, 10)  # Unlike the other commands, a server makes cycles.
     try:
@@ -73,7 +85,8 @@ def run(
     try:
         warn(warnings)
         if recording.calls:
-            _report(logs, recording.calls, log)
+            warn(fixer.idle() if fixer else ())
+            _report(logs, recording, log)
         else:
             hints = "".join(f"\n  - {hint}" for hint in (*setup.gaps, *_WHAT_TO_TRY))
             warn([f"No model call was recorded.{hints}"])
@@ -83,14 +96,22 @@ def run(
     exit_like(status)
 
 
-def _report(logs: Logs, calls: int, log: Path) -> None:
+def _report(logs: Logs, recording: "Recording", log: Path) -> None:
     from msgspec.structs import replace
 
     from coldspot.render.figures import count
     from coldspot.render.text import report_text
 
     earlier = " The report leaves out the calls that were there before." if logs.since else ""
-    warn([f"{count(calls, 'call')} recorded in {log}.{earlier}"], "coldspot")
+    fixed = f", {recording.fixed_calls:,} of them with fixes" if recording.fixer else ""
+    warn([f"{count(recording.calls, 'call')} recorded in {log}{fixed}.{earlier}"], "coldspot")
     report = logs.analyze().report(replace(logs.view(), is_in_program=True))
     warn(report.warnings)
     show_aside(report_text(report, None, ""))
+    can_try = any(
+        each.evidence == "content" and each.saving_usd > 0 and each.quality_risk != "review"
+        for each in report.findings
+    )
+    if can_try and not (recording.fixer or logs.no_content):
+        after = "fixed.jsonl" if log.name == "after.jsonl" else "after.jsonl"
+        show_aside(_TRYING.format(log=shlex.quote(str(log)), after=after))

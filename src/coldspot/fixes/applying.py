@@ -1,6 +1,6 @@
 """Apply a fixes file to one request, with no log at hand."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from coldspot.apis import exchange_call
@@ -26,10 +26,16 @@ class Applier:
 
     def __init__(self, entries: Sequence[Entry], catalog: Catalog) -> None:
         self._catalog, self._rewriter = catalog, Rewriter(catalog)
-        self._fixes = [(entry, entry.fixes) for entry in entries]
+        self._fixes = {entry.id: entry.fixes for entry in entries}
+        self._entries = entries
 
-    def apply(self, sent: Sent, labels: Mapping[str, str]) -> Applied | None:
-        """None if no entry changes the request.
+    def apply(
+        self,
+        sent: Sent,
+        labels: Mapping[str, str],
+        choose: Callable[[Layout, Sequence[Entry]], Sequence[Entry]] = lambda _, entries: entries,
+    ) -> Applied | None:
+        """None if no entry changes the request. `choose` can narrow those that match it.
 
         Raises InputError if it is no call to a model, and Unwritable if the API might reject the
         result.
@@ -38,7 +44,8 @@ class Applier:
         if not call.prompt:
             return None
         layout = lay_out(call, self._catalog.rules_for(call))
-        matched = {entry.id: fixes for entry, fixes in self._fixes if entry.matches(layout, labels)}
+        chosen = choose(layout, [entry for entry in self._entries if entry.matches(layout, labels)])
+        matched = {entry.id: self._fixes[entry.id] for entry in chosen}
 
         def rewrites(without: str = "") -> list[Rewrite]:
             kept = [fix for id, fixes in matched.items() if id != without for fix in fixes]

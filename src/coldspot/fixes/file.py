@@ -12,6 +12,7 @@ from msgspec import Meta, Struct
 from coldspot.fixes import history, markers, spelling
 from coldspot.fixes.fix import Fix, Stage
 from coldspot.fixes.moving import MoveText
+from coldspot.link.counts import OWNER_LABELS
 from coldspot.link.heads import fits_key
 from coldspot.link.layout import Layout
 from coldspot.model.calls import InputError
@@ -83,6 +84,8 @@ class Entry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Its name, for the reader. Requests are matched by the key and the labels."""
     app_key: Annotated[str, Meta(pattern=r"^[0-9a-f]{8}(-([0-9a-f]{4})+)?$")]
     labels: Mapping[str, str] = {}
+    binds_thinking: bool = False
+    """The app sent thinking that is bound to its prefix. A first call does not show that."""
     do: Annotated[Sequence[Mapping[str, Any]], Meta(min_length=1)]
 
     @property
@@ -90,7 +93,9 @@ class Entry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return tuple(map(_fix, self.do))
 
     def matches(self, layout: Layout, labels: Mapping[str, str]) -> bool:
-        return self.labels.items() <= labels.items() and fits_key(layout, self.app_key)
+        owners = {name: value for name, value in labels.items() if name in OWNER_LABELS}
+        is_owner = owners.items() <= self.labels.items() <= labels.items()
+        return is_owner and fits_key(layout, self.app_key)
 
 
 def as_data(fix: Fix, *, quote: bool = True) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from coldspot.caches.request import Request
 from coldspot.fixes.draft import Draft
 from coldspot.fixes.fix import Fix, Section, Stage
 from coldspot.fixes.spans import Span, Version, find_all, learn_spans, without
-from coldspot.link.layout import kind_of
+from coldspot.link.layout import Layout, kind_of
 from coldspot.model.report import Risk
 from coldspot.model.rewrites import Move, words
 
@@ -67,9 +67,12 @@ def _role(draft: Draft, role: str) -> Literal["user", "system"]:
 
 
 def binds_thinking(requests: Sequence[Request]) -> bool:
-    """Whether any holds thinking that the API accepts only behind the very same prefix."""
-    layouts = (request.layout for request in requests if request.layout.rules.binds_thinking)
-    return any("thinking" in map(kind_of, layout.blocks) for layout in layouts)
+    return any(holds_bound_thinking(request.layout) for request in requests)
+
+
+def holds_bound_thinking(layout: Layout) -> bool:
+    """Whether it holds thinking that the API accepts only behind the very same prefix."""
+    return layout.rules.binds_thinking and "thinking" in map(kind_of, layout.blocks)
 
 
 def learn(pairs: Sequence[tuple[Version, Version]]) -> tuple[Span, ...]:

@@ -110,6 +110,11 @@ def fits_key(layout: Layout, key: str) -> bool:
     return bool(wanted) and len(found) >= STABLE * len(wanted)
 
 
+def has_text(key: str) -> bool:
+    """Whether any request can fit this key. That of lone calls holds only their labels."""
+    return bool(_parse(key)[1])
+
+
 def _short(piece: int) -> str:
     return f"{piece >> 1 & 0xFFFF:04x}"
 

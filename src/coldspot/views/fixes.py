@@ -7,6 +7,7 @@ from math import fsum
 from coldspot.causes.case import Fault
 from coldspot.engine.repair import Repair, Repaired
 from coldspot.fixes.file import Entry, as_data
+from coldspot.fixes.moving import holds_bound_thinking
 from coldspot.link.steps import Step
 from coldspot.model.calls import InputError, Sent
 from coldspot.model.report import RISKS, Finding, FixList, LeftOut, OfferedFix, Risk
@@ -120,6 +121,9 @@ class Fixing:
                 app=finding.app,
                 app_key=finding.app_key,
                 labels=fault.app.labels,
+                binds_thinking=any(
+                    step.body and holds_bound_thinking(step.body.layout) for step in fault.app.steps
+                ),
                 do=actions,
             )
         )

@@ -14,6 +14,7 @@ from . import messages
 from .connections import Connections
 from .flight import Flight, Listener, Rewritten
 from .hooks import Tap
+from .labels import current_labels
 from .patches import Patch, Patches
 
 PAUSE_SECONDS = 60
@@ -63,7 +64,7 @@ class RunListener(Listener):
     def rewrite(self, url: str, headers: Mapping[str, str], body: bytes) -> Rewritten | None:
         if not (self._has_fixes and self._wants(url)):
             return None
-        question = {"kind": "rewrite", "url": url, "headers": headers}
+        question = {"kind": "rewrite", "url": url, "headers": headers, "labels": current_labels()}
         with self._sent(question, body) as connection, connection.makefile("rb") as file:
             answer = messages.read_fields(file)
             bodies = messages.read_bodies(file, answer)

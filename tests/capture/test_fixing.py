@@ -1,0 +1,218 @@
+"""`--fix FILE`: a fixes file that `coldspot fix` has made, applied to live requests."""
+
+import json
+import subprocess
+import venv
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from coldspot.capture import base_urls
+from coldspot.capture.fixing import FileFixer
+from coldspot.fixes.file import read_fixes
+from coldspot.providers import Catalog
+from tests.capture.clients import lines
+from tests.capture.commands import COLDSPOT, ask, run, started
+from tests.support.provider import OPUS, SONNET, Request, bill
+from tests.support.traffic import agent_loop, exchanges, lone_calls, with_fields, write_lines
+from tests.support.wire import convert, url
+
+pytestmark = pytest.mark.usefixtures("project")
+
+FIXES = Path("fixes.toml")
+STAMPED = agent_loop(5, timestamp="system")
+LATER = agent_loop(5, timestamp="system", seed=1, start=9000)
+THINKING = {"thinking": {"type": "adaptive"}}
+
+
+def learn(traffic, *flags, **labels):
+    log = write_lines(Path("before.jsonl"), (e | {"labels": labels} for e in exchanges(traffic)))
+    assert run("fix", log, "--output", FIXES, *flags).exit_code == 0
+    return FileFixer(read_fixes(FIXES), Catalog())
+
+
+def through(fixer, traffic, **labels):
+    """The traffic as it reaches the provider."""
+    sent = []
+    for each in traffic:
+        new = fixer.rewrite(url(each), {}, json.dumps(each.body).encode(), labels)
+        sent.append(Request(json.loads(new.body), each.time, each.api, each.model) if new else each)
+    return sent
+
+
+def content(traffic):
+    def unmarked(holder):
+        return {key: value for key, value in holder.items() if key != "cache_control"}
+
+    return [json.loads(json.dumps(each.body), object_hook=unmarked) for each in traffic]
+
+
+@pytest.mark.parametrize("api", ["messages", "converse", "chat", "responses", "gemini"])
+@pytest.mark.parametrize(
+    ("fault", "mended"),
+    [({"timestamp": "system"}, {"timestamp": "last"}), ({"tools": "shuffled"}, {})],
+)
+def test_a_later_conversation_pays_what_a_mended_client_would(api, fault, mended):
+    fixer = learn(convert(agent_loop(5, **fault), api))
+    later = {"turns": 5, "seed": 1, "start": 9000}
+
+    sent = through(fixer, convert(agent_loop(**later, **fault), api))
+
+    assert bill(sent) <= 1.02 * bill(convert(agent_loop(**later, **mended), api))
+    assert (fixer.news(), fixer.idle()) == ([], [])
+
+
+def test_another_app_is_left_alone_and_the_idle_fix_is_named():
+    fixer, other = learn(STAMPED), agent_loop(3, timestamp="system", app=1)
+
+    assert through(fixer, other) == other
+    [idle] = fixer.idle()
+    assert "no call was of the app" in idle
+
+
+@pytest.mark.parametrize(
+    ("learnt", "live", "is_applied"),
+    [
+        ({"team": "a"}, {"team": "a", "release": "2"}, True),
+        ({"team": "a"}, {"team": "b"}, False),
+        ({"team": "a"}, {}, False),
+        ({}, {"service": "b"}, False),
+    ],
+)
+def test_another_owners_calls_are_of_another_app(learnt, live, is_applied):
+    assert (through(learn(STAMPED, **learnt), LATER, **live) != LATER) is is_applied
+
+
+@pytest.mark.parametrize(
+    ("traffic", "flags", "reason"),
+    [
+        (agent_loop(9, tools="changing"), ["--risk", "review"], "more than the request in hand"),
+        (agent_loop(5, ids="regenerated"), [], "more than the request in hand"),
+        (STAMPED, ["--no-content"], "without content"),
+        (lone_calls(), [], "share no text"),
+        (agent_loop(3), [], "holds no fix"),
+    ],
+)
+def test_what_cannot_be_applied_is_named_at_once(traffic, flags, reason):
+    fixer = learn(traffic, *flags)
+
+    assert [reason in each for each in fixer.news()] == [True]
+    assert through(fixer, traffic) == traffic
+
+
+def test_a_fix_that_needs_review_takes_with_it_the_marker_that_pays_only_beside_it():
+    traffic = agent_loop(5, timestamp="system", markers="none")
+    learn(traffic)
+    FIXES.write_text(FIXES.read_text().replace('risk = "low"', 'risk = "review"'))
+    fixer = FileFixer(read_fixes(FIXES), Catalog())
+
+    risky, marker = fixer.news()
+
+    assert "`review`" in risky
+    assert marker.startswith("no_marker") and "only together with volatile_text" in marker
+    assert through(fixer, traffic) == traffic
+
+
+def test_a_refused_fix_takes_with_it_the_marker_that_pays_only_beside_it():
+    traffic = agent_loop(5, timestamp="system", markers="none")
+    fixer = learn(traffic)
+    assert bill(through(fixer, traffic)) < bill(traffic)
+
+    fixer.drop([each.id for each in read_fixes(FIXES) if each.cause == "volatile_text"])
+
+    assert through(fixer, traffic) == traffic
+
+
+@pytest.mark.parametrize(("model", "is_bound"), [(OPUS, True), (SONNET, False)])
+@pytest.mark.parametrize("fault", [{"timestamp": "system"}, {"tools": "shuffled"}])
+class TestThinking:
+    def test_that_the_log_held_spares_even_a_first_call(self, model, is_bound, fault):
+        traffic = agent_loop(5, model=model, thinking="kept", **fault)
+
+        sent = through(learn(traffic), traffic)
+
+        assert (content(sent)[0] == content(traffic)[0]) is is_bound
+        assert (content(sent) == content(traffic)) is is_bound
+
+    def test_that_is_new_spares_the_app_from_then_on(self, model, is_bound, fault):
+        plain = agent_loop(5, model=model, **fault)
+        fixer = learn(plain)
+        traffic = agent_loop(3, model=model, thinking="kept", **fault)[1:] + plain
+
+        assert (through(fixer, traffic) == traffic) is is_bound
+        assert ["thinking" in each for each in fixer.news()] == [True] * is_bound
+
+    def test_that_a_tool_loop_asks_for_spares_its_first_call(self, model, is_bound, fault):
+        plain = agent_loop(5, model=model, **fault)
+        traffic = with_fields(plain[:1], lambda _: THINKING)
+
+        assert (through(learn(plain), traffic) == traffic) is is_bound
+
+
+def test_markers_still_move_around_bound_thinking():
+    traffic = agent_loop(5, thinking="kept", markers="none")
+
+    sent = through(learn(traffic), traffic)
+
+    assert content(sent) == content(traffic)
+    assert bill(sent) == approx(bill(agent_loop(5, thinking="kept")), rel=0.02)
+
+
+def test_what_cannot_be_rewritten_goes_as_it_is():
+    fixer, address = learn(STAMPED), url(STAMPED[1])
+    body = json.dumps(STAMPED[1].body).encode()
+
+    for broken in body[:-9], b"[]", b'{"model": "m", "messages": 7}':
+        assert fixer.rewrite(address, {}, broken, {}) is None
+    assert fixer.rewrite(address, {"authorization": "AWS4-HMAC-SHA256 …"}, body, {}) is None
+    assert ["signed" in each for each in fixer.news()] == [True]
+
+
+SEND = """
+import json, os, urllib.request
+for body in json.load(open("bodies.json")):
+    url = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages"
+    urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode())).read()
+"""
+
+
+def received(upstream):
+    return [Request(json.loads(sent.body), 20 * n) for n, sent in enumerate(upstream.received)]
+
+
+def test_run_lowers_the_bill_of_a_program_that_has_no_coldspot(upstream, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    for name in base_urls.DEFAULTS:
+        monkeypatch.setenv(name, upstream.url)
+    learn(STAMPED, team="search")
+    venv.create("venv", symlinks=True)
+    Path("bodies.json").write_text(json.dumps([each.body for each in LATER]))
+    command = [COLDSPOT, "run", "--fix", FIXES, "--label", "team=search", "venv/bin/python"]
+
+    done = subprocess.run([*command, "-c", SEND], capture_output=True, text=True, timeout=120)
+
+    assert "5 calls recorded in coldspot.jsonl, 5 of them with fixes" in done.stderr
+    assert bill(received(upstream)) <= 1.02 * bill(agent_loop(5, timestamp="last", seed=1))
+    [entry] = read_fixes(FIXES)
+    assert [line["fixes"] for line in lines(Path("coldspot.jsonl"))] == [[entry.id]] * 5
+
+
+def test_the_proxy_lowers_the_bill(upstream):
+    learn(STAMPED)
+
+    with started(upstream, Path("after.jsonl"), "--fix", FIXES) as proxy:
+        for request in LATER:
+            with ask(proxy.url, body=json.dumps(request.body)) as response:
+                response.read()
+
+    assert bill(received(upstream)) <= 1.02 * bill(agent_loop(5, timestamp="last", seed=1))
+
+
+def test_a_bad_file_stops_run_before_the_program_starts():
+    FIXES.write_text("version = 1\n[[fixes]\n")
+
+    result = run("run", "--fix", FIXES, "touch", "started")
+
+    assert (result.exit_code, Path("started").exists()) == (2, False)
+    assert "fixes.toml:2" in result.stderr

@@ -47,7 +47,6 @@ def fix(
     """
     from coldspot.capture.repaired import repaired_line
     from coldspot.fixes.file import write_fixes
-    from coldspot.render.diff import diff
     from coldspot.render.figures import usd
     from coldspot.render.fixes import fixes_text
     from coldspot.render.json import as_json
@@ -63,6 +62,5 @@ def fix(
             for step in sorted(fixing.steps, key=lambda step: step.number):
                 sent, delay = fixing.requests.get(step, (step.call.request, 0.0))
                 file.write(repaired_line(step.call, step.name, sent, delay, (), None))
-    diffs = {id: diff(*pair, content=not logs.no_content) for id, pair in fixing.examples.items()}
     warn(result.warnings)
-    show(as_json(result) if format == "json" else fixes_text(result, diffs))
+    show(as_json(result) if format == "json" else fixes_text(result))

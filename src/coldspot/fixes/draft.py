@@ -19,6 +19,7 @@ from coldspot.model.rewrites import (
 )
 
 _ON_MARKERS = Mark, Unmark, SetAutomatic
+_TAKING = Move, Remove
 _SHIFTING = Move, Insert, Remove, Split
 
 
@@ -73,6 +74,20 @@ class Draft:
         return len(self.rewrites), id(self.call)
 
     def apply(self, rewrite: Rewrite) -> None:
+        """A block that goes leaves its marker to the one before it."""
+        markers = self.outline.markers
+        if not (isinstance(rewrite, _TAKING) and rewrite.at in markers):
+            self.record(rewrite)
+            return
+        count, long = len(markers), markers[rewrite.at]
+        self.record(rewrite)
+        if len(self.outline.markers) < count:
+            at = self.markable(rewrite.at)
+            if at is not None and at not in self.outline.markers:
+                self.record(Mark(at, long))
+
+    def record(self, rewrite: Rewrite) -> None:
+        """Make just this rewrite."""
         self.rewrites.append(rewrite)
         if isinstance(rewrite, _ON_MARKERS):
             self.is_remarked = True
@@ -84,23 +99,14 @@ class Draft:
             rewrite.apply(self.outline)
 
     def _apply_shifting(self, rewrite: Move | Insert | Remove | Split) -> None:
-        outline, length = self.outline, len(self.blocks)
-        markers = outline.markers.copy()
-        rewrite.apply(outline)
+        length = len(self.blocks)
+        rewrite.apply(self.outline)
         if isinstance(rewrite, Move):
             self.moved += 1
             self.passing += 1
             length += 1
         if len(self.blocks) != length:
             self._shifts.append((rewrite.at, len(self.blocks) - length))
-            if len(outline.markers) < len(markers):
-                self._keep_marker(rewrite.at, markers[rewrite.at])
-
-    def _keep_marker(self, gone: int, long: bool) -> None:
-        """A block that goes leaves its marker to the one before it."""
-        at = self.markable(gone)
-        if at is not None and at not in self.outline.markers:
-            self.apply(Mark(at, long))
 
     def count_now(self, count: int) -> int:
         """How many blocks the first `count` of the request as sent have become."""

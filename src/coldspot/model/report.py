@@ -25,6 +25,16 @@ class Example(Struct, frozen=True):
     now: str | None = None
 
 
+class DiffLine(Struct, frozen=True):
+    """A path in a request, what a fix takes out there or puts in, or a remark."""
+
+    kind: Literal["path", "removed", "added", "note"]
+    text: str
+
+    def __str__(self) -> str:
+        return {"path": "", "removed": "- ", "added": "+ ", "note": "  "}[self.kind] + self.text
+
+
 class Finding(Struct, frozen=True):
     """One fault, however many calls it touches."""
 
@@ -55,6 +65,8 @@ class Finding(Struct, frozen=True):
     """The fix in the framework's own terms. Its lines of code are indented by four spaces."""
     text_origin: str | None = None
     """The line of the program's source that holds the fixed words beside the change."""
+    diff: list[DiffLine] = []
+    """What the fix does to the request of `example`. Empty where no rewrite is known."""
 
 
 class Totals(Struct, frozen=True):
@@ -171,6 +183,7 @@ class OfferedFix(Struct, frozen=True):
     fix_with: list[str]
     source: str | None
     """The file and line of the request that the diff is of."""
+    diff: list[DiffLine]
 
 
 class LeftOut(Struct, frozen=True):

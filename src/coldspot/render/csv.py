@@ -15,7 +15,7 @@ _FIELDS = Finding.__struct_fields__
 _FINDING = [
     *_FIELDS[: _FIELDS.index("example")],
     *("source", "was", "now"),
-    *_FIELDS[_FIELDS.index("detail") + 1 :],
+    *(name for name in _FIELDS[_FIELDS.index("detail") + 1 :] if name != "diff"),
 ]
 
 

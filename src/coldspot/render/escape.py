@@ -2,18 +2,13 @@
 
 import re
 
+from coldspot.model.text import plain as plain
+
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])")
 _LIST_START = re.compile(r"^(?=[-+])|^\d+(?=[.)](?: |$))")
 # GitHub makes links of these even where they are escaped, and a mention notifies somebody.
 _LINKED = r"(?<!\S)\S*(?:://|www\.|@|#\d)\S*"
 _CODE = r"(?<![^\s(])`[^`]+`(?![^\s.,:;)])"
-
-
-def plain(text: str) -> str:
-    """One printable line. Controls, bidi marks and lone surrogates are spelled as escapes."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def plain_lines(text: str) -> str:

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 
+from coldspot.model.report import DiffLine
 from coldspot.render.escape import plain, plain_lines
 from coldspot.render.wording import changes, recipe_parts
 
@@ -74,6 +75,11 @@ def was_now(was: str | None, now: str | None, indent: int) -> list[str]:
         + paint("" if side else "(nothing)", "dim")
         for label, colour, side in zip(("was", "now"), ("red", "green"), sides, strict=True)
     ]
+
+
+def coloured(diff: Sequence[DiffLine], indent: int = 0) -> list[str]:
+    styles = {"path": "bold", "removed": "red", "added": "green", "note": "dim"}
+    return [" " * indent + paint(str(line), styles[line.kind]) for line in diff]
 
 
 def recipe_lines(recipe: str | None, indent: int) -> list[str]:

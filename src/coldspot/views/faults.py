@@ -14,6 +14,7 @@ from coldspot.link.steps import App, Step
 from coldspot.model.calls import Call
 from coldspot.model.report import Break, Evidence, Risk
 from coldspot.views.activity import Lengths, Streak, lengths
+from coldspot.views.diff import Change, fault_changes
 from coldspot.views.shard import Shard
 from coldspot.views.sums import Least, Span
 from coldspot.views.view import Key, Label
@@ -65,6 +66,9 @@ class Wording(Struct):
     call: Call
     """Without its prompt."""
     change: Break | None
+    rewritten: list[Change]
+    """What the fix does to that call."""
+    is_quotable: bool
 
 
 class Dollars(Struct):
@@ -150,6 +154,8 @@ def _wording(fault: Fault, missed: Sequence[Step], pays: bool) -> Least[Wording]
         detail=fault.detail,
         call=replace(first.call, prompt=None, request=None),
         change=fault.locate(first) if fault.locate else None,
+        rewritten=fault_changes(fault, first),
+        is_quotable=bool(first.call.prompt and first.call.prompt.quotable),
     )
     return Least({(not pays, not timed, min(timed, default=0), first.number): wording})
 

@@ -10,6 +10,7 @@ from xxhash import xxh3_64_hexdigest
 from coldspot.link.heads import same_app
 from coldspot.model.report import Example, Finding
 from coldspot.views.activity import is_active
+from coldspot.views.diff import diff_lines
 from coldspot.views.faults import FaultKey, Faults, Tally
 from coldspot.views.sources import Sources
 from coldspot.views.view import View, app_name
@@ -96,6 +97,7 @@ def findings(
             active=active,
             origin=max(tally.origins, key=tally.origins.__getitem__, default=None),
             text_origin=sources.text_origin(wording.call, wording.change),
+            diff=diff_lines(wording.rewritten, content=view.quote and wording.is_quotable),
         )
     return dict(sorted(found.items(), key=lambda item: _rank(item[1])))
 

@@ -9,9 +9,10 @@ from coldspot.engine.repair import Repair, Repaired
 from coldspot.fixes.file import Entry, as_data
 from coldspot.fixes.moving import holds_bound_thinking
 from coldspot.link.steps import Step
-from coldspot.model.calls import InputError, Sent
+from coldspot.model.calls import InputError
 from coldspot.model.report import RISKS, Finding, FixList, LeftOut, OfferedFix, Risk
 from coldspot.views import Analysis
+from coldspot.views.diff import diff
 from coldspot.views.view import View
 
 
@@ -30,8 +31,6 @@ class Fixing:
         self.left_out: list[LeftOut] = []
         self.entries: list[Entry] = []
         """For the fixes file, one for each offered fix."""
-        self.examples: dict[str, tuple[Sent, Sent]] = {}
-        """By a finding's id: one of the log's requests, before and after its fix."""
         self.requests: dict[Step, Repaired] = {}
         """The calls that the fixes change."""
 
@@ -95,8 +94,6 @@ class Fixing:
         example = repair.example(fault, missed + fault.app.steps)
         fix_with = sorted(self._ids[f] for f in repair.fix_with(fault) if f in self._ids)
         actions = [as_data(fix, quote=self._view.quote) for fix in fault.fixes]
-        if example:
-            self.examples[finding.id] = example[1:]
         self.offered.append(
             OfferedFix(
                 id=finding.id,
@@ -110,6 +107,7 @@ class Fixing:
                 fix=finding.fix,
                 fix_with=fix_with,
                 source=example[0].call.source if example else None,
+                diff=diff(*example[1:], content=self._view.quote) if example else finding.diff,
             )
         )
         self.entries.append(

@@ -10,7 +10,7 @@ from coldspot.apis.tree import Node
 from coldspot.model.rewrites import Outline
 from coldspot.providers import Rules
 
-_NEW = {
+NEW_MARKERS = {
     "cache_control": {"type": "ephemeral"},
     "cachePoint": {"type": "default"},
     "prompt_cache_breakpoint": {"mode": "explicit"},
@@ -45,7 +45,7 @@ def write_markers(document: Document, outline: Outline, rules: Rules) -> None:
 
 def _add(document: Document, slot: Slot, rules: Rules) -> Node:
     field = slot.lifted[0] if slot.lifted else marker_field(document.shape.api, rules)
-    value = Raw(slot.lifted[1]) if slot.lifted else _NEW[field]
+    value = Raw(slot.lifted[1]) if slot.lifted else NEW_MARKERS[field]
     element = document.element(slot.node)
     assert element.parent
     if field == "cachePoint":
@@ -90,7 +90,7 @@ def write_automatic(root: Node, on: bool | None, long: bool, api: str, rules: Ru
     elif existing := root.first("cache_control"):
         control = existing
     elif rules.root_marker and marker_field(api, rules) == "cache_control":
-        control = root.set("cache_control", _NEW["cache_control"])
+        control = root.set("cache_control", NEW_MARKERS["cache_control"])
     else:
         raise Unwritable("this API takes no top-level marker for this model")
     if _is_long(control, False) != long:

@@ -1,29 +1,20 @@
-"""How a request was rewritten, in a few lines: each change under its JSON path.
-
-No credential is shown, and text from the log comes back escaped for a terminal.
-"""
+"""Changes as a few short lines. No credential is shown, and every character is printable."""
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import accumulate, takewhile
 from operator import eq
-from typing import Any, Literal, NamedTuple
-from urllib.parse import unquote
+from typing import Any
 
-from msgspec import Raw
-
-from coldspot.apis.bodies import decode
-from coldspot.apis.credentials import safe_fields, safe_url
-from coldspot.apis.prompts import HEADER_SETTINGS
-from coldspot.model.calls import Sent
-from coldspot.render.changes import ABSENT, Change, Path, changes
-from coldspot.render.escape import plain
-from coldspot.render.terminal import WIDTH, paint
+from coldspot.model.report import DiffLine
+from coldspot.model.text import plain
+from coldspot.views.diff.changes import ABSENT, Change, Path
 
 MOST_CHANGES = 6
 """As many as fit on a screen beside the fix's own words."""
-ROOM = WIDTH - len("    - ")
+ROOM = 74
+"""Characters. With its sign and an indent, a line fits a terminal of 80."""
 _CONTEXT = 16
 """Characters kept on each side of a change: a few words, by which to find the place."""
 
@@ -48,78 +39,49 @@ _QUERY = re.compile(r"(://[^\s?\"]{1,2000}\?)[^\s\"]+")
 _WORD = re.compile(r"\w{1,24}(?:[-:./]\w{1,24}){0,5}|.", re.DOTALL)
 """A date or a time is one word. Text without spaces, such as base64, is cut where it must be."""
 
-_SIGNS = {"path": "", "removed": "- ", "added": "+ ", "note": "  "}
-_STYLES = {"path": "bold", "removed": "red", "added": "green", "note": "dim"}
 
-
-class Line(NamedTuple):
-    kind: Literal["path", "removed", "added", "note"]
-    text: str
-
-    def __str__(self) -> str:
-        return _SIGNS[self.kind] + self.text
-
-
-def diff(
-    before: Sent, after: Sent, *, content: bool = True, most: int = MOST_CHANGES
-) -> list[Line]:
+def diff_lines(
+    found: Iterable[Change], *, content: bool = True, most: int = MOST_CHANGES
+) -> list[DiffLine]:
     """Without `content`, prompt text is given only by its length."""
-    old_url, new_url = (unquote(safe_url(sent.url)) for sent in (before, after))
-    groups = [] if old_url == new_url else [[Line("path", "URL"), *_sides(old_url, new_url)]]
-    found = [
-        *changes(_settings(before), _settings(after), ("headers",)),
-        *changes(_safe_body(before), _safe_body(after)),
-    ]
-    for change in found:
+    lines: list[DiffLine] = []
+    last: list[DiffLine] = []
+    changes = iter(found)
+    for change in changes:
         group = list(_lines(change) if content else _lines_without_content(change))
-        if group not in groups[-1:]:
-            groups.append(group)
-    if not groups and before.body != after.body:
-        return [Line("note", "only a credential, or the spelling of the JSON, differs")]
-    lines = [line for group in groups[:most] for line in group]
-    if more := len(groups[most:]):
-        lines.append(Line("note", f"and {more:,} more change{'s' * (more > 1)}"))
+        if group != last:
+            lines, last, most = lines + group, group, most - 1
+        if not most:
+            break
+    if more := len(list(changes)):
+        lines.append(DiffLine("note", f"and {more:,} more change{'s' * (more > 1)}"))
     return lines
 
 
-def coloured(lines: Sequence[Line], indent: int = 0) -> list[str]:
-    return [" " * indent + paint(str(line), _STYLES[line.kind]) for line in lines]
-
-
-def _settings(sent: Sent) -> dict[str, str]:
-    named = {name.lower(): value for name, value in sent.headers.items()}
-    return {name: named[name] for name in HEADER_SETTINGS if name in named}
-
-
-def _safe_body(sent: Sent) -> dict[str, Any]:
-    fields = safe_fields(decode(sent.body, dict[str, Raw], "the request"))
-    return {name: json.loads(bytes(raw)) for name, raw in fields.items()}
-
-
-def _path(path: Path) -> Line:
+def _path(path: Path) -> DiffLine:
     steps = (f"[{step}]" if isinstance(step, int) else f".{_fold(step, 40)}" for step in path)
-    return Line("path", "".join(steps).removeprefix(".") or "the request")
+    return DiffLine("path", "".join(steps).removeprefix(".") or "the request")
 
 
-def _lines(change: Change) -> Iterator[Line]:
+def _lines(change: Change) -> Iterator[DiffLine]:
     yield _path(change.path)
     if change.is_order:
-        yield from _sides(*(", ".join(map(str, names)) for names in (change.old, change.new)))
+        yield from sides(*(", ".join(map(str, names)) for names in (change.old, change.new)))
     elif isinstance(change.old, str) and isinstance(change.new, str):
-        yield from _sides(change.old, change.new, quote='"')
+        yield from sides(change.old, change.new, quote='"')
     else:
         yield from _values(change.old, change.new)
 
 
-def _lines_without_content(change: Change) -> Iterator[Line]:
+def _lines_without_content(change: Change) -> Iterator[DiffLine]:
     path = change.path
     ends = (n + 1 for n, step in enumerate(path) if _is_users(step, is_top=not n))
     end = next(ends, None)
     yield _path(path[:end])
     if change.is_order:
-        yield Line("note", "the same, in another order")
+        yield DiffLine("note", "the same, in another order")
     elif end is not None:
-        yield Line("note", "changed")
+        yield DiffLine("note", "changed")
     else:
         key = next((step for step in reversed(path) if isinstance(step, str)), "")
         yield from _values(_hidden(change.old, key), _hidden(change.new, key))
@@ -142,11 +104,11 @@ def _hidden(value: Any, key: str) -> Any:
     return f"({len(str(value)):,} characters)"
 
 
-def _values(old: Any, new: Any) -> Iterator[Line]:
+def _values(old: Any, new: Any) -> Iterator[DiffLine]:
     if old is not ABSENT:
-        yield Line("removed", _json(old))
+        yield DiffLine("removed", _json(old))
     if new is not ABSENT:
-        yield Line("added", _json(new))
+        yield DiffLine("added", _json(new))
 
 
 def _json(value: Any) -> str:
@@ -167,11 +129,11 @@ def _spelt(value: Any, room: int) -> str:
     return f'"{_fold(value, room)}"' if isinstance(value, str) else json.dumps(value)
 
 
-def _sides(old: str, new: str, quote: str = "") -> Iterator[Line]:
+def sides(old: str, new: str, quote: str = "") -> Iterator[DiffLine]:
     """Two texts, each folded around the words in which they differ."""
     was, now = _words(old), _words(new)
     if was == now:
-        yield Line("note", "only a credential or a URL's query differs")
+        yield DiffLine("note", "only a credential or a URL's query differs")
         return
     same_start = _common(was, now)
     same_end = _common(was[same_start:][::-1], now[same_start:][::-1])
@@ -179,8 +141,8 @@ def _sides(old: str, new: str, quote: str = "") -> Iterator[Line]:
     after = _first(was[len(was) - same_end :], _CONTEXT)
     room = ROOM - len(before + after) - 2 * len(quote)
     removed, added = (_middle(side[same_start : len(side) - same_end], room) for side in (was, now))
-    yield Line("removed", f"{quote}{before}{removed}{after}{quote}")
-    yield Line("added", f"{quote}{before}{added}{after}{quote}")
+    yield DiffLine("removed", f"{quote}{before}{removed}{after}{quote}")
+    yield DiffLine("added", f"{quote}{before}{added}{after}{quote}")
 
 
 def _common(one: list[str], other: list[str]) -> int:

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
+from msgspec import UNSET
+
 from coldspot.apis.blocks import MARKER_KEYS
 
-ABSENT: Any = object()
+ABSENT: Any = UNSET
 Path = tuple[str | int, ...]
 
 

@@ -3,7 +3,12 @@ import json
 import pytest
 
 from coldspot.model.calls import Sent
-from coldspot.render.diff import MOST_CHANGES, coloured, diff
+from coldspot.model.report import DiffLine
+from coldspot.render.terminal import coloured
+from coldspot.views.diff import diff
+from coldspot.views.diff.lines import MOST_CHANGES
+from tests.support.command import coldspot_json
+from tests.support.traffic import agent_loop, write_log
 
 URL = "https://api.anthropic.com/v1/messages"
 MARK = {"cache_control": {"type": "ephemeral"}}
@@ -125,3 +130,39 @@ def test_text_from_the_log_does_not_act_on_the_terminal():
     lines = diff(sent(), sent(**{"\x1b[2J": "\x1b]0;x\x07\u202e\n"}))
     assert all(str(line).isprintable() for line in lines)
     assert coloured(lines, indent=2)[1] == f"  \x1b[32m{lines[1]}\x1b[0m"
+
+
+def finding_diff(traffic, tmp_path, *flags):
+    [finding] = coldspot_json("report", write_log(tmp_path / "log", traffic), *flags)["findings"]
+    return [str(DiffLine(**line)) for line in finding["diff"]]
+
+
+def test_a_finding_shows_its_fix_on_the_request_of_its_example(tmp_path):
+    lines = finding_diff(agent_loop(3, timestamp="system"), tmp_path)
+
+    assert lines[0] == "system[0]"
+    assert lines[1].startswith('- "Current time: 2026-12-14 09:00:20')
+    assert "Current time" not in lines[2]
+    assert lines[3:] == [
+        "the end of the last message",
+        '+ "Current time: 2026-12-14 09:00:20.000+00:00\\n"',
+        "messages[2].content[0].cache_control",
+        '+ {"type": "ephemeral"}',
+        "cache_control",
+        '- {"type": "ephemeral"}',
+    ]
+
+
+def test_a_finding_quotes_no_text_without_content(tmp_path):
+    lines = finding_diff(agent_loop(3, timestamp="system"), tmp_path, "--no-content")
+
+    assert lines[3:5] == ["the end of the last message", '+ "(44 characters)"']
+    assert "Current" not in str(lines)
+
+
+def test_a_finding_shows_a_new_lifetime(tmp_path):
+    assert finding_diff(agent_loop(4, pause=420), tmp_path) == [
+        "cache_control",
+        '- {"type": "ephemeral"}',
+        '+ {"type": "ephemeral", "ttl": "1h"}',
+    ]

@@ -102,19 +102,24 @@ def _gain(step: Step, is_lone: bool) -> float:
 
 def _never_above_no_caching(case: Case) -> None:
     """Where an app would still cost more with every other fix than with no cache, say that."""
-    steps = [
-        step for step in case.app.steps if step.usage and (step.usage.read or step.usage.write)
-    ]
-    writers = list(filter(_writes, steps))
+    usages = {
+        step: usage
+        for step in case.app.steps
+        if (usage := step.usage) and (usage.read or usage.write)
+    }
+    extras = [step.prices.over_no_cache(usage) for step, usage in usages.items()]
+    extra = fsum(extras)
+    if extra <= 0:
+        return
+    writers = list(filter(_writes, usages))
     is_totals = any(step.call.clues.bucket for step in writers)
     if not (is_totals or are_many(writers)) or _feeds_others(case, writers):
         return
     sender = writers[0].sender
     if sender.route.agent or not sender.rules.uses_markers:
         return  # Its user cannot turn the cache off.
-    extras = {step: _extra(step) for step in steps}
     saved = fsum(share.saving for fault in case.faults.values() for share in fault.shares)
-    if fsum(extras.values()) <= max(saved, 0) * (1 + 1e-9) or any(
+    if extra <= max(saved, 0) * (1 + 1e-9) or any(
         isinstance(fix, StopCaching) for fault in case.faults.values() for fix in fault.fixes
     ):
         return
@@ -123,15 +128,12 @@ def _never_above_no_caching(case: Case) -> None:
         if any(share.saving for share in fault.shares):
             fault.shares, fault.fixes, fault.working = [], (), {}
     for step in case.app.steps:
-        step.fixed = Usage(step.usage.input) if step in extras and step.usage else None
+        step.fixed = Usage(usages[step].input) if step in usages else None
     fault = _totals(case, sender) if is_totals else _all_calls(case, sender)
-    fault.shares = [Share(step, extra, extra, missed=extra > 0) for step, extra in extras.items()]
-    case.claimed.update(steps)
-
-
-def _extra(step: Step) -> float:
-    assert step.usage
-    return step.prices.input_cost(step.usage) - step.prices.input_cost(Usage(step.usage.input))
+    fault.shares = [
+        Share(step, own, own, missed=own > 0) for step, own in zip(usages, extras, strict=True)
+    ]
+    case.claimed.update(usages)
 
 
 def _one_offs(case: Case, sender: Sender) -> Fault:

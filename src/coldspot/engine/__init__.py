@@ -41,7 +41,8 @@ def judge(calls: Iterable[Call], catalog: Catalog, is_excerpt: bool = False) -> 
     whole = WholeReplay([step for step in steps if step.body])
     for step, usage in whole.usages.items():
         if step.call.usage is None:
-            step.estimated, step.rates = usage, catalog.rates(step.call, usage.input)
+            step.usage, step.rates = usage, catalog.rates(step.call, usage.input)
+            step.prices = step.rates or step.sender.nominal
     return Verdicts(steps, [_judge_app(app, whole, catalog) for app in apps], whole)
 
 

@@ -41,7 +41,7 @@ class Sorter:
         """Conversations whose lifetime the log does not give, but that hit after a long pause."""
 
     def sort(self, step: Step) -> None:
-        before, rules, usage = step.previous, step.sender.rules, step.call.usage
+        before, rules, usage = step.previous, step.rules, step.call.usage
         assert usage
         if before is None:
             self._misses[Sign.COLD].append(Miss(step, _cold_tokens(step), usage))

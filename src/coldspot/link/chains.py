@@ -198,7 +198,7 @@ class Chains:
     def _fit(self, step: Step, before: Step) -> float:
         """From 0 to 1: how well a call no smaller than `before` passes for its next turn."""
         grew = step.size - before.size >= before.reply
-        if step.sender.rules is not before.sender.rules:
+        if step.rules is not before.rules:
             return grew and step.size <= 2 * before.size
         if grew:
             return 1.0
@@ -223,7 +223,7 @@ def _tokens_joined(joins: Joins) -> int:
 def _lapsed(step: Step, before: Step) -> bool:
     if step.time is None or before.time is None:
         return False
-    return step.time - before.time > step.sender.rules.short.seconds
+    return step.time - before.time > step.rules.short.seconds
 
 
 def _long_runs(joins: Joins) -> Joins:

@@ -42,12 +42,13 @@ def owner_of(call: Call) -> Mapping[str, str]:
 
 
 def _step(call: Call, number: int, sender: Sender, catalog: Catalog) -> Step:
-    step = Step(call, number, sender, None, call.time)
     usage, clues = call.usage, call.clues
+    step = Step(call, number, sender, sender.rules, usage, None, sender.nominal, call.time)
     if usage:
         # A sum of several passes is no prompt's size, so it earns no long-context rate.
         size = 0 if clues.summed else usage.uncached + usage.read + usage.write
-        step.rates = catalog.rates(call, size)
+        if rates := catalog.rates(call, size):
+            step.rates = step.prices = rates
         if size and not clues.bucket and clues.stored_hours is None:
             step.size, step.read, step.write = size, usage.read, usage.write
             step.held = size - usage.uncached

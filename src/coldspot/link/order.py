@@ -49,7 +49,7 @@ def _mend_clocks(steps: list[Step]) -> bool:
     for step in steps:
         if (time := step.time) is None:
             continue
-        longest = step.sender.rules.lifetime(long=True).seconds
+        longest = (step.rules.long or step.rules.short).seconds
         for needed, given in _exchanges(step):
             if needed and time - last_given.get(needed, -inf) > longest:
                 early[needed].append(step)

@@ -74,8 +74,13 @@ class Step(Struct, eq=False):
     number: int
     """The call's position in the input, from 0."""
     sender: Sender
+    rules: Rules
+    usage: Usage | None
+    """What it is taken to have been billed: the log's figures or, with none, the replay's."""
     rates: Rates | None
     """None where the call is unpriced."""
+    prices: Rates
+    """Its rates, or its sender's nominal ones. To judge what pays, and never shown."""
     time: float | None
     """The call's, but for the seconds by which its clock was plainly behind."""
 
@@ -103,26 +108,10 @@ class Step(Struct, eq=False):
     """What the replay expected of the call as it was sent."""
     agrees: bool | None = None
     """Whether the provider's figures bear that out, where they can tell."""
-    estimated: Usage | None = None
-    """The replay's figures for a call that has no usage of its own."""
     fixed: Usage | None = None
     """What it would be billed with every finding fixed, where that differs."""
     expected: float = 0.0
     """What its cold start or compaction cost over a hit."""
-
-    @property
-    def rules(self) -> Rules:
-        return self.sender.rules
-
-    @property
-    def usage(self) -> Usage | None:
-        """What the call is taken to have been billed."""
-        return self.call.usage or self.estimated
-
-    @property
-    def prices(self) -> Rates:
-        """To judge what pays. Dollars of an unpriced call are never shown."""
-        return self.rates or self.sender.nominal
 
     @property
     def name(self) -> str:

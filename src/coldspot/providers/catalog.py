@@ -18,6 +18,8 @@ from coldspot.providers.table import RuleRow, Target, table
 from coldspot.providers.tariff import Tariff
 
 _NO_CONFIG = Config()
+_Choice = tuple[Rules, list[tuple[Callable[[Call], bool], Rules]]]
+"""A model's usual rules, and those that hold instead for a call that passes a test."""
 
 
 class Catalog:
@@ -30,6 +32,7 @@ class Catalog:
         self._discounts = {platform_name(n): t.discount for n, t in config.providers.items()}
         self._rules: dict[tuple[str, Route, str], Rules] = {}
         self._requests: dict[tuple[str, Route], list[str]] = {}
+        self._choices: dict[tuple[str, Route], _Choice] = {}
         self._tariffs: dict[tuple[str, Route], Tariff] = {}
 
     def __reduce__(self) -> tuple[Callable[[Config], "Catalog"], tuple[Config]]:
@@ -47,7 +50,17 @@ class Catalog:
 
     def rules_for(self, call: Call) -> Rules:
         """The rules that this call met. Qwen, for one, has another cache for a marked request."""
-        return self.rules(call.model, call.route, self._request(call))
+        usual, special = self._choices.get((call.model, call.route)) or self._choice(call)
+        for is_asked_by, rules in special:
+            if is_asked_by(call):
+                return rules
+        return usual
+
+    def _choice(self, call: Call) -> _Choice:
+        model, route = call.model, call.route
+        requests = self.requests(model, route)
+        special = [(_ASKS[request], self.rules(model, route, request)) for request in requests]
+        return self._choices.setdefault((model, route), (self.rules(model, route), special))
 
     def requests(self, model: str, route: Route) -> list[str]:
         """What a request can ask for that changes this model's rules."""
@@ -58,12 +71,6 @@ class Catalog:
             rows = [row for row in table().rule if row.request]
             found = {r.request for r in rows if r.covers(target._replace(request=r.request))}
             return self._requests.setdefault((model, route), sorted(found))
-
-    def _request(self, call: Call) -> str:
-        for request in self.requests(call.model, call.route):
-            if _ASKS[request](call):
-                return request
-        return ""
 
     def rates(self, call: Call, input_tokens: int) -> Rates | None:
         """At the call's own date, for a prompt of this size. None if the call is unpriced."""

@@ -47,6 +47,12 @@ class Rates(Struct, frozen=True, gc=False):
         paid = long * self.write_long + (written - long) * self.write
         return paid + (tokens - written) * self.input - tokens * self.read
 
+    def over_no_cache(self, usage: Usage) -> float:
+        """The premium on its writes, less what its reads saved."""
+        short = (usage.write - usage.write_long) * (self.write - self.input)
+        long = usage.write_long * (self.write_long - self.input)
+        return short + long - usage.read * (self.input - self.read)
+
     def cost(self, usage: Usage) -> float:
         return self.input_cost(usage) + usage.output * self.output
 

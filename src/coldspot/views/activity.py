@@ -3,7 +3,7 @@
 Conversations are counted, not calls: one conversation has a fault throughout, or not.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
@@ -30,28 +30,49 @@ class Streak(Struct):
     """Those that could have shown it, from its first miss to its last."""
     since: int
 
-    @classmethod
-    def of(cls, missed: Collection[Step], steps: Sequence[Step]) -> "Streak":
-        """The steps are those of the fault's app."""
-        turn_of = _turns(steps)
-        positions = [at for at, step in enumerate(steps) if step in missed]
-        first, last = steps[positions[0]], steps[positions[-1]]
-        earliest_turn = min(turn_of[step] for step in missed)
-        could_show = [
-            step
-            for step in steps[steps.index(first) :]
-            if step in missed or (turn_of[step] >= earliest_turn and _could_be_cached(step))
+
+class Conversations:
+    """Those of one app in one shard."""
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self._position = dict(zip(steps, range(len(steps)), strict=True))
+        self._turns: dict[int, list[Step]] = defaultdict(list)
+        for step in steps:
+            self._turns[step.conversation].append(step)
+
+    def streak(self, missed: Collection[Step]) -> Streak:
+        positions = list(map(self._position.__getitem__, missed))
+        first, last = min(positions), max(positions)
+        faulty = {step.conversation for step in missed}
+        earliest_turn = min(self._first_turn(number, missed) for number in faulty)
+        chances = [
+            self._next_chance(turns[earliest_turn - 1 :], first)
+            for number, turns in self._turns.items()
+            if number not in faulty
         ]
-        until = could_show.index(last) + 1
-        during = {step.conversation for step in could_show[:until]}
-        since = {step.conversation for step in could_show[until:]} - during
-        conversations = {step.conversation for step in missed}
-        return cls(earliest_turn, len(conversations), len(during), len(since))
+        during = sum(at <= last for at in chances if at is not None)
+        since = sum(at > last for at in chances if at is not None)
+        return Streak(earliest_turn, len(faulty), len(faulty) + during, since)
 
+    def lengths(self) -> Lengths:
+        found: Lengths = Counter()
+        for turns in self._turns.values():
+            length = len(turns)
+            while length and not _could_be_cached(turns[length - 1]):
+                length -= 1
+            if length:
+                found[length] += 1
+        return found
 
-def lengths(steps: Sequence[Step]) -> Lengths:
-    turns = _turns(steps).items()
-    return Counter({s.conversation: turn for s, turn in turns if _could_be_cached(s)}.values())
+    def _first_turn(self, conversation: int, among: Collection[Step]) -> int:
+        return next(turn for turn, step in enumerate(self._turns[conversation], 1) if step in among)
+
+    def _next_chance(self, turns: Sequence[Step], start: int) -> int | None:
+        """The position of the first of these turns, from `start` on, that could show a fault."""
+        for step in turns:
+            if self._position[step] >= start and _could_be_cached(step):
+                return self._position[step]
+        return None
 
 
 def is_active(streaks: Mapping[int, Streak], lengths: Mapping[int, Lengths]) -> bool:
@@ -72,17 +93,9 @@ def is_active(streaks: Mapping[int, Streak], lengths: Mapping[int, Lengths]) -> 
 def stopped_at(fault: Fault) -> float | None:
     """The time of its last miss, if it has stopped."""
     missed = {share.step for share in fault.shares if share.missed}
-    if not missed or is_active({0: Streak.of(missed, fault.app.steps)}, {}):
+    if not missed or is_active({0: Conversations(fault.app.steps).streak(missed)}, {}):
         return None
     return max(filter(None, (step.call.time for step in missed)), default=None)
-
-
-def _turns(steps: Sequence[Step]) -> dict[Step, int]:
-    turns: Counter[int] = Counter()
-    turn_of = {}
-    for step in steps:
-        turn_of[step] = turns[step.conversation] = turns[step.conversation] + 1
-    return turn_of
 
 
 def _could_be_cached(step: Step) -> bool:

@@ -71,8 +71,8 @@ class Bill(Struct):
                 held = 1 if clues.requests is None else clues.requests
             bill.counted += held
             if usage is None:
-                usage = step.estimated or Usage()
-                bill.estimated += step.estimated is not None
+                usage = step.usage or Usage()
+                bill.estimated += step.usage is not None
             if clues.other_models:
                 for model, own, part in passes(call, usage, rates, catalog):
                     lines[model, own, usage.cache_known].append(part)

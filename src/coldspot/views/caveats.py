@@ -157,13 +157,17 @@ class Gaps(Struct):
             call = step.call
             if call.usage and not call.usage.cache_known:
                 gaps.blind += 1
-            gaps.stored += call.clues.stored_hours is not None
-            if call.clues.bucket or call.clues.stored_hours is not None or step.body:
-                continue
-            gaps.bare += 1
-            gaps.summed += call.clues.summed
-            gaps.own_code += not call.route.agent
-            gaps.hashed += bool(call.clues.prefix_hash)
+            clues = call.clues
+            if clues.stored_hours is not None:
+                gaps.stored += 1
+            elif not (step.body or clues.bucket):
+                gaps.bare += 1
+                if clues.summed:
+                    gaps.summed += 1
+                if not call.route.agent:
+                    gaps.own_code += 1
+                if clues.prefix_hash:
+                    gaps.hashed += 1
         return gaps
 
 

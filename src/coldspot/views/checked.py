@@ -8,12 +8,12 @@ from coldspot.model.report import Checked
 
 
 def checked(faults: Iterable[Fault], chosen: Sequence[Step]) -> Checked:
-    compared = [step for step in chosen if is_compared(step)]
+    compared = list(filter(is_compared, chosen))
     broken = {step for fault in faults for step in fault.breaks}
     return Checked(
         compared=len(compared),
-        timed=sum(step.time is not None for step in compared),
-        breaks=sum(step in broken for step in chosen),
+        timed=len([step for step in compared if step.time is not None]),
+        breaks=len(broken.intersection(chosen)) if broken else 0,
     )
 
 

@@ -13,7 +13,7 @@ from coldspot.causes.case import Fault, Share
 from coldspot.link.steps import App, Step
 from coldspot.model.calls import Call
 from coldspot.model.report import Break, Evidence, Risk
-from coldspot.views.activity import Lengths, Streak, lengths
+from coldspot.views.activity import Conversations, Lengths, Streak
 from coldspot.views.diff import Change, fault_changes
 from coldspot.views.shard import Shard
 from coldspot.views.sums import Least, Span
@@ -108,13 +108,13 @@ class Faults(Struct):
         tallies = {FaultKey.of(each.fault): _tally(each, group_of) for each in parts(shard, chosen)}
         faults = cls(tallies, {}, {})
         for case in shard.verdicts.cases:
-            steps = shard.owned(case.app.steps)
+            conversations = Conversations(shard.owned(case.app.steps))
             for fault in case.faults.values():
                 if missed := shard.owned([share.step for share in fault.shares if share.missed]):
-                    streak = Streak.of(set(missed), steps)
+                    streak = conversations.streak(set(missed))
                     faults.streaks[FaultKey.of(fault)] = {shard.number: streak}
             if not shard.is_whole_log:
-                faults.lengths[case.app] = {shard.number: lengths(steps)}
+                faults.lengths[case.app] = {shard.number: conversations.lengths()}
         return faults
 
 

@@ -1,22 +1,26 @@
 """Log files in, Calls out. Only this package knows a log format."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
+from typing import TypeVar
 
 from msgspec import Struct
 
 from coldspot.apis import follow_chains
 from coldspot.apis.recount import recount
 from coldspot.logs.copies import merge_copies
-from coldspot.logs.files import Paths, find_files
+from coldspot.logs.files import File, Paths, find_files
 from coldspot.logs.found import Found, Notes
-from coldspot.logs.pieces import PIECE_BYTES, Piece, Reading, read_pieces, split
+from coldspot.logs.inventory import Inventory
+from coldspot.logs.pieces import PIECE_BYTES, Piece, read_pieces, split
+from coldspot.logs.reader import Finish
 from coldspot.logs.retold import merge_retold
 from coldspot.logs.sent import Bodies
-from coldspot.model.calls import Call, InputError
+from coldspot.model.calls import Call
 
 Progress = Callable[[int, int], object]
+Result = TypeVar("Result")
 
 
 class Log(Struct):
@@ -38,53 +42,56 @@ def read(
     With `each_cassette`, equal cassettes all count, so that one's exemption covers no other.
     With `bodies`, a call keeps its `request` where the log holds that as it was sent.
     """
-    notes = Notes()
-    files = [file._replace(bodies=bodies) for file in find_files(paths, notes)]
-    pieces = [piece for file in files for piece in split(file)]
-    kept = Bodies()
-    unfinished: dict[Callable[[Found], list[Call]] | None, Found] = defaultdict(Found)
-    lines_before, recognised, is_known = 0, Notes(), False
-    hearsay: dict[str, int] = {}
-    for piece, (file, format, found, lines) in _readings(pieces, executor, progress):
-        lines_before = lines_before if piece.start else 0
-        notes.extend(found.notes, lines_before)
-        if bodies:
-            kept.share(found.calls)
-        unfinished[format.finish if format else None].extend(found, lines_before)
-        lines_before += lines
-        is_known |= format is not None
-        if format and format.hearsay:
-            hearsay[file] = format.hearsay
-        if format and not found.calls and not found.notes.skipped:
-            recognised.warn(file, f"no billed call in this log ({format.name})")
+    inventory, kept = Inventory(), Bodies()
+    files = [file._replace(bodies=bodies) for file in find_files(paths, inventory.notes)]
+    unfinished: dict[Finish, Found] = defaultdict(Found)
+    for batch, readings in read_batches(files, read_pieces, executor, progress):
+        for reading, lines_before in inventory.take(batch, readings):
+            if bodies:
+                kept.share(reading.found.calls)
+            finish = reading.format.finish if reading.format else None
+            unfinished[finish].extend(reading.found, lines_before)
+    notes = inventory.notes
+    calls = assemble(unfinished, inventory.hearsay, notes, each_cassette=each_cassette)
+    if not calls:
+        raise inventory.nothing_read()
+    return Log(calls, notes.skipped, notes.lines())
 
+
+def assemble(
+    unfinished: Mapping[Finish, Found],
+    hearsay: Mapping[str, int],
+    notes: Notes,
+    *,
+    each_cassette: bool = False,
+) -> list[Call]:
+    """From the records of many files to calls: each whole, and each once."""
     calls: list[Call] = []
     for finish, found in unfinished.items():
         found.notes = notes
         calls += finish(found) if finish else found.calls
-    if not calls:
-        notes.extend(recognised)
-        advice = "Give a log that holds calls to a model. docs/inputs.md lists the formats."
-        if is_known:
-            advice = "Mend what is named above, or give a log that holds calls to a model."
-        raise InputError("\n".join(["No call could be read.", *notes.lines(), advice]))
     calls = merge_retold(calls, hearsay, notes)
     calls = merge_copies(calls, notes, each_cassette=each_cassette)
     follow_chains(calls)
-    return Log(calls, notes.skipped, [*notes.lines(), *recount(calls)])
+    notes.corrections |= dict.fromkeys(recount(calls))
+    return calls
 
 
-def _readings(
-    pieces: list[Piece], executor: Executor | None, progress: Progress | None
-) -> Iterator[tuple[Piece, Reading]]:
+def read_batches(
+    files: Iterable[File],
+    task: Callable[[list[Piece]], Result],
+    executor: Executor | None,
+    progress: Progress | None,
+) -> Iterator[tuple[list[Piece], Result]]:
+    """Cut the files into batches of pieces, and have the workers run the task on each."""
+    pieces = [piece for file in files for piece in split(file)]
     batches = _batches(pieces)
     # A lone task gains nothing by being sent, and a pipe can be read by this process alone.
     is_local = len(batches) == 1 or any(piece.file.size is None for piece in pieces)
     spread = map if executor is None or is_local else executor.map
     done, total = 0, sum(piece.size for piece in pieces)
-    for batch, readings in zip(batches, spread(read_pieces, batches), strict=True):
-        for piece, of_piece in zip(batch, readings, strict=True):
-            yield from ((piece, reading) for reading in of_piece)
+    for batch, result in zip(batches, spread(task, batches), strict=True):
+        yield batch, result
         done += sum(piece.size for piece in batch)
         if progress:
             progress(done, total)

@@ -15,7 +15,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from xopen import xopen
 
-from coldspot.logs.found import Notes
+from coldspot.logs.found import Found, Notes
 from coldspot.model.calls import InputError
 
 HEAD = 2**18
@@ -40,6 +40,8 @@ class File(NamedTuple):
     """Asked for by name, not met in a folder."""
     bodies: bool = False
     """Its calls are to keep their requests as sent."""
+    sink: Callable[[Any, Found], None] | None = None
+    """Takes its Format and its records as they are read, so that they need not stay in memory."""
 
 
 def find_files(paths: Paths, notes: Notes) -> list[File]:

@@ -1,9 +1,11 @@
 """What reading has yielded so far: calls, and notes on what was left out."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import astuple
 
 from coldspot.logs.pages import Page, missing_pages
@@ -21,6 +23,14 @@ class Notes:
         self.warnings: dict[tuple[str, str], None] = {}
         self.pages: dict[str, list[Page]] = defaultdict(list)
         """By the name of their format."""
+        self.counted: Counter[str] = Counter()
+        """Warnings that start with a number, by the words that follow it."""
+        self.withdrawn: set[str] = set()
+        """Files whose warnings proved needless."""
+        self.corrections: dict[str, None] = {}
+        """Where the counts were read otherwise than the log says."""
+        self.handed_over = 0
+        """The calls that left their file's `Found` while it was read."""
         self.merged = 0
         self._merged_files = ""
 
@@ -33,7 +43,7 @@ class Notes:
         self.warnings[file, message] = None
 
     def merge(self, file: str, other: str) -> None:
-        """Count a record of `other` that tells of a call in `file`. For use after reading."""
+        """Count a record of `other` that tells of a call in `file`."""
         self.merged += 1
         self._merged_files = self._merged_files or f"{file} and {other}"
 
@@ -42,6 +52,11 @@ class Notes:
         self.skips += [(file, line + lines_before, why) for file, line, why in other.skips]
         del self.skips[MAX_NOTES:]
         self.warnings |= other.warnings
+        self.counted += other.counted
+        self.withdrawn |= other.withdrawn
+        self.corrections |= other.corrections
+        self.merged += other.merged
+        self._merged_files = self._merged_files or other._merged_files
         for format, pages in other.pages.items():
             self.pages[format] += pages
 
@@ -60,11 +75,16 @@ class Notes:
                     f"{pages[-1].file}: pages are missing from this reply ({format}): {missing}, "
                     "so the totals are too low. Fetch every page, and give them together"
                 )
-        warnings = [f"{file}: {message}" if file else message for file, message in self.warnings]
+        warnings = [
+            f"{file}: {message}" if file else message
+            for file, message in self.warnings
+            if file not in self.withdrawn
+        ]
+        warnings += [f"{count:,} {words}" for words, count in self.counted.items()]
         lines += warnings[:MAX_NOTES]
         if len(warnings) > MAX_NOTES:
             lines.append(f"and {len(warnings) - MAX_NOTES:,} more warnings")
-        return lines
+        return [*lines, *self.corrections]
 
 
 class Found:
@@ -79,26 +99,47 @@ class Found:
         self.notes = Notes()
 
     def extend(self, other: "Found", lines_before: int = 0) -> None:
+        """With the other's records, but not its notes."""
         if lines_before:
             for call in other.calls:
                 call.line += lines_before
         self.calls += other.calls
         self.extras += other.extras
         self.facts += other.facts
-        self.notes.extend(other.notes, lines_before)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Travel between processes as columns, which pickle much faster than Structs do."""
-        columns = {name: list(map(attrgetter(name), self.calls)) for name in Call.__struct_fields__}
+        return _from_columns, (Columns.of(self), self.notes)
+
+
+class Columns(Struct):
+    """Records field by field, which pickle much faster than Structs do."""
+
+    calls: list[Sequence[Any]]
+    """For each field of a Call, its values. A usage is a tuple."""
+    extras: Sequence[Any]
+    facts: Sequence[Any]
+
+    @classmethod
+    def of(cls, found: Found) -> "Columns":
+        columns = {name: [*map(attrgetter(name), found.calls)] for name in Call.__struct_fields__}
         columns["usage"] = [usage and astuple(usage) for usage in columns["usage"]]
-        return _from_columns, (columns, self.extras, self.facts, self.notes)
+        return cls([*columns.values()], found.extras, found.facts)
+
+    def take(self, calls: Sequence[int], facts: Sequence[int]) -> "Columns":
+        """Only the records at these positions."""
+        *columns, extras = ([column[at] for at in calls] for column in (*self.calls, self.extras))
+        return Columns([*columns], extras, [self.facts[at] for at in facts])
+
+    def found(self) -> Found:
+        columns = dict(zip(Call.__struct_fields__, self.calls, strict=True))
+        columns["usage"] = [counts and Usage(*counts) for counts in columns["usage"]]
+        found = Found()
+        found.calls = list(map(Call, *columns.values()))
+        found.extras, found.facts = list(self.extras), list(self.facts)
+        return found
 
 
-def _from_columns(
-    columns: dict[str, list[Any]], extras: list[Any], facts: list[Any], notes: Notes
-) -> Found:
-    columns["usage"] = [counts and Usage(*counts) for counts in columns["usage"]]
-    found = Found()
-    found.calls = list(map(Call, *columns.values()))
-    found.extras, found.facts, found.notes = extras, facts, notes
+def _from_columns(columns: Columns, notes: Notes) -> Found:
+    found = columns.found()
+    found.notes = notes
     return found

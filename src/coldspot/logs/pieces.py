@@ -13,7 +13,7 @@ from coldspot.logs.containers.folder import MAX_DEPTH, Folder, Room
 from coldspot.logs.files import Content, File, open_content, open_file, reason_of, unreadable
 from coldspot.logs.formats import FORMATS
 from coldspot.logs.found import Found
-from coldspot.logs.reader import Format, Source, fields_of
+from coldspot.logs.reader import BYTES_HELD, Format, Source, fields_of
 from coldspot.logs.records import MAX_RECORD, NOISE, Records, mend
 from coldspot.logs.refusals import refusal
 from coldspot.model.calls import InputError
@@ -167,7 +167,8 @@ def _read_container(
             own.notes.warn(file.name, f"{extent}: {fault or 'it holds no file or table'}")
         for member in members:
             try:
-                readings += _read_file(member._replace(bodies=file.bodies), room, depth + 1)
+                alike = member._replace(bodies=file.bodies, sink=file.sink)
+                readings += _read_file(alike, room, depth + 1)
             except (InputError, OSError) as error:
                 readings.append(_not_read(member, reason_of(error)))
     return readings
@@ -188,12 +189,13 @@ def _read_log(file: File, content: Content, format: Format | None) -> Reading:
 def _load(format: Format, file: File, content: Content) -> Source:
     is_on_disk = content.is_as_stored and file.size is not None and "://" not in file.location
     path = Path(file.location) if is_on_disk else None
-    source = Source(file.name, format, path, file.location, file.bodies)
+    source = Source(file.name, format, path, file.location, file.bodies, file.sink)
     assert format.load
     try:
         format.load(content.stream, source)
     except InputError as error:
         source.skip(str(error))
+    source.hand_over()
     return source
 
 
@@ -224,13 +226,16 @@ def _format_of(record: bytes) -> Format | None:
 
 
 def _read_records(format: Format, file: File, records: Iterator[Record]) -> Source:
-    source = Source(file.name, format, location=file.location, bodies=file.bodies)
+    source = Source(file.name, format, None, file.location, file.bodies, file.sink)
     assert format.read
     notes, read, attempt = source.notes, format.read, source.attempt
-    skipped = in_a_row = 0
+    skipped = in_a_row = held = 0
     for source.line, record in records:
         if isinstance(record, bytes):
             attempt(read, record)
+            if (held := held + len(record)) > BYTES_HELD:
+                source.between_records()
+                held = 0
         else:
             source.skip(record)
         if notes.skipped == skipped:
@@ -242,6 +247,7 @@ def _read_records(format: Format, file: File, records: Iterator[Record]) -> Sour
             break
     if format.close:
         format.close(source)
+    source.hand_over()
     return source
 
 

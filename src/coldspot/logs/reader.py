@@ -19,12 +19,15 @@ from coldspot.model.calls import Call, Clues, InputError, Route
 
 MAX_TOKENS = 10**9
 MAX_BUCKET_TOKENS = 10**16
+ROWS_HELD, BYTES_HELD = 2**13, 2**21
+"""How much of a file is read between two calls of `Source.between_records`."""
 IMPOSSIBLE = "a token count is negative, or the cached part exceeds the input"
 
 Fields = Mapping[str, Raw]
 """A JSON object, decoded one level deep."""
 
 Record = TypeVar("Record")
+Finish = Callable[[Found], list[Call]] | None
 
 _API_KEY = re.compile(r"\b(sk-|AIza)[\w-]{16,}([\w-]{4})")
 
@@ -57,8 +60,13 @@ class Format(Struct, frozen=True, kw_only=True):
     """Makes `source.state`, once for each file."""
     close: Callable[["Source"], None] | None = None
     """Runs after a file's last record."""
-    finish: Callable[[Found], list[Call]] | None = None
-    """Merges and links the calls of all files. Formats that share it are finished together."""
+    settle: Callable[["Source"], bool] | None = None
+    """Does the work of `close` on the calls so far. False if that must wait for later records."""
+    finish: Finish = None
+    """Merges and links the calls of all files. Formats that share it are finished together.
+
+    A large log is finished in parts. `logs/ties.py` says which records must be in the same one.
+    """
     hearsay: int = 0
     """Above 0, it retells what an agent's own log may hold too. The lower one's call stays."""
     splittable: bool = False
@@ -78,6 +86,7 @@ class Source(Found):
         path: Path | None = None,
         location: str = "",
         bodies: bool = False,
+        sink: Callable[[Format, Found], None] | None = None,
     ) -> None:
         super().__init__()
         self.file = file
@@ -90,7 +99,7 @@ class Source(Found):
         self.line = 1
         """Where the record being read starts."""
         self.state: Any = format.state() if format.state else None
-        self._format = format.name
+        self._format, self._sink = format, sink
         self._record: object = None
 
     def add(self, call: Call, extra: Any = None) -> None:
@@ -111,6 +120,18 @@ class Source(Found):
         if self.bodies and call.prompt and body:
             call.request = self.bodies.sent(body, url, headers or {})
 
+    def between_records(self) -> None:
+        """Hand over the records so far, if the format has no more to do to them."""
+        format = self._format
+        if self._sink and (format.settle(self) if format.settle else format.splittable):
+            self.hand_over()
+
+    def hand_over(self) -> None:
+        if self._sink:
+            self._sink(self._format, self)
+            self.notes.handed_over += len(self.calls)
+            self.calls, self.extras, self.facts = [], [], []
+
     def skip(self, reason: str) -> None:
         """Count the current record as lost. The reason must not quote it: logs hold secrets."""
         self.notes.skip(self.file, self.line, reason)
@@ -125,7 +146,7 @@ class Source(Found):
         with suppress(ValueError):
             at, last = msgspec.convert((number, total), tuple[int, int], strict=False)
             page = Page(self.file, page.has_more or at < last, at, last)
-        self.notes.pages[self._format].append(page)
+        self.notes.pages[self._format.name].append(page)
 
     def attempt(self, read: Callable[[Record, "Source"], None], record: Record) -> None:
         """Read one record. Whatever is wrong with it costs that record alone."""
@@ -166,10 +187,10 @@ class Source(Found):
         if isinstance(error, msgspec.ValidationError):
             # Its other messages quote the value.
             if str(error).startswith(("Expected", "Object missing")):
-                return f"not a valid {self._format} record: {error}"
+                return f"not a valid {self._format.name} record: {error}"
         elif isinstance(error, msgspec.DecodeError):
             return BROKEN
-        return f"not a valid {self._format} record"
+        return f"not a valid {self._format.name} record"
 
 
 fields_of = msgspec.json.Decoder(dict[str, Raw]).decode

@@ -145,8 +145,7 @@ def _beside(log: str, relative: str) -> str | None:
 def drop_stored_bodies(found: Found) -> list[Call]:
     """In a folder, a stored body is met a second time, as a bare request or response."""
     stored = set(found.facts)
-    for warning in [warning for warning in found.notes.warnings if warning[0] in stored]:
-        del found.notes.warnings[warning]
+    found.notes.withdrawn |= stored
     return [call for call in found.calls if call.file not in stored]
 
 

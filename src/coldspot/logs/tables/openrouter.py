@@ -19,6 +19,7 @@ class Charges:
 
     def __init__(self) -> None:
         self._charges: list[tuple[Call, float]] = []
+        self._charged = self._counted = 0.0
 
     @staticmethod
     def are_in(columns: Sequence[str]) -> bool:
@@ -34,14 +35,19 @@ class Charges:
             if total > 0 and not cells.get("byok_usage_inference", "").strip("0., "):
                 self._charges.append((call, total - sum(others)))
 
-    def check(self, source: Source) -> None:
+    def add_up(self) -> None:
+        """Once the counts of the calls so far are final."""
         if not self._charges:
             return
-        catalog, charged, counted = Catalog(), 0.0, 0.0
+        catalog = Catalog()
         for call, dollars in self._charges:
             if call.usage and (rates := catalog.rates(call, call.usage.input)):
-                charged += dollars
-                counted += rates.cost(call.usage)
+                self._charged += dollars
+                self._counted += rates.cost(call.usage)
+        self._charges = []
+
+    def check(self, source: Source) -> None:
+        charged, counted = self._charged, self._counted
         if abs(charged - counted) > TOLERANCE * charged:
             reason = "; the export counts no cache writes" if charged > counted else ""
             source.warn(

@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 import msgspec
 
-from coldspot.logs.reader import Source
+from coldspot.logs.reader import ROWS_HELD, Source
 from coldspot.logs.times import DAY_AND_MONTH, epoch
 from coldspot.model.calls import Call, InputError
 
@@ -80,7 +80,7 @@ def read_rows(
     table = _Table(stream, source, is_header)
     columns = table.columns
     read = reader_for(columns)
-    for row in table.rows():
+    for number, row in enumerate(table.rows(), 1):
         if table.columns is not columns:
             columns = table.columns
             try:
@@ -88,6 +88,8 @@ def read_rows(
             except InputError as error:
                 read = partial(_refuse, str(error))
         source.attempt(read, row)
+        if not number % ROWS_HELD:
+            source.between_records()
 
 
 def _refuse(reason: str, row: list[str], source: Source) -> None:
@@ -261,6 +263,10 @@ class Dates:
             elif int(a) != int(b):
                 self._either.append((call, time(b, a)))
 
+    @property
+    def are_ambiguous(self) -> bool:
+        return bool(self._either) and len(self._orders) != 1
+
     def settle(self, source: Source) -> None:
         if all(int(call.time or 0) in _SERIAL_DAYS for call in source.calls):
             for call in source.calls:
@@ -279,3 +285,4 @@ class Dates:
         if day_first:
             for call, time in self._either:
                 call.time = time
+        self._either = []

@@ -98,6 +98,9 @@ class _File:
         self.readers: dict[tuple[str, ...], RowReader] = {}
         self.overfull: dict[str, list[Call]] = defaultdict(list)
         """By model, the calls whose input is too small to hold their cached tokens."""
+        self.exclusive: set[str] = set()
+        """The models whose input has proved to leave the cached tokens out."""
+        self.lacks_seconds: bool | None = None
 
 
 def _reader(columns: Sequence[str], file: _File) -> RowReader:
@@ -198,31 +201,49 @@ def read(record: bytes, source: Source) -> None:
     file.readers[keys](row, source)
 
 
+def settle(source: Source) -> bool:
+    if source.state.dates.are_ambiguous:
+        return False
+    _settle(source, source.state)
+    return True
+
+
 def close(source: Source) -> None:
-    if source.state.overfull:
-        _settle_counts(source, source.state.overfull)
-    source.state.dates.settle(source)
-    source.state.charges.check(source)
-    times = {call.time for call in source.calls[:1000] if call.time and not call.clues.bucket}
-    if len(source.calls) > max(len(times), 10) and times and not any(time % 60 for time in times):
+    file: _File = source.state
+    _settle(source, file)
+    if models := ", ".join(sorted(file.exclusive)):
+        source.warn(f"the input of {models} is read as without its cached part")
+    file.charges.check(source)
+    if file.lacks_seconds:
         source.warn("the times have no seconds, so pauses and races are only roughly known")
 
 
-def _settle_counts(source: Source, overfull: dict[str, list[Call]]) -> None:
+def _settle(source: Source, file: _File) -> None:
+    if file.overfull or file.exclusive:
+        _settle_counts(source, file)
+    file.dates.settle(source)
+    file.charges.add_up()
+    if file.lacks_seconds is None:
+        times = {call.time for call in source.calls[:1000] if call.time and not call.clues.bucket}
+        are_alike = len(source.calls) > max(len(times), 10)
+        file.lacks_seconds = are_alike and bool(times) and not any(time % 60 for time in times)
+
+
+def _settle_counts(source: Source, file: _File) -> None:
     """Many such rows show that a model's input leaves its cached tokens out. A few are wrong."""
+    overfull, file.overfull = file.overfull, defaultdict(list)
     cached = defaultdict(list)
     for call in source.calls:
-        if call.model in overfull and call.usage and (call.usage.read or call.usage.write):
+        if call.usage and (call.usage.read or call.usage.write):
             cached[call.model].append(call)
     proven = {m for m, calls in overfull.items() if 4 * len(calls) >= len(cached[m])}
     if sum(len(overfull[model]) for model in proven) < _PROOF:
         proven.clear()
+    proven = file.exclusive = file.exclusive | proven
     odd = {id(call) for calls in overfull.values() for call in calls}
     for call in (call for model in proven for call in cached[model]):
         if call.usage and id(call) not in odd:
             call.usage = replace(call.usage, uncached=call.usage.input)
-    if proven:
-        source.warn(f"the input of {', '.join(sorted(proven))} is read as without its cached part")
     kept = []
     for call in source.calls:
         if id(call) in odd and call.model not in proven:
@@ -240,4 +261,5 @@ FORMAT = Format(
     load=load,
     state=_File,
     close=close,
+    settle=settle,
 )

@@ -13,6 +13,11 @@ from coldspot.logs.traces.duplicates import absorb, drop_totals, merge_layers, m
 from coldspot.logs.traces.spans import CALLS, Emitter, Span, overlap, started
 from coldspot.model.calls import Call, Usage
 
+_UNCOUNTED = (
+    "traced model call(s) have no token counts and are left out. "
+    "For streamed OpenAI calls, set stream_options.include_usage."
+)
+
 
 def finish(found: Found) -> list[Call]:
     events = take_events(found)
@@ -42,11 +47,7 @@ def finish(found: Found) -> list[Call]:
         elif call:
             uncounted += 1
     if uncounted:
-        found.notes.warn(
-            "",
-            f"{uncounted:,} traced model call(s) have no token counts and are left out. "
-            "For streamed OpenAI calls, set stream_options.include_usage.",
-        )
+        found.notes.counted[_UNCOUNTED] += uncounted
     return with_events(calls, events)
 
 

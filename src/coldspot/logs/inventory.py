@@ -1,0 +1,49 @@
+"""What the readings tell of their files, apart from the calls."""
+
+from collections.abc import Iterator
+
+from coldspot.logs.found import Notes
+from coldspot.logs.pieces import Piece, Reading
+from coldspot.model.calls import InputError
+
+
+class Inventory:
+    def __init__(self) -> None:
+        self.notes = Notes()
+        self.hearsay: dict[str, int] = {}
+        """That of each file that has any."""
+        self.files = 0
+        self._lines_before = 0
+        self._without_calls = Notes()
+        self._has_known_format = False
+
+    def take(
+        self, batch: list[Piece], readings: list[list[Reading]]
+    ) -> Iterator[tuple[Reading, int]]:
+        """Note each reading, and give it with the number of its file's lines that precede it."""
+        for piece, of_piece in zip(batch, readings, strict=True):
+            for reading in of_piece:
+                if not piece.start:
+                    self.files += 1
+                    self._lines_before = 0
+                self._note(reading)
+                yield reading, self._lines_before
+                self._lines_before += reading.lines
+
+    def _note(self, reading: Reading) -> None:
+        file, format, found, _ = reading
+        self.notes.extend(found.notes, self._lines_before)
+        if format is None:
+            return
+        self._has_known_format = True
+        if format.hearsay:
+            self.hearsay[file] = format.hearsay
+        if not (found.calls or found.notes.handed_over or found.notes.skipped):
+            self._without_calls.warn(file, f"no billed call in this log ({format.name})")
+
+    def nothing_read(self) -> InputError:
+        self.notes.extend(self._without_calls)
+        advice = "Give a log that holds calls to a model. docs/inputs.md lists the formats."
+        if self._has_known_format:
+            advice = "Mend what is named above, or give a log that holds calls to a model."
+        return InputError("\n".join(["No call could be read.", *self.notes.lines(), advice]))

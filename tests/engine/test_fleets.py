@@ -83,6 +83,17 @@ def test_one_apps_pauses_buy_no_other_the_long_lifetime_and_the_plan_agrees(log)
     assert [finding.app in step for step in plan["steps"]] == [True]
 
 
+def test_search_results_before_a_shorter_brief_are_moved_behind_it(report_of):
+    brief = prose("brief", 1_500)
+    broken = one_offs(lambda i: f"{prose(i, 3_000)}\n{brief}", 12)
+    fixed = with_fields(broken, lambda i: {"system": [marked(text(brief)), text(prose(i, 3_000))]})
+
+    [finding] = report_of(broken).findings
+
+    assert finding.cause == "volatile_text"
+    assert finding.saving_usd == approx(bill(broken) - bill(fixed), rel=0.05)
+
+
 def test_a_fault_is_found_amid_other_traffic(report_of):
     rules = prose("rules", 1500)
     faulty = one_offs(lambda i: f"Request {i * 7919}\n{rules}", 6, pause=30)

@@ -1,5 +1,6 @@
 """Which conversations are of one app, what it is called, and the key that it keeps."""
 
+import random
 from dataclasses import replace
 
 import pytest
@@ -69,6 +70,30 @@ def test_a_short_template_around_search_results_is_one_app(template, users, coun
     traffic = [r for seed, system in enumerate(systems) for r in briefed(system, seed)]
 
     assert len(apps(traffic)) == count
+
+
+@pytest.mark.parametrize("long_ones", [1, 6])
+def test_search_results_may_be_shorter_than_their_template_or_longer(long_ones, apps):
+    found = [prose(seed, 2000 if seed < long_ones else 200) for seed in range(12)]
+    systems = [f"{prose('template', 600)}\n{results}" for results in found]
+
+    assert len(apps([r for seed, each in enumerate(systems) for r in briefed(each, seed)])) == 1
+
+
+def test_search_results_may_come_up_again(apps):
+    draw = random.Random(0)
+    found = ["\n".join(prose(page, 500) for page in draw.sample(range(20), 3)) for _ in range(30)]
+    systems = [f"{prose('template', 600)}\n{results}" for results in found + found[:5]]
+
+    assert len(apps([r for seed, each in enumerate(systems) for r in briefed(each, seed)])) == 1
+
+
+def test_a_footer_that_all_prompts_end_in_joins_no_apps(apps):
+    searches = [f"{prose(app, 600)}\n{prose((app, i), 2000)}" for app in "ab" for i in range(5)]
+    fixed = [prose(app, 600) for app in "cdef" for _ in range(2)]
+    systems = [f"{each}\n{prose('footer', 100)}" for each in searches + fixed]
+
+    assert len(apps([r for seed, each in enumerate(systems) for r in briefed(each, seed)])) == 6
 
 
 def test_the_same_tools_make_no_template(apps):

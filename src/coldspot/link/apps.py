@@ -1,32 +1,18 @@
 """Sort conversations into apps: by their heads where the log has bodies, else by their labels."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
-from msgspec import Struct, field
-
 from coldspot.link.counts import OWNER_LABELS, owner_of
+from coldspot.link.groups import group_by_heads
 from coldspot.link.growth import ROUTED
-from coldspot.link.heads import Pieces, app_key, head_of, mostly_same, pieces_of
+from coldspot.link.heads import app_key, head_of
 from coldspot.link.steps import App, Step, body_of, layout_of
 from coldspot.model.calls import Blocks
 
 COUNT_LABELS = (*OWNER_LABELS, "agent", "project")
 """Without a body, calls that differ in one of these are of different apps."""
-TEMPLATE_USERS = 4
-"""Conversations that must share some text, and little else, for it to be one app's template."""
-SHORTEST_TEMPLATE = 200
-"""Characters. Unrelated apps may well share a sentence or two, and all their tools."""
 _SAMPLED_HEADS = 32
-_CANDIDATES = 8
-
-
-class Group(Struct, eq=False):
-    """Conversations whose heads are mostly the same as the first one's."""
-
-    number: int
-    pieces: Pieces
-    openings: list[Step] = field(default_factory=list)
 
 
 def find_apps(steps: Sequence[Step]) -> list[App]:
@@ -75,7 +61,7 @@ def _by_heads(openings: Iterable[Step], steps: Sequence[Step]) -> dict[int, App]
         labels = owner_of(own[0].call)
         forks = {step: parent for step in own if (parent := _forked_from(step))}
         loners = App(labels, lone=True)
-        for group in _join_templates(_group(step for step in own if step not in forks)):
+        for group in group_by_heads(step for step in own if step not in forks):
             first = group.openings[0]
             is_known = first.conversation in continued and layout_of(first).messages > 2
             app = App(labels) if is_known or len(group.openings) > 1 else loners
@@ -90,55 +76,6 @@ def _forked_from(step: Step) -> Step | None:
     body = body_of(step)
     is_fork = any(e.alike and e.cause in ("tools_changed", "setting_changed") for e in body.edits)
     return body.closest if is_fork else None
-
-
-def _group(openings: Iterable[Step]) -> list[Group]:
-    groups = Groups()
-    by_head: dict[Blocks, Group] = {}
-    for step in openings:
-        head = head_of(layout_of(step))
-        if head not in by_head:
-            by_head[head] = groups.find(pieces_of(head))
-        by_head[head].openings.append(step)
-    return groups.all
-
-
-def _join_templates(groups: list[Group]) -> list[Group]:
-    """A head may be mostly text of its own, such as search results, around a short template."""
-    singles = [group for group in groups if len(group.openings) == 1]
-    users = Counter(piece for group in singles for piece in group.pieces)
-    templates = Groups()
-    for group in singles:
-        shared = {p: size for p, size in group.pieces.items() if users[p] >= TEMPLATE_USERS}
-        tools = pieces_of(layout_of(group.openings[0]).tools)
-        if sum(size for piece, size in shared.items() if piece not in tools) >= SHORTEST_TEMPLATE:
-            templates.find(shared).openings += group.openings
-    used = [group for group in templates.all if len(group.openings) >= TEMPLATE_USERS]
-    joined = {step for group in used for step in group.openings}
-    return used + [group for group in groups if group.openings[0] not in joined]
-
-
-class Groups:
-    def __init__(self) -> None:
-        self.all: list[Group] = []
-        self._holders: dict[int, list[Group]] = defaultdict(list)
-
-    def find(self, pieces: Pieces) -> Group:
-        """The group with mostly these pieces. It is made if there is none."""
-        votes: Counter[Group] = Counter()
-        for piece in pieces.keys() & self._holders.keys():
-            for group in self._holders[piece]:
-                votes[group] += pieces[piece]
-        ranked = sorted(votes, key=lambda group: (-votes[group], group.number))
-        for group in ranked[:_CANDIDATES]:
-            if mostly_same(pieces, group.pieces):
-                return group
-        group = Group(len(self.all), pieces)
-        self.all.append(group)
-        for piece in pieces:
-            if len(self._holders[piece]) < _CANDIDATES:
-                self._holders[piece].append(group)
-        return group
 
 
 def _some_heads(app: App) -> list[Blocks]:

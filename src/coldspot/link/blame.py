@@ -86,7 +86,8 @@ def _between_siblings(
     for edit in reversed(edits):
         behind += sum(map(size_of, old[edit.old + edit.removed : following]))
         following = edit.old
-        if _counts(edit, behind + edit.behind, same_brief=parted > before.messages):
+        repeated = behind + edit.behind
+        if _counts(edit, repeated, parted > before.messages) or _hides_brief(edit, repeated, after):
             kept.append(edit)
             if edit.removed:
                 behind += max(0, old[edit.old].size - edit.changed)
@@ -112,6 +113,13 @@ def _counts(edit: Edit, behind: int, same_brief: bool) -> bool:
     if edit.subject == "system" and edit.alike and edit.changed <= STAMP:
         return True
     return edit.cause == "volatile_text" and behind > max(edit.changed, MATERIAL)
+
+
+def _hides_brief(edit: Edit, behind: int, layout: Layout) -> bool:
+    """However much of a system prompt changes, what repeats behind may be an entry of its own."""
+    return (
+        edit.subject == "system" and behind >= layout.rules.minimum * layout.rules.chars_per_token
+    )
 
 
 def _compacts(edits: Sequence[Edit], before: Layout, after: Layout) -> bool:

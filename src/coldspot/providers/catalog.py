@@ -184,7 +184,11 @@ def _is_batched(call: Call) -> bool:
     return call.route.tier == "batch"
 
 
-_ASKS = {"markers": _has_markers, "in_memory": _is_kept_in_memory, "batch": _is_batched}
+_ASKS: dict[str, Callable[[Call], bool]] = {
+    "markers": _has_markers,
+    "in_memory": _is_kept_in_memory,
+    "batch": _is_batched,
+}
 _parse = cache(parse_model)
 _locate = cache(locate)
 

@@ -37,6 +37,15 @@ def with_credentials(key):
         "a gateway's address": {"api_base": f"https://user:{key}@example.com/v1"},
         "a data source": {"data_sources": [{"parameters": {"connection": key}}]},
         "metadata": {"metadata": {"deep": [[{"aws_session_token": key}]]}},
+        "settings as JSON text": {"litellm_params": json.dumps({"vertex": {"private_key": key}})},
+        "a header as a pair": {"extra": [{"name": "X-Api-Key", "value": key}]},
+        "a header's value": {"metadata": {"upstream": f"Bearer {key}"}},
+        "a URL within text": {"metadata": {"via": f"first https://me:{key}@a.example, then b"}},
+        "a URL with no scheme": {"mcp_servers": [{"url": f"example.com/mcp?api_key={key}"}]},
+        "a server's command": {"tools": [MCP | {"command": "npx", "args": ["--key", key]}]},
+        "a sandbox": {"tools": [{"type": "shell", "environment": {"variables": {"GH": key}}}]},
+        "numbered and short names": {"pool": {"key1": key, "token_2": key, "pat": key}},
+        "a key under any name": {"metadata": {"caller": f"gsk_0123456789abcdef{key}"}},
         "beside a message": {"messages": [{"role": "user", "content": "Hi", "api_key": key}]},
     }
 
@@ -51,10 +60,14 @@ PROMPTS = {
         "response_format": {"json_schema": {"name": "answer", "schema": SCHEMA}},
         "messages": [{"role": "user", "content": [{"image_url": {"url": DATA["page"]["url"]}}]}],
         "prompt_cache_key": "shop",
+        "model": "xai-grok-4-fast-non-reasoning",
+        "metadata": {"user_id": '{"session_id": "7",  "device_id":"d"}', "plan": "Basic for teams"},
     },
     "Responses": {
         "input": [{"type": "additional_tools", "tools": [{"name": "f", "parameters": SCHEMA}]}],
-        "tools": [{"type": "tool_search", "parameters": SCHEMA}],
+        "tools": [
+            {"type": "tool_search", "parameters": SCHEMA, "description": DATA["page"]["url"]}
+        ],
         "prompt": {"id": "p", "variables": DATA},
         "instructions": "https://example.com/rules",
     },
@@ -118,6 +131,7 @@ def test_a_value_that_was_prompt_once_is_still_searched_as_a_setting(log):
     [
         ("https://me:SECRET@example.com/v1/messages?key=SECRET", "https://example.com/v1/messages"),
         ("https://example.com/sk-SECRET-123/v1/messages", "https://example.com/-/v1/messages"),
+        ("https://example.com/gsk_0123456789SECRET/messages", "https://example.com/-/messages"),
         ("https://sk-gateway.example/v1/messages#SECRET", "https://sk-gateway.example/v1/messages"),
     ],
 )

@@ -2,12 +2,14 @@
 
 The model reads text, a function's definition, and the input and result of a tool. Those stay
 whole, whatever their keys are called. All else is configuration. There, at any depth, a field
-that is named like a credential is dropped, and a URL keeps only its host.
+that is named like a credential is dropped, and a URL keeps only its host. Text there is searched
+too, since it can hold JSON, a header or a key.
 """
 
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from enum import Enum, auto
 from functools import lru_cache
 from operator import is_
@@ -41,10 +43,21 @@ _SCHEMA_FIELD = re.compile(r".*schema|parameters|response|inputexamples|guidedjs
 _SCHEMA_KEYWORDS = {"properties", "items", "$ref", "$defs", "anyOf", "oneOf", "allOf"}
 _CREDENTIAL = re.compile(
     r"auth(?!ors?$)|secret|passw|passphrase|credential|cookie|bearer|jwt|connectionstring"
-    r"|apikey|accesskey|privatekey|(?<!cache)keys?$|token(value)?$|header|^env$|^pwd$"
-    r"|^serverurl$|^datasources$"
+    r"|apikey|accesskey|privatekey|(?<!cache)keys?\d*$|token(value|\d*)$|header"
+    r"|^((access|refresh|api)?tokens|env(ironment)?var(iable)?s|env|pwd|pass|pat|sas|sig|dsn)$"
+    r"|^(serverurl|datasources)$"
 )
-_URL = re.compile(r"([a-z][\w+.-]*://)(?:[^/?#]*@)?([^/?#;\s]*)\S*", re.IGNORECASE)
+_LAUNCH = {"command", "args", "variables"}
+"""Outside a message: how to start a tool's server, where any word can be its key."""
+KEY = re.compile(
+    r"\b((?:[a-z]?[spr]k|xai|hf|r8|fw|pplx|nvapi|gh[pousr]|github_pat|xox[abp])[-_]|AIza|A[KS]IA"
+    r"|ABSK|eyJ|ya29\.)(?=[\w-]*?[A-Za-z\d]{16})[\w.+=-]{12,}([\w=-]{4})"
+)
+"""A key, by how its issuer starts it. No model's name has so long a run of letters and digits."""
+_ASSIGNED = re.compile(
+    r"((?:key|token|secret|password|pwd|sig)=|^(?:Bearer|Basic) (?=\S+$))[^\s&;]+", re.IGNORECASE
+)
+_URL = re.compile(r"(://)(?:[^/?#\s]*@)?([^/?#;\s]*)\S*")
 _USER_OR_QUERY = re.compile(r"(?<=://)[^/]*@|[?#;].*")
 _KEY_IN_A_PATH = re.compile(r"(?<=[^/]/)(?:[sp]k[-_]|AIza|eyJ)[\w.-]{8,}")
 
@@ -59,7 +72,7 @@ _clean: set[int] = set()
 @lru_cache(maxsize=256)
 def safe_url(url: str) -> str:
     """The URL of a call. Its path names the API and the model, but a gateway may put a key in."""
-    return _KEY_IN_A_PATH.sub("-", _USER_OR_QUERY.sub("", url))
+    return KEY.sub("-", _KEY_IN_A_PATH.sub("-", _USER_OR_QUERY.sub("", url)))
 
 
 def safe_settings(value: Any) -> Any:
@@ -106,8 +119,8 @@ def _searched(name: str, raw: Raw, seed: int) -> Raw:
 def _safe(value: Any, zone: Zone) -> Any:
     if isinstance(value, list):
         return [_safe(item, zone) for item in value]
-    if isinstance(value, str) and zone is not Zone.MESSAGES and (url := _URL.fullmatch(value)):
-        return url[1] + url[2]
+    if isinstance(value, str) and zone is not Zone.MESSAGES:
+        return _safe_text(value)
     if not isinstance(value, dict):
         return value
     safe = {}
@@ -115,9 +128,25 @@ def _safe(value: Any, zone: Zone) -> Any:
         name = _plain(key)
         if _is_read_by_the_model(name, item, value, zone):
             safe[key] = item
-        elif not _is_credential(name):
+        elif not (_is_credential(name) or (zone is not Zone.MESSAGES and _is_secret(name, value))):
             safe[key] = _safe(item, Zone.TOOLS if name in _TOOL_FIELDS else zone)
     return safe
+
+
+def _is_secret(name: str, owner: dict[str, Any]) -> bool:
+    """A setting that is named like no credential, but stands where one can."""
+    if name == "value":
+        return _is_credential(_plain(str(owner.get("name") or owner.get("key"))))
+    return name in _LAUNCH
+
+
+def _safe_text(text: str) -> str:
+    if text.lstrip().startswith(("{", "[")):
+        with suppress(ValueError):
+            value = json.loads(text)
+            safe = _safe(value, Zone.SETTINGS)
+            return text if safe == value else json.dumps(safe)
+    return KEY.sub("-", _ASSIGNED.sub(r"\1-", _URL.sub(r"\1\2", text)))
 
 
 def _is_read_by_the_model(name: str, value: Any, owner: dict[str, Any], zone: Zone) -> bool:
@@ -128,7 +157,7 @@ def _is_read_by_the_model(name: str, value: Any, owner: dict[str, Any], zone: Zo
     )
     if _SCHEMA_FIELD.fullmatch(name):
         return is_function or _is_schema(value)
-    return is_function and name == "description"
+    return zone is Zone.TOOLS and name.endswith("description") and isinstance(value, str)
 
 
 def _is_schema(value: Any) -> bool:

@@ -61,7 +61,23 @@ def test_a_failure_is_not_billed_however_it_is_spelled(log_of, status):
     assert turns(log_of(lines([exchange(FIRST), failure]))) == [FIRST]
 
 
-@pytest.mark.parametrize("status", [200, "200 OK", "Success", "cancelled"])
+@pytest.mark.parametrize(
+    "status",
+    [
+        *("http_500", "5xx", "Too Many Requests", "bad_gateway", "RESOURCE_EXHAUSTED"),
+        *("ThrottlingException", "rate-limited", "Unauthorized", "invalid_request", "ERR"),
+    ],
+)
+def test_a_failure_is_not_billed_even_with_counts(log_of, status):
+    failure = exchange(SECOND) | {"status": status}
+
+    assert turns(log_of(lines([exchange(FIRST), failure]))) == [FIRST]
+
+
+@pytest.mark.parametrize(
+    "status",
+    [200, "200 OK", "2xx", "Success", "cancelled", "interrupted", "token_limit", "NO_ERROR"],
+)
 def test_a_reply_with_usage_is_billed_unless_it_failed(log_of, status):
     assert turns(log_of(lines([exchange(FIRST) | {"status": status}]))) == [FIRST]
 

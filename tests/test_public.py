@@ -27,7 +27,7 @@ FLAGS = {
     "explain": f"--format {SHARED}",
     "diff": "--strict",
     "plan": f"--format {SHARED}",
-    "check": f"--max-waste --baseline {SHARED}",
+    "check": f"--max-waste --baseline --regressions {SHARED}",
     "run": "--log --label --no-content --fix --config",
     "proxy": "--upstream --port --log --label --no-content --fix --config",
     "rules": "--config",

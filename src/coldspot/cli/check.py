@@ -1,6 +1,8 @@
 """`coldspot check`."""
 
 import os
+from functools import reduce
+from operator import and_
 from pathlib import Path
 
 import click
@@ -33,8 +35,13 @@ def _percent(given: str) -> float:
     type=FILE,
     help="Fail only on a finding that this report lacks, or on more waste than it has.",
 )
+@click.option(
+    "--regressions",
+    is_flag=True,
+    help="Fail only on a drop in an app's hit rate that has not recovered. For a nightly job.",
+)
 @reads_logs
-def check(logs: Logs, max_waste: float | None, baseline: Path | None) -> None:
+def check(logs: Logs, max_waste: float | None, baseline: Path | None, regressions: bool) -> None:
     """Fail, for CI, if any request breaks another's cached prefix.
 
     A PATH is a log file, a folder, or - for stdin. Exemptions come from coldspot.toml.
@@ -45,20 +52,26 @@ def check(logs: Logs, max_waste: float | None, baseline: Path | None) -> None:
       coldspot check tests/cassettes
       coldspot check agent.jsonl --max-waste 5
       coldspot check agent.jsonl --baseline baseline.json
+      coldspot check logs/ --regressions
     """
     from coldspot.guard.baseline import load_baseline
     from coldspot.guard.exemptions import Exemptions
     from coldspot.guard.gate import check_breaks, check_waste
+    from coldspot.guard.regressions import check_regressions
 
     exemptions = Exemptions(logs.settings.exemptions)
     earlier = load_baseline(baseline) if baseline else None
-    fails_any_break = max_waste is None and earlier is None
+    limits_waste = max_waste is not None or earlier is not None
+    fails_any_break = not (limits_waste or regressions)
     analysis, view = logs.analyze(each_cassette=fails_any_break), logs.view()
     if fails_any_break:
         verdict = check_breaks(analysis, view, exemptions)
         doubts = analysis.log.warnings
     else:
-        verdict = check_waste(analysis, view, exemptions, max_waste, earlier)
+        verdicts = [check_regressions(analysis.report(view))] if regressions else []
+        if limits_waste:
+            verdicts.append(check_waste(analysis, view, exemptions, max_waste, earlier))
+        verdict = reduce(and_, verdicts)
         doubts = analysis.warnings(view)
     if skipped := analysis.log.skipped_records:
         verdict.notes.append(f"Records that could not be read, and were not checked: {skipped:,}.")

@@ -16,7 +16,7 @@ from coldspot.render.escape import plain_lines
 PROGRESS_AFTER_SECONDS = 0.5
 
 _STYLE = re.compile("\x1b\\[[0-9;]*m")
-_TO_ASCII = str.maketrans("█▒░·–−…×≤’", "#+.|--~x<'")
+_TO_ASCII = str.maketrans("█▒░▼▲·–−…×≤’", "#+.v^|--~x<'")
 
 
 def _nearest_ascii(error: UnicodeError) -> tuple[bytes, int]:

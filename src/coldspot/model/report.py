@@ -69,6 +69,35 @@ class Finding(Struct, frozen=True):
     """What the fix does to the request of `example`. Empty where no rewrite is known."""
 
 
+class Change(Struct, frozen=True):
+    """A lasting shift in one app's hit rate."""
+
+    time: datetime
+    """The start of the first hour at the new rate."""
+    app: str
+    app_key: str
+    labels: dict[str, str]
+    """Those that name its app, and those that took a new value at that time."""
+    new_labels: list[str]
+    """The names of the latter."""
+    hit_rate_before: float
+    hit_rate_after: float
+    usd_per_day: float | None
+    """What it adds to the bill. A rise has a negative figure."""
+    finding: str | None
+    """The id of the one that came with a drop, or shrank with a rise."""
+    recovered: datetime | None = None
+    """When a drop's hit rate was back."""
+
+    @property
+    def is_drop(self) -> bool:
+        return self.hit_rate_after < self.hit_rate_before
+
+    @property
+    def is_open(self) -> bool:
+        return self.is_drop and self.recovered is None
+
+
 class Totals(Struct, frozen=True):
     calls: int | None
     conversations: int | None
@@ -111,6 +140,11 @@ class Group(Struct, frozen=True):
     totals: Totals
     top_finding: str | None
     """The id of the finding that saves this group most, or else of the one that cost it most."""
+    lost_usd: float | None = None
+    """What its misses cost over hits."""
+    start: datetime | None = None
+    project: str | None = None
+    """That of its first call."""
 
 
 class Window(Struct, frozen=True):
@@ -160,6 +194,8 @@ class Report(Struct, frozen=True, kw_only=True):
     checked: Checked | None = None
     replay: Replay
     totals: Totals
+    changes: list[Change] = []
+    """Drops that have not recovered, dearest first. Then the others, latest first."""
     findings: list[Finding]
     groups: list[Group]
     notes: list[str]

@@ -5,7 +5,8 @@ import io
 
 from msgspec import to_builtins
 
-from coldspot.model.report import Finding, Report, Totals
+from coldspot.model.report import Change, Finding, Group, Report, Totals
+from coldspot.render.changes import details, headline
 from coldspot.render.escape import cell
 
 _TOTALS = [name for name in Totals.__struct_fields__ if name != "skipped_records"]
@@ -17,24 +18,67 @@ _FINDING = [
     *("source", "was", "now"),
     *(name for name in _FIELDS[_FIELDS.index("detail") + 1 :] if name != "diff"),
 ]
+_OF_CHANGE = ["hit_rate_before", "hit_rate_after", "usd_per_day", "recovered"]
+_CHANGE = ["changes", "changed", *_OF_CHANGE]
+"""All of a row's changes in words, then the time and the figures of the first of them."""
+
+Row = dict[str, object]
 
 
 def report_csv(report: Report, by: str | None = None) -> bytes:
     if by:
-        advice = {f.id: {name: getattr(f, name) for name in _OF_TOP} for f in report.findings}
-        columns = ["key", *_TOTALS, "top_finding", *_OF_TOP]
-        rows = [
-            to_builtins(group) | to_builtins(group.totals) | advice.get(group.top_finding or "", {})
-            for group in report.groups
-        ]
+        columns = ["key", *_TOTALS, "top_finding", *_OF_TOP, "lost_usd", "start", "project"]
+        rows = [_group(group, by, report) for group in report.groups]
     else:
-        columns = _FINDING
-        rows = [to_builtins(f) | to_builtins(f.example) for f in report.findings]
+        columns, rows = _FINDING, _findings(report)
+    columns = [*columns, *_CHANGE]
     sheet = io.StringIO()
     writer = csv.writer(sheet, lineterminator="\n")
     writer.writerow(columns)
     writer.writerows([_field(row.get(column)) for column in columns] for row in rows)
     return sheet.getvalue().encode()
+
+
+def _findings(report: Report) -> list[Row]:
+    """Those with a change come first. A change that no finding explains has a row of its own."""
+    findings: dict[str, Row] = {
+        finding.id: to_builtins(finding) | to_builtins(finding.example)
+        for finding in report.findings
+    }
+    rows = []
+    for change in report.changes:
+        if change.finding is None:
+            nothing = {"app": change.app, "app_key": change.app_key, "calls": 0, "saving_usd": 0.0}
+            rows.append(nothing | _changes([change], report))
+        elif change.finding in findings:
+            own = [each for each in report.changes if each.finding == change.finding]
+            rows.append(findings.pop(change.finding) | _changes(own, report))
+    return rows + list(findings.values())
+
+
+def _group(group: Group, by: str, report: Report) -> Row:
+    row: Row = to_builtins(group) | to_builtins(group.totals)
+    for finding in report.findings:
+        if finding.id == group.top_finding:
+            row |= {name: getattr(finding, name) for name in _OF_TOP}
+    return row | _changes([each for each in report.changes if _is_of(each, group, by)], report)
+
+
+def _is_of(change: Change, group: Group, by: str) -> bool:
+    """By the label that it has. Without that, by its finding."""
+    labels = {"app": change.app, "day": change.time.date().isoformat()}
+    labels |= {name.lower(): value for name, value in change.labels.items()}
+    if by.lower() in labels:
+        return labels[by.lower()] == group.key
+    return change.finding is not None and change.finding == group.top_finding
+
+
+def _changes(own: list[Change], report: Report) -> Row:
+    if not own:
+        return {}
+    said = [f"{headline(each, report)}. {' '.join(details(each, report))}" for each in own]
+    first = to_builtins(own[0])
+    return {"changes": said, "changed": first["time"]} | {name: first[name] for name in _OF_CHANGE}
 
 
 def _field(value: object) -> object:

@@ -15,7 +15,7 @@ _PROPERTY = {ord(char): f"%{ord(char):02X}" for char in "%\r\n:,"}
 
 
 def annotations(verdict: Verdict, checkout: Path) -> str:
-    commands = []
+    commands = [_error(drop.lines, {"title": drop.heading}) for drop in verdict.drops[:MOST_SHOWN]]
     for offence in verdict.offences[:MOST_SHOWN]:
         quotes = [f"{label}: {quote}" for label, quote in offence.quotes]
         place = _place(offence, checkout) | {"title": offence.heading}
@@ -45,6 +45,8 @@ def inert(text: str) -> str:
 
 def summary(verdict: Verdict) -> str:
     lines = [f"### coldspot check: {status(verdict).lower()}", "", markdown(verdict.summary), ""]
+    for drop in verdict.drops[:MOST_SHOWN]:
+        lines += [f"- **{markdown(drop.heading)}**", *(f"  - {markdown(s)}" for s in drop.lines)]
     for offence in verdict.offences[:MOST_SHOWN]:
         source = code(f"{offence.file}:{offence.line}")
         places = code_lines(offence.origin, offence.text_origin)

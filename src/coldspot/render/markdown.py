@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from textwrap import indent
 
-from coldspot.model.report import Finding, Report
-from coldspot.render import wording
+from coldspot.model.report import Change, Finding, Report
+from coldspot.render import changes, wording
 from coldspot.render.escape import code, markdown, plain_lines
 
 
@@ -17,16 +17,28 @@ def report_markdown(report: Report, by: str | None = None, banner: str = "") -> 
         markdown_table([["", "Cost", ""], *bills], "<><"),
         "" if report.findings else wording.no_findings(report),
     ]
+    if report.changes:
+        blocks += ["## Changes", "\n".join(_change(each, report) for each in report.changes)]
     if by:
-        blocks += [
-            f"## By {markdown(by)}",
-            markdown_table(wording.group_table(report, by), "<>>>><"),
-        ]
+        blocks += [f"## By {markdown(by)}", _groups(report, by)]
     for rank, finding in enumerate(report.findings, 1):
         blocks += _finding(rank, finding, report, by)
     notes = [*wording.caveats(report), *report.notes, *(f"Warning: {w}" for w in report.warnings)]
     blocks += ["## Notes", "\n".join(f"- {_advice(note)}" for note in notes)]
     return ("\n\n".join(filter(None, blocks)) + "\n").encode()
+
+
+def _change(change: Change, report: Report) -> str:
+    details = " ".join(changes.details(change, report))
+    return f"- **{markdown(changes.headline(change, report))}.** {markdown(details)}"
+
+
+def _groups(report: Report, by: str) -> str:
+    header, *rows = wording.group_table(report, by)
+    for group, row in zip(report.groups, rows, strict=True):
+        if about := wording.about_session(group, report, by):
+            row[0] += f" · {about}"
+    return markdown_table([header, *rows], "<>>>><")
 
 
 def _finding(rank: int, finding: Finding, report: Report, by: str | None) -> Iterator[str]:

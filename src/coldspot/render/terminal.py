@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from coldspot.model.report import DiffLine
 from coldspot.render.escape import plain, plain_lines
-from coldspot.render.wording import changes, recipe_parts
+from coldspot.render.wording import marked, recipe_parts
 
 WIDTH = 80
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34}
@@ -68,7 +68,7 @@ def was_now(was: str | None, now: str | None, indent: int) -> list[str]:
     skip = min(same - room // 3, max(len(old), len(new)) - room + 1)
     if skip > 1:
         old, new = "…" + old[skip:], "…" + new[skip:]
-    sides = changes(clip(old, room), clip(new, room))
+    sides = marked(clip(old, room), clip(new, room))
     return [
         f"{' ' * indent}{paint(label, 'dim')}  "
         + "".join(paint(text, colour if changed else "") for text, changed in side)

@@ -1,7 +1,7 @@
 """The report on one screen, money first."""
 
 from coldspot.model.report import Break, Finding, Report
-from coldspot.render import wording
+from coldspot.render import changes, wording
 from coldspot.render.escape import plain
 from coldspot.render.terminal import (
     WIDTH,
@@ -17,6 +17,7 @@ from coldspot.render.terminal import (
 
 IN_FULL = 4
 LISTED = 12
+CHANGES_LISTED = 6
 BAR_WIDTH = 20
 INDENT = 3
 
@@ -38,14 +39,11 @@ def report_text(report: Report, by: str | None = None, banner: str = "") -> str:
     if brief:
         more = f"And {len(brief) - LISTED:,} more. " if len(brief) > LISTED else ""
         rest.append(paint(f"{more}--format markdown or html gives every fix.", "dim"))
-    groups = []
-    if by:
-        groups = table(wording.group_table(report, by), "<>>>><")
-        groups += _dim(wrap(wording.group_hint(by))) if report.findings else []
     return paragraphs(
         [paint(line, "yellow") for line in wrap(banner)] + pack(wording.scope(report), 0, " · "),
         _bills(report),
-        groups,
+        _changes(report),
+        _groups(report, by) if by else [],
         *(full or [wrap(wording.no_findings(report))]),
         rest,
         _dim(pack(wording.caveats(report)) + wrap("\n".join(report.notes))),
@@ -67,6 +65,27 @@ def _bills(report: Report) -> list[str]:
         f"{paint(bar(bill.usd, largest, width).ljust(width), colour)}  {bill.remark}".rstrip()
         for bill, colour in zip(bills, ("yellow", "dim", "green"), strict=False)
     ]
+
+
+def _changes(report: Report) -> list[str]:
+    lines = []
+    for change in report.changes[:CHANGES_LISTED]:
+        colour = "red" if change.is_open else "dim" if change.is_drop else "green"
+        sign = paint("▼" if change.is_drop else "▲", colour)
+        lines.append(f"{sign}  {paint(changes.headline(change, report), 'bold')}")
+        lines += pack(changes.details(change, report), INDENT)
+    if more := len(report.changes[CHANGES_LISTED:]):
+        lines += _dim([f"And {more:,} more. --format markdown or html gives every change."])
+    return lines
+
+
+def _groups(report: Report, by: str) -> list[str]:
+    header, *rows = table(wording.group_table(report, by), "<>>>><")
+    lines = [header]
+    for group, row in zip(report.groups, rows, strict=True):
+        about = wording.about_session(group, report, by)
+        lines += [row, *_dim(pack([about], INDENT) if about else [])]
+    return lines + (_dim(wrap(wording.group_hint(by))) if report.findings else [])
 
 
 def _heading(rank: int, finding: Finding) -> list[str]:

@@ -52,16 +52,39 @@ class Offence(Struct, frozen=True):
         return [("was", self.was or "(nothing)"), ("now", self.now or "(nothing)")]
 
 
+class Drop(Struct, frozen=True):
+    """A fall in hit rate that has not recovered."""
+
+    heading: str
+    lines: list[str]
+
+
 class Verdict(Struct, frozen=True):
     passed: bool
     summary: str
     offences: list[Offence]
     notes: list[str]
+    drops: list[Drop] = []
+
+    def __and__(self, other: "Verdict") -> "Verdict":
+        return Verdict(
+            self.passed and other.passed,
+            f"{self.summary.removesuffix('.')}; {other.summary}",
+            self.offences + other.offences,
+            self.notes + other.notes,
+            self.drops + other.drops,
+        )
 
 
 def text(verdict: Verdict) -> str:
     closing = [*map(plain, verdict.notes), f"{status(verdict)}: {plain(verdict.summary)}"]
-    return "\n\n".join([*map(offence_text, verdict.offences), "\n".join(closing)])
+    failures = [*map(_drop_text, verdict.drops), *map(offence_text, verdict.offences)]
+    return "\n\n".join([*failures, "\n".join(closing)])
+
+
+def _drop_text(drop: Drop) -> str:
+    lines = [part for line in drop.lines for part in textwrap.wrap(plain(line), 78)]
+    return "\n  ".join([plain(drop.heading), *lines])
 
 
 def status(verdict: Verdict) -> str:

@@ -6,7 +6,7 @@ from textwrap import dedent
 from typing import NamedTuple
 
 from coldspot.causes import CAUSES
-from coldspot.model.report import Finding, Report, Totals
+from coldspot.model.report import Finding, Group, Report, Totals
 from coldspot.render.all_clear import no_findings as no_findings
 from coldspot.render.figures import count, dates, day, number, percent, rough_usd, usd
 
@@ -137,13 +137,15 @@ def first_seen(finding: Finding, report: Report) -> str:
 def context(finding: Finding, report: Report, by: str | None) -> list[str]:
     """Whose fault it is, and whether it has stopped."""
     said = [
-        f"App: {finding.app}" + ("" if finding.app.endswith((".", "…")) else ".")
-        if report.apps > 1
-        else "",
+        app_line(finding.app) if report.apps > 1 else "",
         stopped(finding, report),
         owners(finding, report, by),
     ]
     return [sentence for sentence in said if sentence]
+
+
+def app_line(name: str) -> str:
+    return f"App: {name}" + ("" if name.endswith((".", "…")) else ".")
 
 
 def stopped(finding: Finding, report: Report) -> str:
@@ -203,17 +205,30 @@ def caveats(report: Report) -> list[str]:
 
 
 def group_table(report: Report, by: str) -> list[list[str]]:
-    """A header, then a row for each group."""
+    """A header, then a row for each group. Sessions are ranked by their loss, and show that."""
     top = {f.id: f"{rank}. {f.cause}" for rank, f in enumerate(report.findings, 1)}
-    hedges = {f.id: hedge(f) for f in report.findings if f.saving_usd > 0}
-    rows = [[by, "Calls", "Hit rate", "Spent", "To save", "Main finding"]]
+    is_session = by.lower() == "session"
+    rows = [[by, "Calls", "Hit rate", "Spent", "Lost" if is_session else "To save", "Main finding"]]
     for group in report.groups:
-        totals, main = group.totals, group.top_finding or ""
-        saving = usd(None if totals.cost_usd is None else totals.saving_usd)
-        saving = hedges.get(main, "") + saving if totals.saving_usd else saving
-        figures = number(totals.calls), percent(totals.hit_rate), usd(totals.cost_usd), saving
-        rows.append([group.key or "(none)", *figures, top.get(main, "")])
+        totals = group.totals
+        at_stake = usd(group.lost_usd) if is_session else group_saving(group, report)
+        figures = number(totals.calls), percent(totals.hit_rate), usd(totals.cost_usd), at_stake
+        rows.append([group.key or "(none)", *figures, top.get(group.top_finding or "", "")])
     return rows
+
+
+def group_saving(group: Group, report: Report) -> str:
+    totals = group.totals
+    main = (f for f in report.findings if f.id == group.top_finding and totals.saving_usd)
+    return next(map(hedge, main), "") + usd(None if totals.cost_usd is None else totals.saving_usd)
+
+
+def about_session(group: Group, report: Report, by: str) -> str:
+    """What tells a person which session an id stands for. Other groups need nothing."""
+    if by.lower() != "session" or group.key is None:
+        return ""
+    when = f"{day(group.start, report.window)} {group.start:%H:%M}" if group.start else ""
+    return " · ".join(filter(None, (group.project, when)))
 
 
 def group_hint(by: str) -> str:
@@ -229,7 +244,7 @@ Marked = list[tuple[str, bool]]
 """Stretches of an excerpt, each with whether it changed."""
 
 
-def changes(was: str, now: str) -> tuple[Marked, Marked]:
+def marked(was: str, now: str) -> tuple[Marked, Marked]:
     """Compared word by word: single letters that happen to agree would only scatter the marks."""
     old, new = (re.findall(r"\w+|.", text, re.DOTALL) for text in (was, now))
     steps = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()

@@ -10,11 +10,19 @@ from coldspot.link.steps import App, Step
 from coldspot.model.report import Checked, Replay
 from coldspot.views.bill import Bill
 from coldspot.views.caveats import Doubts, Gaps, replay
+from coldspot.views.changes.hours import Hours, hours_by_app
 from coldspot.views.checked import checked
 from coldspot.views.faults import Faults
-from coldspot.views.shard import Shard
-from coldspot.views.sums import Span
+from coldspot.views.shard import Shard, rank
+from coldspot.views.sums import Least, Span
 from coldspot.views.view import Key, View
+
+
+class Opening(Struct):
+    """Of the first of some calls."""
+
+    time: float | None
+    project: str | None
 
 
 class Spending(Struct):
@@ -22,12 +30,15 @@ class Spending(Struct):
     conversations: int
     cold_calls: int
     cold_usd: float
+    opening: Least[Opening]
 
     @classmethod
     def of(cls, shard: Shard, steps: Sequence[Step]) -> "Spending":
         bill, cold = Bill.of(steps, shard.catalog), [step for step in steps if step.expected]
         conversations = len(shard.conversations(steps)) - bill.buckets
-        return cls(bill, conversations, len(cold), fsum(s.expected for s in cold if s.rates))
+        cold_usd = fsum(step.expected for step in cold if step.rates)
+        opening = {rank(s): Opening(s.call.time, s.call.labels.get("project")) for s in steps[:1]}
+        return cls(bill, conversations, len(cold), cold_usd, Least(opening))
 
 
 class Summary(Struct):
@@ -36,6 +47,7 @@ class Summary(Struct):
     spending: Spending
     groups: dict[Key, Spending]
     faults: Faults
+    hours: dict[App, Hours]
     checked: Checked
     replay: Replay
     gaps: Gaps
@@ -53,6 +65,7 @@ class Summary(Struct):
             spending=Spending.of(shard, chosen),
             groups={key: Spending.of(shard, own) for key, own in members.items()},
             faults=Faults.of(shard, chosen, group_of),
+            hours=hours_by_app(shard, chosen),
             checked=checked(shard.verdicts.faults, chosen),
             replay=replay(chosen),
             gaps=Gaps.of(chosen),

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from coldspot.model.report import Finding, Group, Report, Totals, Window
 from coldspot.views import caveats
+from coldspot.views.changes import changes
 from coldspot.views.faults import FaultKey, Tally
 from coldspot.views.findings import findings
 from coldspot.views.summary import Spending, Summary
-from coldspot.views.view import DAY, Key, View, key_name
+from coldspot.views.view import DAY, Key, View, key_name, moment
 
 MONTH = 30
 
@@ -38,12 +39,12 @@ def report(
     if view.by:
         own_stakes = _apportion(found, summary.faults.tallies)
         for key, spending in summary.groups.items():
-            own = own_stakes[key]
-            totals = _totals(spending, own, per_month)
-            groups.append(Group(key_name(key, view), totals, max(own).id if own else None))
+            groups.append(_group(key_name(key, view), spending, own_stakes[key], per_month))
         groups.sort(key=lambda group: (group.key is None, group.key))
         if view.by.lower() != "day":
             groups.sort(key=lambda g: (-g.totals.saving_usd, -(g.totals.cost_usd or 0)))
+        if view.by.lower() == "session":  # It is over, so what matters is where the money went.
+            groups.sort(key=lambda group: -(group.lost_usd or 0))
 
     return Report(
         version=version("coldspot"),
@@ -55,10 +56,26 @@ def report(
         checked=summary.checked,
         replay=summary.replay,
         totals=_totals(summary.spending, stakes, per_month, skipped),
+        changes=changes(summary.hours, found, summary.span.days, view),
         findings=results,
         groups=groups,
         notes=caveats.onset(results, window) + caveats.notes(summary.gaps, bill, bool(results)),
         warnings=warnings,
+    )
+
+
+def _group(
+    key: str | None, spending: Spending, stakes: Sequence[Stake], per_month: float | None
+) -> Group:
+    totals, opening = _totals(spending, stakes, per_month), spending.opening.first
+    lost = max(0.0, fsum(stake.cost for stake in stakes))
+    return Group(
+        key=key,
+        totals=totals,
+        top_finding=max(stakes).id if stakes else None,
+        lost_usd=None if totals.cost_usd is None else lost,
+        start=moment(opening.time),
+        project=opening.project,
     )
 
 

@@ -27,8 +27,12 @@ class View(Struct, frozen=True):
 EVERYTHING = View(where=NO_LABELS)
 
 
+def utc(time: float) -> datetime:
+    return datetime.fromtimestamp(time, UTC)
+
+
 def moment(time: float | None) -> datetime | None:
-    return None if time is None else datetime.fromtimestamp(time, UTC)
+    return None if time is None else utc(time)
 
 
 @cache

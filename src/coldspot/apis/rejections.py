@@ -129,7 +129,7 @@ def _last_block_is_long(prompt: Prompt) -> bool | None:
 
 def marker_field(api: str, rules: Rules) -> str:
     """The key that spells a marker for this model on this API. Empty if it takes none."""
-    if rules.cache != "markers":
+    if not rules.uses_markers:
         return ""
     if api == "converse":
         field = "cachePoint"

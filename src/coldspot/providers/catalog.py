@@ -108,7 +108,7 @@ class Catalog:
                 terms.add("storage = ...  # dollars per million tokens and hour")
         if is_listed:
             return "\n".join([header, *sorted(terms or [_factor_line("TIER-OR-REGION")])])
-        keys = ["read", "write", "output"] if rules.cache == "markers" else ["read", "output"]
+        keys = ["read", "write", "output"] if rules.uses_markers else ["read", "output"]
         lines = [header, "input = ...  # dollars per million tokens"]
         lines += [f"{key} = ..." for key in keys] + sorted(terms)
         if not rules.known:
@@ -206,4 +206,4 @@ def _layer(model: str, platform: str, rows: tuple[RuleRow, ...]) -> Rules:
             fields[name] = fields.get(name, {}) | value if isinstance(value, dict) else value
         for name in row.unset:
             fields.pop(name, None)
-    return msgspec.convert(fields, Rules)
+    return msgspec.convert(table().cache[fields["cache"]] | fields, Rules)

@@ -65,8 +65,14 @@ class Rules(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=T
     provider: str
     known: bool = True
     """False where no row names this model, and the rules are only its family's or its API's."""
-    cache: Literal["markers", "automatic", "none"]
-    """Entries only where a marker was; best effort on any prefix; or no cache that is known."""
+    cache: str
+    """The mechanism that replays it. Code outside `caches/` asks only what the cache can do."""
+    cache_in_words: str
+    has_cache: bool = True
+    uses_markers: bool = False
+    """The request chooses what is cached."""
+    best_effort: bool = False
+    """The provider may miss an intact prefix in the normal course of things."""
     minimum: int
     short: Lifetime
     """On an automatic cache: how long an idle entry can be counted on."""
@@ -122,20 +128,6 @@ class Rules(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=T
     """The family's usual prices, as multiples of the input price."""
     discounts_reads: bool = False
     """`ratios.read` is published. Else a listed model with no read price reads at full price."""
-
-    @property
-    def has_cache(self) -> bool:
-        return self.cache != "none"
-
-    @property
-    def uses_markers(self) -> bool:
-        """Whether the request chooses what is cached."""
-        return self.cache == "markers"
-
-    @property
-    def best_effort(self) -> bool:
-        """Whether the provider may miss an intact prefix in the normal course of things."""
-        return self.cache == "automatic"
 
     def lifetime(self, long: bool) -> Lifetime:
         """The long one, if that is asked for and there is one."""

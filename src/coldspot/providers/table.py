@@ -112,6 +112,8 @@ class PeakRow(DatedRow, frozen=True, kw_only=True):
 class Table(Struct, frozen=True, forbid_unknown_fields=True):
     shown: tuple[str, ...]
     aliases: dict[str, str]
+    cache: dict[str, dict[str, str | bool]]
+    """For each mechanism, the fields of `Rules` that come with it."""
     platform: tuple[Platform, ...]
     family: tuple[Family, ...]
     rule: tuple[RuleRow, ...]

@@ -24,11 +24,6 @@ _TERMS = {
     "fast mode": Route(speed="fast"),
     "US inference": Route(geo="us"),
 }
-_CACHES = {
-    "markers": "An entry is written at each marker.",
-    "automatic": "Automatic and best effort, on any prefix.",
-    "none": "None that coldspot knows.",
-}
 _LOSSES = {
     "tools": "everything",
     "system": "the system prompt and messages",
@@ -41,7 +36,7 @@ def overview_text(catalog: Catalog) -> str:
     for model in dict.fromkeys([*catalog.config.models, *data().shown]):
         rules, bands = catalog.rules(model, Route()), catalog.tariff(model, Route())[None]
         prices = _prices(bands[-1].rates if bands else None, rules)
-        cached = [f"{rules.minimum:,}", _lifetimes(rules)] if rules.cache != "none" else ["-", "-"]
+        cached = [f"{rules.minimum:,}", _lifetimes(rules)] if rules.has_cache else ["-", "-"]
         rows.append([model, *prices, *cached])
     checked = sorted(row.checked for row in (*data().rule, *data().price))
     return paragraphs(
@@ -75,14 +70,14 @@ def model_text(model: str, catalog: Catalog) -> str:
 
 
 def _facts(rules: Rules) -> Iterator[tuple[str, str]]:
-    yield "Cache", _CACHES[rules.cache] + " The last block is marked by default." * rules.implicit
-    if rules.cache == "none":
+    yield "Cache", rules.cache_in_words + " The last block is marked by default." * rules.implicit
+    if not rules.has_cache:
         return
     if not rules.known:
         yield "Assumed", "No rule names this model. These are the rules of its family."
     yield "Minimum", f"{rules.minimum:,} tokens"
     yield "Lifetime", _lifetimes(rules)
-    if rules.cache == "markers":
+    if rules.uses_markers:
         yield (
             "Markers",
             f"At most {rules.max_markers}. Each finds an entry up to {rules.lookback} blocks back.",

@@ -108,7 +108,7 @@ class Rewriter:
                 model = rewrite.value.strip('"')
         requests = ["", *sorted(self._catalog.requests(model, call.route))]
         choices = [self._catalog.rules(model, call.route, request) for request in requests]
-        return next((rules for rules in choices if rules.cache == "markers"), choices[0])
+        return next((rules for rules in choices if rules.uses_markers), choices[0])
 
     def _find(self, api: str, body: bytes, prompt: Prompt, block: Block) -> Held | None:
         if source := self._memory.find(api, block):

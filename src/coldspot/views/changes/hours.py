@@ -85,7 +85,7 @@ def hours_by_app(shard: Shard, chosen: Sequence[Step]) -> dict[App, Hours]:
     members: dict[App, dict[float, list[Step]]] = defaultdict(lambda: defaultdict(list))
     cold, last_call = set(), dict[App, float]()
     for step in chosen:
-        usage, time, app = step.call.usage or step.estimated, step.call.time, step.app
+        usage, time, app = step.usage, step.call.time, step.app
         if app and time is not None and usage and usage.cache_known:
             members[app][time // HOUR].append(step)
             if time - last_call.get(app, -inf) > step.sender.rules.short.seconds:
@@ -110,7 +110,7 @@ def _hour(steps: Sequence[Step], cold: set[Step]) -> Hour:
     reads, readables = defaultdict[int, int](int), defaultdict[int, int](int)
     for step in steps:
         call, previous, rates = step.call, step.previous, step.rates or step.sender.nominal
-        usage = call.usage or step.estimated
+        usage = step.usage
         assert usage
         size = usage.input
         hour.input += size

@@ -39,7 +39,7 @@ def test_among_healthy_conversations_a_habit_takes_five_misses(misses, cause):
     assert causes(automatic(misses + 1, missed=range(9)) + healthy) == [cause]
 
 
-@pytest.mark.parametrize(("share", "cause"), [(0.3, "provider_miss"), (0.36, "expired")])
+@pytest.mark.parametrize(("share", "cause"), [(0.3, "miss_pattern"), (0.36, "expired")])
 def test_misses_after_a_third_of_the_typical_lifetime_are_expiries(share, cause):
     turns = range(3, 19, 3)
     pauses = dict.fromkeys(turns, share * TYPICAL_LIFETIME)

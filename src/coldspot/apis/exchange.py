@@ -224,10 +224,12 @@ def _clues(
     kinds = [_text(dig(item, "type")) for item in items] if isinstance(items, list) else []
     server_tools = counts.get("server_tool_use") or counts.get("serverToolUsage") or {}
     reason = miss_reason(reply)
+    edits = dig(reply, "context_management", "applied_edits") or ()
+    cleared = [dig(edit, "cleared_input_tokens") for edit in edits]
     return _shared_clues(
         miss_reason=reason,
         compacted=bool(
-            dig(reply, "context_management", "applied_edits")
+            edits
             or any(
                 dig(each, "type") == "thinking_dropped"
                 for each in reply.get("input_transformations") or ()
@@ -235,6 +237,7 @@ def _clues(
             or "compaction" in (*kinds, *(entry.get("type") for entry, _ in passes))
             or reason == "context_compacted"
         ),
+        cleared=sum(tokens for tokens in cleared if isinstance(tokens, int)),
         summed=bool(
             len(passes) > 1
             or any(server_tools.values())

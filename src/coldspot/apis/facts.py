@@ -38,6 +38,8 @@ _KEYWORD = re.compile(r"(?:(?:[A-Za-z]{1,16}|\d{1,8}[a-z]?)(?:[-_./]|$)){1,8}")
 
 def read_facts(request: Request, reply: Mapping[str, Any], headers: Mapping[str, Any]) -> Facts:
     facts = _field_facts(joined(_FIELDS(request)))
+    if user := request.user or (request.metadata and dig(request.metadata, "user_id")):
+        facts += (("field user" if request.user else "field metadata.user_id", _hash(str(user))),)
     if headers:
         facts += tuple(_header_facts(headers))
     return facts + _reply_facts(reply, headers)

@@ -85,6 +85,8 @@ def _agrees(request: Request, replayed: Usage) -> bool | None:
         return None
     if billed.read and body_of(step).closest is None:
         return None  # What was cached before the log began, no replay can know.
+    if "cached_content" in request.layout.settings:
+        return None  # It reads text that its body does not hold.
     doubt = request.tolerance(billed.read)
     if request.markers and replayed.read == billed.read:
         doubt = max(doubt, round(NEAR * billed.read))  # The entry's size was a guess.

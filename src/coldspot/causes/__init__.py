@@ -10,6 +10,7 @@ from coldspot.causes import (
     lookback_exceeded,
     marker_too_early,
     marker_too_late,
+    miss_pattern,
     missing_cache,
     no_marker,
     parallel_race,
@@ -47,6 +48,7 @@ _ROWS = (
     ttl_too_long.CAUSE,
     missing_cache.CAUSE,
     below_minimum.CAUSE,
+    miss_pattern.CAUSE,
     provider_miss.CAUSE,
     unread_write.CAUSE,
 )

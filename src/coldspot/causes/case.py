@@ -24,6 +24,8 @@ class Sign(Enum):
     """The entry had outlived its lifetime."""
     INTACT = auto()
     """The entry was live, and nothing in the request explains the miss."""
+    CLEARED = auto()
+    """The server says that it edited the history itself."""
     EDITED = auto()
     """The text shows an edit that no fix mends at a profit."""
     TOO_SHORT = auto()
@@ -144,6 +146,10 @@ class Case:
         """By cause and place."""
         self.fault_of: dict[Edit, Fault] = {}
         self.misses: dict[Sign, list[Miss]] = defaultdict(list)
+        self.hits: dict[Step, int] = {}
+        """The calls that read an intact prefix, each with the few tokens that it fell short by."""
+        self.hints: list[str] = []
+        """Clues that fit the misses of an intact prefix, but that may do so by chance."""
         self.counted = [step for step in app.steps if step.size and not step.is_replayed]
         """Its calls that are judged by their counts."""
         self.continued: set[Step] = set()

@@ -8,6 +8,7 @@ from coldspot.apis.spelling import sentence, spelling
 from coldspot.caches.detour import DIRECT
 from coldspot.caches.request import Request
 from coldspot.causes.case import Case, Cause, Fault, Remedy, Share, advise, at_path, refigure
+from coldspot.causes.contrast import find_patterns
 from coldspot.causes.lifetimes import are_many
 from coldspot.causes.marked import last_marker
 from coldspot.fixes.markers import StopCaching
@@ -35,8 +36,13 @@ def _fix_markers(case: Case, placement: Placement) -> Iterator[Remedy]:
     fault.locate = at_path("unread_write", last_marker)
     if unmark and not lacks_fork:
         yield Remedy(fault, (unmark,))
-    if is_habit and _may_cost_more_than_it_saves(placement.requests):
+    # Where a clue explains the misses, to mend that is worth more than to stop caching.
+    if is_habit and _may_cost_more_than_it_saves(placement.requests) and not _has_clue(case):
         yield Remedy(fault, (StopCaching(),), is_instead=True)
+
+
+def _has_clue(case: Case) -> bool:
+    return any(pattern.is_proven for pattern in find_patterns(case))
 
 
 def _may_cost_more_than_it_saves(requests: Sequence[Request]) -> bool:
@@ -65,6 +71,7 @@ def _feeds_others(case: Case, writers: Sequence[Step]) -> bool:
 def _explain(case: Case) -> None:
     for sender, writers in case.first_writers().items():
         _first_calls(case, sender, writers)
+    _stored(case)
     _never_above_no_caching(case)
 
 
@@ -98,6 +105,31 @@ def _gain(step: Step, is_lone: bool) -> float:
     assert step.usage
     again = step.write * (step.prices.input - step.prices.read)
     return step.prices.over_a_hit(step.usage, step.write) - again if is_lone else -again
+
+
+def _stored(case: Case) -> None:
+    """An explicit cache is paid for by the hour, whether or not it is read."""
+    losses = {
+        step: step.prices.input_cost(step.usage) + _over_no_cache(step.readers)
+        for step in case.app.steps
+        if step.readers is not None and step.usage and step.rates
+    }
+    if fsum(losses.values()) <= 0:
+        return
+    reads = sum(len(step.readers or ()) for step in losses)
+    advice = (
+        f"Caches made: {len(losses):,}; calls that read one: {reads:,}. Send the text with each "
+        "request instead, or set a `ttl` that ends with the last read."
+    )
+    title = "An explicit cache costs more to make and store than its reads save"
+    fault = case.fault("unread_write", "storage", title, advice)
+    fault.evidence = "counts"
+    fault.shares = [Share(step, max(loss, 0), loss, loss > 0) for step, loss in losses.items()]
+    case.claimed.update(losses)
+
+
+def _over_no_cache(steps: Sequence[Step]) -> float:
+    return fsum(step.prices.over_no_cache(step.usage) for step in steps if step.usage)
 
 
 def _never_above_no_caching(case: Case) -> None:

@@ -13,7 +13,7 @@ from coldspot.engine.attribution import attribute
 from coldspot.engine.choice import choose
 from coldspot.engine.counted import find_counted_misses
 from coldspot.engine.entries import follow_entries
-from coldspot.engine.replayed import find_replayed_misses
+from coldspot.engine.replayed import find_replayed_misses, find_withheld
 from coldspot.engine.trial import Trial, fixes_of
 from coldspot.link import link
 from coldspot.link.steps import App, Step, body_of
@@ -59,6 +59,7 @@ def _judge_app(app: App, whole: WholeReplay, catalog: Catalog) -> Case:
         cause.explain(case)
     _expect_cold_starts(case)
     case.misses.clear()
+    case.hits.clear()
     case.faults = {key: each for key, each in case.faults.items() if each.shares or each.breaks}
     return case
 
@@ -66,6 +67,7 @@ def _judge_app(app: App, whole: WholeReplay, catalog: Catalog) -> Case:
 def _fix_by_replay(case: Case, causes: Sequence[Cause], whole: WholeReplay) -> None:
     _gather_edits(case)
     trial = Trial(case, whole)
+    withheld = find_withheld(case, trial, whole.usages)
     offered, taken = choose(case, causes, trial)
     case.taken = taken
     for remedy in taken:
@@ -76,10 +78,10 @@ def _fix_by_replay(case: Case, causes: Sequence[Cause], whole: WholeReplay) -> N
             request.step.fixed = usage if request.step.is_replayed else None
     if any(remedy.is_instead for remedy in taken):
         # To stop caching is the last resort. The user should still see why the cache missed.
-        find_replayed_misses(case, trial, (), whole.usages)
+        find_replayed_misses(case, trial, (), withheld)
         case.misses[Sign.COLD].clear()
     else:
-        find_replayed_misses(case, trial, fixes_of(taken), whole.usages)
+        find_replayed_misses(case, trial, fixes_of(taken), withheld)
     word_advice(trial, offered, taken)
 
 

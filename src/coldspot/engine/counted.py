@@ -49,7 +49,9 @@ class Sorter:
         if before.long and (not step.write or step.conversation in self._proven_long):
             step.long = True
         is_new_start = step.call.clues.compacted or 2 * step.size < before.size
-        if is_new_start or before.size < rules.minimum or not rules.has_cache:
+        # A best-effort cache that rounds its reads cannot be counted on right at its minimum.
+        minimum = rules.minimum + (rules.step if rules.best_effort and not step.read else 0)
+        if is_new_start or before.size < minimum or not rules.has_cache:
             self._misses[Sign.COLD].append(Miss(step, _cold_tokens(step), usage))
             return
 
@@ -65,6 +67,7 @@ class Sorter:
             self._misses[Sign.UNMARKED].append(Miss(step, before.size - before.held, usage))
         if step.read and lost <= step.sender.slack:
             self.live.append(step)
+            self._case.hits[step] = max(lost, 0)
             if pause > 2 * rules.short.seconds and step.write and not before.long:
                 self._proven_long.add(step.conversation)
                 step.long = True

@@ -7,18 +7,48 @@ from coldspot.caches.request import Request
 from coldspot.causes.case import Case, Miss, Sign
 from coldspot.engine.trial import Trial
 from coldspot.fixes.fix import Fixes
+from coldspot.link.align import common_head
 from coldspot.link.edits import Edit
 from coldspot.link.steps import Step, body_of
 from coldspot.model.calls import Usage
 
 
+def find_withheld(case: Case, trial: Trial, replayed: Mapping[Step, Usage]) -> dict[Step, int]:
+    """The tokens that calls should have read as they were sent, and did not. No fix mends that."""
+    withheld = {}
+    for request in trial.sent:
+        step, billed = request.step, body_of(request.step).usage
+        due = replayed[step].read
+        if not (due and billed and billed.cache_known) or step in trial.opaque:
+            continue
+        short = due - billed.read
+        if short > request.tolerance(due):
+            withheld[step] = short
+            case.misses[_sign(request, replayed)].append(Miss(step, short, billed))
+        elif billed.read:
+            case.hits[step] = max(short, 0)
+    return withheld
+
+
+def _sign(request: Request, replayed: Mapping[Step, Usage]) -> Sign:
+    step, closest = request.step, body_of(request.step).closest
+    if step.call.clues.compacted:
+        return Sign.CLEARED
+    if step.rules.learns_prefixes and closest:
+        due, earlier = replayed[step].read, replayed[closest]
+        slack = request.tolerance(due)
+        if earlier.read + slack < due < earlier.input - slack:
+            return Sign.COLD  # It is the first to part from an earlier call here.
+    return Sign.INTACT
+
+
 def find_replayed_misses(
-    case: Case, trial: Trial, fixes: Fixes, replayed: Mapping[Step, Usage]
+    case: Case, trial: Trial, fixes: Fixes, withheld: Mapping[Step, int]
 ) -> None:
     finder = Finder(case, trial, fixes)
     for request, usage in zip(finder.fixed.values(), trial.bill(fixes).usages, strict=True):
         if request.step not in trial.opaque and request.step.rules.has_cache:
-            finder.judge(request, usage, due=replayed[request.step].read)
+            finder.judge(request, usage, withheld.get(request.step, 0))
 
 
 class Finder:
@@ -30,14 +60,8 @@ class Finder:
         usages = zip(trial.steps, trial.bill(fixes).usages, strict=True)
         self._caching = {step.conversation for step, usage in usages if usage.read or usage.write}
 
-    def judge(self, request: Request, usage: Usage, due: int) -> None:
-        """`due` is what the call should have read as it was sent."""
+    def judge(self, request: Request, usage: Usage, withheld: int) -> None:
         step, misses = request.step, self._case.misses
-        billed, withheld = body_of(step).usage, 0
-        if billed and billed.cache_known and due - billed.read > request.tolerance(due):
-            withheld = due - billed.read
-            misses[Sign.INTACT].append(Miss(step, withheld, billed))
-
         if step.conversation not in self._caching and (repeats := self._too_short(step)):
             misses[Sign.TOO_SHORT].append(Miss(step, repeats, step.usage or usage))
         elif step.previous in self.fixed:
@@ -54,6 +78,8 @@ class Finder:
         if not edits or body.closest not in self.fixed or self._is_fixed(edits):
             return 0
         before = self._sent[body.closest]  # A fix may drop its marker, since no call reads it.
+        if common_head(before.layout.blocks, body.layout.blocks) < min(edit.new for edit in edits):
+            return 0  # They part earlier, by a difference that is no fault.
         cache = self._caches.of(before)
         if request.time - before.time > cache.lifetime(before).seconds:
             return 0

@@ -5,12 +5,14 @@ from collections.abc import Iterable
 from coldspot.link.apps import find_apps
 from coldspot.link.content import compare_within, link_by_content
 from coldspot.link.counts import make_steps
+from coldspot.link.flattened import find_flattened
 from coldspot.link.growth import link_by_counts
 from coldspot.link.habits import settle_habits
 from coldspot.link.names import name_apps
 from coldspot.link.order import in_order
 from coldspot.link.sampling import mark_sampled
-from coldspot.link.steps import App, Step
+from coldspot.link.steps import App, Sender, Step
+from coldspot.link.stored import find_readers
 from coldspot.model.calls import Call
 from coldspot.providers import Catalog
 
@@ -24,8 +26,13 @@ def link(
     link_by_content(bodies)
     if len(bodies) < len(steps):
         link_by_counts([step for step in steps if step.size])
+    latest: dict[Sender, Step] = {}
     for step in steps:
         step.conversation = step.previous.conversation if step.previous else step.number
+        step.is_interrupted = latest.get(step.sender) is not step.previous
+        latest[step.sender] = step
+    find_flattened(bodies)
+    find_readers(steps)
 
     apps = find_apps(steps)
     name_apps(apps)

@@ -58,7 +58,7 @@ def _compare(step: Step, closest: Step) -> Difference:
     body.closest, body.continues, body.runs = closest, found.continues, found.runs
     blame(body, found, earlier.layout)
 
-    repeats_whole = found.continues and not found.runs
+    repeats_whole = found.continues and not (found.runs or body.excused)
     if repeats_whole and 0 < step.size < SHRUNK * closest.size and closest.rules.uses_markers:
         earlier.usage = None  # It adds up several passes.
     return found

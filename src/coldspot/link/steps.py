@@ -50,6 +50,15 @@ class App(Struct, eq=False):
     """It is sampled, or an excerpt. So a call that seems to stand alone may not."""
 
 
+class Flattened(Struct, gc=False):
+    """What an opening quotes as text."""
+
+    step: "Step"
+    """The latest call of the conversation that it quotes."""
+    rest: int
+    """The characters that it has beside the quotation."""
+
+
 class Body(Struct, eq=False):
     """What a request body adds to a step."""
 
@@ -67,6 +76,7 @@ class Body(Struct, eq=False):
     """The history was cut down, as it must be now and then. Its edits are expected."""
     excused: bool = False
     """The provider itself changed the prompt here, so a miss is expected."""
+    flattens: Flattened | None = None
 
 
 class Step(Struct, eq=False):
@@ -101,6 +111,10 @@ class Step(Struct, eq=False):
     """The call before it in its conversation."""
     conversation: int = -1
     """The `number` of its conversation's first call."""
+    is_interrupted: bool = False
+    """Its sender made another call since `previous`."""
+    readers: "list[Step] | None" = None
+    """Where it only fills an explicit cache: the calls that read that."""
     app: App | None = None
 
     # What the engine finds.

@@ -211,6 +211,8 @@ class Clues(Struct, frozen=True, gc=False):
     """The provider's own diagnosis, such as "tools_changed"."""
     compacted: bool = False
     """The history was summarised or cleared just before this call, by the client or the server."""
+    cleared: int = 0
+    """The tokens of the request that the server says it left out."""
     user_turn: bool = False
     """The call answers a person's message, not a tool's result."""
     after_tool_search: bool = False

@@ -72,6 +72,8 @@ class Fixing:
             return "It is not named by --only."
         if not fault.fixes and finding.evidence != "content":
             return "Its fix needs the requests' bodies. Record them with: coldspot run -- COMMAND"
+        if not fault.fixes and finding.saving_usd:
+            return "No rewrite makes this change. Follow the finding's advice in `coldspot report`."
         if not fault.fixes:
             return "No rewrite of the requests pays on this log."
         if not all(fix.is_in_request for fix in fault.fixes):

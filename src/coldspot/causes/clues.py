@@ -1,0 +1,137 @@
+"""A clue is something true of a call, beside its prefix, that may bear on whether it hits."""
+
+import re
+from collections.abc import Iterator
+from enum import Enum, auto
+from functools import lru_cache
+from typing import NamedTuple
+
+from coldspot.apis.bodies import Options
+from coldspot.link.steps import Step
+from coldspot.model.calls import Facts
+from coldspot.providers import Rules
+
+PAUSES = (3_600, 1_800, 600, 300, 60)
+"""Seconds. Lifetimes that hosts use, where the true one may be shorter than the rules say."""
+
+_OPTIONS = sorted({*Options.__struct_fields__} - {"cache_control", "prompt_cache_options"})
+_IN_THE_KEY = re.compile(
+    r"upstream|header \S+-(beta|version)|field (cache_salt|chat_template_kwargs|enable_thinking"
+    rf"|plugins|provider|{'|'.join(_OPTIONS)})"
+)
+PICKS_A_MACHINE = re.compile(
+    r"header \S*(session|affinity|conv)\S*"
+    r"|field (id_slot|prompt_cache_key|session_id|user|metadata.user_id)"
+)
+_DEFEAT_A_CACHE = re.compile(
+    r'upstream=.*|field (cache_prompt=false|truncation="auto"|transforms=.*middle-out.*)'
+)
+_REMARKS = ("server edit", "diagnosis")
+
+
+class Kind(Enum):
+    """Of two clues that fit equally well, the earlier kind says more about what to do."""
+
+    LIFETIME = auto()
+    """It asked for the long lifetime, and came after the short one."""
+    CHANGED = auto()
+    """A header, a field or the upstream is not that of the call before."""
+    MARKED = auto()
+    """The last marker of the call before stood on this kind of message."""
+    ADDS = auto()
+    """This kind of message is new in it."""
+    MARKERS = auto()
+    """It sends markers to a cache that needs none."""
+    HAS = auto()
+    LACKS = auto()
+    PAUSE = auto()
+    INTERRUPTED = auto()
+    """A call of another conversation came since the call before."""
+    DIAGNOSIS = auto()
+
+
+class Clue(NamedTuple):
+    kind: Kind
+    name: str = ""
+    value: str = ""
+
+
+SYSTEM_MESSAGE, USER_MESSAGE = "a system message", "a user's message"
+_BLOCKS = {
+    "media": "an image or a file",
+    "thinking": "reasoning",
+    "tool_result": "a tool's result",
+}
+
+
+def clues_of(step: Step) -> set[Clue]:
+    facts, before = step.call.clues.facts, earlier(step)
+    clues = set(_in_facts(facts, before.call.clues.facts if before else facts))
+    if step.rules.best_effort and not step.rules.ignores_markers and sends_markers(step):
+        clues.add(Clue(Kind.MARKERS))
+    if step.previous:
+        clues.update(_in_timing(step, step.previous), _in_messages(step, step.previous))
+    return clues
+
+
+def is_suspect(clue: Clue, rules: Rules) -> bool:
+    """Whether it is known how such a thing can lose a cache. Then it takes less to blame it."""
+    if clue.kind is Kind.CHANGED:
+        reroutes = rules.best_effort and PICKS_A_MACHINE.fullmatch(clue.name)
+        return bool(reroutes or _IN_THE_KEY.fullmatch(clue.name))
+    if clue.kind is Kind.HAS:
+        return bool(_DEFEAT_A_CACHE.fullmatch(f"{clue.name}={clue.value}"))
+    if clue.kind is Kind.DIAGNOSIS:
+        return clue.value.endswith("_changed")
+    return clue.kind in (Kind.LIFETIME, Kind.MARKERS) or clue.name == SYSTEM_MESSAGE
+
+
+def earlier(step: Step) -> Step | None:
+    """The call whose entry this one should have read."""
+    return step.previous or (step.body.closest if step.body else None)
+
+
+def fact(step: Step | None, name: str) -> str | None:
+    return dict(step.call.clues.facts).get(name) if step else None
+
+
+def sends_markers(step: Step) -> bool:
+    prompt = step.call.prompt
+    return bool(prompt and (prompt.automatic or any(part.markers for part in prompt.parts)))
+
+
+@lru_cache(maxsize=1024)
+def _in_facts(facts: Facts, before: Facts) -> frozenset[Clue]:
+    changed = {name for name, _ in {*facts} ^ {*before} if name not in _REMARKS}
+    clues = [Clue(Kind.CHANGED, name) for name in changed]
+    clues += [Clue(Kind.DIAGNOSIS if n == "diagnosis" else Kind.HAS, n, v) for n, v in facts]
+    return frozenset(clues)
+
+
+def _in_timing(step: Step, before: Step) -> Iterator[Clue]:
+    yield from (Clue(Kind.PAUSE, value=str(each)) for each in PAUSES if step.pause > each)
+    if step.is_interrupted:
+        yield Clue(Kind.INTERRUPTED)
+    if before.body and step.pause > step.rules.short.seconds:
+        layout = before.body.layout
+        if layout.lifetime is step.rules.long or any(each.long for each in layout.markers):
+            yield Clue(Kind.LIFETIME)
+
+
+def _in_messages(step: Step, before: Step) -> Iterator[Clue]:
+    if not (step.body and before.body):
+        return
+    old = before.body.layout
+    added = range(len(old.blocks), len(step.body.layout.blocks))
+    yield from (Clue(Kind.ADDS, name) for place in added if (name := message_at(step, place)))
+    if old.marked > old.messages and old.markers and (name := message_at(before, old.marked - 1)):
+        yield Clue(Kind.MARKED, name)
+
+
+def message_at(step: Step, place: int) -> str | None:
+    """The kind of message that a block is, in words."""
+    assert step.body
+    block = step.body.layout.blocks[place]
+    if block.kind == "text":
+        return {"system": SYSTEM_MESSAGE, "user": USER_MESSAGE}.get(block.role)
+    return _BLOCKS.get(block.kind)

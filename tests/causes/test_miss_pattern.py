@@ -1,0 +1,143 @@
+"""The prefix is intact and the call misses. What sets the misses apart is named, unless by luck."""
+
+import random
+from dataclasses import replace
+
+import pytest
+from pytest import approx
+
+import coldspot
+from tests.support.gateways import Behind, hoisted, keyed_by, with_line, with_notes
+from tests.support.provider import GPT_5_4, Provider, bill
+from tests.support.traffic import agent_loop, exchanges, with_fields, write_lines
+from tests.support.wire import convert
+
+OPENROUTER = "anthropic/claude-opus-5.5"
+SHAPES = {
+    "messages": lambda traffic: traffic,
+    "chat": lambda traffic: convert(traffic, "chat", OPENROUTER),
+    "converse": lambda traffic: convert(traffic, "converse"),
+    "responses": lambda traffic: convert(traffic, "responses"),
+}
+
+
+def loop(turns=12, **switches):
+    return agent_loop(turns, **{"markers": "system+auto", "result_tokens": 500, **switches})
+
+
+def with_header(traffic, name, value):
+    return with_line(traffic, lambda i: {"headers": {name: value(i)}})
+
+
+def by_header():
+    return keyed_by(lambda request: request.line["headers"])
+
+
+def verdicts(report):
+    return [(finding.cause, finding.path) for finding in report.findings]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("header", ["anthropic-beta", "x-tenant-pool"])
+def test_a_header_that_changes_on_just_the_calls_that_miss(shape, header, report_of):
+    healthy = SHAPES[shape](loop(16))
+    traffic = with_header(healthy, header, lambda i: f"value-{i // 4}")
+
+    report = report_of(traffic, by_header())
+
+    assert verdicts(report) == [("miss_pattern", f"header {header}")]
+    [finding] = report.findings
+    assert "3 of the 3 calls" in finding.fix
+    assert "0 of 12 others" in finding.fix
+    assert finding.saving_usd == approx(bill(traffic, by_header()) - bill(healthy), rel=0.03)
+
+
+def test_a_field_that_no_rule_knows_to_matter(report_of):
+    def provider():
+        return keyed_by(lambda request: request.body["temperature"])
+
+    traffic = with_fields(loop(16), lambda i: {"temperature": i // 4 / 10})
+
+    report = report_of(traffic, provider())
+
+    assert verdicts(report) == [("miss_pattern", "temperature")]
+    assert report.totals.saving_usd == approx(bill(traffic, provider()) - bill(loop(16)), rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("header", "cause"), [("anthropic-beta", "miss_pattern"), ("x-pool", "provider_miss")]
+)
+def test_one_miss_convicts_only_what_is_known_to_lose_a_cache(header, cause, report_of):
+    traffic = with_header(loop(), header, lambda i: f"value-{i // 6}")
+
+    [finding] = report_of(traffic, by_header()).findings
+
+    assert finding.cause == cause
+
+
+def test_a_clue_that_may_be_luck_is_named_and_promises_nothing(report_of):
+    traffic = with_header(loop(), "x-pool", lambda i: f"value-{i // 4}")
+
+    [finding] = report_of(traffic, by_header()).findings
+
+    assert (finding.cause, finding.saving_usd) == ("provider_miss", 0)
+    assert "x-pool" in finding.fix
+    assert "may be chance" in finding.fix
+    assert "nothing to fix" not in finding.fix.lower()
+
+
+@pytest.mark.parametrize("turns", [(3,), (3, 6, 9), range(2, 12, 2)])
+def test_a_gateway_that_moves_system_messages_to_the_top(turns, report_of):
+    traffic = SHAPES["chat"](with_notes(loop(), turns))
+    as_user_text = SHAPES["chat"](with_notes(loop(), turns, "user"))
+
+    [finding] = report_of(traffic, Behind(hoisted)).findings
+
+    assert finding.cause == "miss_pattern"
+    assert "system message" in finding.title
+    assert "as user text" in finding.fix
+    saving = bill(traffic, Behind(hoisted)) - bill(as_user_text, Behind(hoisted))
+    assert finding.saving_usd == approx(saving, rel=0.05)
+
+
+def test_system_messages_that_stay_in_place_are_no_clue(report_of):
+    assert report_of(SHAPES["chat"](with_notes(loop(), (3, 6, 9)))).findings == []
+
+
+def test_an_upstream_that_never_caches(log):
+    upstreams = random.Random(1).choices(["Warm", "Cold"], [3, 1], k=30)
+    traffic = convert(loop(30, result_tokens=200), "chat", GPT_5_4)
+    lines = list(exchanges(traffic))
+    for line, upstream in zip(lines, upstreams, strict=True):
+        line["response"]["provider"] = upstream
+        if upstream == "Cold":
+            line["response"]["usage"]["prompt_tokens_details"]["cached_tokens"] = 0
+
+    report = coldspot.analyze(write_lines(log, lines))
+
+    assert verdicts(report) == [("miss_pattern", "upstream"), ("setting_changed", "scope")]
+    assert report.findings[0].title == "Calls miss where the upstream is Cold"
+
+
+def test_a_lifetime_shorter_than_the_rules_say(report_of):
+    traffic = convert(loop(16), "chat", GPT_5_4)
+    traffic = [replace(r, time=r.time + 400 * (i // 4)) for i, r in enumerate(traffic)]
+
+    [finding] = report_of(traffic, keyed_by(lambda request: request.time // 480)).findings
+
+    assert finding.title == "Calls miss where a pause outlasts 5 minutes"
+    assert (finding.saving_usd, finding.calls) == (0, 3)
+
+
+def test_random_misses_among_random_clues_are_seldom_given_a_cause(report_of):
+    blamed = 0
+    for seed in range(20):
+        draw = random.Random(seed)
+        traffic = convert(loop(20, result_tokens=100), "chat", GPT_5_4)
+        traffic = with_fields(traffic, lambda _, draw=draw: {"max_tokens": draw.choice([99, 999])})
+        headers = [{f"x-{name}": draw.choice("aab") for name in "pqrstu"} for _ in traffic]
+        traffic = with_line(traffic, lambda i, headers=headers: {"headers": headers[i]})
+        report = report_of(traffic, Provider(reliability=0.8, seed=seed))
+        blamed += any(finding.cause != "provider_miss" for finding in report.findings)
+
+    assert blamed <= 1

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from coldspot.model.report import (
     CallBreak,
     Charts,
+    Checked,
     Conversation,
     Example,
     ExplainedCall,
@@ -91,6 +92,7 @@ def report(*findings, models=("claude-opus-5-5",), groups=(), notes=(), **totals
         basis=WINDOW,
         apps=1,
         models=list(models),
+        checked=Checked(400, 400, 0),
         replay=Replay(412, 410),
         totals=replace(TOTALS, **totals),
         findings=list(findings),

@@ -14,6 +14,7 @@ from coldspot.apis.bodies import Body, Request, dig, read_request
 from coldspot.apis.facts import miss_reason, read_facts
 from coldspot.apis.parts import MISSHAPEN
 from coldspot.apis.prompts import guess_api, read_prompt
+from coldspot.apis.senders import sending_agent
 from coldspot.apis.streams import read_response
 from coldspot.apis.urls import Endpoint, endpoint
 from coldspot.model.calls import Call, Clues, InputError, Prompt, Route, Usage
@@ -100,12 +101,13 @@ def _call(
     if prompt and usage and usage.write and not usage.lifetime_known and _all_long(prompt):
         usage = replace(usage, write_long=usage.write)
 
+    agent, labels = sending_agent(headers, prompt)
     created = reply.get("created") or reply.get("created_at")
     return Call(
         file,
         line,
         model,
-        _route(request, reply, counts, where, headers, api or where.api or answered),
+        _route(request, reply, counts, where, headers, api or where.api or answered, agent),
         usage,
         prompt,
         time=float(created) if isinstance(created, int | float) and created < 1e11 else None,
@@ -114,6 +116,7 @@ def _call(
         request_id=_text(headers.get("request-id") or headers.get("x-request-id")) or None,
         session=_session(request, headers),
         parent=request.previous_interaction_id,
+        labels=labels,
         clues=_clues(request, reply, counts, headers, model, accepted or bool(usage or reply_id)),
     )
 
@@ -185,12 +188,16 @@ def scope_of(headers: Reply) -> Any:
 
 
 def _route(
-    request: Request, reply: Reply, counts: Reply, where: Endpoint, headers: Reply, api: str
+    request: Request,
+    reply: Reply,
+    counts: Reply,
+    where: Endpoint,
+    headers: Reply,
+    api: str,
+    agent: str = "",
 ) -> Route:
     terms = billing.read_terms(request, reply, counts, headers, where)
     scope = scope_of(headers) or reply.get("provider") or where.scope
-    is_claude_code = _text(headers.get("user-agent")).startswith("claude-cli/")
-    agent = "Claude Code" if is_claude_code else ""
     return _shared_route(where.provider, api, _text(scope), agent, terms)
 
 

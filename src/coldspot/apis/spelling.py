@@ -5,12 +5,6 @@ from typing import NamedTuple
 from coldspot.model.calls import Route
 from coldspot.providers.rules import Rules
 
-LIFETIME_SWITCHES = {
-    "Claude Code": ("ENABLE_PROMPT_CACHING_1H=1", "FORCE_PROMPT_CACHING_5M=1"),
-    "pi": ("PI_CACHE_RETENTION=long", "PI_CACHE_RETENTION=short"),
-}
-"""How the user of an agent, who cannot edit its requests, asks for each lifetime."""
-
 
 class Spelling(NamedTuple):
     """Instructions in lower case and without a full stop, to be built into sentences."""
@@ -37,14 +31,6 @@ class Spelling(NamedTuple):
 
 def spelling(route: Route, rules: Rules) -> Spelling:
     """For markers of this model on this route. With no API named, its maker's own."""
-    words = _fields(route.api, rules)
-    if switches := LIFETIME_SWITCHES.get(route.agent):
-        long, short = (f"start {route.agent} with {switch}" for switch in switches)
-        return words._replace(long=long, short=short)
-    return words
-
-
-def _fields(api: str, rules: Rules) -> Spelling:
     ttl = f'"ttl": "{rules.lifetime(long=True).name}"'
     if rules.implicit:
         explicit = 'set "prompt_cache_options": {"mode": "explicit"}'
@@ -57,7 +43,7 @@ def _fields(api: str, rules: Rules) -> Spelling:
             unmark="remove the prompt_cache_breakpoint from {place}",
             unmark_last=explicit,
         )
-    if api == "converse":
+    if route.api == "converse":
         field, point = "cachePoint", '{"cachePoint": {"type": "default"}}'
         mark, mark_last = f"add {point} after {{place}}", f"end the last message with {point}"
     else:

@@ -17,6 +17,7 @@ from coldspot.apis.bodies import as_bytes, decode, dig
 from coldspot.apis.credentials import safe_fields, safe_settings, safe_url
 from coldspot.apis.exchange import scope_of
 from coldspot.apis.prompts import HEADER_SETTINGS
+from coldspot.apis.senders import SUBAGENT_HEADER
 from coldspot.apis.streams import read_response
 from coldspot.apis.urls import endpoint
 from coldspot.capture.clean import is_clean
@@ -24,6 +25,7 @@ from coldspot.capture.clients import framework_of
 from coldspot.capture.redact import Redactor
 from coldspot.capture.tap.flight import Flight
 from coldspot.model.calls import InputError
+from coldspot.providers.agents import agent_sending
 
 Line = tuple[bytes, ...]
 """In pieces: joining them would copy the whole request."""
@@ -105,8 +107,9 @@ class Exchange(Flight):
         told = self.response_headers
         headers |= {name: told[name] for name in billing.HEADERS if name in told}
         # The advice differs where the user does not write the requests.
-        if (agent := self.headers.get("user-agent", "")).startswith("claude-cli/"):
-            headers["user-agent"] = agent
+        if agent_sending(self.headers.get("user-agent", "")):
+            names = "user-agent", SUBAGENT_HEADER
+            headers |= {name: self.headers[name] for name in names if name in self.headers}
         entry = {
             "v": 1,
             "timestamp": datetime.fromtimestamp(self.started, UTC).isoformat(),

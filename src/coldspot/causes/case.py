@@ -108,6 +108,8 @@ class Fault(Struct, eq=False):
     breaks: list[Step] = field(default_factory=list)
     """The calls that `check` and the fixture fail on, whatever they cost."""
     estimated: bool = False
+    suits_agents: bool = False
+    """Its advice asks for no edit of a request, so the user of a coding agent can follow it."""
     detail: dict[str, float | int | str] = field(default_factory=dict)
     working: dict[str, list[float]] = field(default_factory=dict)
     """Figures of `detail` with one term for each share, so that they follow a filter."""
@@ -158,6 +160,8 @@ class Case:
         """Those of them whose loss a cause has taken."""
         self.hit_rates: dict[Rules, float] = {}
         """How often a best-effort cache read an intact prefix, where the counts show that."""
+        self.expired: set[Step] = set()
+        """Those of them that came too late for an entry."""
         self.lapsed: dict[Step, int] = {}
         """By counts alone: the tokens written again that the long lifetime would have kept."""
         self.faults: dict[tuple[str, str], Fault] = {}
@@ -234,14 +238,6 @@ def refigure(step: Step, read: int, write: int = 0, long: bool = False) -> None:
     assert was
     write_long = was.write_long + write if long else min(was.write_long, was.write + write)
     step.fixed = Usage(was.uncached - read - write, was.read + read, was.write + write, write_long)
-
-
-def advise(sender: Sender, own: str, others: str = "") -> str:
-    """What to do in one's own code or, if a third party's agent made the calls, as its user."""
-    agent = sender.route.agent
-    if not agent:
-        return own
-    return others or f"{agent} builds these requests, so ask its makers to fix this. {own}"
 
 
 def at_path(cause: str, path: Callable[[Step], str | None]) -> Callable[[Step], Break]:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
-from coldspot.causes.case import Case, Cause, Edited, Fault, Remedy, Sign, advise
+from coldspot.causes.case import Case, Cause, Edited, Fault, Remedy, Sign
 from coldspot.fixes.fix import Fix, Section
 from coldspot.fixes.history import KeepHistory
 from coldspot.fixes.lists import learn_listings
@@ -191,10 +191,9 @@ def _explain(case: Case, cause: str, unfixed: str) -> None:
 
 def _traced(case: Case, step: Step, found: Break) -> Fault:
     place = re.sub(r"^(?!system|tools)(\w+)\[\d+\].*", r"\1", found.path)
-    advice = advise(
-        step.sender,
+    advice = (
         "Keep {path} the same from call to call, and put what must change at the end of the "
-        f"prompt. The place comes from a tracer's copy of the text. {UPPER_BOUND}",
+        f"prompt. The place comes from a tracer's copy of the text. {UPPER_BOUND}"
     )
     fault = case.counted_fault(
         found.cause, step.sender, f"The prompt changes in {place}", advice, place

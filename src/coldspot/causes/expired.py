@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 
 from coldspot.causes import lifetimes
+from coldspot.causes.agent_users import tip
 from coldspot.causes.case import Case, Cause, Fault, Miss, Remedy, Share, Sign, at_path
 from coldspot.causes.marked import last_marker, writer_of
+from coldspot.causes.setting_changed import switch
 from coldspot.fixes.fix import Fix
 from coldspot.fixes.markers import KeepLonger, MendTheWay, SetLifetime
 from coldspot.fixes.placement import Placement
 from coldspot.link.steps import Sender, Step, body_of
 from coldspot.providers import Rules
+from coldspot.providers.agents import agents
 
 BREAKS = (
     "Before a long break, finish or compact the conversation; after one, start a new one unless "
@@ -36,7 +39,7 @@ def _fix_markers(case: Case, placement: Placement) -> Iterator[Remedy]:
     rules = paused[0].rules
     long = rules.lifetime(long=True).span
     fixes: list[Fix] = [SetLifetime("long")]
-    title, advice = _title(rules), f"A lifetime of {long} pays for its dearer writes."
+    title, advice = _title(rules), _it_pays(rules)
     if lifetimes.is_changed_on_the_way(case.requests, to_long=False):
         fixes = [MendTheWay()]
         title = f"The lifetime of {long} is lost on the way to the provider"
@@ -44,6 +47,8 @@ def _fix_markers(case: Case, placement: Placement) -> Iterator[Remedy]:
             f"The requests ask for {long}, yet the usage shows writes for {rules.short.span}. Find "
             'the gateway or proxy that drops the "ttl", and have it pass it on.'
         )
+    elif case.app.agent:
+        return  # Its lifetime is a setting: see `engine/levers.py`.
     elif not all(body_of(step).continues for step in paused):
         fixes.append(SetLifetime("mixed"))
     fault = case.fault("expired", "short", title, advice)
@@ -55,16 +60,21 @@ def _title(rules: Rules, long: bool = False) -> str:
     return f"Pauses outlast the cache's lifetime of {rules.lifetime(long).span}"
 
 
+def _it_pays(rules: Rules) -> str:
+    return f"A lifetime of {rules.lifetime(long=True).span} pays for its dearer writes."
+
+
 def _explain(case: Case) -> None:
     misses = case.misses[Sign.EXPIRED]
     counted = [miss for miss in misses if not miss.step.is_replayed]
+    case.expired = {miss.step for miss in counted}
     case.lapsed = {miss.step: miss.tokens for miss in counted if _could_be_kept(miss)}
-    gains = _gains(case) if case.lapsed else {}
+    gains = _gains(case) if case.lapsed and not case.app.agent else {}
 
     for miss in misses:
         step = miss.step
         if step.is_replayed:
-            case.claim(_idle(case, miss), miss)
+            case.claim(_idle(case, step, miss.long), miss)
         # With no conversation, it is a cold start unless the long lifetime would have kept it.
         elif step.previous or (gains and step in case.lapsed):
             saving = 0.0 if miss.long else gains.get(step, 0.0)
@@ -82,7 +92,9 @@ def _explain(case: Case) -> None:
 
 def _could_be_kept(miss: Miss) -> bool:
     step, long = miss.step, miss.step.rules.long
-    return bool(long and miss.pause <= long.seconds) and not (miss.long or step.sender.hides_writes)
+    if miss.long or step.sender.hides_writes or (step.previous and switch(step)):
+        return False
+    return bool(long and miss.pause <= long.seconds)
 
 
 def _gains(case: Case) -> dict[Step, float]:
@@ -101,32 +113,59 @@ def _gains(case: Case) -> dict[Step, float]:
     return gains if pays else {}
 
 
-def _idle(case: Case, miss: Miss) -> Fault:
-    rules = miss.step.rules
-    title = f"Pauses outlast the lifetime of {rules.lifetime(miss.long).span}"
-    return case.fault(
-        "expired", "idle", title, f"{_why_no_fix(miss.step.sender, miss.long)} {BREAKS}"
-    )
+def _idle(case: Case, step: Step, long: bool) -> Fault:
+    title = f"Pauses outlast the lifetime of {step.rules.lifetime(long).span}"
+    fault = case.fault("expired", "idle", title, _no_fix(case, step.sender, long))
+    fault.suits_agents = True
+    return fault
 
 
 def _counted(case: Case, sender: Sender, long: bool, pays: bool) -> Fault:
     rules = sender.rules
-    title, advice = _title(rules, long), f"{_why_no_fix(sender, long)} {BREAKS}"
+    title, advice = _title(rules, long), _no_fix(case, sender, long)
     if sender.hides_writes or not rules.long:
         title = "The cache expires during pauses"
     elif pays and not long:
         if shown := case.fixed_by_replay("expired"):
             return shown
-        advice = f"A lifetime of {rules.long.span} pays for its dearer writes. "
-        advice += lifetimes.ask_for(sender, long=True)
-    return case.counted_fault("expired", sender, title, advice, "long" if long else "short")
+        advice = f"{_it_pays(rules)} {lifetimes.ask_for(sender, long=True)}"
+    fault = case.counted_fault("expired", sender, title, advice, "long" if long else "short")
+    fault.suits_agents = True
+    return fault
 
 
-def _why_no_fix(sender: Sender, long: bool) -> str:
+def outlived(case: Case, step: Step) -> Fault:
+    """The fault of this call, whose miss an agent's long lifetime prevents. The setting follows."""
+    if step.is_replayed:
+        fault = case.fault("expired", "short", _title(step.rules))
+    else:
+        fault = _counted(case, step.sender, long=False, pays=False)
+    fault.advice = _it_pays(step.rules)
+    return fault
+
+
+def beyond_lifetime(case: Case, step: Step, long: bool) -> Fault:
+    """The fault of this call, whose miss no lifetime prevents. What else does is to follow."""
+    if step.is_replayed:
+        fault = _idle(case, step, long)
+    else:
+        fault = _counted(case, step.sender, long, pays=False)
+    fault.advice = _why_no_lifetime(case, step.sender, long)
+    return fault
+
+
+def _no_fix(case: Case, sender: Sender, long: bool) -> str:
+    return f"{_why_no_lifetime(case, sender, long)} {BREAKS}{tip(case.app, 'break')}"
+
+
+def _why_no_lifetime(case: Case, sender: Sender, long: bool) -> str:
     if sender.hides_writes or not sender.rules.long:
         return "The provider drops an idle entry."
     if long:
         return "No lifetime is longer."
+    agent = agents().get(case.app.agent)
+    if case.app.agent and not (agent and agent.sets_lifetime):
+        return f"No setting of {case.app.agent} is known to choose a longer lifetime."
     return f"A lifetime of {sender.rules.long.span} would cost more than it saves."
 
 

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import inf
 
-from coldspot.apis.spelling import LIFETIME_SWITCHES, sentence, spelling
+from coldspot.apis.spelling import sentence, spelling
 from coldspot.caches.request import Request
-from coldspot.causes.case import advise
+from coldspot.causes.case import Case
 from coldspot.link.steps import Sender, Step, body_of
 from coldspot.model.calls import Usage
 
@@ -66,7 +66,18 @@ def under_short(usages: Mapping[Step, Usage]) -> Iterator[Usage]:
         yield Usage(usage.uncached, read, usage.write + usage.read - read)
 
 
+def relived(case: Case, long: bool) -> dict[Step, Usage]:
+    """The calls that counts judge, as they were billed but for their lifetime."""
+    usages = {
+        step: step.usage
+        for step in case.counted
+        if step.usage and step.time is not None and step.rules.long and not step.sender.hides_writes
+    }
+    if long:
+        return {step: under_long(usage, case.lapsed.get(step, 0)) for step, usage in usages.items()}
+    return dict(zip(usages, under_short(usages), strict=True))
+
+
 def ask_for(sender: Sender, long: bool) -> str:
     say = spelling(sender.route, sender.rules)
-    words = sentence(say.long if long else say.short)
-    return words if sender.route.agent in LIFETIME_SWITCHES else advise(sender, words)
+    return sentence(say.long if long else say.short)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from coldspot.apis.spelling import spelling
 from coldspot.causes import resent
-from coldspot.causes.case import Case, Cause, Remedy, Sign, advise, at_path
+from coldspot.causes.case import Case, Cause, Remedy, Sign, at_path
 from coldspot.causes.marked import last_marker
 from coldspot.fixes.placement import Placement, Side
 from coldspot.link.steps import Step
@@ -29,9 +29,8 @@ def _explain(case: Case) -> None:
         if resent.net_saving(steps, long) <= 0:
             continue
         mark = spelling(sender.route, sender.rules).mark_last
-        advice = advise(
-            sender,
-            f"The cached part stays one size as the prompt grows. Cache the history too: {mark}.",
+        advice = (
+            f"The cached part stays one size as the prompt grows. Cache the history too: {mark}."
         )
         title = "Only the start of the prompt is cached, not the history"
         fault = case.fixed_by_replay("marker_too_early") or case.counted_fault(

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from coldspot.apis.spelling import spelling
-from coldspot.causes.case import Case, Cause, Share, advise
+from coldspot.causes.case import Case, Cause, Share
 from coldspot.causes.resent import say_unknown
 from coldspot.link.steps import Sender, Step
 
@@ -81,7 +81,7 @@ def _advice(sender: Sender, hashed: bool, has_premium: bool) -> str:
         advice += f" The calls are alike only in size, and {SHARED:.0%} of each is taken as shared."
     if has_premium and (sender.automatic or not sender.rules.logs_writes):
         advice += " The log shows no writes, so their premium is estimated."
-    return advise(sender, advice)
+    return advice
 
 
 CAUSE = Cause("missing_cache", "none", explain=_explain)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from coldspot.causes.case import Case, Cause, Remedy, Sign, advise
+from coldspot.causes.case import Case, Cause, Remedy, Sign
 from coldspot.fixes.markers import WaitForFirstByte
 from coldspot.fixes.placement import Placement
 from coldspot.link.steps import body_of
@@ -21,10 +21,9 @@ def _fix_markers(case: Case, placement: Placement) -> Iterator[Remedy]:
 def _explain(case: Case) -> None:
     for miss in case.misses[Sign.RACED]:
         sender = miss.step.sender
-        advice = advise(
-            sender,
+        advice = (
             "An entry can be read only once its writer's response has begun. Send one call first, "
-            "and the rest when its first byte arrives.",
+            "and the rest when its first byte arrives."
         )
         title = "Calls start together, and each writes the same prefix"
         case.claim(case.counted_fault("parallel_race", sender, title, advice), miss, recovered=1.0)

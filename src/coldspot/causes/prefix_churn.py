@@ -2,7 +2,7 @@
 
 from coldspot.apis.spelling import sentence, spelling
 from coldspot.causes import resent
-from coldspot.causes.case import Case, Cause, Fault, Sign, advise
+from coldspot.causes.case import Case, Cause, Fault, Sign
 from coldspot.link.steps import Sender
 
 
@@ -25,31 +25,27 @@ def _explain(case: Case) -> None:
 
 def _unmarked(case: Case, sender: Sender, long: bool) -> Fault:
     say = spelling(sender.route, sender.rules)
-    own = (
+    advice = (
         f"Turn caching on: {say.mark_last}. Keep the start of the prompt stable, and send nothing "
         "that the next call leaves out."
     )
     if long:
-        own += f" The calls pause, so the longer lifetime pays too. {sentence(say.long)}"
-    others = (
-        f"{sender.route.agent} used no cache here. Check that prompt caching is not turned off in "
-        "its settings, and that no gateway on the way drops its markers."
-    )
+        advice += f" The calls pause, so the longer lifetime pays too. {sentence(say.long)}"
     title = "A growing conversation is sent again and again, uncached"
-    advice = f"{advise(sender, own, others)} {resent.SAME_SIZE}"
+    advice += f" {resent.SAME_SIZE}"
     return case.counted_fault("prefix_churn", sender, title, advice, "long" if long else "")
 
 
 def _never_hits(case: Case, sender: Sender) -> Fault:
-    own = (
+    advice = (
         "This cache is automatic, so the start of the prompt probably changes between calls. Keep "
         "the tools, instructions and history the same, and put what changes last."
     )
     if sender.rules.implicit:
-        own += " In explicit mode, nothing is cached without a prompt_cache_breakpoint."
+        advice += " In explicit mode, nothing is cached without a prompt_cache_breakpoint."
     if sender.nominal.write > sender.nominal.input:
-        own += " The log shows no writes, so their premium is estimated."
-    advice = f"{advise(sender, own)} {resent.SAME_SIZE}"
+        advice += " The log shows no writes, so their premium is estimated."
+    advice += f" {resent.SAME_SIZE}"
     title = "A growing conversation never hits the cache"
     return case.counted_fault("prefix_churn", sender, title, advice)
 

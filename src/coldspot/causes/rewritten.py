@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from coldspot.causes.case import Case, Cause, Fault, Miss, Sign, advise
+from coldspot.causes.agent_users import tip
+from coldspot.causes.case import Case, Cause, Fault, Miss, Sign
 from coldspot.causes.edited import UPPER_BOUND
 from coldspot.link.steps import Sender
 
@@ -42,27 +43,29 @@ def _claim(case: Case, fault: Fault, miss: Miss) -> None:
 
 
 def _history(case: Case, sender: Sender) -> Fault:
-    agent = sender.route.agent
-    advice = advise(
-        sender,
+    advice = (
         "Something early in the prompt changes between calls: often a time, a reminder or the "
         "tools. Keep all earlier content the same, and only append. Counts cannot show what "
-        "changed; request bodies would.",
-        f"{agent} changed an earlier part of the prompt while the cache was live. Update it, and "
-        "avoid changing its settings, tools or instruction files in mid-session. To see what "
-        "changed, run it through `coldspot proxy`.",
+        "changed; request bodies would."
     )
+    if agent := case.app.agent:
+        advice = (
+            f"{agent} changed an earlier part of the prompt while the cache was live. Update it, "
+            f"and avoid changing its settings or tools in mid-session.{tip(case.app, 'history')} "
+            "To see what changed, start it with `coldspot run`."
+        )
     title = (
         f"History that was still cached is {'paid for' if sender.hides_writes else 'written'} again"
     )
-    return case.counted_fault("rewritten", sender, title, f"{advice} {UPPER_BOUND}")
+    fault = case.counted_fault("rewritten", sender, title, f"{advice} {UPPER_BOUND}")
+    fault.suits_agents = True
+    return fault
 
 
 def _start(case: Case, sender: Sender) -> Fault:
-    advice = advise(
-        sender,
+    advice = (
         "Calls have read a prefix of about this size, so something in it now changes from call to "
-        "call: often a time or an id. Keep the prefix the same, and put what changes last.",
+        "call: often a time or an id. Keep the prefix the same, and put what changes last."
     )
     title = "A prefix that calls used to read is written again by each of them"
     return case.counted_fault("rewritten", sender, title, f"{advice} {UPPER_BOUND}", "start")

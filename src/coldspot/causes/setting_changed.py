@@ -9,6 +9,7 @@ from coldspot.causes.kin import kin
 from coldspot.fixes.history import HoldSetting
 from coldspot.link.steps import Step, layout_of
 from coldspot.model.report import Break
+from coldspot.providers.agents import Topic
 
 
 class Words(NamedTuple):
@@ -35,15 +36,28 @@ _ANY_FIELD = Words(
     "{path} changes between calls that share a prefix",
     "It is part of the cache key. Hold {path} at its first value throughout a conversation.",
 )
+
+
+class Choice(NamedTuple):
+    """A part of the cache key that a person chooses, also where an agent builds the requests."""
+
+    subject: str
+    advice: str
+    topic: Topic | None = None
+
+
 _CHOOSE_ONCE = "Choose it when a conversation starts, and keep it."
-_IN_COUNTS = {
-    "model": Words(
-        "The model", "Keep one model for a whole conversation; give other work to a sub-agent."
+USERS_CHOICES = {
+    "model": Choice(
+        "The model",
+        "Keep one model for a whole conversation; give other work to a sub-agent.",
+        "model",
     ),
-    "effort": Words("The thinking level", _CHOOSE_ONCE),
-    "speed": Words("The speed", _CHOOSE_ONCE),
-    "provider": Words("The provider", "Route all of a conversation to one provider."),
-    "scope": Words(
+    "effort": Choice("The thinking level", _CHOOSE_ONCE, "effort"),
+    "thinking": Choice("Thinking", _CHOOSE_ONCE),
+    "speed": Choice("The speed", _CHOOSE_ONCE, "speed"),
+    "provider": Choice("The provider", "Route all of a conversation to one provider."),
+    "scope": Choice(
         "The deployment", "Deployments share no cache: route a conversation to one of them."
     ),
 }
@@ -80,7 +94,7 @@ def _explain(case: Case) -> None:
     for miss in case.misses[Sign.SWITCHED]:
         step, found = miss.step, switch(miss.step)
         assert found
-        subject, remedy = _IN_COUNTS[found.path]
+        subject, remedy, _ = USERS_CHOICES[found.path]
         title = f"{subject} changes in mid-conversation"
         advice = f"After each change the history is paid for again. {remedy}"
         fault = case.counted_fault("setting_changed", step.sender, title, advice, found.path)

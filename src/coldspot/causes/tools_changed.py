@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from coldspot.causes.case import Case, Edited, Fault, Miss, Sign, advise
+from coldspot.causes.agent_users import connect_servers_first
+from coldspot.causes.case import Case, Edited, Fault, Miss, Sign
 from coldspot.causes.edited import Options, edit_cause, keep, versions
 from coldspot.causes.kin import kin
 from coldspot.fixes.history import OfferAllTools, tools_of
@@ -59,7 +60,9 @@ def _explain(case: Case) -> None:
             case.claim(_tool_search(case, miss), miss)
         elif clues.miss_reason == "tools_changed":
             fault = case.fixed_by_replay("tools_changed") or _diagnosed(case, miss)
-            case.claim(fault, miss, case.hit_rate(miss.step.sender))
+            case.claim(
+                fault, miss, case.hit_rate(miss.step.sender) * (not _defers_tools(case, miss))
+            )
             fault.breaks.append(miss.step)
 
 
@@ -73,15 +76,25 @@ def _forgive_own_tools(case: Case) -> None:
 
 
 def _diagnosed(case: Case, miss: Miss) -> Fault:
-    sender = miss.step.sender
-    advice = advise(
-        sender,
-        "The provider reports that the tools changed. Offer one set, in one order, throughout.",
-        f"The provider reports that {sender.route.agent} changed its list of tools. Connect MCP "
-        "servers and enable plugins before a session starts, and leave them until it ends.",
-    )
+    advice = "The provider reports that the tools changed. Offer one set, in one order, throughout."
+    if agent := case.app.agent:
+        advice = f"The provider reports that {agent} changed its list of tools. "
+        if _defers_tools(case, miss):
+            advice += (
+                "The log does not show why: with tool search on, MCP servers are not the cause."
+            )
+        else:
+            advice += connect_servers_first(case.app)
     title = "The tools change in mid-conversation"
-    return case.counted_fault("tools_changed", sender, title, advice)
+    fault = case.counted_fault("tools_changed", miss.step.sender, title, advice)
+    fault.suits_agents = True
+    return fault
+
+
+def _defers_tools(case: Case, miss: Miss) -> bool:
+    """An agent that searches for tools loads those of MCP servers with no miss."""
+    own = (step for step in case.counted if step.conversation == miss.step.conversation)
+    return any(step.call.clues.after_tool_search for step in own)
 
 
 def _tool_search(case: Case, miss: Miss) -> Fault:
@@ -92,7 +105,7 @@ def _tool_search(case: Case, miss: Miss) -> Fault:
     )
     title = "A tool search changes the tools in mid-conversation"
     fault = case.counted_fault("tools_changed", sender, title, advice, "search")
-    fault.risk = "none"
+    fault.risk, fault.suits_agents = "none", True
     return fault
 
 

@@ -1,15 +1,17 @@
 """The long lifetime is paid for, and few pauses need it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from coldspot.causes import lifetimes
-from coldspot.causes.case import Case, Cause, Remedy, Share, at_path
+from coldspot.causes.case import Case, Cause, Fault, Remedy, Share, at_path
 from coldspot.causes.marked import last_marker, writer_of
 from coldspot.fixes.fix import Fix
 from coldspot.fixes.markers import MendTheWay, SetLifetime
 from coldspot.fixes.placement import Placement
-from coldspot.link.steps import body_of
+from coldspot.link.steps import Step, body_of
 from coldspot.providers import Rules
+
+_TITLE = "The long cache lifetime costs more than it saves"
 
 
 def _fix_markers(case: Case, placement: Placement) -> Iterator[Remedy]:
@@ -26,6 +28,8 @@ def _fix_markers(case: Case, placement: Placement) -> Iterator[Remedy]:
     if lifetimes.is_changed_on_the_way(case.requests, to_long=True):
         fixes = [MendTheWay()]
         advice += " The requests do not ask for the long one: stop the gateway from adding it."
+    elif case.app.agent:
+        return  # Its lifetime is a setting: see `engine/levers.py`.
     elif not all(body_of(step).continues for step in lifetimes.paused(placement.requests)):
         fixes.append(SetLifetime("mixed"))
     title = f"The lifetime of {rules.lifetime(long=True).span} costs more than it saves"
@@ -44,7 +48,8 @@ def _explain(case: Case) -> None:
     is_lengthened = any(
         f.cause == "expired" and any(s.saving for s in f.shares) for f in case.faults.values()
     )
-    if is_lengthened or (case.requests and not shown) or not any(s.long for s in case.counted):
+    is_decided = is_lengthened or case.app.agent or (case.requests and not shown)
+    if is_decided or not any(step.long for step in case.counted):
         return
     usages = {
         step: usage
@@ -63,12 +68,25 @@ def _explain(case: Case) -> None:
         return
     for step, gain in gains.items():
         sender, prices = step.sender, step.prices
-        title = "The long cache lifetime costs more than it saves"
         advice = f"{_why(sender.rules)} {lifetimes.ask_for(sender, long=False)}"
-        fault = shown or case.counted_fault("ttl_too_long", sender, title, advice)
+        fault = shown or case.counted_fault("ttl_too_long", sender, _TITLE, advice)
         premium = usages[step].write_long * (prices.write_long - prices.write)
         fault.shares.append(Share(step, premium, gain, missed=gain > 0))
         step.fixed = shortened[step]
+
+
+def overpaid(case: Case, gains: Mapping[Step, float]) -> Fault:
+    """The fault of an agent's calls that gain by the short lifetime. Its saving is to follow."""
+    first = max(gains, key=gains.__getitem__)
+    if first.is_replayed:
+        fault = case.fault("ttl_too_long", "markers", _TITLE, _why(first.rules))
+    else:
+        fault = case.counted_fault("ttl_too_long", first.sender, _TITLE, _why(first.rules))
+    for step, gain in gains.items():
+        assert step.usage
+        premium = step.usage.write_long * (step.prices.write_long - step.prices.write)
+        fault.shares.append(Share(step, premium, missed=gain > 0))
+    return fault
 
 
 CAUSE = Cause(

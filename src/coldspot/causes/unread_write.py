@@ -7,7 +7,7 @@ from math import fsum
 from coldspot.apis.spelling import sentence, spelling
 from coldspot.caches.detour import DIRECT
 from coldspot.caches.request import Request
-from coldspot.causes.case import Case, Cause, Fault, Remedy, Share, advise, at_path, refigure
+from coldspot.causes.case import Case, Cause, Fault, Remedy, Share, at_path, refigure
 from coldspot.causes.contrast import find_patterns
 from coldspot.causes.lifetimes import are_many
 from coldspot.causes.marked import last_marker
@@ -169,11 +169,10 @@ def _never_above_no_caching(case: Case) -> None:
 
 
 def _one_offs(case: Case, sender: Sender) -> Fault:
-    advice = advise(
-        sender,
+    advice = (
         f"For one-off calls, {spelling(sender.route, sender.rules).off}. If these calls do share a "
         "long start, mark the end of that part instead, and make sure that nothing before it "
-        "changes.",
+        "changes."
     )
     return case.counted_fault("unread_write", sender, _TITLE, advice)
 
@@ -182,7 +181,7 @@ def _ending(case: Case, sender: Sender) -> Fault:
     say = spelling(sender.route, sender.rules)
     unmark = say.unmark_last if sender.rules.implicit else say.unmark
     unmark = sentence(unmark.replace("{place}", "the last block"))
-    advice = advise(sender, f"Keep the marker on the shared start. {unmark}")
+    advice = f"Keep the marker on the shared start. {unmark}"
     title = "Each call also writes its own ending, which is never read"
     return case.counted_fault("unread_write", sender, title, advice, "tail")
 

@@ -4,13 +4,15 @@ import os
 from functools import reduce
 from operator import and_
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from coldspot.cli.options import FILE, Logs, reads_logs
 from coldspot.cli.output import show, warn
-from coldspot.render import github
-from coldspot.render.verdict import Verdict, text
+
+if TYPE_CHECKING:
+    from coldspot.render.verdict import Verdict
 
 
 def _percent(given: str) -> float:
@@ -58,6 +60,7 @@ def check(logs: Logs, max_waste: float | None, baseline: Path | None, regression
     from coldspot.guard.exemptions import Exemptions
     from coldspot.guard.gate import check_breaks, check_waste
     from coldspot.guard.regressions import check_regressions
+    from coldspot.render.verdict import text
 
     exemptions = Exemptions(logs.settings.exemptions)
     earlier = load_baseline(baseline) if baseline else None
@@ -84,7 +87,10 @@ def check(logs: Logs, max_waste: float | None, baseline: Path | None, regression
     raise SystemExit(0 if verdict.passed else 1)
 
 
-def _tell_github(verdict: Verdict, doubts: list[str]) -> None:
+def _tell_github(verdict: "Verdict", doubts: list[str]) -> None:
+    from coldspot.render import github
+    from coldspot.render.verdict import text
+
     warn(map(github.inert, doubts))
     checkout = Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve()
     show(f"{github.inert(text(verdict))}\n{github.annotations(verdict, checkout)}")

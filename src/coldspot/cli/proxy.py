@@ -36,6 +36,9 @@ def proxy(
 
     Set the client's base URL to the proxy's. Prometheus counters are at /metrics.
 
+    Start Claude Code with ENABLE_TOOL_SEARCH=true: under a custom base URL it turns tool search
+    off, and sends other requests than it otherwise would.
+
     \b
     Examples:
       coldspot proxy --upstream https://api.anthropic.com --log agent.jsonl

@@ -58,10 +58,13 @@ def run(
     from coldspot.capture.program import exit_like, run_program
     from coldspot.capture.recording import Recording
     from coldspot.capture.run import listening
+    from coldspot.providers.agents import agent_started_by
 
     logs = Logs([str(log.expanduser().absolute())], no_content=no_content, config=config)
     fixer = open_fixes(fixes, logs.settings)  # Bad files should fail before the program runs.
     is_new = not log.expanduser().exists()
+    if agent := agent_started_by(command[0]):
+        labels = {"client": agent} | labels  # Not every agent names itself in its requests.
     file = open_log(log, labels, no_content)
     if not file.path.is_file():
         raise InputError(f"The report is read from {log}, so that must be a file. Change --log.")

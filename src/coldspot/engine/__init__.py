@@ -7,12 +7,15 @@ from msgspec import Struct
 
 from coldspot.caches.replay import WholeReplay
 from coldspot.causes import CAUSES
+from coldspot.causes.agent_users import reword
 from coldspot.causes.case import Case, Cause, Edited, Fault, Sign
 from coldspot.engine.advice import word_advice
 from coldspot.engine.attribution import attribute
 from coldspot.engine.choice import choose
 from coldspot.engine.counted import find_counted_misses
 from coldspot.engine.entries import follow_entries
+from coldspot.engine.idle import offer_pings
+from coldspot.engine.levers import pull_levers
 from coldspot.engine.replayed import find_replayed_misses, find_withheld
 from coldspot.engine.trial import Trial, fixes_of
 from coldspot.link import link
@@ -43,7 +46,11 @@ def judge(calls: Iterable[Call], catalog: Catalog, is_excerpt: bool = False) -> 
         if step.call.usage is None:
             step.usage, step.rates = usage, catalog.rates(step.call, usage.input)
             step.prices = step.rates or step.sender.nominal
-    return Verdicts(steps, [_judge_app(app, whole, catalog) for app in apps], whole)
+    cases = [_judge_app(app, whole, catalog) for app in apps]
+    pull_levers(cases, whole)
+    for case in cases:
+        case.faults = {key: each for key, each in case.faults.items() if each.shares or each.breaks}
+    return Verdicts(steps, cases, whole)
 
 
 def _judge_app(app: App, whole: WholeReplay, catalog: Catalog) -> Case:
@@ -60,7 +67,10 @@ def _judge_app(app: App, whole: WholeReplay, catalog: Catalog) -> Case:
     _expect_cold_starts(case)
     case.misses.clear()
     case.hits.clear()
-    case.faults = {key: each for key, each in case.faults.items() if each.shares or each.breaks}
+    if app.agent:
+        reword(case)
+    else:
+        offer_pings(case)
     return case
 
 

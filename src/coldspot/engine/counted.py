@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from coldspot.causes.case import Case, Miss, Sign
 from coldspot.causes.setting_changed import switch
 from coldspot.link.breaks import locate
+from coldspot.link.idle import was_idle
 from coldspot.link.steps import FRAMING, Step
 from coldspot.providers import Rules
 
@@ -15,8 +16,6 @@ HABIT = 0.75
 """The share of calls that must miss. OpenAI misses about one intact prefix in six."""
 HABIT_ALONE = 5
 """Misses that make a habit even where the calls around them hit."""
-IDLE = 1 / 3
-"""The share of an automatic cache's lifetime from which a pause may be what lost the entry."""
 ENOUGH_CHANCES = 20
 """Calls on an intact prefix from which the log's own hit rate beats the default."""
 
@@ -84,16 +83,14 @@ class Sorter:
         self._misses[sign].append(miss)
 
     def expire_early(self) -> None:
-        """An automatic cache's lifetime is only typical, and the log may show a shorter one."""
+        """Where the sender's entries go early, and this app's calls hit when it is busy."""
         missed = [miss for miss in self.unread if not _is_partial(miss)]
         expired: set[Step] = set()
-        for rules in dict.fromkeys(miss.step.rules for miss in missed if _was_idle(miss.step)):
-            chances = Counter(_was_idle(step) for step in self.live if step.rules is rules)
-            own = [miss for miss in missed if miss.step.rules is rules]
-            idle = [miss for miss in own if _was_idle(miss.step)]
-            is_usual = len(idle) >= max(HABIT_ALONE, HABIT * chances[True])
-            busy_calls_hit = 2 * (len(own) - len(idle)) < chances[False]
-            if is_usual and busy_calls_hit:
+        for sender in dict.fromkeys(m.step.sender for m in missed if m.step.sender.drops_idle):
+            busy = sum(not was_idle(step) for step in self.live if step.sender is sender)
+            own = [miss for miss in missed if miss.step.sender is sender]
+            idle = [miss for miss in own if was_idle(miss.step)]
+            if 2 * (len(own) - len(idle)) < busy:
                 self._misses[Sign.EXPIRED] += idle
                 expired.update(miss.step for miss in idle)
         self.live = [step for step in self.live if step not in expired]
@@ -183,10 +180,6 @@ def _cold_tokens(step: Step) -> int:
 
 def _is_partial(miss: Miss) -> bool:
     return miss.tokens < PARTIAL * miss.step.size
-
-
-def _was_idle(step: Step) -> bool:
-    return step.sender.automatic and step.pause > IDLE * step.rules.short.seconds
 
 
 def _is_guessed(step: Step) -> bool:

@@ -8,6 +8,7 @@ from coldspot.link.counts import make_steps
 from coldspot.link.flattened import find_flattened
 from coldspot.link.growth import link_by_counts
 from coldspot.link.habits import settle_habits
+from coldspot.link.idle import learn_early_expiry
 from coldspot.link.names import name_apps
 from coldspot.link.order import in_order
 from coldspot.link.sampling import mark_sampled
@@ -33,6 +34,8 @@ def link(
         latest[step.sender] = step
     find_flattened(bodies)
     find_readers(steps)
+
+    learn_early_expiry(steps)
 
     apps = find_apps(steps)
     name_apps(apps)

@@ -54,11 +54,11 @@ def _by_heads(openings: Iterable[Step], steps: Sequence[Step]) -> dict[int, App]
     continued = {step.conversation for step in steps if step.previous}
     by_owner: dict[Hashable, list[Step]] = defaultdict(list)
     for step in openings:
-        by_owner[*map(step.call.labels.get, OWNER_LABELS)].append(step)
+        by_owner[*_sender_labels(step).items()].append(step)
 
     app_of: dict[int, App] = {}
     for own in by_owner.values():
-        labels = owner_of(own[0].call)
+        labels = _sender_labels(own[0])
         forks = {step: parent for step in own if (parent := _forked_from(step))}
         loners = App(labels, lone=True)
         for group in group_by_heads(step for step in own if step not in forks):
@@ -69,6 +69,16 @@ def _by_heads(openings: Iterable[Step], steps: Sequence[Step]) -> dict[int, App]
         for step, parent in forks.items():
             app_of[step.conversation] = app_of.get(parent.conversation, loners)
     return app_of
+
+
+def _sender_labels(step: Step) -> dict[str, str]:
+    """A coding agent stands apart from its user's code, and its sub-agents from its main loop."""
+    call, labels = step.call, dict(owner_of(step.call))
+    if call.route.agent:
+        labels["client"] = call.route.agent
+        if call.labels.get("agent") == "subagent":
+            labels["agent"] = "subagent"
+    return labels
 
 
 def _forked_from(step: Step) -> Step | None:

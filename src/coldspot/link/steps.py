@@ -27,6 +27,8 @@ class Sender(Struct, eq=False):
     """The calls are cached without asking."""
     slack: int = FRAMING
     """Tokens by which a read may fall short and still be a hit."""
+    drops_idle: bool = False
+    """Its automatic cache usually loses an entry in a pause far shorter than its lifetime."""
 
 
 class App(Struct, eq=False):
@@ -48,6 +50,11 @@ class App(Struct, eq=False):
     """The log seems to hold only some of its calls."""
     has_gaps: bool = False
     """It is sampled, or an excerpt. So a call that seems to stand alone may not."""
+
+    @property
+    def agent(self) -> str:
+        """The coding agent that makes its requests, if they are not the user's own."""
+        return self.labels.get("client", "")
 
 
 class Flattened(Struct, gc=False):
@@ -131,6 +138,11 @@ class Step(Struct, eq=False):
     def name(self) -> str:
         """The call's id in `explain` and `plan`."""
         return self.call.id or f"call-{self.number + 1}"
+
+    @property
+    def is_a_sum(self) -> bool:
+        """Whether it only totals several calls, and so is part of no conversation."""
+        return self.call.clues.bucket or (self.call.clues.summed and not self.body)
 
     @property
     def is_replayed(self) -> bool:

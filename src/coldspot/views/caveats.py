@@ -174,12 +174,14 @@ class Gaps(Struct):
 def notes(gaps: Gaps, bill: Bill, found: bool) -> list[str]:
     records, bare, blind, summed, own_code, hashed, stored = astuple(gaps)
     some = "This log has" if bare == records else f"For {_count(bare, 'call')} this log has"
-    how = ": record them with `coldspot.record` or" if own_code else ": run the agent through"
+    how = "record them with `coldspot.record` or `coldspot proxy`"
+    if not own_code:
+        how = "start the agent with `coldspot run`"
     lines = {
         f"{some} token counts but no whole request bodies. With those, coldspot would name the "
-        f"block that broke the cache and prove each saving by replay{how} `coldspot proxy`.": bare,
+        f"block that broke the cache and prove each saving by replay: {how}.": bare > summed,
         "No call used the cache, and counts show only some shared prefixes. A `prefix_hash` in "
-        "each record would show the others.": bare and not (hashed or bill.usage.read or found),
+        "each record would show the others.": own_code and not (hashed or bill.usage.read or found),
         "Totals by day or hour show the hit rate and writes that were never read. "
         "A log with one line for each call would show which calls missed, and why.": bill.buckets,
         f"The log has no cache counts for {_count(blind, 'record')}: priced as uncached, and left "

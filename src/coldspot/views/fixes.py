@@ -70,6 +70,10 @@ class Fixing:
         fault = self._parts[finding.id].fault
         if named and finding.id not in named:
             return "It is not named by --only."
+        if agent := fault.app.agent:
+            return f"{agent} builds its own requests, so none is rewritten. {finding.fix}"
+        if "pings" in fault.detail:
+            return f"Its fix is no rewrite. {finding.fix}"
         if not fault.fixes and finding.evidence != "content":
             return "Its fix needs the requests' bodies. Record them with: coldspot run -- COMMAND"
         if not fault.fixes and finding.saving_usd:

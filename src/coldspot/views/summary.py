@@ -35,7 +35,7 @@ class Spending(Struct):
     @classmethod
     def of(cls, shard: Shard, steps: Sequence[Step]) -> "Spending":
         bill, cold = Bill.of(steps, shard.catalog), [step for step in steps if step.expected]
-        conversations = len(shard.conversations(steps)) - bill.buckets
+        conversations = len(shard.conversations([step for step in steps if not step.is_a_sum]))
         cold_usd = fsum(step.expected for step in cold if step.rates)
         opening = {rank(s): Opening(s.call.time, s.call.labels.get("project")) for s in steps[:1]}
         return cls(bill, conversations, len(cold), cold_usd, Least(opening))

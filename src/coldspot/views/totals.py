@@ -30,7 +30,8 @@ def report(
     summary: Summary, basis: Window, view: View, skipped: int, warnings: list[str]
 ) -> Report:
     """`basis` ignores `--where`: a team that was idle on some days saves nothing on those days."""
-    window, bill, per_month = summary.span.window, summary.spending.bill, _per_month(basis)
+    window, bill = summary.span.window, summary.spending.bill
+    per_month = _per_month(basis, is_personal=all(app and app.agent for app in summary.apps))
     found = findings(summary.faults, bill.cost or 0.0, per_month, view)
     results = list(found.values())
     stakes = [Stake(f.saving_usd, f.cost_usd or 0.0, f.id, f.active) for f in results]
@@ -104,10 +105,12 @@ def _totals(
     )
 
 
-def _per_month(window: Window) -> float | None:
+def _per_month(window: Window, is_personal: bool) -> float | None:
+    """A coding agent logs every call, so a date with none is a day off, and no gap in the log."""
     if not (window.start and window.end) or (window.end - window.start).total_seconds() < DAY:
         return None
-    return MONTH / window.days
+    dates = (window.end.date() - window.start.date()).days + 1
+    return MONTH / (dates if is_personal else window.days)
 
 
 def _apportion(

@@ -6,6 +6,7 @@ import sys
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import aiohttp
 import boto3
@@ -139,7 +140,7 @@ def test_a_call_is_heard_once_and_reaches_the_program_whole(send, stream, heard,
 
 @pytest.mark.parametrize("send", WAYS)
 def test_a_rewritten_request_is_sent_in_place_of_the_original(send, heard, upstream):
-    heard.rewrite = Instructing().rewrite
+    heard.rewrite = partial(Instructing().rewrite, labels={})
 
     send(f"{upstream.url}/v1/messages", HELLO)
 
@@ -150,7 +151,7 @@ def test_a_rewritten_request_is_sent_in_place_of_the_original(send, heard, upstr
 
 @pytest.mark.parametrize("send", WAYS)
 def test_after_a_refusal_the_original_is_sent(send, heard, upstream):
-    heard.rewrite = Instructing(REFUSED).rewrite
+    heard.rewrite = partial(Instructing(REFUSED).rewrite, labels={})
 
     received = send(f"{upstream.url}/v1/messages", HELLO)
 
@@ -161,7 +162,7 @@ def test_after_a_refusal_the_original_is_sent(send, heard, upstream):
 
 @pytest.mark.parametrize(("status", "attempts"), [(400, 2), (413, 2), (429, 1), (500, 1)])
 def test_only_a_refusal_leads_to_a_second_attempt(status, attempts, heard, upstream):
-    heard.rewrite = Instructing().rewrite
+    heard.rewrite = partial(Instructing().rewrite, labels={})
     trouble = {"x-trouble": str(status)}
 
     response = requests.post(f"{upstream.url}/v1/messages", json=HELLO, headers=trouble)
@@ -173,7 +174,7 @@ def test_only_a_refusal_leads_to_a_second_attempt(status, attempts, heard, upstr
 @pytest.mark.parametrize("sentence", ["Be brief.", REFUSED])
 def test_boto3_is_rewritten_before_it_signs(sentence, heard, upstream):
     seen, fixer = [], Instructing(sentence)
-    heard.rewrite = lambda *request: seen.append(request[1]) or fixer.rewrite(*request)
+    heard.rewrite = lambda *request: seen.append(request[1]) or fixer.rewrite(*request, {})
     client = boto3.Session("id", KEY, region_name="us-east-1").client(
         "bedrock-runtime", endpoint_url=upstream.url, config=Config(retries={"max_attempts": 0})
     )

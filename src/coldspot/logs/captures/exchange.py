@@ -23,6 +23,7 @@ from coldspot.logs.reader import (
 from coldspot.logs.statuses import has_failed
 from coldspot.logs.times import epoch
 from coldspot.model.calls import Call, InputError
+from coldspot.providers.agents import agents
 
 VERSION = 1
 _BRIEF_MS = 500
@@ -142,8 +143,10 @@ def read_line(record: bytes, file: str = "", line: int = 0) -> Call | None:
         call.clues = hashed(call.clues, entry.prefix_hash)
     tag = entry.tag or entry.user or getattr(request, "user", None)
     if tag is not None or entry.endpoint is not None or entry.labels:
-        labels = {"tag": tag, "endpoint": entry.endpoint, **(entry.labels or {})}
+        labels = {**call.labels, "tag": tag, "endpoint": entry.endpoint, **(entry.labels or {})}
         call.labels = shared_labels({name: _name(value) for name, value in labels.items()})
+    if entry.labels and (agent := call.labels.get("client", "")) in agents():
+        call.route = rerouted(call.route, agent=agent)
     if scope := _name(entry.scope):
         call.route = rerouted(call.route, scope=scope)
     if call.prompt and len(entry.content) == len(b"false") and bytes(entry.content) == b"false":

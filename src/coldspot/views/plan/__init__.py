@@ -7,15 +7,23 @@ from math import fsum
 from coldspot.apis.spelling import sentence, spelling
 from coldspot.causes import CAUSES
 from coldspot.causes.case import Case
-from coldspot.causes.lifetimes import under_long, under_short
+from coldspot.causes.lifetimes import relived
 from coldspot.engine import Verdicts
 from coldspot.engine.advice import marker_steps
 from coldspot.link.steps import App, Step
 from coldspot.model.calls import Usage
 from coldspot.model.report import PlacedMarker, Plan, PlannedCall, PolicyCost
+from coldspot.views.plan import agents, keep_alive
 from coldspot.views.plan.floor import floor
-from coldspot.views.plan.keep_alive import KeepAlive
-from coldspot.views.plan.policies import AS_SENT, BEST, NO_CACHING, POLICIES, Options, Policy
+from coldspot.views.plan.policies import (
+    AS_SENT,
+    BEST,
+    NO_CACHING,
+    POLICIES,
+    SETTINGS,
+    Options,
+    Policy,
+)
 from coldspot.views.view import View, app_name
 
 MOST_STEPS = 6
@@ -34,12 +42,15 @@ def compare_policies(
     replayed = {
         case.app: Options(verdicts, case, priced)
         for case in cases
-        if any(request.step.rules.uses_markers for request in case.requests)
+        if not case.app.agent and any(each.step.rules.uses_markers for each in case.requests)
     }
     extras = {case.app: _extras(case, replayed.get(case.app), priced) for case in cases}
-    keep_alive, above_floor = KeepAlive(), 0.0
+    only_agents = all(case.app.agent for case in cases)
+    for case in (each for each in cases if each.app.agent):
+        settled = agents.extra(case, priced)
+        extras[case.app] |= dict.fromkeys([BEST] if only_agents else POLICIES[1:], settled)
+    above_floor = 0.0
     for options in replayed.values():
-        keep_alive.add(options)
         above_floor += max(floor(options.trial, options.counted), -extras[options.app][BEST])
 
     rules = {step.rules for step in chosen}
@@ -47,18 +58,33 @@ def compare_policies(
     offered = [p for p in POLICIES if p.applies(bool(replayed), any(each.long for each in rules))]
     if BEST not in offered and total[BEST] < min(map(total.__getitem__, offered)):
         offered.append(BEST)
+    if only_agents:  # What would cost less than its own settings is beyond its user's reach.
+        is_counted = not any(case.requests for case in cases)
+        offered = [p for p in offered if p != BEST and (is_counted or not p.lifetime)]
+        offered = [p for p in offered if total[p] >= total[BEST]]
+        offered[:0] = [SETTINGS] * (total[BEST] < 0)
+        total[SETTINGS] = total[BEST]
     offered.sort(key=total.__getitem__)
     best = offered[0]
     costs = [] if current is None else [(p, current + total[p]) for p in offered]
     is_whole = replayed and len(chosen) == len(verdicts.steps) == len(verdicts.replay.usages)
+    is_whole = is_whole and not any(case.app.agent for case in cases)
+    pings = {
+        case.app: found
+        for case in cases
+        if not (case.app.agent or case.app.sampled)
+        if (found := keep_alive.keep_alive(case, replayed.get(case.app), priced))
+    }
+    under_best = {app: own[best] for app, own in extras.items()}
+    on_pings = keep_alive.advice(pings, under_best, current, view) if current else ()
     return Plan(
         current_usd=current,
         floor_usd=min(current - above_floor, costs[0][1]) if is_whole and current else None,
         best=best.name(rules),
         policies=[PolicyCost(p.name(rules), p.description, cost) for p, cost in costs],
         calls=_markers(chosen, list(replayed.values()), best),
-        steps=_steps(extras, replayed, best, view),
-        notes=[*_limits(verdicts, chosen), *keep_alive.advice(current, total[best])],
+        steps=_steps(cases, extras, replayed, best, view),
+        notes=[*_limits(verdicts, chosen), *on_pings],
         warnings=[],
     )
 
@@ -72,14 +98,10 @@ def _extras(case: Case, options: Options | None, priced: set[Step]) -> Extras:
         return defaultdict(float, {NO_CACHING: max(0.0, extras[NO_CACHING])})
 
     # Without a body, only the lifetime can be varied.
-    timed = {s: usages[s] for s in case.counted if s.time is not None and s.rules.long}
-    lifetimes = {
-        "long": [under_long(usage, case.lapsed.get(step, 0)) for step, usage in timed.items()],
-        "short": list(under_short(timed)),
-    }
+    lifetimes = {name: relived(case, long=name == "long") for name in ("short", "long")}
     for policy in POLICIES[2:-1]:
-        relived = zip(timed, lifetimes.get(policy.lifetime, ()), strict=False)
-        extras[policy] = fsum(_more(step, usage) for step, usage in relived if step in priced)
+        varied = lifetimes.get(policy.lifetime, {}).items()
+        extras[policy] = fsum(_more(step, usage) for step, usage in varied if step in priced)
         extras[policy] += options.extra(options.fixes[policy]) if options else 0.0
     if options:
         extras[BEST] = options.extra(options.fixes[BEST])
@@ -112,12 +134,19 @@ def _markers(
 
 
 def _steps(
-    extras: dict[App, Extras], replayed: dict[App, Options], best: Policy, view: View
+    cases: Sequence[Case],
+    extras: dict[App, Extras],
+    replayed: dict[App, Options],
+    best: Policy,
+    view: View,
 ) -> list[str]:
     """What each app must change, the one that gains most first."""
     words: dict[App, str] = {}
-    for app in sorted(extras, key=lambda each: extras[each][best]):
-        if options := replayed.get(app):
+    for case in sorted(cases, key=lambda each: extras[each.app][best]):
+        app = case.app
+        if app.agent:
+            words[app] = agents.steps(case)
+        elif options := replayed.get(app):
             words[app] = " ".join(marker_steps(options.trial, options.fixes[best]))
         else:
             words[app] = _without_bodies(app, _cheapest(extras[app]) if best == BEST else best)
@@ -151,6 +180,12 @@ def _limits(verdicts: Verdicts, chosen: Sequence[Step]) -> Iterator[str]:
             f"No marker mends {' or '.join(sorted(causes))}, which caps what any policy can save. "
             "`coldspot report` gives the fix."
         )
+    if names := sorted({step.call.route.agent for step in chosen} - {""}):
+        yield (
+            f"The markers of {', '.join(names)} are not yours to place, so only its own settings "
+            "are varied."
+        )
+    chosen = [step for step in chosen if not step.call.route.agent]
     if bare := sum(not step.body for step in chosen):
         yield (
             f"{bare:,} of the calls have no request body, so only their lifetime can be varied. "

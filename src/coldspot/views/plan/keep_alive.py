@@ -1,67 +1,80 @@
-"""Requests with no output that renew a short-lived entry through a pause."""
+"""What pings would do for the apps of the user's own, beside the best policy."""
 
-from collections.abc import Iterator
-from itertools import compress
-from math import ceil, inf
+from collections.abc import Collection, Iterator, Mapping
+from math import fsum
+from typing import NamedTuple
 
-from coldspot.caches.request import Request
+from msgspec.structs import replace
+
+from coldspot.causes.case import Case
+from coldspot.causes.lifetimes import relived
+from coldspot.engine.idle import best_pings, pauses_of
 from coldspot.fixes.markers import SetLifetime
-from coldspot.link.align import common_head
+from coldspot.link.steps import App, Step
+from coldspot.model.calls import Usage
 from coldspot.views.plan.policies import BEST, Options
+from coldspot.views.view import View, app_name
 
-MOST_PINGS = 24
-MARGIN = 30
-"""Seconds by which a ping comes before the entry would expire."""
+MOST_APPS = 3
 
 
-class KeepAlive:
-    """The rule: ping at most so many times after every call, the last of a conversation too."""
+class KeepAlive(NamedTuple):
+    extra: float
+    """What the app's bill would grow by."""
+    words: str
 
-    def __init__(self) -> None:
-        self._extra = [0.0] * (MOST_PINGS + 1)
-        """What the bill would grow by, for each such number."""
-        self._interval = 0.0
-        self._fields = ""
 
-    def add(self, options: Options) -> None:
-        trial = options.trial
-        kept = tuple(fix for fix in options.fixes[BEST] if not isinstance(fix, SetLifetime))
-        short = [fixes for policy, fixes in options.fixes.items() if policy.lifetime == "short"]
-        fixes = min([(*kept, SetLifetime("short")), *short], key=lambda f: trial.bill(f).total)
-        requests = list(compress(trial.requests(fixes), options.counted))
-        usages = dict(zip(trial.steps, trial.bill(fixes).usages, strict=True))
-        following = {request.step.previous: request for request in reversed(requests)}
-
-        self._extra = [extra + options.extra(fixes) for extra in self._extra]
-        for request in requests:
-            step, after = request.step, following.get(request.step)
-            if step.rules.keep_alive and request.markers and (after or step.previous):
-                self._ping(request, after, usages[after.step].read if after else 0)
-
-    def _ping(self, request: Request, after: Request | None, read_after: int) -> None:
-        rules, prices = request.step.rules, request.step.prices
-        self._interval, self._fields = rules.short.seconds - MARGIN, rules.ping
-        end, pause = request.markers[-1].end, after.time - request.time if after else inf
-        cached = request.tokens(end)
-        if pause <= self._interval or cached < request.minimum:
-            return
-        ping = cached * prices.read + (request.total - cached) * prices.input
-        saved = 0.0
-        repeats = after and common_head(request.layout.blocks, after.layout.blocks) >= end
-        if repeats and pause > rules.short.seconds:
-            saved = max(0, cached - read_after) * (prices.write - prices.read)
-        needed = ceil(min(pause / self._interval, MOST_PINGS + 2)) - 1
-        for pings in range(MOST_PINGS + 1):
-            self._extra[pings] += pings * ping if pings < needed else needed * ping - saved
-
-    def advice(self, current: float | None, best: float) -> Iterator[str]:
-        """`best` is what the best policy adds to the bill."""
-        extra, pings = min((extra, pings) for pings, extra in enumerate(self._extra))
-        if pings and current is not None:
-            verdict = "less" if extra < best else "no less"
-            times = "once" if pings == 1 else f"up to {pings} times"
-            yield (
-                f"Keep-alive would cost ${current + extra:,.2f}, {verdict} than the best policy: "
-                f"use the short lifetime, and in a pause repeat the last request every "
-                f"{self._interval:g} seconds, {times}, with {self._fields[1:-1]} and no stream."
+def keep_alive(case: Case, options: Options | None, priced: Collection[Step]) -> KeepAlive | None:
+    """With the lifetime that makes it cheapest. None where no number of pings pays."""
+    found = []
+    for lifetime, usages in _lifetimes(case, options):
+        outcome, words = best_pings(pauses_of(case, usages))
+        if outcome.total > 0:
+            more = (
+                step.prices.input_cost(usage) - step.prices.input_cost(step.usage)
+                for step, usage in usages.items()
+                if step.usage and step in priced
             )
+            gain = fsum(gain for step, gain in outcome.gains.items() if step in priced)
+            found.append(KeepAlive(fsum(more) - gain, f"{lifetime}, and {words}"))
+    return min(found, key=lambda each: round(each.extra, 10), default=None)
+
+
+def _lifetimes(case: Case, options: Options | None) -> Iterator[tuple[str, dict[Step, Usage]]]:
+    """The app's calls with the best markers: with their lifetimes, and with the short one."""
+    billed = {step: step.usage for step in case.app.steps if step.usage}
+    own, short = dict[Step, Usage](), relived(case, long=False)
+    if options:
+        trial, best = options.trial, options.fixes[BEST]
+        kept = tuple(fix for fix in best if not isinstance(fix, SetLifetime))
+        tried = [fixes for policy, fixes in options.fixes.items() if policy.lifetime == "short"]
+        brief = min([(*kept, SetLifetime("short")), *tried], key=lambda f: trial.bill(f).total)
+        for usages, fixes in (own, best), (short, brief):
+            pairs = zip(trial.steps, trial.bill(fixes).usages, strict=True)
+            usages.update((step, usage) for step, usage in pairs if step.is_replayed)
+    for usages in short, own:
+        whole = {s: replace(usages.get(s, was), output=was.output) for s, was in billed.items()}
+        is_long = any(usage.write_long for usage in whole.values())
+        yield f"use the {'long' if is_long else 'short'} lifetime", whole
+
+
+def advice(
+    found: Mapping[App, KeepAlive], best: Mapping[App, float], current: float, view: View
+) -> Iterator[str]:
+    """`best` is what the best policy adds to each app's bill."""
+    gains = {app: best[app] - each.extra for app, each in found.items()}
+    apps = sorted(gains, key=lambda app: -gains[app])
+    apps = [app for app in apps if gains[app] > 0] or apps[:1]
+    if not apps:
+        return
+    cost = current + fsum(best.values()) - fsum(gains[app] for app in apps)
+    verdict = "less" if gains[apps[0]] > 0 else "no less"
+    ways = [
+        f"for {app_name(app, view)}, " * (len(best) > 1) + found[app].words
+        for app in apps[:MOST_APPS]
+    ]
+    more = " For the others, add `--where app=NAME`." * (len(apps) > MOST_APPS)
+    yield (
+        f"Keep-alive would cost ${cost:,.2f}, {verdict} than the best policy: "
+        f"{'; '.join(ways)}.{more}"
+    )

@@ -39,6 +39,8 @@ class Policy(NamedTuple):
 AS_SENT = Policy("as sent", None, "", "The markers and lifetimes that the requests have.")
 NO_CACHING = Policy("no caching", (), "", "No marker at all.")
 BEST = Policy("best placement", ("best",), "", "The best markers found for each app.")
+SETTINGS = Policy("agent's settings", None, "", "The agent's own settings that pay.")
+"""What `BEST` is called where a coding agent made every call."""
 _PLACES = {
     "as sent": (None, "The markers that the requests have"),
     "automatic marker": (("last",), "One marker on the last block"),

@@ -1,0 +1,31 @@
+"""An automatic cache's lifetime is only typical, and a log may show a shorter one."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from coldspot.link.steps import Sender, Step
+
+IDLE = 1 / 3
+"""The share of an automatic cache's lifetime from which a pause may be what lost the entry."""
+FEWEST_MISSES = 5
+USUAL = 0.75
+"""The share of such pauses that must end in a miss. OpenAI misses one intact prefix in six."""
+
+
+def was_idle(step: Step) -> bool:
+    return step.sender.automatic and step.pause > IDLE * step.rules.short.seconds
+
+
+def learn_early_expiry(steps: Iterable[Step]) -> None:
+    """It is the provider's habit, so all of a sender's apps bear witness to it."""
+    chances, misses = Counter[Sender](), Counter[Sender]()
+    for step in filter(was_idle, steps):
+        before, sender = step.previous, step.sender
+        assert before
+        is_in_time = step.pause <= sender.rules.short.seconds and before.sender is sender
+        held = min(before.held, step.size)
+        if is_in_time and held >= sender.rules.minimum and not step.call.clues.compacted:
+            chances[sender] += 1
+            misses[sender] += 2 * step.read < held
+    for sender, count in chances.items():
+        sender.drops_idle = misses[sender] >= max(FEWEST_MISSES, USUAL * count)

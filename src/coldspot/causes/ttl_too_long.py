@@ -39,7 +39,10 @@ def _fix_markers(case: Case, placement: Placement) -> Iterator[Remedy]:
 
 
 def _why(rules: Rules) -> str:
-    return f"Few pauses outlast {rules.short.span}, and the short lifetime's writes are cheaper."
+    return (
+        f"Few pauses last between {rules.short.span} and {rules.lifetime(long=True).span}, and the "
+        "short lifetime's writes are cheaper."
+    )
 
 
 def _explain(case: Case) -> None:

@@ -36,6 +36,8 @@ def _fix_markers(case: Case, placement: Placement) -> Iterator[Remedy]:
     fault.locate = at_path("unread_write", last_marker)
     if unmark and not lacks_fork:
         yield Remedy(fault, (unmark,))
+    if case.app.agent:
+        return  # Its user cannot turn the cache off.
     # Where a clue explains the misses, to mend that is worth more than to stop caching.
     if is_habit and _may_cost_more_than_it_saves(placement.requests) and not _has_clue(case):
         yield Remedy(fault, (StopCaching(),), is_instead=True)

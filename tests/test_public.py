@@ -68,7 +68,7 @@ def test_help_loads_neither_the_engine_nor_a_heavy_package(args):
 
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
 
-    heavy = {"genai_prices", "plotly", "jinja2", "dask", "distributed", "aiohttp", "rich"}
+    heavy = {"genai_prices", "jinja2", "dask", "distributed", "aiohttp", "rich"}
     heavy |= {"coldspot.providers", "coldspot.views", "coldspot.logs", "coldspot.render.html"}
     assert "click" in loaded
     assert heavy.isdisjoint(loaded)

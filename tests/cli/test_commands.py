@@ -156,7 +156,7 @@ def test_bad_usage_exits_2_and_says_what_to_do(log, args, advice):
 
 
 def test_html_without_its_extra_says_how_to_install_it(monkeypatch):
-    monkeypatch.setitem(sys.modules, "plotly", None)
+    monkeypatch.setitem(sys.modules, "jinja2", None)
 
     result = run("demo", "--format", "html")
 

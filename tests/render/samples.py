@@ -5,16 +5,14 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
+from coldspot.model.charts import Charts, Trend
 from coldspot.model.report import (
     CallBreak,
-    Charts,
     Checked,
-    Conversation,
     Example,
     ExplainedCall,
     Finding,
     Group,
-    Period,
     Replay,
     Report,
     Tokens,
@@ -102,10 +100,10 @@ def report(*findings, models=("claude-opus-5-5",), groups=(), notes=(), **totals
     )
 
 
-def charts(*calls, name="first"):
-    conversation = Conversation(name, 2.0, 1.0, len(calls), list(calls))
-    periods = [Period(START + timedelta(days=day), 0.9 - day / 2, 20.0, day * 9) for day in (0, 1)]
-    return Charts([conversation], periods, 86_400)
+def charts(result):
+    """Nothing to draw for any of the report's apps and groups."""
+    trend = Trend(412, 0.12, 41.2, 0, 0, periods=[], period_seconds=60, losses={}, apps=[])
+    return Charts(trend, {}, {group.key: trend for group in result.groups}, [], {})
 
 
 def report_full_of(text):

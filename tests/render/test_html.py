@@ -1,114 +1,307 @@
+"""The page in a real browser, made from logs by the whole pipeline."""
+
+import re
 import shutil
-from datetime import timedelta
+from dataclasses import replace
 
 import pytest
-from playwright.sync_api import sync_playwright
+from click.testing import CliRunner
+from playwright.sync_api import expect, sync_playwright
 
-from coldspot.model.report import CallBreak, Charts, Group
+from coldspot.cli import app
+from coldspot.model.report import DiffLine
 from coldspot.render.html import report_html
-from tests.render.samples import (
-    FINDING,
-    START,
-    TOTALS,
-    call,
-    call_full_of,
-    charts,
-    finding,
-    report,
-    report_full_of,
-)
+from coldspot.views import View
+from tests.counts.counted import analysis, call, loop
+from tests.render.samples import charts, finding, report, report_full_of
+from tests.support.command import coldspot_json
+from tests.support.months import Team, month, write_csv
+from tests.support.traffic import VOCABULARY, agent_loop, exchanges, write_lines
 
-MARKUP = '</script><!--<img src=x onerror="window.ran=1"><a href="x">a</a><b>b</b> &lt; %{x}'
+DAY = 86_400
+MARKUP = '</script><!--<img src=x onerror="window.ran=1"><a href="x">a</a><b>b</b> &lt; {{ x }}'
+DEAD_LINKS = """() => [...document.querySelectorAll("a[href]")]
+    .map(link => link.getAttribute("href"))
+    .filter(href => document.querySelectorAll(`[id="${href.slice(1)}"]`).length != 1)"""
+STICKING_OUT = """() => [...document.querySelectorAll("main *")]
+    .filter(each => each.getBoundingClientRect().right > document.documentElement.clientWidth
+        || each.getBoundingClientRect().left < 0)
+    .map(each => each.outerHTML.slice(0, 80))"""
 
 
 @pytest.fixture(scope="module")
-def browser():
+def tab():
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not installed")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(executable_path=chromium).new_page(offline=True)
 
 
 @pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a page, and fails the test if it logs an error or asks for anything."""
-    page, file, trouble = browser.new_page(offline=True), tmp_path / "report.html", []
-    page.on("pageerror", trouble.append)
-    page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
-    page.on("request", lambda request: request.url != file.as_uri() and trouble.append(request.url))
+def visit(tab, tmp_path):
+    """Opens a page. Fails if it logs an error, asks for anything, or has a link to nowhere."""
+    file, trouble = tmp_path / "report.html", []
+    listeners = {
+        "pageerror": lambda error: trouble.append(error),
+        "console": lambda message: message.type == "error" and trouble.append(message.text),
+        "request": lambda request: request.url != file.as_uri() and trouble.append(request.url),
+    }
+    for event, listener in listeners.items():
+        tab.on(event, listener)
 
-    def open_page(html):
+    def open_page(html, width=1100, media="screen", scheme="light"):
         file.write_bytes(html)
-        page.goto(file.as_uri())
-        return page
+        tab.set_viewport_size({"width": width, "height": 700})
+        tab.emulate_media(media=media, color_scheme=scheme)
+        tab.goto(file.as_uri())
+        assert tab.evaluate(DEAD_LINKS) == []
+        return tab
 
     yield open_page
-    page.close()
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
     assert trouble == []
 
 
-def test_the_page_draws_the_bill_the_change_and_the_calls(visit):
-    paused = call(pause_seconds=600, breaks=[CallBreak("expired", None)])
-    late = finding(first_seen=START + timedelta(days=1, hours=2))
-    result = report(late, groups=[Group("search", TOTALS, FINDING.id)])
-    drawn = charts(call(), paused)
-    drawn.conversations.append(drawn.conversations[0])
+def html_of(*arguments):
+    result = CliRunner().invoke(app, ["report", *map(str, arguments), "--format", "html"])
+    assert result.exit_code == 0, result.stderr
+    return result.stdout_bytes
 
-    page = visit(report_html(result, drawn, by="team"))
+
+def page_of(calls, **view):
+    examined, view = analysis(calls), View(**view)
+    return report_html(examined.report(view), examined.charts(view), view.by)
+
+
+@pytest.fixture(scope="module")
+def gateway(tmp_path_factory):
+    """Sixteen days from 1 October. `docs` breaks on the 13th, and `sales` always was broken."""
+    teams = [Team("docs", 8, broken=(12, 99)), Team("sales", 8, broken=(0, 99)), Team("ops", 4)]
+    return write_csv(tmp_path_factory.mktemp("gateway") / "log.csv", month(teams, days=16))
+
+
+@pytest.fixture(scope="module")
+def agent(tmp_path_factory):
+    lines = exchanges(agent_loop(4, timestamp="system"))
+    return write_lines(tmp_path_factory.mktemp("agent") / "log.jsonl", lines)
+
+
+def test_the_bars_of_the_bill_are_to_scale(visit):
+    result = report(finding())
+
+    page = visit(report_html(result, charts(result)))
 
     spent, uncached, fixed = (bar.bounding_box() for bar in page.locator(".bill .bar").all())
     line = page.locator(".bill .line").first.bounding_box()
     assert fixed["width"] / spent["width"] == pytest.approx(7.9 / 41.2, abs=0.01)
     assert line["x"] == pytest.approx(uncached["x"] + uncached["width"], abs=1)
     assert page.locator("mark").all_inner_texts() == ["02", "23"]
-    assert "search\t412\t12%\t$41.20" in page.inner_text("table")
-    assert "410 of 412" in page.inner_text("ul")
-    assert page.locator("#periods .point").count() == 6
-    onsets = page.evaluate("periods.layout.annotations.slice(2).map(each => [each.text, each.x])")
-    assert onsets == [["#1", "2026-11-04 09:14:02"]]
-
-    chart = page.locator("[data-conversation='1']")
-    page.locator("summary").last.click()
-    chart.locator(".scatterlayer .point").wait_for()
-    heights = chart.evaluate("chart => chart.data.slice(0, 6).map(trace => trace.y[0])")
-    assert heights == [5_000, 3_000, 2_000, 9_000, 1_000, 0]
-    assert chart.locator(".shapelayer path").count() == 1
-
-    page.emulate_media(color_scheme="dark")
-    page.set_viewport_size({"width": 360, "height": 700})
-    chart.locator(".point path[style*='rgb(79, 163, 232)']").first.wait_for()
-    page.wait_for_function("() => document.documentElement.scrollWidth <= 360")
+    assert "410 of 412" in page.inner_text("#notes")
 
 
-def test_markup_from_a_log_stays_text(visit):
-    drawn = charts(call_full_of(MARKUP), name=MARKUP + "\ud800")
+@pytest.mark.parametrize("flags", [(), ("--by", "team")])
+def test_from_a_change_to_its_apps_hit_rate_and_on_to_its_finding(visit, gateway, flags):
+    page = visit(html_of(gateway, *flags))
+    said = page.inner_text("main")
+    assert said.index("It came with release bad.") < said.index("sales")
 
-    page = visit(report_html(report_full_of(MARKUP), drawn, by=MARKUP))
+    page.locator(".change").get_by_role("link", name="docs", exact=True).click()
 
-    for place in "header", "h3", ".was", ".fix", "summary", "th", "td", "ul":
+    row = page.locator(".row[open]")
+    expect(row.locator(".name")).to_have_text("docs")
+    expect(row.locator(".mark.drop")).to_have_text("release bad")
+    mark = row.locator(".mark.drop").bounding_box()
+    day = row.locator("rect[data-hint^='13 Oct 2026']").first
+    assert 0 < mark["x"] + mark["width"] / 2 - day.bounding_box()["x"] < day.bounding_box()["width"]
+    day.hover()
+    expect(page.locator("#hint")).to_contain_text("hit rate 0%")
+    assert page.locator(".spark .drop").count() == 1
+
+    row.locator("dd a[href^='#finding']").first.click()
+    expect(page.locator(".finding:target")).to_contain_text("It explains the drop on 13 Oct.")
+
+
+def test_from_a_finding_to_its_calls_and_back(visit):
+    first = loop(8, cold=[2, 4, 6], session="first")
+    paused = loop(4, pauses={3: 7_200}, cold=[3], session="paused")
+    page = visit(page_of(first + paused))
+    expired = page.locator(".finding", has_text="expired")
+
+    expired.get_by_role("link", name="1 call", exact=True).click()
+    expired.get_by_role("link", name="paused, call 4").click()
+
+    miss = page.locator("tr:target")
+    expect(miss).to_be_in_viewport()
+    expect(miss).to_contain_text("12,000 tokens after a pause of 2 h log:12")
+    miss.get_by_role("link").click()
+    expect(expired.and_(page.locator(":target"))).to_be_in_viewport()
+
+
+def test_from_a_finding_to_its_diff(visit, agent):
+    page = visit(html_of(agent))
+
+    assert "Current time" in page.locator(".diff .removed").first.inner_text()
+    assert "Current time" in " ".join(page.locator(".diff .added").all_inner_texts())
+
+
+def test_a_recipe_keeps_its_indentation(visit):
+    result = report(finding(recipe="Call `it` so:\n\n    f(\n        1,\n    )"))
+
+    assert visit(report_html(result, charts(result))).inner_text(".recipe") == "f(\n    1,\n)"
+
+
+def test_with_no_content_nothing_of_a_prompt_is_in_the_file(tmp_path):
+    traffic = agent_loop(3, timestamp="system") + agent_loop(3, app=1, seed=1, history="edited")
+    log = write_lines(tmp_path / "log.jsonl", exchanges(traffic))
+    words = "|".join(VOCABULARY)
+    quote = re.compile(rf"Current time|(\b({words}) ){{5}}".encode())
+    name = coldspot_json("report", log)["findings"][0]["app"]
+
+    assert quote.search(html_of(log))
+    assert not quote.search(html_of(log, "--no-content", "--by", "app"))
+    assert not quote.search(html_of(log, "--no-content", "--where", f"app={name}"))
+
+
+def test_a_long_conversation_shows_every_miss_and_its_true_start(visit):
+    page = visit(page_of(loop(900, step=300, cold=[2, 450, 899], session="long")))
+
+    assert "14 Dec 12:00 · 900 calls" in page.inner_text(".conversation summary")
+    assert page.locator(".conversation .position").all_inner_texts() == ["3", "451", "900"]
+    plot = page.locator(".conversation svg").first.bounding_box()
+    marks = [mark.bounding_box() for mark in page.locator(".mark.miss").all()]
+    shares = [(mark["x"] + mark["width"] / 2 - plot["x"]) / plot["width"] for mark in marks]
+    assert shares == pytest.approx([0, 0.5, 1], abs=0.01)
+
+
+def test_the_bars_of_a_conversation_are_to_scale(visit):
+    page = visit(page_of(loop(2, first=10_000, step=20_000, session="s")))
+
+    read, written = (page.locator(f"svg .{n}").bounding_box() for n in ("read", "written"))
+    tick = page.locator(".conversation .y", has_text="10k").bounding_box()
+    assert read["height"] / written["height"] == pytest.approx(1 / 3, abs=0.01)
+    assert read["y"] == pytest.approx(tick["y"], abs=1.5)
+
+
+def test_the_filter_is_at_the_top(visit, gateway):
+    flags = "--where", "team=docs", "--since", "2026-10-03", "--until", "2026-10-14"
+
+    header = visit(html_of(gateway, *flags)).inner_text("header")
+
+    assert "Only calls with team=docs, since 3 Oct 2026, until 14 Oct 2026." in header
+
+
+def test_a_long_log_has_every_day(visit):
+    page = visit(page_of([call(day * DAY, 500_000, output=0) for day in range(130)], by="day"))
+
+    days = page.locator("#groups .name").all_text_contents()
+    assert (len(days), days[-1]) == (130, "2027-04-22")
+    bars = page.locator("#time figure", has_text="Dollars in each 3 days").locator("rect")
+    first, last = (bar.get_attribute("data-hint") for bar in (bars.first, bars.last))
+    assert first.startswith("14–16 Dec 2026\nhit rate 0%\nspent $3.")
+    assert last.startswith("22 Apr 2027\nhit rate 0%\nspent $1.")
+
+
+def test_sessions_are_ranked_by_loss_and_have_their_project_and_date(visit):
+    dear = loop(9, first=90_000, session="id-1", labels={"project": "shop"})
+    lossy = loop(3, cold=[2], start=DAY, session="id-2", labels={"project": "blog"})
+
+    first = visit(page_of(dear + lossy, by="session")).locator("#groups .row").first
+
+    assert first.locator(".name").text_content() == "blog · 15 Dec 12:00 id-2"
+    assert first.locator("[data-heading=Lost]").inner_text() == "$0.025"  # 11,000 at $2.30
+
+
+def test_an_unpriced_model_is_never_free(visit):
+    def talk(day):
+        fields = {"model": "acme-1", "session": str(day), "labels": {"team": f"t{day % 2}"}}
+        return loop(4, cold=[2, 3], start=day * DAY, **fields)
+
+    html = page_of([each for day in range(4) for each in talk(day)], by="session")
+
+    page = visit(html)
+    assert page.locator(".conversation .dollars").first.inner_text() == "unpriced"
+    assert b"$" not in html.partition(b"<script")[0]
+
+
+def test_calls_with_no_time_are_counted_and_said(visit):
+    calls = [*loop(2), *loop(2, start=DAY), call(None, 500), call(None, 500)]
+
+    assert "2 calls with no time" in visit(page_of(calls)).inner_text("#time")
+    assert "2 calls with no time" in visit(page_of(calls, since=0)).inner_text("header")
+    assert "2 calls with no time" in visit(page_of(calls[-2:])).inner_text("#time")
+
+
+@pytest.mark.parametrize(("width", "media"), [(320, "screen"), (700, "print")])
+def test_nothing_sticks_out_of_a_phone_or_a_sheet(visit, gateway, agent, width, media):
+    page = visit(html_of(gateway, agent, "--by", "release"), width, media)
+
+    page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
+
+    assert page.evaluate(STICKING_OUT) == []
+    assert page.locator("[data-heading=Calls]").first.is_visible()
+
+
+def test_print_unfolds_the_page_in_dark_ink(visit, gateway):
+    page = visit(html_of(gateway), scheme="dark")
+    last_charts = [page.locator(f"{part} .plot").last for part in (".row", ".conversation")]
+    assert not any(chart.evaluate("chart => chart.checkVisibility()") for chart in last_charts)
+    expect(page.locator("h1")).to_have_css("color", "rgb(231, 235, 240)")
+
+    page.emulate_media(media="print")
+
+    assert all(chart.evaluate("chart => chart.checkVisibility()") for chart in last_charts)
+    expect(page.locator("h1")).to_have_css("color", "rgb(26, 32, 41)")
+
+
+def test_markup_in_a_finding_stays_text(visit):
+    result = report_full_of(MARKUP)
+    result.findings[0].diff.append(DiffLine("added", MARKUP))
+
+    page = visit(report_html(result, charts(result), by=MARKUP))
+
+    for place in "header", "nav", "h3", ".was", ".fix", ".diff", ".stake", ".row .name", "ul":
         assert MARKUP in page.inner_text(place)
-    page.locator("[data-conversation] .point").first.hover(force=True)
-    hover = page.locator(".hovertext")
-    assert MARKUP in hover.text_content()
-    assert hover.locator("a").count() == page.locator("img").count() == 0
-    assert page.evaluate("window.ran") is None
+    assert (page.locator("img").count(), page.evaluate("window.ran")) == (0, None)
+
+
+def test_markup_in_a_call_or_a_label_stays_text(visit, tmp_path):
+    team = Team(MARKUP, 8, broken=(4, 99), broken_with={"release": MARKUP})
+    log = write_csv(tmp_path / "log.csv", month([team, replace(team, name="other")], days=8))
+    calls = loop(3, cold=[2], session=MARKUP + "\ud800", model=MARKUP)
+
+    assert MARKUP in visit(html_of(log)).locator(".mark.drop").first.text_content()
+    page = visit(page_of(calls))
+    page.locator(".conversation rect").first.hover()
+
+    assert MARKUP in page.inner_text(".conversation summary")
+    expect(page.locator("#hint")).to_contain_text(MARKUP)
+    assert (page.locator("img").count(), page.evaluate("window.ran")) == (0, None)
 
 
 def test_a_page_with_no_price_no_finding_and_no_chart_says_so(visit):
     unpriced = report(cost_usd=None, no_cache_usd=None, saving_usd=0.0, expected_usd=None)
 
-    said = visit(report_html(unpriced, Charts([], [], 0))).inner_text("body")
+    said = visit(report_html(unpriced, charts(unpriced))).inner_text("body")
 
     assert "unpriced" in said
     assert "No cache fault found" in said
     assert "$" not in said
 
 
-def test_a_long_list_shows_its_top_and_says_so():
-    findings = [finding(id=str(n)) for n in range(150)]
+def test_a_long_list_shows_its_top_and_says_so(visit):
+    def talk(number):
+        return loop(3, cold=[2], session=str(number), labels={"team": str(number)})
 
-    html = report_html(report(*findings), charts(call())).decode()
+    page = visit(page_of([each for number in range(101) for each in talk(number)]))
 
-    assert html.count('class="card finding"') == 100
-    assert "The first 100 of 150." in html
-    assert "top 1 of 38 conversations" in html
+    assert page.locator(".finding").count() == page.locator("#apps .row").count() == 100
+    assert page.inner_text("main").count("The first 100 of 101.") == 2
+    assert "of 101 conversations" in page.inner_text("#calls")
+
+
+def test_real_agent_logs_fit_a_phone(visit, shared_data):
+    page = visit(html_of(shared_data / "logs/pi", "--by", "session"), 320)
+
+    assert page.locator(".conversation[open] .mark.miss").count()
+    assert page.evaluate(STICKING_OUT) == []

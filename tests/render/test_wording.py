@@ -1,20 +1,27 @@
 """What every format that is read by people must say."""
 
+import re
 from datetime import timedelta
+from html import unescape
 
 import pytest
 from msgspec.structs import replace
 
-from coldspot.model.report import Group, Window
+from coldspot.model.report import Filter, Group, Window
 from coldspot.render.html import report_html
 from coldspot.render.markdown import report_markdown
 from coldspot.render.text import report_text
-from tests.render.samples import FINDING, START, TOTALS, call, charts, finding, report, uncoloured
+from tests.render.samples import FINDING, START, TOTALS, charts, finding, report, uncoloured
+
+
+def page_text(html):
+    return unescape(re.sub("<[^>]*>", "", html.partition("<body>")[2].partition("<script")[0]))
+
 
 FORMATS = {
     "text": lambda result, by: uncoloured(report_text(result, by)),
     "markdown": lambda result, by: report_markdown(result, by).decode().replace("\\", ""),
-    "html": lambda result, by: report_html(result, charts(call()), by).decode().split("<script")[0],
+    "html": lambda result, by: page_text(report_html(result, charts(result), by).decode()),
 }
 
 
@@ -28,7 +35,7 @@ def test_a_finding_names_its_app_only_among_several(words):
 
     among_several = words(replace(report(*findings), apps=9))
 
-    assert all(f"App: team-{n}." in among_several for n in range(8))
+    assert all(f"App: team-{n}" in among_several for n in range(8))
     assert "App:" not in words(report(*findings))
 
 
@@ -59,3 +66,32 @@ def test_by_app_does_not_name_the_app_twice(words):
     result = report(finding(app="search"), groups=[Group("search", TOTALS, FINDING.id)])
 
     assert "main finding for" not in words(replace(result, apps=2), "app")
+
+
+def test_a_table_says_that_its_main_finding_is_past(words):
+    result = report(finding(active=False), groups=[Group("search", TOTALS, FINDING.id)])
+
+    assert "1. volatile_text (past)" in words(result, "team")
+
+
+MIDNIGHT = START.replace(hour=0, minute=0, second=0)
+
+
+@pytest.mark.parametrize(
+    ("chosen", "expected"),
+    [
+        (Filter(where={"team": "docs"}), "Only calls with team=docs."),
+        (Filter(since=START), "Only calls since 3 Nov 2026 09:14 UTC."),
+        (Filter(until=START), "Only calls before 3 Nov 2026 09:14 UTC."),
+        (Filter(until=MIDNIGHT), "Only calls until 2 Nov 2026."),
+        (
+            Filter(since=MIDNIGHT, untimed_calls=2),
+            "Only calls since 3 Nov 2026. That leaves out the log's 2 calls with no time.",
+        ),
+    ],
+)
+def test_a_filter_is_said_ahead_of_the_bill(words, chosen, expected):
+    said = words(replace(report(FINDING), filter=chosen))
+
+    assert said.index(expected) < said.index("Spent")
+    assert "Only calls" not in words(report(FINDING))

@@ -1,4 +1,4 @@
-"""Call by call, as a list and as charts."""
+"""Call by call."""
 
 import pytest
 from pytest import approx
@@ -29,31 +29,3 @@ def test_a_call_served_in_full_has_no_break_though_its_write_was_too_dear(tmp_pa
 
     assert [each["cause"] for each in first["breaks"]] == ["ttl_too_long"]
     assert [each["breaks"] for each in served] == [[]] * 11
-
-
-def test_lone_calls_share_a_chart_and_the_costliest_conversation_leads():
-    lone = [call(9_000 * i, 100, session=str(i)) for i in range(5)]
-    talks = loop(3, session="cheap") + loop(2, first=90_000, start=5, session="dear")
-
-    drawn = analysis(lone + talks).charts().conversations
-
-    assert [(c.name, c.length) for c in drawn] == [
-        ("dear", 2),
-        ("cheap", 3),
-        ("Calls on their own", 5),
-    ]
-
-
-def test_charts_stay_small_and_show_the_stretch_that_lost_most():
-    long = loop(1_000, step=300, cold=[900], session="long")
-    short = [each for i in range(200) for each in loop(2, start=90_000 * i, session=str(i))]
-    examined = analysis(long + short)
-
-    charts = examined.charts()
-
-    worst = charts.conversations[0]
-    assert (worst.name, worst.length, len(worst.calls)) == ("long", 1_000, 300)
-    assert worst.calls[901 - worst.first].breaks
-    assert len(charts.conversations) <= 12
-    assert len(charts.periods) <= 61
-    assert sum(p.cost_usd for p in charts.periods) == approx(examined.report().totals.cost_usd)

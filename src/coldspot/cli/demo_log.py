@@ -39,11 +39,12 @@ def write_demo_log(path: Path) -> None:
                     usage = _bill(request, time, cached) | {
                         "output_tokens": random.randint(60, 240)
                     }
+                    release = "2.4" if agent == "support" and time >= BAD_RELEASE else "2.3"
                     line = {
                         "timestamp": time,
                         "url": "https://api.anthropic.com/v1/messages",
                         "session": f"{agent}, {start:%a %H:%M}",
-                        "labels": {"agent": agent},
+                        "labels": {"agent": agent, "service": agent, "release": release},
                         "request": request,
                         "response": {"model": MODEL, "usage": usage},
                     }

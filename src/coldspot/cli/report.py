@@ -22,7 +22,7 @@ _SUFFIXES = {".json": "json", ".md": "markdown", ".csv": "csv", ".html": "html",
 
 def choose_format(format: str | None, output: Path | None) -> str:
     format = format or _SUFFIXES.get(output.suffix.lower() if output else "", "text")
-    if format == "html" and not (find_spec("jinja2") and find_spec("plotly")):
+    if format == "html" and not find_spec("jinja2"):
         raise InputError("--format html needs an extra. Run: pip install 'coldspot[html]'")
     return format
 

@@ -161,6 +161,17 @@ class Window(Struct, frozen=True):
         return 2 * self.days > (self.end.date() - self.start.date()).days + 1
 
 
+class Filter(Struct, frozen=True):
+    """What narrowed a report to some of the log's calls."""
+
+    since: datetime | None = None
+    until: datetime | None = None
+    """Exclusive."""
+    where: dict[str, str] = {}
+    untimed_calls: int = 0
+    """Of the whole log. They lie in no period, so `since` and `until` leave them out."""
+
+
 class Checked(Struct, frozen=True):
     """In calls: how much the log could show."""
 
@@ -186,6 +197,7 @@ class Report(Struct, frozen=True, kw_only=True):
     window: Window
     basis: Window = Window(None, None)
     """What the monthly figures are projected from: the window before `--where` narrows it."""
+    filter: Filter = Filter()
     apps: int = 0
     app_keys: list[str] = []
     """Also of those with no finding, so that `compare` can tell a fixed app from an absent one."""
@@ -276,32 +288,6 @@ class Explanation(Struct, frozen=True, kw_only=True):
     schema: int = 1
     calls: list[ExplainedCall]
     warnings: list[str]
-
-
-class Conversation(Struct, frozen=True):
-    name: str
-    cost_usd: float
-    lost_usd: float
-    length: int
-    calls: list[ExplainedCall]
-    """At most a few hundred of its `length` calls: the stretch that lost most."""
-    first: int = 1
-    """The position of `calls[0]` in the conversation."""
-
-
-class Period(Struct, frozen=True):
-    start: datetime
-    hit_rate: float | None
-    cost_usd: float
-    lost_usd: float
-
-
-class Charts(Struct, frozen=True):
-    """What the HTML page draws beside the report. Its size does not grow with the log."""
-
-    conversations: list[Conversation]
-    periods: list[Period]
-    period_seconds: int
 
 
 class PolicyCost(Struct, frozen=True):

@@ -15,7 +15,7 @@ def usd(amount: float | None) -> str:
     size = abs(amount)
     if size < 1e-9:
         return "$0"
-    digits = max(2, 1 - floor(log10(size)))
+    digits = max(2, 1 - floor(log10(float(f"{size:.2g}"))))
     return f"{'-' if amount < 0 else ''}${size:,.{digits}f}"
 
 
@@ -52,6 +52,16 @@ def day(time: datetime, window: Window) -> str:
     """With its year only where the window has several."""
     is_one_year = window.start and window.end and window.start.year == window.end.year
     return f"{time.day} {time:%b}" if is_one_year else f"{time.day} {time:%b %Y}"
+
+
+def minute(time: datetime, window: Window) -> str:
+    return f"{day(time, window)} {time:%H:%M}"
+
+
+def instant(time: datetime) -> str:
+    """In full, but midnight is only its date."""
+    date = f"{time.day} {time:%b %Y}"
+    return f"{date} {time:%H:%M} UTC" if time.hour or time.minute else date
 
 
 def dates(window: Window) -> str:

@@ -14,6 +14,7 @@ def report_markdown(report: Report, by: str | None = None, banner: str = "") -> 
         "# Prompt cache report",
         banner and f"> {markdown(banner)}",
         markdown(" · ".join(wording.scope(report))),
+        markdown(" ".join(wording.filters(report))),
         markdown_table([["", "Cost", ""], *bills], "<><"),
         "" if report.findings else wording.no_findings(report),
     ]

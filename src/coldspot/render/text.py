@@ -39,8 +39,9 @@ def report_text(report: Report, by: str | None = None, banner: str = "") -> str:
     if brief:
         more = f"And {len(brief) - LISTED:,} more. " if len(brief) > LISTED else ""
         rest.append(paint(f"{more}--format markdown or html gives every fix.", "dim"))
+    scope = pack(wording.scope(report), 0, " · ") + wrap(" ".join(wording.filters(report)))
     return paragraphs(
-        [paint(line, "yellow") for line in wrap(banner)] + pack(wording.scope(report), 0, " · "),
+        [paint(line, "yellow") for line in wrap(banner)] + scope,
         _bills(report),
         _changes(report),
         _groups(report, by) if by else [],

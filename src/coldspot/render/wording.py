@@ -1,6 +1,7 @@
 """The sentences that the text, Markdown and HTML reports share. None of them is escaped yet."""
 
 import re
+from datetime import time, timedelta
 from difflib import SequenceMatcher
 from textwrap import dedent
 from typing import NamedTuple
@@ -8,7 +9,17 @@ from typing import NamedTuple
 from coldspot.causes import CAUSES
 from coldspot.model.report import Finding, Group, Report, Totals
 from coldspot.render.all_clear import no_findings as no_findings
-from coldspot.render.figures import count, dates, day, number, percent, rough_usd, usd
+from coldspot.render.figures import (
+    count,
+    dates,
+    day,
+    instant,
+    minute,
+    number,
+    percent,
+    rough_usd,
+    usd,
+)
 
 MODELS_NAMED = 2
 GROUPS_NAMED = 5
@@ -38,6 +49,24 @@ def scope(report: Report) -> list[str]:
         ", ".join(models),
     ]
     return [part for part in parts if part]
+
+
+def filters(report: Report) -> list[str]:
+    """What narrowed the report, a sentence each. Nothing for a whole log."""
+    chosen = report.filter
+    parts = [f"with {label}={value}" for label, value in chosen.where.items()]
+    if since := chosen.since:
+        parts.append(f"since {instant(since)}")
+    if until := chosen.until:
+        is_whole_day = until.time() == time.min
+        last = f"until {instant(until - timedelta(days=1))}" if is_whole_day else ""
+        parts.append(last or f"before {instant(until)}")
+    said = [f"Only calls {', '.join(parts)}."] if parts else []
+    if chosen.untimed_calls:
+        said.append(
+            f"That leaves out the log's {count(chosen.untimed_calls, 'call')} with no time."
+        )
+    return said
 
 
 def bills(report: Report) -> list[Bill]:
@@ -130,8 +159,8 @@ def facts(finding: Finding, report: Report, at_length: bool = False) -> list[str
 
 def first_seen(finding: Finding, report: Report) -> str:
     """To be followed by the file and line."""
-    time = finding.first_seen
-    return f"First seen {day(time, report.window)} {time:%H:%M} UTC at" if time else "First seen at"
+    seen = finding.first_seen
+    return f"First seen {minute(seen, report.window)} UTC at" if seen else "First seen at"
 
 
 def context(finding: Finding, report: Report, by: str | None) -> list[str]:
@@ -181,6 +210,11 @@ def ranks(report: Report) -> dict[str, int]:
     return {finding.id: rank for rank, finding in enumerate(report.findings, 1)}
 
 
+def tag(rank: int, finding: Finding) -> str:
+    """How a table points to a finding."""
+    return f"{rank}. {finding.cause}" + ("" if finding.active else " (past)")
+
+
 def caveats(report: Report) -> list[str]:
     """What was expected, how far the figures can be trusted, and what they leave out."""
     totals, replay, said = report.totals, report.replay, []
@@ -206,7 +240,7 @@ def caveats(report: Report) -> list[str]:
 
 def group_table(report: Report, by: str) -> list[list[str]]:
     """A header, then a row for each group. Sessions are ranked by their loss, and show that."""
-    top = {f.id: f"{rank}. {f.cause}" for rank, f in enumerate(report.findings, 1)}
+    top = {f.id: tag(rank, f) for rank, f in enumerate(report.findings, 1)}
     is_session = by.lower() == "session"
     rows = [[by, "Calls", "Hit rate", "Spent", "Lost" if is_session else "To save", "Main finding"]]
     for group in report.groups:
@@ -227,7 +261,7 @@ def about_session(group: Group, report: Report, by: str) -> str:
     """What tells a person which session an id stands for. Other groups need nothing."""
     if by.lower() != "session" or group.key is None:
         return ""
-    when = f"{day(group.start, report.window)} {group.start:%H:%M}" if group.start else ""
+    when = minute(group.start, report.window) if group.start else ""
     return " · ".join(filter(None, (group.project, when)))
 
 

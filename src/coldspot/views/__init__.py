@@ -11,7 +11,8 @@ from coldspot.causes.case import Fault
 from coldspot.engine import Verdicts, judge
 from coldspot.link.steps import Step
 from coldspot.logs import Log, read
-from coldspot.model.report import Charts, Explanation, Plan, Report
+from coldspot.model.charts import Charts
+from coldspot.model.report import Explanation, Plan, Report
 from coldspot.providers import Catalog, load_config
 from coldspot.views.bill import Bill
 from coldspot.views.caveats import Doubts, estimates
@@ -86,14 +87,14 @@ class Analysis:
         selection.require_calls(view)
         summary = Summary.of(self.shard, chosen, view)
         warnings = self._warnings(summary.doubts, view)
-        return report(summary, selection.period.window, view, self.log.skipped_records, warnings)
+        return report(summary, selection, view, self.log.skipped_records, warnings)
 
     def explain(self, view: View = EVERYTHING) -> Explanation:
         calls = explain(self.verdicts, self.chosen(view), self.catalog)
         return Explanation(calls=calls, warnings=self.warnings(view))
 
     def charts(self, view: View = EVERYTHING) -> Charts:
-        return Drawings.of(self.shard, self.chosen(view)).charts()
+        return Drawings.of(self.shard, self.chosen(view), view).charts(view)
 
     def plan(self, view: View = EVERYTHING) -> Plan:
         from coldspot.views.plan import compare_policies

@@ -23,13 +23,21 @@ def explain(verdicts: Verdicts, chosen: Sequence[Step], catalog: Catalog) -> lis
 def _breaks(verdicts: Verdicts, wanted: set[Step]) -> dict[Step, dict[CallBreak, float]]:
     breaks: dict[Step, dict[CallBreak, float]] = defaultdict(lambda: defaultdict(float))
     for fault in verdicts.faults:
-        is_premium = CAUSES[fault.cause].is_premium
         for share in fault.shares:
             step = share.step
-            is_hit = is_premium and step.usage and step.usage.read
-            if share.missed and step in wanted and not is_hit:
+            if share.missed and step in wanted and is_break(fault.cause, step):
                 breaks[step][CallBreak(fault.cause, fault.path(step))] += share.cost
     return breaks
+
+
+def is_break(cause: str, step: Step) -> bool:
+    """A call that the cache served has no break, even where its write was too dear."""
+    return not (CAUSES[cause].is_premium and step.usage and step.usage.read)
+
+
+def pause_seconds(step: Step) -> float | None:
+    is_timed = step.previous and step.time is not None and step.previous.time is not None
+    return step.pause if is_timed else None
 
 
 def _explained(
@@ -37,14 +45,13 @@ def _explained(
 ) -> ExplainedCall:
     call, cost = step.call, call_cost(step, catalog)
     output = call.usage.output if call.usage else None
-    is_timed = step.previous and step.time is not None and step.previous.time is not None
     return ExplainedCall(
         id=step.name,
         source=call.source,
         time=moment(call.time),
         model=call.model,
         conversation=conversation,
-        pause_seconds=step.pause if is_timed else None,
+        pause_seconds=pause_seconds(step),
         observed=_tokens(call.usage, output),
         predicted=_tokens(step.predicted, output),
         repaired=_tokens(step.fixed, output),

@@ -22,6 +22,8 @@ class Selection(Struct):
     """By the name of a label: the calls that pass its filter and those before."""
     values: dict[str, Least[str]]
     """Of a label whose filter leaves none."""
+    untimed: int
+    """The calls that a period leaves out because they have no time."""
 
     def require_calls(self, view: View) -> None:
         if _has_period(view) and not self.period.days:
@@ -44,7 +46,8 @@ def select(shard: Shard, view: View) -> tuple[Sequence[Step], Selection]:
     chosen = _in_period(shard.steps, view)
     period = Span.of(step.call.time for step in chosen)
     log = Span.of(step.call.time for step in shard.steps) if _has_period(view) else period
-    selection = Selection(log, period, {}, {})
+    untimed = sum(step.call.time is None for step in shard.steps) if _has_period(view) else 0
+    selection = Selection(log, period, {}, {}, untimed)
     for name, value in view.where.items():
         matching = _with_label(shard, chosen, name, value)
         selection.left[name] = len(matching)

@@ -6,13 +6,14 @@ from importlib.metadata import version
 from math import fsum
 from typing import NamedTuple
 
-from coldspot.model.report import Finding, Group, Report, Totals, Window
+from coldspot.model.report import Filter, Finding, Group, Report, Totals, Window
 from coldspot.views import caveats
 from coldspot.views.changes import changes
 from coldspot.views.faults import FaultKey, Tally
 from coldspot.views.findings import findings
+from coldspot.views.selection import Selection
 from coldspot.views.summary import Spending, Summary
-from coldspot.views.view import DAY, Key, View, key_name, moment
+from coldspot.views.view import DAY, Key, View, app_name, key_name, moment
 
 MONTH = 30
 
@@ -27,9 +28,10 @@ class Stake(NamedTuple):
 
 
 def report(
-    summary: Summary, basis: Window, view: View, skipped: int, warnings: list[str]
+    summary: Summary, selection: Selection, view: View, skipped: int, warnings: list[str]
 ) -> Report:
-    """`basis` ignores `--where`: a team that was idle on some days saves nothing on those days."""
+    # The basis ignores `--where`: a team that was idle on some days saves nothing on those days.
+    basis = selection.period.window
     window, bill = summary.span.window, summary.spending.bill
     per_month = _per_month(basis, is_personal=all(app and app.agent for app in summary.apps))
     found = findings(summary.faults, bill.cost or 0.0, per_month, view)
@@ -51,6 +53,7 @@ def report(
         version=version("coldspot"),
         window=window,
         basis=basis,
+        filter=_filter(view, summary, selection),
         apps=len(summary.apps),
         app_keys=sorted(app.key for app in summary.apps if app),
         models=bill.models,
@@ -63,6 +66,16 @@ def report(
         notes=caveats.onset(results, window) + caveats.notes(summary.gaps, bill, bool(results)),
         warnings=warnings,
     )
+
+
+def _filter(view: View, summary: Summary, selection: Selection) -> Filter:
+    """An app may be asked for by a name that quotes its prompt, even under `--no-content`."""
+    names = {app.name: app_name(app, view) for app in summary.apps if app}
+    where = {
+        label: names.get(value, value) if label.lower() == "app" else value
+        for label, value in view.where.items()
+    }
+    return Filter(moment(view.since), moment(view.until), where, selection.untimed)
 
 
 def _group(

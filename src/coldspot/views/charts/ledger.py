@@ -1,0 +1,69 @@
+"""What each chosen call of a shard cost, and what each fault took from it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from math import fsum
+
+from msgspec import Struct
+
+from coldspot.causes.case import Fault, Share
+from coldspot.link.steps import Step
+from coldspot.views.bill import call_cost
+from coldspot.views.faults import FaultKey, parts
+from coldspot.views.shard import Shard
+
+Ids = Mapping[FaultKey, str]
+"""Of each fault's finding."""
+Losses = dict[FaultKey, float | None]
+
+
+class Blow(Struct, gc=False):
+    """All of one fault's shares in one call."""
+
+    fault: Fault
+    lost: float | None = None
+    tokens: int = 0
+    missed: bool = False
+
+    def add(self, share: Share) -> None:
+        self.tokens += share.tokens
+        self.missed |= share.missed
+        if share.step.rates:
+            self.lost = (self.lost or 0.0) + share.cost
+
+
+class Ledger:
+    def __init__(self, shard: Shard, chosen: Sequence[Step]) -> None:
+        self.shard, self.steps = shard, chosen
+        self._spent = {step: call_cost(step, shard.catalog) for step in chosen}
+        self.blows: dict[Step, dict[FaultKey, Blow]] = defaultdict(dict)
+        for part in parts(shard, chosen):
+            key = FaultKey.of(part.fault)
+            for share in map(part.fault.shares.__getitem__, part.positions):
+                if share.missed or share.cost:
+                    self.blows[share.step].setdefault(key, Blow(part.fault)).add(share)
+
+    def spent(self, steps: Iterable[Step]) -> float | None:
+        known = [cost for step in steps if (cost := self._spent[step]) is not None]
+        return fsum(known) if known else None
+
+    def losses(self, steps: Iterable[Step]) -> Losses:
+        found: Losses = {}
+        for blows in filter(None, map(self.blows.get, steps)):
+            for key, blow in blows.items():
+                before = found.get(key)
+                found[key] = before if blow.lost is None else (before or 0.0) + blow.lost
+        return found
+
+    def lost(self, steps: Iterable[Step]) -> float:
+        return total_loss(self.losses(steps))
+
+
+def total_loss(losses: Losses) -> float:
+    return fsum(filter(None, losses.values()))
+
+
+def by_finding(losses: Losses, ids: Ids) -> dict[str, float | None]:
+    """Dearest first."""
+    named = {ids[key]: lost for key, lost in losses.items() if key in ids}
+    return dict(sorted(named.items(), key=lambda item: (-(item[1] or 0), item[0])))

@@ -2,9 +2,11 @@
 
 import json
 import random
+import re
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
+from uuid import UUID
 
 from tests.support.provider import GPT_5_4, OPUS, Request
 from tests.support.traffic import (
@@ -44,11 +46,50 @@ def _stamp(request):
 
 
 def _ticket(request):
-    return f"Your ticket is {random.Random(request.time).getrandbits(64):x}, so quote it."
+    return f"Your ticket is {_draw(request).getrandbits(64):x}, so quote it."
 
 
 def _results(request):
     return f"Search results:\n{prose(('found', request.time), 150)}"
+
+
+def _draw(request):
+    return random.Random(request.time)
+
+
+def _environment(request):
+    branch, free = f"fix/{_draw(request).getrandbits(16)}", _draw(request).randint(1, 999)
+    return f"<env>\nPlatform: linux\nBranch: {branch}\nShell: bash\nFree disk: {free} GB\n</env>"
+
+
+def _profile(request):
+    facts = {"plan": "team", "credits": _draw(request).randint(1, 10**5), "locale": "en-GB"}
+    return json.dumps(facts | {"seen": request.time}, indent=2)
+
+
+def _memories(request):
+    facts = (f"- {prose(('memory', n), 10)}" for n in range(2 + int(request.time) // 20))
+    return "## What you remember\n" + "\n".join(facts)
+
+
+def _mood(request):
+    return f"The customer sounds {_draw(request).choice(['calm', 'upset', 'rushed', 'glad'])} now."
+
+
+def _warning(request):
+    return "Warning: the queue is long, so be brief." if _draw(request).random() < 0.5 else ""
+
+
+def _chinese(request):
+    return f"当前时间是{int(request.time) // 60}分{int(request.time) % 60}秒。"
+
+
+def _uuid(request):
+    return str(UUID(int=_draw(request).getrandbits(128)))
+
+
+def _one_line(words, added):
+    return _within(re.sub(r"\.\s", " ", words), 0.3, f"{added} ", " ")
 
 
 def _within(words, share, added, before="\n"):
@@ -58,8 +99,8 @@ def _within(words, share, added, before="\n"):
 
 def _system(change):
     def plant(body, *added):
-        first, *rest = body["system"]
-        return body | {"system": [first | {"text": change(first["text"], *added)}, *rest]}
+        *before, last = body["system"]
+        return body | {"system": [*before, last | {"text": change(last["text"], *added)}]}
 
     return plant
 
@@ -87,6 +128,14 @@ CHANGING = {
         _ticket,
     ),
     "passage": (_system(lambda words, a: _within(words, 0.3, f"{a}\n")), _results),
+    "tags": (_system(lambda words, a: _within(words, 0.5, f"{a}\n")), _environment),
+    "json": (_system(lambda words, a: _within(words, 0.1, f"{a}\n")), _profile),
+    "growing list": (_system(lambda words, a: _within(words, 0.7, f"{a}\n")), _memories),
+    "a word": (_system(lambda words, a: _within(words, 0.15, f"{a} ", ". ")), _mood),
+    "now and then": (_system(lambda words, a: _within(words, 0.25, a and f"{a}\n")), _warning),
+    "no spaces": (_system(lambda words, a: _within(words, 0.35, a, ". ")), _chinese),
+    "no label": (_system(lambda words, a: f"{a}\r\n{words}"), _uuid),
+    "no sentences": (_system(_one_line), _uuid),
     "own block": (lambda body, a: body | {"system": [text(a), *body["system"]]}, _stamp),
     "first message": (_opening, _stamp),
     "tool": (_tool, _stamp),
@@ -174,7 +223,7 @@ def _renamed(body, name):
 
 def _last(body, added):
     *earlier, last = body["messages"]
-    return body | {"messages": [*earlier, message("user", *last["content"], *added)]}
+    return body | {"messages": [*earlier, message("user", *last["content"], *filter(None, added))]}
 
 
 def _questions(name, faults, is_fixed, markers, conversations, start):
@@ -198,10 +247,12 @@ def fleet(seed):
 
 
 def _without_rivals(faults):
-    """Two faults may not set one argument."""
+    """Two faults may not set one argument, and most texts need sentences to stand between."""
     kept, used = [], set()
     for fault in faults:
         names = {name for side in SWITCHES.get(fault, ()) for name in side}
+        if fault == "no sentences" and set(faults) & set(CHANGING) != {fault}:
+            continue
         if used.isdisjoint(names):
             kept.append(fault)
             used |= names

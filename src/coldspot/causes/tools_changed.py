@@ -7,8 +7,8 @@ from coldspot.causes.case import Case, Edited, Fault, Miss, Sign
 from coldspot.causes.edited import Options, edit_cause, keep, versions
 from coldspot.causes.kin import kin
 from coldspot.fixes.history import OfferAllTools, tools_of
-from coldspot.fixes.moving import MoveText, binds_thinking, learn
-from coldspot.fixes.spans import Version
+from coldspot.fixes.moving import ways_to_move
+from coldspot.fixes.spans import Pair, Version
 from coldspot.link.habits import HABIT
 from coldspot.link.heads import head_of
 from coldspot.link.layout import size_of
@@ -42,13 +42,14 @@ def _options(case: Case, edited: Sequence[Edited]) -> Options:
 
 def _move_descriptions(case: Case, edited: Sequence[Edited]) -> Options:
     """A description that holds the time, or other text that must change."""
+    blocks = dict.fromkeys((*versions(each), bool(each.step.previous)) for each in edited)
     pairs = [
-        (Version(words(was), 0, 0), Version(words(now), 0, 0))
-        for was, now in dict.fromkeys(map(versions, edited))
+        Pair(Version(words(was), 0, 0), Version(words(now), 0, 0), in_conversation)
+        for was, now, in_conversation in blocks
         if was and now and was.kind == "tool" and was.tag == now.tag and words(was) != words(now)
     ]
-    if len({now for _, now in pairs}) >= HABIT and (spans := learn(pairs)):
-        yield (MoveText("tools", spans, binds_thinking(case.requests)),)
+    if len({pair.now for pair in pairs}) >= HABIT:
+        yield from ((move,) for move in ways_to_move("tools", pairs, case.requests))
 
 
 def _explain(case: Case) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from coldspot.causes.case import Case, Edited
 from coldspot.causes.edited import Options, edit_cause, keep, versions
 from coldspot.fixes.fix import Section
-from coldspot.fixes.moving import MoveText, binds_thinking, learn
-from coldspot.fixes.spans import Version
+from coldspot.fixes.moving import ways_to_move
+from coldspot.fixes.spans import Pair, Version
 from coldspot.fixes.spelling import DropBillingLine
 from coldspot.link.layout import Layout
 from coldspot.link.steps import body_of, layout_of
@@ -26,9 +26,10 @@ def _title(edited: Edited) -> str:
 def _options(case: Case, edited: Sequence[Edited]) -> Options:
     first = (DropBillingLine(),) if any(map(_is_billing_line, edited)) else ()
     movable = [each for each in edited if _is_movable(each)]
-    if movable and (spans := learn(list(dict.fromkeys(map(_versions, movable))))):
-        yield (*first, MoveText(_section(movable), spans, binds_thinking(case.requests)))
-    elif first:
+    pairs = list(dict.fromkeys(map(_versions, movable)))
+    moves = list(ways_to_move(_section(movable), pairs, case.requests)) if pairs else []
+    yield from ((*first, move) for move in moves)
+    if first and not moves:
         yield first
     yield from keep(edited, "Send {path} as it was first sent, and append what is new.", "review")
 
@@ -53,10 +54,11 @@ def _section(edited: Sequence[Edited]) -> Section:
     return "opening"
 
 
-def _versions(edited: Edited) -> tuple[Version, Version]:
+def _versions(edited: Edited) -> Pair:
     step, edit = edited
     was = _version(layout_of(body_of(step).closest), edit.old) if edit.removed else _ABSENT
-    return was, _version(layout_of(step), edit.new) if edit.added else _ABSENT
+    now = _version(layout_of(step), edit.new) if edit.added else _ABSENT
+    return Pair(was, now, bool(step.previous))
 
 
 def _version(layout: Layout, place: int) -> Version:

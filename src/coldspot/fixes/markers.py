@@ -78,9 +78,7 @@ class Bridge(Fix, frozen=True):
     stage: ClassVar[Stage] = Stage.BRIDGE
 
     def mark(self, marking: Marking) -> None:
-        rules = marking.draft.rules
-        looks_back = not rules.implicit or marking.last in marking.markers
-        marking.bridge(rules.lookback if looks_back else 1)
+        marking.bridge()
 
 
 class UnmarkOpenings(Fix, frozen=True):

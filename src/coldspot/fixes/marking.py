@@ -56,11 +56,13 @@ class Marking:
         self.markers = {index + (index >= at): long for index, long in self.markers.items()}
         self.purposes = {index + (index >= at): words for index, words in self.purposes.items()}
 
-    def bridge(self, reach: int) -> None:
-        """Mark the previous request's entry, if no marker stands within `reach` blocks of it."""
-        entry = self._previous_entry()
+    def bridge(self) -> None:
+        """Mark the previous request's entry, if no marker looks back that far."""
+        rules, entry = self.draft.rules, self._previous_entry()
         if entry is None or not (later := [at for at in self.markers if at >= entry]):
             return
+        # Explicit breakpoints do not look back.
+        reach = 1 if rules.implicit and not self._wants_automatic(self.last) else rules.lookback
         if min(later) - entry >= reach:
             self.add(self.draft.markable(entry + 1), PREVIOUS_END)
 
@@ -81,7 +83,7 @@ class Marking:
         last = self.last
         is_on = self._wants_automatic(last)
         if self._was_automatic and not is_on and draft.rules.implicit:
-            self.bridge(reach=1)  # Explicit breakpoints do not look back.
+            self.bridge()
         self._fit_the_limit()
 
         explicit = dict(self.markers)

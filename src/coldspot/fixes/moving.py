@@ -1,19 +1,21 @@
 """The fix for text that must change: send it last."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import ClassVar, Literal
 
 from coldspot.apis.rejections import takes_system_message
 from coldspot.caches.request import Request
 from coldspot.fixes.draft import Draft
 from coldspot.fixes.fix import Fix, Section, Stage
-from coldspot.fixes.spans import Span, Version, find_all, learn_spans, without
+from coldspot.fixes.spans import Pair, Span, Version, find_all, learn_spans, widest_span, without
 from coldspot.link.layout import Layout, kind_of
 from coldspot.model.report import Risk
 from coldspot.model.rewrites import Move, words
 
 SAMPLE = 64
 """Pairs of versions from which the rule is learnt. A second round takes those that it missed."""
+SELDOM = 5
+"""Text stays in its place if it differs only between conversations, and for one in this many."""
 
 
 class MoveText(Fix, frozen=True):
@@ -75,8 +77,34 @@ def holds_bound_thinking(layout: Layout) -> bool:
     return layout.rules.binds_thinking and "thinking" in map(kind_of, layout.blocks)
 
 
-def learn(pairs: Sequence[tuple[Version, Version]]) -> tuple[Span, ...]:
+def ways_to_move(
+    section: Section, pairs: Sequence[Pair], requests: Sequence[Request]
+) -> Iterator[MoveText]:
+    """The finest rule and, where that leaves differences, one that moves all between them too."""
     sample = list(pairs[:: len(pairs) // SAMPLE + 1])
     spans = learn_spans(sample)
-    missed = [(was, now) for was, now in pairs if without(spans, was) != without(spans, now)]
-    return learn_spans(sample + missed[:SAMPLE]) if missed and len(pairs) > SAMPLE else spans
+    if len(pairs) > SAMPLE and (missed := _missed(spans, pairs)):
+        sample += missed[:SAMPLE]
+        spans = learn_spans(sample)
+    spans = tuple(span for span in spans if _keeps_changing(span, sample)) or spans
+    stays = binds_thinking(requests)
+    if spans:
+        yield MoveText(section, spans, stays)
+    texts = list(dict.fromkeys(version.text for pair in pairs for version in pair[:2]))
+    if _missed(spans, pairs) and (widest := widest_span(texts)).quotes:
+        yield MoveText(section, (widest,), stays)
+
+
+def _missed(spans: Sequence[Span], pairs: Sequence[Pair]) -> list[Pair]:
+    return [pair for pair in pairs if without(spans, pair.was) != without(spans, pair.now)]
+
+
+def _keeps_changing(span: Span, pairs: Sequence[Pair]) -> bool:
+    """A new release of the prompt differs only once, and an A/B test hardly more often."""
+
+    def found(version: Version) -> list[str]:
+        return [version.text[start:stop] for start, stop in span.find(*version)]
+
+    differing = [pair for pair in pairs if found(pair.was) != found(pair.now)]
+    openings = sum(not pair.in_conversation for pair in pairs)
+    return any(pair.in_conversation for pair in differing) or len(differing) * SELDOM > openings

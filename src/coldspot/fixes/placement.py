@@ -104,18 +104,20 @@ class Placement:
         )
 
     def _want_last(self) -> None:
-        skips = []
+        skips: dict[Request, int] = {}
         for before, request in self._turns:
             old = before.layout
             shared = common_head(old.blocks, request.layout.blocks)
             if shared > old.messages and all(b.role != "assistant" for b in old.blocks[shared:-1]):
-                skips.append(max(0, len(old.blocks) - before.passing - shared))
+                skips[before] = max(0, len(old.blocks) - before.passing - shared)
         if not skips:
             return
-        skip, sides = _commonest(skips), []
+        skip, sides = _commonest(skips.values()), []
         for request in self.requests:
             if self.mostly_lone and not request.step.previous:
                 continue
+            if skips.get(request, 0) != skip:
+                continue  # Only some requests end in text that passes, and this may not be one.
             stable = max(0, len(request.layout.blocks) - request.passing - skip)
             end, last = request.layout.markable(stable), _last_end(request.layout)
             ends_well = end <= last <= stable

@@ -19,10 +19,13 @@ ANCHOR = 32
 """Characters by which a place in a text is found."""
 MOST_SPANS = 8
 _SHORTEST_STABLE = 12
-"""Characters. Less between two changes, such as an empty line, goes with them."""
+"""Characters. A shorter unit, such as an empty line, goes with a change beside it."""
+MOST_CARRIED = 600
+"""Characters that never change, but may go along so that a list or a JSON value stays whole."""
 _LONGEST_HEADING = 60
 _SENTENCE_END = re.compile(r"(?<=[.!?] )")
 _LEAD = re.compile(r"[^\w\n]*(?:[^\W\d]+[ '_-]){0,5}?(?:[^\W\d]+[:=>] ?|[^\W\d]+ (?=\S*\d))")
+_MEMBER = re.compile(r"\s*(?:[-*•]|\d+[.)]) |[ \t]+\S|[]{}[|]|```|.*[{[]\s*$")
 _LAST_WORDS = re.compile(r"(\S*\d\S*\s+)*\S*\Z")
 
 Found = tuple[int, int]
@@ -88,6 +91,13 @@ class Version(NamedTuple):
     """In its section."""
 
 
+class Pair(NamedTuple):
+    was: Version
+    now: Version
+    in_conversation: bool
+    """Otherwise the later one opens a conversation."""
+
+
 def between(text: str, after: str, before: str) -> Found | None:
     start = text.find(after)
     if start < 0:
@@ -114,10 +124,12 @@ def without(spans: Sequence[Span], version: Version) -> str:
     return text
 
 
-def learn_spans(pairs: Sequence[tuple[Version, Version]]) -> tuple[Span, ...]:
-    units = {version: _units(version.text) for pair in pairs for version in pair if version.text}
+def learn_spans(pairs: Sequence[Pair]) -> tuple[Span, ...]:
+    units = {
+        version: _units(version.text) for pair in pairs for version in pair[:2] if version.text
+    }
     unstable: set[str] = set()
-    for was, now in pairs:
+    for was, now, _ in pairs:
         unstable |= set(units.get(was, ())) ^ set(units.get(now, ()))
     counts = Counter(unit for own in units.values() for unit in set(own))
 
@@ -133,13 +145,20 @@ def learn_spans(pairs: Sequence[tuple[Version, Version]]) -> tuple[Span, ...]:
     runs: dict[Between, list[str]] = defaultdict(list)
     for version, own in units.items():
         for start, stop in _unstable_runs(own, unstable, counts):
-            after, before = (
-                anchor_after(version.text, start),
-                anchor_before(version.text, start, stop),
-            )
-            runs[Between(after, before)].append(version.text[start:stop])
+            runs[_around(version.text, start, stop)].append(version.text[start:stop])
     commonest = sorted(runs, key=lambda span: -len(runs[span]))
     return (*spans, *lines, *(_narrowed(span, runs[span]) for span in commonest))[:MOST_SPANS]
+
+
+def widest_span(texts: Sequence[str]) -> Between:
+    """All from the first line in which any two of these differ to the last such line."""
+    text, start = texts[0], len(common_start(texts))
+    stop = len(text) - len(common_start([each[start:][::-1] for each in texts]))
+    return _around(text, text.rfind("\n", 0, start) + 1, text.find("\n", stop) + 1 or len(text))
+
+
+def _around(text: str, start: int, stop: int) -> Between:
+    return Between(anchor_after(text, start), anchor_before(text, start, stop))
 
 
 def _units(text: str) -> list[str]:
@@ -201,10 +220,25 @@ def _unstable_runs(
         is_common = unit not in unstable and counts[unit] > usual
         return is_common and len(unit.strip()) >= _SHORTEST_STABLE and not _is_heading(unit)
 
-    for fixed, run in groupby(range(len(units)), key=is_fixed):
-        places = list(run)
-        if not fixed and any(units[at] in unstable for at in places):
-            yield ends[places[0]], ends[places[-1] + 1]
+    def changes(run: range) -> bool:
+        return not unstable.isdisjoint(units[run.start : run.stop])
+
+    fixed = list(map(is_fixed, range(len(units))))
+    for run in _runs([bool(_MEMBER.match(unit)) for unit in units]):
+        if changes(run) and sum(len(units[at]) for at in run if fixed[at]) <= MOST_CARRIED:
+            fixed[run.start : run.stop] = [False] * len(run)
+    # Too few words between two changes cannot tell where the one ends and the other begins.
+    for run in _runs(fixed):
+        if run.start and run.stop < len(units) and ends[run.stop] - ends[run.start] < ANCHOR:
+            fixed[run.start : run.stop] = [False] * len(run)
+    for run in filter(changes, _runs([not each for each in fixed])):
+        yield ends[run.start], ends[run.stop]
+
+
+def _runs(flags: Sequence[bool]) -> list[range]:
+    """Each stretch of places whose flag is set."""
+    groups = (list(run) for flag, run in groupby(range(len(flags)), flags.__getitem__) if flag)
+    return [range(places[0], places[-1] + 1) for places in groups]
 
 
 def _is_heading(unit: str) -> bool:
@@ -219,10 +253,10 @@ def _narrowed(span: Between, texts: Sequence[str]) -> Between:
         return span
     after, before = span.after, span.before
     start = _stable_start(texts)
-    if len(start) > STAMP:
+    if len(start.rpartition("\n")[2]) > STAMP:
         after = anchor_after(start, len(start))
     end = common_start([text[len(start) :][::-1] for text in texts])[::-1].partition(" ")[2]
-    if len(end) > STAMP:
+    if len(end.partition("\n")[0]) > STAMP:
         before = anchor_before(texts[0], len(start), len(texts[0]) - len(end))
     return Between(after, before)
 

@@ -7,17 +7,14 @@ from collections.abc import Mapping, Sequence
 from coldspot.apis.rewriting import Unwritable
 from coldspot.capture.tap.flight import Rewritten
 from coldspot.fixes.applying import Applier
-from coldspot.fixes.file import Entry, Named
+from coldspot.fixes.file import BOUND, Entry
 from coldspot.fixes.moving import holds_bound_thinking
-from coldspot.link.heads import has_text
 from coldspot.link.layout import Layout
 from coldspot.model.calls import InputError, Sent
 from coldspot.providers import Catalog
 
 RECENT_REQUESTS = 16
 """So many stay in memory, decoded. Of a request that continues one, only what is new is decoded."""
-
-_BOUND = "its app sends thinking, which the model rejects once anything before it has changed"
 
 
 class FileFixer:
@@ -30,7 +27,7 @@ class FileFixer:
         self._used: set[str] = set()
         if not entries:
             self._news.append("The fixes file holds no fix, so every request is sent as it is.")
-        self._leave_out({e.id: why for e in entries if (why := _why_never(e))})
+        self._leave_out({e.id: why for e in entries if (why := e.why_not_live)})
 
     def rewrite(
         self, url: str, headers: Mapping[str, str], body: bytes, labels: Mapping[str, str]
@@ -76,9 +73,9 @@ class FileFixer:
     def _choose(self, layout: Layout, matched: Sequence[Entry]) -> list[Entry]:
         self._recent.append(layout)
         self._matched.update(entry.id for entry in matched)
-        editing = [e.id for e in matched if e.id in self._active and _edits_content(e)]
+        editing = [e.id for e in matched if e.id in self._active and e.edits_content]
         if editing and _is_bound(layout):
-            self._leave_out(dict.fromkeys(editing, _BOUND))
+            self._leave_out(dict.fromkeys(editing, BOUND))
         return [entry for entry in matched if entry.id in self._active]
 
     def _leave_out(self, reasons: Mapping[str, str]) -> None:
@@ -95,28 +92,6 @@ class FileFixer:
             for id, entry in self._active.items()
             if (missing := set(entry.fix_with) - self._active.keys())
         }
-
-
-def _why_never(entry: Entry) -> str | None:
-    fixes = entry.fixes
-    if entry.binds_thinking and _edits_content(entry):
-        return _BOUND
-    if any(fix.needs_history for fix in fixes):
-        return "it needs more than the request in hand, so make it in your code"
-    if "review" in (entry.risk, *(fix.quality_risk for fix in fixes)):
-        return "its risk to the answers is `review`, so make it in your code"
-    if any(isinstance(fix, Named) and fix.is_withheld for fix in fixes):
-        return "it finds its place by the prompt's text, and the file was made without content"
-    if not all(fix.is_in_request for fix in fixes):
-        return "the change is not in the request, but on its way to the provider"
-    if not has_text(entry.app_key):
-        return "its calls share no text by which to tell them from another app's"
-    return None
-
-
-def _edits_content(entry: Entry) -> bool:
-    """A marker that is placed by words splits a block."""
-    return any(fix.edits_content or fix.quotes for fix in entry.fixes)
 
 
 def _is_bound(layout: Layout) -> bool:

@@ -1,27 +1,40 @@
 """The exchange log as the fixed client would have sent it. It has no usage, since nobody did."""
 
-from collections.abc import Sequence
+import os
+import secrets
+from collections.abc import Iterable
 from datetime import UTC, datetime
+from pathlib import Path
 
 from coldspot.apis.bodies import as_bytes
 from coldspot.capture.exchange import logged_body
+from coldspot.capture.logfile import KEY_LENGTH
 from coldspot.capture.redact import Redactor
-from coldspot.model.calls import Call, Sent
+from coldspot.model.calls import InputError
+from coldspot.views.fixes import RepairedCall
 
 
-def repaired_line(
-    call: Call,
-    name: str,
-    sent: Sent | None,
-    delay: float,
-    fixes: Sequence[str],
-    redactor: Redactor | None,
-) -> bytes:
-    time = None if call.time is None else datetime.fromtimestamp(call.time + delay, UTC)
-    is_hashed = redactor or (call.prompt and not call.prompt.quotable)
+def write_repaired(path: Path, calls: Iterable[RepairedCall], content: bool) -> list[str]:
+    """Only its owner can read the file, as with any exchange log. Gives warnings."""
+    redactor = None if content else Redactor(secrets.token_bytes(KEY_LENGTH))
+    bare = 0
+    try:
+        with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            for each in calls:
+                bare += each.request is None
+                file.write(_line(each, redactor))
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+    return [f"{path} has no request for {bare:,} call(s), since the log has none."] if bare else []
+
+
+def _line(repaired: RepairedCall, redactor: Redactor | None) -> bytes:
+    call, sent = repaired.call, repaired.request
+    time = None if call.time is None else datetime.fromtimestamp(call.time + repaired.delay, UTC)
+    is_hashed = call.prompt is not None and not call.prompt.quotable
     entry = {
         "v": 1,
-        "id": name,
+        "id": repaired.name,
         "timestamp": time and time.isoformat(),
         "url": sent and sent.url,
         "first_byte_ms": call.first_byte and round(call.first_byte * 1000, 3),
@@ -30,9 +43,9 @@ def repaired_line(
         "labels": dict(call.labels) or None,
         "origin": call.origin,
         "client": call.framework,
-        "fixes": fixes or None,
+        "fixes": repaired.fixes or None,
         "headers": (sent and sent.headers) or None,
-        "content": False if is_hashed else None,
+        "content": False if redactor or is_hashed else None,
     }
     head = bytes(as_bytes({key: value for key, value in entry.items() if value is not None}))
     if sent is None:

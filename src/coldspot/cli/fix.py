@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from coldspot.cli.options import FILE, Logs, reads_logs, text_or_json
+from coldspot.cli.options import FILE, Logs, in_a_folder, reads_logs, text_or_json
 from coldspot.cli.output import show, warn
 
 if TYPE_CHECKING:
@@ -25,8 +25,18 @@ if TYPE_CHECKING:
     multiple=True,
     help="Only this finding and those that it needs, whatever their risk. Can be repeated.",
 )
-@click.option("--output", type=FILE, help="Write the fixes file, for run --fix and proxy --fix.")
-@click.option("--requests", type=FILE, help="Write the log as the fixed client would have sent it.")
+@click.option(
+    "--output",
+    type=FILE,
+    callback=in_a_folder,
+    help="Write the fixes file, for run --fix and proxy --fix.",
+)
+@click.option(
+    "--requests",
+    type=FILE,
+    callback=in_a_folder,
+    help="Write the log as the fixed client would have sent it.",
+)
 @text_or_json
 @reads_logs
 def fix(
@@ -39,28 +49,33 @@ def fix(
 ) -> None:
     """Show each fix as a diff of one of your own requests.
 
+    A PATH is a log file, a folder, or - for stdin. Your code and your logs are
+    never changed.
+
     \b
     Examples:
       coldspot fix agent.jsonl
       coldspot fix agent.jsonl --output fixes.toml
       coldspot fix agent.jsonl --risk review --requests repaired.jsonl
     """
-    from coldspot.capture.repaired import repaired_line
+    from coldspot.capture.repaired import write_repaired
     from coldspot.fixes.file import write_fixes
-    from coldspot.render.figures import usd
-    from coldspot.render.fixes import fixes_text
+    from coldspot.render.fixes import comment, fixes_text
     from coldspot.render.json import as_json
     from coldspot.views.fixes import Fixing
+
+    logs.protect(output, "--output")
+    logs.protect(requests, "--requests")
+    if output and requests and output.resolve() == requests.resolve():
+        raise click.BadParameter("--output has that name too.", param_hint="--requests")
 
     fixing = Fixing(logs.analyze(bodies=True), logs.view(), risk, only)
     result = fixing.result()
     if output:
-        comments = (f"Saves {usd(each.saving_usd)}. {each.title}" for each in result.fixes)
-        show(write_fixes(zip(fixing.entries, comments, strict=True)).encode(), output)
+        commented = zip(fixing.entries, map(comment, result.fixes), strict=True)
+        show(write_fixes(commented).encode(), output)
     if requests:
-        with requests.open("wb") as file:
-            for step in sorted(fixing.steps, key=lambda step: step.number):
-                sent, delay = fixing.requests.get(step, (step.call.request, 0.0))
-                file.write(repaired_line(step.call, step.name, sent, delay, (), None))
+        result.warnings.extend(write_repaired(requests, fixing.repaired(), not logs.no_content))
     warn(result.warnings)
-    show(as_json(result) if format == "json" else fixes_text(result))
+    if str(output) != "-":
+        show(as_json(result) if format == "json" else fixes_text(result, output, requests))

@@ -34,6 +34,13 @@ config_file = click.option(
 )
 
 
+def in_a_folder(_: click.Context, __: click.Parameter, output: Path | None) -> Path | None:
+    """Checked before a long read, not after it."""
+    if output and not output.parent.is_dir():
+        raise BadParameter(f"There is no folder {str(output.parent)!r}. Create it first.")
+    return output
+
+
 def _period(text: str) -> tuple[datetime, datetime]:
     """The month, day or instant that the text names, from its start to just past its end."""
     from dateutil.parser import parse
@@ -88,6 +95,10 @@ class Logs:
                     f"No call has two values of {label!r}. To compare them, use report --by.",
                     param_hint="--where",
                 )
+
+    def protect(self, output: Path | None, flag: str) -> None:
+        if output and output.resolve() in (Path(path).resolve() for path in self.paths):
+            raise BadParameter("That would overwrite the log. Name another file.", param_hint=flag)
 
     @cached_property
     def catalog(self) -> "Catalog":

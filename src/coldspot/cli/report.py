@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-from click import BadParameter
 
 from coldspot.cli.agent_logs import find_agent_logs
-from coldspot.cli.options import FILE, Logs, may_read_logs
+from coldspot.cli.options import FILE, Logs, in_a_folder, may_read_logs
 from coldspot.cli.output import show, warn
 from coldspot.model.calls import InputError
 
@@ -27,20 +26,13 @@ def choose_format(format: str | None, output: Path | None) -> str:
     return format
 
 
-def _in_a_folder(_: click.Context, __: click.Parameter, output: Path | None) -> Path | None:
-    """Checked before a long read, not after it."""
-    if output and not output.parent.is_dir():
-        raise BadParameter(f"There is no folder {str(output.parent)!r}. Create it first.")
-    return output
-
-
 any_format = click.option(
     "--format",
     type=click.Choice(["text", "json", "markdown", "csv", "html"], case_sensitive=False),
     help="html is one offline page, with charts. Default: as --output's name ends, else text.",
 )
 output_file = click.option(
-    "--output", type=FILE, callback=_in_a_folder, help="Write to this file in place of stdout."
+    "--output", type=FILE, callback=in_a_folder, help="Write to this file in place of stdout."
 )
 
 
@@ -65,10 +57,7 @@ def report(logs: Logs, format: str | None, output: Path | None, by: str | None) 
       coldspot report logs/ --by team --since 2026-11-01
       coldspot report logs/ --output report.html
     """
-    if output and output.resolve() in (Path(path).resolve() for path in logs.paths):
-        raise BadParameter(
-            "That would overwrite the log. Name another file.", param_hint="--output"
-        )
+    logs.protect(output, "--output")
     chosen = choose_format(format, output)
     logs.paths = logs.paths or find_agent_logs()
     publish(logs.analyze(), logs.view(by), chosen, output)

@@ -7,8 +7,9 @@ from coldspot.apis.spelling import sentence
 from coldspot.causes.case import Fault, Remedy
 from coldspot.engine.trial import Trial, fixes_of
 from coldspot.fixes.advice import instructions
-from coldspot.fixes.fix import Fixes
+from coldspot.fixes.fix import Fix, Fixes
 from coldspot.fixes.moving import MoveText, binds_thinking
+from coldspot.link.steps import Step, layout_of
 from coldspot.model.report import RISKS
 
 EXAMPLES = 200
@@ -28,29 +29,39 @@ def word_advice(trial: Trial, offered: Sequence[Remedy], taken: Sequence[Remedy]
 
 def _word(trial: Trial, fault: Fault, fixes: Fixes, content: Fixes) -> None:
     edits_content = any(fix.edits_content for fix in fixes)
-    sentences = [fault.advice, *(fix.advice for fix in fixes)]
+    # The paths in the advice are those of the request that the finding shows.
+    shown = next((share.step for share in fault.shares if share.missed), trial.steps[0])
+    sentences = [fault.advice, *(_advice(fix, shown) for fix in fixes)]
     if not edits_content:
-        sentences += marker_steps(trial, fixes, given=content)
+        sentences += marker_steps(trial, fixes, content, shown)
     elif any(isinstance(fix, MoveText) for fix in fixes):
-        sentences += marker_steps(trial, fixes)
+        sentences += marker_steps(trial, fixes, (), shown)
     if edits_content and fault.cause != "setting_changed" and binds_thinking(trial.sent):
         sentences.append(_BOUND)
     fault.advice = " ".join(dict.fromkeys(filter(None, sentences)))
     fault.risk = max((fix.quality_risk for fix in fixes), key=RISKS.index)
 
 
-def marker_steps(trial: Trial, fixes: Fixes, given: Fixes = ()) -> Iterator[str]:
+def _advice(fix: Fix, shown: Step) -> str:
+    if isinstance(fix, MoveText):
+        return fix.advice.replace("{end}", fix.end(layout_of(shown)))
+    return fix.advice
+
+
+def marker_steps(
+    trial: Trial, fixes: Fixes, given: Fixes = (), shown: Step | None = None
+) -> Iterator[str]:
     """What these fixes do to the markers, beyond what the `given` ones do."""
     said = set(_topics(trial, given)) if given else set()
-    for topic, words in _topics(trial, given + fixes).items():
+    for topic, words in _topics(trial, given + fixes, shown).items():
         if topic not in said:
             yield sentence(words)
 
 
-def _topics(trial: Trial, fixes: Fixes) -> dict[str, str]:
+def _topics(trial: Trial, fixes: Fixes, shown: Step | None = None) -> dict[str, str]:
     changed = (each for each in trial.markings(fixes) if each.draft.is_remarked)
     found: dict[str, str] = {}
-    for marking in islice(changed, EXAMPLES):
+    for marking in sorted(islice(changed, EXAMPLES), key=lambda each: each.draft.step is not shown):
         for topic, words in instructions(marking):
             found.setdefault(topic, words)
     return found

@@ -24,6 +24,14 @@ _UNLIMITED = 2**62
 class Repaired(NamedTuple):
     request: Sent
     delay: float
+    """Seconds by which it is sent later."""
+
+
+class Example(NamedTuple):
+    step: Step
+    before: Sent
+    after: Sent
+    delay: float
 
 
 class Repair:
@@ -53,7 +61,13 @@ class Repair:
     def fix_with(self, fault: Fault) -> set[Fault]:
         return needed_with(self._trial, self._taken, fault, self.shares[fault])
 
-    def example(self, fault: Fault, steps: Sequence[Step]) -> tuple[Step, Sent, Sent] | None:
+    def changed_by(self, fault: Fault) -> set[Step]:
+        """The calls that would be sent otherwise without this fault's fix."""
+        every = self._trial.rewrites(fixes_of(self._taken))
+        others = self._trial.rewrites(fixes_of(r for r in self._taken if r.fault is not fault))
+        return {step for step in every if every[step] != others.get(step)}
+
+    def example(self, fault: Fault, steps: Sequence[Step]) -> Example | None:
         """The first of these calls that the fault's fix changes, before and after.
 
         A fix that changes nothing on its own is shown on top of the others.
@@ -69,7 +83,7 @@ class Repair:
                         )
                     except Unwritable:
                         continue
-                    return step, old, new
+                    return Example(step, old, new, _delay(after.get(step, ())))
         return None
 
     def _remember(self) -> None:
@@ -101,8 +115,8 @@ class Repair:
             except Unwritable as error:
                 refused[step] = str(error)
             else:
-                delay = sum(each.seconds for each in rewrites if isinstance(each, Delay))
-                written[step] = Repaired(bodies.sent(sent.body, sent.url, sent.headers), delay)
+                kept = bodies.sent(sent.body, sent.url, sent.headers)
+                written[step] = Repaired(kept, _delay(rewrites))
         return written, refused
 
     def _write(self, step: Step, rewrites: Sequence[Rewrite]) -> Sent:
@@ -123,6 +137,10 @@ class Repair:
             if 2 * reasons.total() > len(rewrites):
                 culprits[fault] = max(sorted(reasons), key=reasons.__getitem__)
         return culprits
+
+
+def _delay(rewrites: Sequence[Rewrite]) -> float:
+    return sum(each.seconds for each in rewrites if isinstance(each, Delay))
 
 
 def _paying(trial: Trial, taken: tuple[Remedy, ...]) -> tuple[Remedy, ...]:

@@ -13,7 +13,7 @@ from coldspot.fixes import history, markers, spelling
 from coldspot.fixes.fix import Fix, Stage
 from coldspot.fixes.moving import MoveText
 from coldspot.link.counts import OWNER_LABELS
-from coldspot.link.heads import fits_key
+from coldspot.link.heads import fits_key, has_text
 from coldspot.link.layout import Layout
 from coldspot.model.calls import InputError
 from coldspot.model.report import Risk
@@ -21,6 +21,7 @@ from coldspot.model.report import Risk
 VERSION = 1
 LARGEST_FILE = 2**24
 """Bytes. That is room for the fixes of ten thousand apps."""
+BOUND = "its app sends thinking, which the model rejects once anything before it has changed"
 
 # Users store these names, and the fields of these classes. Add to them, and change none.
 ACTIONS: dict[str, type[Fix]] = {
@@ -91,6 +92,29 @@ class Entry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     @property
     def fixes(self) -> tuple[Fix, ...]:
         return tuple(map(_fix, self.do))
+
+    @property
+    def edits_content(self) -> bool:
+        """A marker that is placed by words splits a block."""
+        return any(fix.edits_content or fix.quotes for fix in self.fixes)
+
+    @property
+    def why_not_live(self) -> str | None:
+        """Why it is never applied to a request on its way."""
+        fixes = self.fixes
+        if self.binds_thinking and self.edits_content:
+            return BOUND
+        if any(fix.needs_history for fix in fixes):
+            return "it needs more than the request in hand, so make it in your code"
+        if "review" in (self.risk, *(fix.quality_risk for fix in fixes)):
+            return "its risk to the answers is `review`, so make it in your code"
+        if any(isinstance(fix, Named) and fix.is_withheld for fix in fixes):
+            return "it finds its place by the prompt's text, and the file was made without content"
+        if not all(fix.is_in_request for fix in fixes):
+            return "the change is not in the request, but on its way to the provider"
+        if not has_text(self.app_key):
+            return "its calls share no text by which to tell them from another app's"
+        return None
 
     def matches(self, layout: Layout, labels: Mapping[str, str]) -> bool:
         owners = {name: value for name, value in labels.items() if name in OWNER_LABELS}

@@ -37,10 +37,13 @@ class MoveText(Fix, frozen=True):
     @property
     def advice(self) -> str:
         later = "Leave it in the history" if self.stays else "Leave it out of the history"
-        return (
-            "Move the text that changes in {path} to the end of the last message, as a text block "
-            f"of its own. {later} on later turns."
-        )
+        return f"Move the text that changes in {{path}} to {{end}}. {later} on later turns."
+
+    def end(self, layout: Layout) -> str:
+        """Where the text goes, in words."""
+        if self.section == "system" and _role(layout, "system") == "system":
+            return "a system message of its own, after the last message"
+        return "the end of the last message, as a text block of its own"
 
     def edit(self, draft: Draft) -> None:
         section = draft.section(self.section)
@@ -56,15 +59,15 @@ class MoveText(Fix, frozen=True):
             taken = 0
             for start, stop in found:
                 if text[start:stop].strip():
-                    draft.apply(Move(at, start - taken, stop - taken, _role(draft, each.role)))
+                    draft.apply(Move(at, start - taken, stop - taken, _role(draft.sent, each.role)))
                     taken += stop - start
             at += taken < len(text) or not found
 
 
-def _role(draft: Draft, role: str) -> Literal["user", "system"]:
+def _role(layout: Layout, role: str) -> Literal["user", "system"]:
     """Where a closing system message is sure to stay last, the system's text stays the system's."""
-    is_openai = draft.rules.provider in ("openai", "azure")
-    stays_last = is_openai and takes_system_message(draft.call.route.api, draft.rules)
+    is_openai = layout.rules.provider in ("openai", "azure")
+    stays_last = is_openai and takes_system_message(layout.call.route.api, layout.rules)
     return "system" if role == "system" and stays_last else "user"
 
 

@@ -224,11 +224,19 @@ class OfferedFix(Struct, frozen=True):
     title: str
     app: str
     app_key: str
+    active: bool
+    cost_usd: float | None
+    """What its misses cost. None where its calls are unpriced."""
     saving_usd: float
     estimated: bool
     quality_risk: Risk
     fix: str
+    recipe: str | None
+    origin: str | None
+    text_origin: str | None
     fix_with: list[str]
+    not_live: str | None
+    """Why `run --fix` and `proxy --fix` would not apply it."""
     source: str | None
     """The file and line of the request that the diff is of."""
     diff: list[DiffLine]
@@ -246,6 +254,7 @@ class LeftOut(Struct, frozen=True):
 
 class FixList(Struct, frozen=True, kw_only=True):
     schema: int = 1
+    apps: int
     cost_usd: float | None
     saving_usd: float
     fixes: list[OfferedFix]

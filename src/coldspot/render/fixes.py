@@ -1,29 +1,98 @@
 """Each fix as a diff of a real request, and what was left out."""
 
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
 from coldspot.model.report import FixList, LeftOut, OfferedFix
+from coldspot.render import wording
 from coldspot.render.escape import plain
-from coldspot.render.figures import usd
-from coldspot.render.terminal import coloured, pack, paint, paragraphs, wrap
+from coldspot.render.figures import percent, usd
+from coldspot.render.terminal import coloured, pack, paint, paragraphs, recipe_lines, wrap
 
 INDENT = 3
 
 
-def fixes_text(result: FixList) -> str:
+def fixes_text(result: FixList, output: Path | None, requests: Path | None) -> str:
+    """`output` and `requests` are the files that were written."""
+    ranks = {fix.id: rank for rank, fix in enumerate(result.fixes, 1)}
     return paragraphs(
-        [f"The fixes save {usd(result.saving_usd)} of {usd(result.cost_usd)}."],
-        *(_fix(rank, fix) for rank, fix in enumerate(result.fixes, 1)),
-        *map(_left_out, result.left_out),
+        [paint(line, "bold") for line in wrap(_total(result))],
+        *(part for fix in result.fixes for part in _fix(fix, ranks, result.apps)),
+        _left_out(result.left_out, result.apps),
+        _next_steps(result, output, requests),
     )
 
 
-def _fix(rank: int, fix: OfferedFix) -> list[str]:
+def comment(fix: OfferedFix) -> str:
+    """For the fixes file."""
+    return f"{_stake(fix)}. {fix.title}"
+
+
+def _total(result: FixList) -> str:
+    number, cost = len(result.fixes), result.cost_usd
+    if not number:
+        if result.left_out:
+            return "No fix is offered."
+        return "No finding, and so no fix. `coldspot report` says what was checked."
+    fixes = "1 fix" if number == 1 else f"{number:,} fixes"
+    if not (cost and result.saving_usd):
+        return f"{fixes}, on calls that are unpriced."
+    about = "~" * any(fix.estimated for fix in result.fixes)
+    share = percent(result.saving_usd / cost)
+    verb = "saves" if number == 1 else "save"
+    return f"{fixes} {verb} {about}{usd(result.saving_usd)}, {share} of the {usd(cost)} spent."
+
+
+def _stake(fix: OfferedFix) -> str:
+    if fix.cost_usd is None:
+        return "Unpriced"
+    return f"{'Save' if fix.active else 'Past'} {'~' * fix.estimated}{usd(fix.saving_usd)}"
+
+
+def _fix(fix: OfferedFix, ranks: dict[str, int], apps: int) -> list[list[str]]:
+    """Its paragraphs: what to do, the diff, and the same in the framework's words."""
+    needs = " and ".join(str(ranks[id]) for id in fix.fix_with if id in ranks)
+    facts = [
+        wording.app_line(fix.app) if apps > 1 else "",
+        "" if fix.active else "The fault has stopped.",
+        f"Quality risk: {wording.RISKS[fix.quality_risk]}.",
+        f"Pays in full only with {needs}." if needs else "",
+        *(f"{words} {line}." for words, line in wording.code_lines(fix.origin, fix.text_origin)),
+    ]
+    notes = [
+        f"Id: {fix.id}.",
+        f"The diff is of {fix.source}." if fix.source else "",
+        f"--fix cannot apply it: {fix.not_live}." if fix.not_live else "",
+    ]
+    heading = f"{ranks[fix.id]:<2} {paint(_stake(fix), 'green')}  {paint(plain(fix.title), 'bold')}"
     return [
-        f"{rank:<2} {paint(f'Save {usd(fix.saving_usd)}', 'green')}  {plain(fix.title)}",
-        *pack([f"Id: {fix.id}.", f"Quality risk: {fix.quality_risk}."], INDENT),
-        *wrap(fix.fix, INDENT),
-        *coloured(fix.diff, INDENT),
+        [heading, *pack(list(filter(None, facts)), INDENT), *wrap(fix.fix, INDENT)],
+        coloured(fix.diff, INDENT),
+        recipe_lines(fix.recipe, INDENT),
+        [paint(line, "dim") for line in pack(list(filter(None, notes)), INDENT)],
     ]
 
 
-def _left_out(left: LeftOut) -> list[str]:
-    return wrap(f"Left out: {left.id}. {left.reason}")
+def _left_out(findings: Sequence[LeftOut], apps: int) -> list[str]:
+    lines = [paint("Left out", "bold")] if findings else []
+    for left in findings:
+        saving = f" ({usd(left.saving_usd)})" if left.saving_usd else ""
+        app = f" {wording.app_line(left.app)}" if apps > 1 else ""
+        lines += wrap(f"{left.id}{saving}: {left.title}.{app}", INDENT)
+        lines += [paint(line, "dim") for line in wrap(left.reason, 2 * INDENT)]
+    return lines
+
+
+def _next_steps(result: FixList, output: Path | None, requests: Path | None) -> list[str]:
+    lines = wrap(f"The repaired log is in {requests}.") if requests else []
+    if not any(fix.not_live is None for fix in result.fixes):
+        return lines + (wrap(f"The fixes file is {output}.") if output else [])
+    if not output:
+        return lines + wrap("To try them before you change any code, add --output fixes.toml.")
+    return [
+        *lines,
+        "To try them before you change any code, and check the bill:",
+        f"  coldspot run --fix {plain(shlex.quote(str(output)))} --log after.jsonl -- COMMAND",
+        "  coldspot compare LOG after.jsonl",
+    ]

@@ -1,92 +1,109 @@
 """Which findings `fix` takes, what they save together, and why it leaves the others out."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from math import fsum
+from typing import NamedTuple
 
 from coldspot.causes.case import Fault
-from coldspot.engine.repair import Repair, Repaired
+from coldspot.engine.repair import Example, Repair
 from coldspot.fixes.file import Entry, as_data
 from coldspot.fixes.moving import holds_bound_thinking
 from coldspot.link.steps import Step
-from coldspot.model.calls import InputError
-from coldspot.model.report import RISKS, Finding, FixList, LeftOut, OfferedFix, Risk
+from coldspot.model.calls import Call, InputError, Sent
+from coldspot.model.report import RISKS, DiffLine, Finding, FixList, LeftOut, OfferedFix, Risk
 from coldspot.views import Analysis
 from coldspot.views.diff import diff
 from coldspot.views.view import View
 
 
+class RepairedCall(NamedTuple):
+    call: Call
+    name: str
+    request: Sent | None
+    delay: float
+    fixes: list[str]
+    """The ids of those that changed it."""
+
+
 class Fixing:
     """The log must have been read with its bodies."""
 
-    def __init__(
-        self, analysis: Analysis, view: View, risk: Risk = "review", only: Sequence[str] = ()
-    ) -> None:
-        self._view, self.report = view, analysis.report(view)
-        self.steps = analysis.chosen(view)
-        self._chosen = set(self.steps)
-        self._parts = analysis.parts(view)
-        self._ids = {part.fault: id for id, part in self._parts.items()}
-        self.offered: list[OfferedFix] = []
-        self.left_out: list[LeftOut] = []
+    def __init__(self, analysis: Analysis, view: View, risk: Risk, only: Sequence[str]) -> None:
+        self._view, self._report = view, analysis.report(view)
+        self._chosen = set(analysis.chosen(view))
+        self._faults = {id: part.fault for id, part in analysis.parts(view).items()}
+        self._ids = {fault: id for id, fault in self._faults.items()}
+        self._offered: list[OfferedFix] = []
+        self._left_out: list[LeftOut] = []
         self.entries: list[Entry] = []
         """For the fixes file, one for each offered fix."""
-        self.requests: dict[Step, Repaired] = {}
-        """The calls that the fixes change."""
 
-        findings = self.report.findings
+        findings = self._report.findings
         named = _with_their_needs(only, findings)
         reasons = {each.id: self._why_not(each, risk, named) for each in findings}
-        wanted = {self._parts[id].fault for id, reason in reasons.items() if not reason}
-        repairs = {
+        wanted = {self._faults[id] for id, reason in reasons.items() if not reason}
+        self._repairs = {
             case.app: Repair(case, analysis.verdicts.replay, wanted)
             for case in analysis.verdicts.cases
             if not wanted.isdisjoint(case.faults.values())
         }
         for finding in findings:
-            fault = self._parts[finding.id].fault
-            if reason := reasons[finding.id] or self._why_dropped(fault, repairs[fault.app]):
-                self.left_out.append(_left_out(finding, reason))
+            if reason := reasons[finding.id] or self._why_dropped(self._faults[finding.id]):
+                self._left_out.append(_left_out(finding, reason))
             else:
-                self._offer(finding, fault, repairs[fault.app])
-        for repair in repairs.values():
-            self.requests |= repair.requests
-        refused = [why for repair in repairs.values() for why in repair.refused.values()]
-        self._warnings = self.report.warnings + [
-            f"{count:,} request(s) stay as they were sent, and are priced so: {why}"
-            for why, count in Counter(refused).items()
-        ]
+                self._offer(finding)
 
     def result(self) -> FixList:
+        refused = Counter(why for each in self._repairs.values() for why in each.refused.values())
+        warnings = [
+            f"{count:,} request(s) stay as they were sent, and are priced so: {why}."
+            for why, count in refused.items()
+        ]
+        if bare := sum(_unseen(self._faults[each.id], self._chosen) for each in self._offered):
+            warnings.append(
+                f"The report's saving also covers {bare:,} call(s) with no body. This one does not."
+            )
         return FixList(
-            cost_usd=self.report.totals.cost_usd,
-            saving_usd=fsum(each.saving_usd for each in self.offered),
-            fixes=self.offered,
-            left_out=self.left_out,
-            warnings=self._warnings,
+            apps=self._report.apps,
+            cost_usd=self._report.totals.cost_usd,
+            saving_usd=fsum(each.saving_usd for each in self._offered),
+            fixes=self._offered,
+            left_out=self._left_out,
+            warnings=self._report.warnings + warnings,
         )
 
+    def repaired(self) -> Iterator[RepairedCall]:
+        """Each chosen call as the fixed client would have sent it, in the input's order."""
+        ids = defaultdict(list)
+        for offered in self._offered:
+            fault = self._faults[offered.id]
+            for step in self._repairs[fault.app].changed_by(fault):
+                ids[step].append(offered.id)
+        changed = {s: each for r in self._repairs.values() for s, each in r.requests.items()}
+        for step in sorted(self._chosen, key=lambda step: step.number):
+            request, delay = changed.get(step, (step.call.request, 0.0))
+            yield RepairedCall(step.call, step.name, request, delay, ids[step])
+
     def _why_not(self, finding: Finding, risk: Risk, named: set[str]) -> str:
-        fault = self._parts[finding.id].fault
+        fault = self._faults[finding.id]
         if named and finding.id not in named:
             return "It is not named by --only."
         if agent := fault.app.agent:
             return f"{agent} builds its own requests, so none is rewritten. {finding.fix}"
-        if "pings" in fault.detail:
-            return f"Its fix is no rewrite. {finding.fix}"
         if not fault.fixes and finding.evidence != "content":
-            return "Its fix needs the requests' bodies. Record them with: coldspot run -- COMMAND"
-        if not fault.fixes and finding.saving_usd:
-            return "No rewrite makes this change. Follow the finding's advice in `coldspot report`."
+            return f"{finding.fix} For a diff, record the bodies with `coldspot run`."
         if not fault.fixes:
-            return "No rewrite of the requests pays on this log."
+            what = "Its fix is no rewrite." if finding.saving_usd else "No rewrite pays here."
+            return f"{what} {finding.fix}"
         if not all(fix.is_in_request for fix in fault.fixes):
-            return "The change is not in the request, but on its way to the provider."
+            return f"The change is not in the request, but on its way. {finding.fix}"
         if not named and RISKS.index(finding.quality_risk) > RISKS.index(risk):
             return f"Its risk is {finding.quality_risk}. Add --risk {finding.quality_risk}."
         return ""
 
-    def _why_dropped(self, fault: Fault, repair: Repair) -> str:
+    def _why_dropped(self, fault: Fault) -> str:
+        repair = self._repairs[fault.app]
         if fault in repair.unwritable:
             return f"Its fix gives no valid request: {repair.unwritable[fault]}."
         if fault in repair.faults:
@@ -94,43 +111,71 @@ class Fixing:
         missing = sorted(self._ids[f] for f in fault.fix_with - {*repair.faults} if f in self._ids)
         return f"It pays only together with {' and '.join(missing) or 'a fix that is left out'}."
 
-    def _offer(self, finding: Finding, fault: Fault, repair: Repair) -> None:
+    def _offer(self, finding: Finding) -> None:
+        fault = self._faults[finding.id]
+        repair = self._repairs[fault.app]
         shares = [share for share in repair.shares[fault] if share.step in self._chosen]
         missed = [share.step for share in shares if share.missed]
         example = repair.example(fault, missed + fault.app.steps)
         fix_with = sorted(self._ids[f] for f in repair.fix_with(fault) if f in self._ids)
-        actions = [as_data(fix, quote=self._view.quote) for fix in fault.fixes]
-        self.offered.append(
+        entry = self._entry(finding, fix_with)
+        self.entries.append(entry)
+        self._offered.append(
             OfferedFix(
                 id=finding.id,
                 cause=finding.cause,
                 title=finding.title,
                 app=finding.app,
                 app_key=finding.app_key,
+                active=finding.active,
+                cost_usd=finding.cost_usd,
                 saving_usd=fsum(share.saving for share in shares if share.step.rates),
                 estimated=finding.estimated,
                 quality_risk=finding.quality_risk,
                 fix=finding.fix,
+                recipe=finding.recipe,
+                origin=finding.origin,
+                text_origin=finding.text_origin,
                 fix_with=fix_with,
-                source=example[0].call.source if example else None,
-                diff=diff(*example[1:], content=self._view.quote) if example else finding.diff,
+                not_live=entry.why_not_live,
+                source=example.step.call.source if example else None,
+                diff=self._diff(fault, example) if example else finding.diff,
             )
         )
-        self.entries.append(
-            Entry(
-                id=finding.id,
-                cause=finding.cause,
-                risk=finding.quality_risk,
-                fix_with=tuple(fix_with),
-                app=finding.app,
-                app_key=finding.app_key,
-                labels=fault.app.labels,
-                binds_thinking=any(
-                    step.body and holds_bound_thinking(step.body.layout) for step in fault.app.steps
-                ),
-                do=actions,
-            )
+
+    def _diff(self, fault: Fault, example: Example) -> list[DiffLine]:
+        lines = diff(example.before, example.after, content=self._quotes(fault))
+        if not lines and example.delay:
+            return [DiffLine("note", f"The same request, sent {example.delay:.1f} seconds later.")]
+        return lines
+
+    def _entry(self, finding: Finding, fix_with: Sequence[str]) -> Entry:
+        fault = self._faults[finding.id]
+        layouts = (step.body.layout for step in fault.app.steps if step.body)
+        return Entry(
+            id=finding.id,
+            cause=finding.cause,
+            risk=finding.quality_risk,
+            fix_with=tuple(fix_with),
+            app=finding.app,
+            app_key=finding.app_key,
+            labels=fault.app.labels,
+            binds_thinking=any(map(holds_bound_thinking, layouts)),
+            do=[as_data(fix, quote=self._quotes(fault)) for fix in fault.fixes],
         )
+
+    def _quotes(self, fault: Fault) -> bool:
+        """Hashes would mean nothing to a reader, and match no live request."""
+        return self._view.quote and all(map(_has_content, fault.app.steps))
+
+
+def _unseen(fault: Fault, chosen: set[Step]) -> int:
+    """How many of its calls have no request to rewrite."""
+    return sum(s.missed and s.step in chosen and not s.step.is_replayed for s in fault.shares)
+
+
+def _has_content(step: Step) -> bool:
+    return step.call.prompt is None or step.call.prompt.quotable
 
 
 def _with_their_needs(ids: Sequence[str], findings: Sequence[Finding]) -> set[str]:

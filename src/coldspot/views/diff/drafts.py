@@ -20,7 +20,7 @@ from coldspot.model import rewrites
 from coldspot.model.rewrites import Rewrite, words
 from coldspot.views.diff.changes import ABSENT, Change, Path
 
-_END = ("the end of the last message",)
+_ENDS = {"user": "the end of the last message", "system": "a system message after the last"}
 
 
 def fault_changes(fault: Fault, step: Step) -> list[Change]:
@@ -66,7 +66,7 @@ def _changes(rewrite: Rewrite, draft: Draft) -> Iterator[Change]:
         case rewrites.Move(at):
             rest, moved = rewrite.cut(blocks[at])
             yield Change(path, words(blocks[at]), words(rest) if rest else ABSENT)
-            yield Change(_END, new=moved.text)
+            yield Change((_ENDS[rewrite.role],), new=moved.text)
         case rewrites.Replace(at, new) if new.text == blocks[at].text:
             yield Change((*path, "id"), blocks[at].tag, new.tag)
         case rewrites.Replace(at, new):

@@ -1,5 +1,6 @@
 """Providers that cache something other than the request that is logged."""
 
+import json
 from dataclasses import replace
 
 from tests.support.provider import Provider
@@ -15,6 +16,19 @@ class Behind(Provider):
 
     def count(self, request):
         return super().count(self.change(request))
+
+
+def edited(traffic, edit):
+    """The traffic after `edit(body, index)` has changed a copy of each body in place."""
+    copies = [replace(request, body=json.loads(json.dumps(request.body))) for request in traffic]
+    for index, request in enumerate(copies):
+        edit(request.body, index)
+    return copies
+
+
+def editing(edit):
+    """It is sent each body as `edit(body)` leaves it."""
+    return Behind(lambda request: edited([request], lambda body, _: edit(body))[0])
 
 
 def keyed_by(value):

@@ -19,7 +19,15 @@ from coldspot.model.calls import Facts
 LONGEST_VALUE = 80
 
 _FIELDS = attrgetter(*Fields.__struct_fields__)
-_ID_FIELDS = {"prompt_cache_key", "session_id", "cache_salt", "cachedContent", "cached_content"}
+_ID_FIELDS = {
+    "prompt_cache_key",
+    "session_id",
+    "cache_salt",
+    "cachedContent",
+    "cached_content",
+    "container",
+    "safety_identifier",
+}
 _SHOWN_HEADERS = re.compile(
     r"(anthropic|openai)-(beta|version)|user-agent|originator|x-app|x-initiator"
     r"|x-stainless-(lang|package-version|retry-count)"
@@ -40,6 +48,8 @@ def read_facts(request: Request, reply: Mapping[str, Any], headers: Mapping[str,
     facts = _field_facts(joined(_FIELDS(request)))
     if user := request.user or (request.metadata and dig(request.metadata, "user_id")):
         facts += (("field user" if request.user else "field metadata.user_id", _hash(str(user))),)
+    if request.inference_geo:
+        facts += (("field inference_geo", _compact(request.inference_geo)),)
     if headers:
         facts += tuple(_header_facts(headers))
     return facts + _reply_facts(reply, headers)

@@ -23,6 +23,8 @@ NEAR = 0.1
 """Within this, an estimate and a logged read are taken for one entry."""
 LOST_TOKENS = 128
 """Plain input behind a marker on the last block. Hidden framing is never so long."""
+DENSEST = 5
+"""A text has at most so many times the tokens of another that is as long, as Chinese may."""
 
 
 class SizingMarkerCache(MarkerCache):
@@ -179,12 +181,8 @@ def _detour(request: Request, billed: Usage) -> Detour:
         end = layout.markable(request.nearest(cached))
         if end > last:
             detour = Detour(adds_at=len(layout.blocks) - end)
-    elif len(markers) > 1 and request.sizes[last] == request.sizes[-1]:
-        before_last = request.total * request.sizes[markers[-2].end] // max(request.sizes[-1], 1)
-        ends_earlier = isclose(before_last, cached, rel_tol=ESTIMATE_ERROR)
-        role = layout.blocks[last - 1].role
-        if billed.uncached > LOST_TOKENS and ends_earlier and not layout.rules.max_cached:
-            detour = Detour(loses_role=role)
+    elif len(markers) > 1 and _ends_at_an_earlier_marker(request, billed):
+        detour = Detour(loses_role=layout.blocks[last - 1].role)
 
     arrived = detour.deliver(layout, markers)
     if billed.write and arrived:
@@ -193,3 +191,18 @@ def _detour(request: Request, billed: Usage) -> Detour:
         if arrived[-1].long and not billed.write_long:
             return replace(detour, long=False)
     return detour
+
+
+def _ends_at_an_earlier_marker(request: Request, billed: Usage) -> bool:
+    """Whether the provider took much of what stands before the last marker as plain input."""
+    layout, sizes, (*earlier, last) = request.layout, request.sizes, request.markers
+    if billed.uncached <= LOST_TOKENS or layout.rules.max_cached:
+        return False
+    density = request.total / max(sizes[-1], 1)
+    if behind := layout.blocks[last.end :]:
+        is_text = last.end > layout.messages and all(each.kind == "text" for each in behind)
+        unmarked = density * (sizes[-1] - sizes[last.end])
+        if not is_text or billed.uncached <= LOST_TOKENS + DENSEST * unmarked:
+            return False
+    cached = billed.read + billed.write
+    return any(isclose(density * sizes[m.end], cached, rel_tol=ESTIMATE_ERROR) for m in earlier)

@@ -17,14 +17,14 @@ PAUSES = (3_600, 1_800, 600, 300, 60)
 _OPTIONS = sorted({*Options.__struct_fields__} - {"cache_control", "prompt_cache_options"})
 _IN_THE_KEY = re.compile(
     r"upstream|header \S+-(beta|version)|field (cache_salt|chat_template_kwargs|enable_thinking"
-    rf"|plugins|provider|{'|'.join(_OPTIONS)})"
+    rf"|inference_geo|mcp_servers|plugins|provider|{'|'.join(_OPTIONS)})"
 )
 PICKS_A_MACHINE = re.compile(
     r"header \S*(session|affinity|conv)\S*"
     r"|field (id_slot|prompt_cache_key|session_id|user|metadata.user_id)"
 )
 _DEFEAT_A_CACHE = re.compile(
-    r'upstream=.*|field (cache_prompt=false|truncation="auto"|transforms=.*middle-out.*)'
+    r'field (cache_prompt=false|truncation="auto"|transforms=.*middle-out.*)'
 )
 _REMARKS = ("server edit", "diagnosis")
 
@@ -44,6 +44,10 @@ class Kind(Enum):
     """It sends markers to a cache that needs none."""
     HAS = auto()
     LACKS = auto()
+    LABEL = auto()
+    """A label is not that of the call before."""
+    OPENS = auto()
+    """It opens a conversation, on a start that others have cached."""
     PAUSE = auto()
     INTERRUPTED = auto()
     """A call of another conversation came since the call before."""
@@ -56,9 +60,9 @@ class Clue(NamedTuple):
     value: str = ""
 
 
-SYSTEM_MESSAGE, USER_MESSAGE = "a system message", "a user's message"
+SYSTEM_MESSAGE, USER_MESSAGE, MEDIA = "a system message", "a user's message", "an image or a file"
 _BLOCKS = {
-    "media": "an image or a file",
+    "media": MEDIA,
     "thinking": "reasoning",
     "tool_result": "a tool's result",
 }
@@ -71,6 +75,10 @@ def clues_of(step: Step) -> set[Clue]:
         clues.add(Clue(Kind.MARKERS))
     if step.previous:
         clues.update(_in_timing(step, step.previous), _in_messages(step, step.previous))
+        labels = step.call.labels.items() ^ step.previous.call.labels.items()
+        clues.update(Clue(Kind.LABEL, name) for name, _ in labels)
+    elif step.rules.uses_markers:
+        clues.add(Clue(Kind.OPENS))
     return clues
 
 
@@ -79,11 +87,20 @@ def is_suspect(clue: Clue, rules: Rules) -> bool:
     if clue.kind is Kind.CHANGED:
         reroutes = rules.best_effort and PICKS_A_MACHINE.fullmatch(clue.name)
         return bool(reroutes or _IN_THE_KEY.fullmatch(clue.name))
+    if clue.kind is Kind.HAS and clue.name == "upstream":
+        return rules.best_effort
     if clue.kind is Kind.HAS:
         return bool(_DEFEAT_A_CACHE.fullmatch(f"{clue.name}={clue.value}"))
     if clue.kind is Kind.DIAGNOSIS:
         return clue.value.endswith("_changed")
+    if clue == Clue(Kind.ADDS, MEDIA):
+        return rules.uses_markers
     return clue.kind in (Kind.LIFETIME, Kind.MARKERS) or clue.name == SYSTEM_MESSAGE
+
+
+def may_be_own_server(rules: Rules) -> bool:
+    is_unknown_host = rules.provider == "gateway" or "." in rules.provider
+    return rules.provider == "self-hosted" or (is_unknown_host and not rules.known)
 
 
 def earlier(step: Step) -> Step | None:
@@ -110,7 +127,7 @@ def _in_facts(facts: Facts, before: Facts) -> frozenset[Clue]:
 
 def _in_timing(step: Step, before: Step) -> Iterator[Clue]:
     yield from (Clue(Kind.PAUSE, value=str(each)) for each in PAUSES if step.pause > each)
-    if step.is_interrupted:
+    if step.is_interrupted and may_be_own_server(step.rules):
         yield Clue(Kind.INTERRUPTED)
     if before.body and step.pause > step.rules.short.seconds:
         layout = before.body.layout

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from coldspot.causes.case import Case, Miss, Sign
 from coldspot.causes.clues import Clue, Kind, clues_of, is_suspect
-from coldspot.link.steps import Step
+from coldspot.link.steps import FRAMING, Step
 from coldspot.providers import Rules
 
 MOSTLY = 0.5
@@ -54,26 +54,39 @@ class Pattern(NamedTuple):
     split: Split
     misses: Sequence[Miss]
     is_proven: bool
-    """Otherwise the clue fits every miss and no hit, but that may be luck."""
+    """Otherwise the clue fits every miss, but that may be luck."""
 
 
-def find_patterns(case: Case) -> Iterator[Pattern]:
+def find_patterns(case: Case, sign: Sign = Sign.INTACT) -> Iterator[Pattern]:
     """No miss is in two of them. Each model's cache is judged apart."""
     by_rules: dict[Rules, list[Miss]] = defaultdict(list)
-    for miss in case.misses[Sign.INTACT]:
+    for miss in case.misses[sign]:
         if miss.step not in case.claimed:
             by_rules[miss.step.rules].append(miss)
     for rules, misses in by_rules.items():
-        hits = [step for step in case.hits if step.rules is rules]
-        yield from _patterns({miss.step: miss for miss in misses}, hits)
+        misses += _stuck(case, misses)
+        missed = {miss.step: miss for miss in misses}
+        hits = [step for step in case.hits if step.rules is rules and step not in missed]
+        yield from _patterns(missed, hits)
+
+
+def _stuck(case: Case, misses: Sequence[Miss]) -> list[Miss]:
+    """Calls that read no more than a miss did, and only pass for hits while they are short."""
+    reads = {(miss.step.rules, miss.step.read) for miss in misses}
+    return [
+        Miss(step, short, step.call.usage)
+        for step, short in case.hits.items()
+        if short > FRAMING and (step.rules, step.read) in reads and step.call.usage
+        if Clue(Kind.MARKERS) in clues_of(step)
+    ]
 
 
 def _patterns(misses: dict[Step, Miss], hits: Sequence[Step]) -> Iterator[Pattern]:
     clues = {step: clues_of(step) for step in (*misses, *hits)}
     hints = []
     # An opening may read any call's entry, so it says little about the turns of a conversation.
-    for are_turns in (True, False):
-        while calls := {s: own for s, own in clues.items() if bool(s.previous) == are_turns}:
+    for among in (_turns, _openings, _all_calls):
+        while calls := among(clues):
             found = _best(calls, frozenset(calls.keys() & misses.keys()))
             if found is None:
                 break
@@ -88,6 +101,19 @@ def _patterns(misses: dict[Step, Miss], hits: Sequence[Step]) -> Iterator[Patter
     for hint in hints:
         if all(miss.step in misses for miss in hint.misses):
             yield hint
+
+
+def _turns(clues: Mapping[Step, set[Clue]]) -> dict[Step, set[Clue]]:
+    return {step: own for step, own in clues.items() if step.previous}
+
+
+def _openings(clues: Mapping[Step, set[Clue]]) -> dict[Step, set[Clue]]:
+    return {step: own for step, own in clues.items() if not step.previous}
+
+
+def _all_calls(clues: Mapping[Step, set[Clue]]) -> dict[Step, set[Clue]]:
+    """What is left to ask is whether the openings fare worse than the turns."""
+    return {step: own & {Clue(Kind.OPENS)} for step, own in clues.items()}
 
 
 def _has(clue: Clue, clues: set[Clue]) -> bool:
@@ -112,9 +138,19 @@ def _best(calls: Mapping[Step, set[Clue]], missed: Calls) -> Fit | None:
         is_proven = is_known and slip_chance(split, rules) <= SUSPECT_CHANCE
         if not is_proven and _runs(own) >= FEWEST_RUNS:
             is_proven = _luck(split) * max(on_trial, 1) <= CHANCE
-        if is_proven or (own == missed and split.others and (count > 1 or is_known)):
+        if is_proven or _is_worth_a_hint(clue, split, is_known):
             fitting.append(Fit(clue, split, is_proven))
     return min(fitting, key=lambda fit: _rank(fit, rules), default=None)
+
+
+def _is_worth_a_hint(clue: Clue, split: Split, is_known: bool) -> bool:
+    """Every miss has the clue. One that is not known to matter must also fit no hit."""
+    if split.others_missed:
+        return False
+    if is_known:
+        return split.missed > 1 or (split.calls == 1 and split.others > 0)
+    stands_out = split.others > 0 or clue.kind is Kind.CHANGED
+    return stands_out and split.calls == split.missed > 1
 
 
 def _bearers(calls: Mapping[Step, set[Clue]]) -> dict[Clue, Calls]:

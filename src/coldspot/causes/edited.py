@@ -7,7 +7,7 @@ from functools import partial
 
 from coldspot.causes.case import Case, Cause, Edited, Fault, Remedy, Sign
 from coldspot.fixes.fix import Fix, Section
-from coldspot.fixes.history import KeepHistory
+from coldspot.fixes.history import KeepHistory, KeepSpelling
 from coldspot.fixes.lists import learn_listings
 from coldspot.fixes.spelling import SortBlocks, SortItems, SortKeys, SortResults, StripWhitespace
 from coldspot.link.blame import summarises
@@ -34,14 +34,18 @@ _TITLES = {
     How.JSON: "The same JSON is spelt another way, in {path}",
     How.ITEMS: "The same lines or items come in another order, in {path}",
     How.BLOCKS: "The same blocks come in another order, from {path} on",
+    How.CUT: "The same text is cut into other blocks, from {path} on",
+    How.REASONING: "Reasoning is dropped from the history, at {path}",
     How.ID: "An earlier tool call gets a new id, in {path}",
     How.URL: "The URL of an earlier image or file changes, in {path}",
 }
 _AS_FIRST_SENT = {
     How.WHITESPACE: "Store the text as it was first sent, and send the same bytes again.",
     How.JSON: "Keep the original string, and send the same bytes again.",
-    How.ITEMS: "Keep one order: send the text as it was first sent.",
+    How.ITEMS: "Keep one order: sort them, or send the text as it was first sent.",
     How.BLOCKS: "Keep one order: send the blocks as they were first sent.",
+    How.CUT: "Store the blocks as they were first sent, and neither join nor split them.",
+    How.REASONING: "Once reasoning has been sent back, send all of it on every later turn too.",
     How.ID: "Store each tool call's id, and send the same one every time.",
     How.URL: "Reuse one URL that outlasts the conversation, or send the file's bytes.",
 }
@@ -161,6 +165,17 @@ def _finer(how: How, edited: Sequence[Edited]) -> Options:
     elif how is How.BLOCKS and (section == "system" or not as_first_sent):
         yield (_sort_blocks(section, edited),)
     yield from as_first_sent
+    is_within_conversations = as_first_sent and all(step.previous for step, _ in edited)
+    if not is_within_conversations and how not in (How.BLOCKS, How.CUT, How.ID):
+        yield (KeepSpelling(_firsts(pairs), _AS_FIRST_SENT[how]),)
+
+
+def _firsts(pairs: Iterable[tuple[Block, Block]]) -> dict[Block, Block]:
+    """For each version of a block, the earliest. The pairs are earliest first."""
+    firsts: dict[Block, Block] = {}
+    for was, now in pairs:
+        firsts.setdefault(now, firsts.setdefault(was, was))
+    return firsts
 
 
 def _sort_blocks(section: Section, edited: Sequence[Edited]) -> SortBlocks:

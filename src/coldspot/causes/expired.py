@@ -44,7 +44,7 @@ def _fix_markers(case: Case, placement: Placement) -> Iterator[Remedy]:
         fixes = [MendTheWay()]
         title = f"The lifetime of {long} is lost on the way to the provider"
         advice = (
-            f"The requests ask for {long}, yet the usage shows writes for {rules.short.span}. Find "
+            f"The requests ask for {long}, yet the usage shows entries of {rules.short.span}. Find "
             'the gateway or proxy that drops the "ttl", and have it pass it on.'
         )
     elif case.app.agent:

@@ -1,5 +1,6 @@
 """An opening quotes a live conversation as text, where it could have continued it."""
 
+from coldspot.caches.replay import ENOUGH_INTACT
 from coldspot.causes.case import Case, Share, at_path
 from coldspot.link.steps import Step, body_of, layout_of
 from coldspot.model.calls import Usage
@@ -21,7 +22,7 @@ def explain(case: Case) -> None:
         if whole is None:
             continue
         held = whole.read + whole.write if step.rules.uses_markers else whole.input
-        read = round(held * case.hit_rate(step.sender))
+        read = round(held * _hit_rate(case, flattened.step))
         rest = flattened.rest * request.total // max(request.sizes[-1], 1)
         fixed = Usage(whole.input - read + rest, read, output=usage.output)
         saving = step.prices.input_cost(usage) - step.prices.input_cost(fixed)
@@ -31,6 +32,20 @@ def explain(case: Case) -> None:
             fault.shares.append(Share(step, saving, saving, True, usage.input - usage.read - rest))
             case.claimed.add(step)
             step.fixed = fixed
+
+
+def _hit_rate(case: Case, last: Step) -> float:
+    """What share of its intact prefixes a conversation read, if it is long enough to tell."""
+    due = read = turns = 0
+    step = last
+    while step.previous:
+        if step.predicted and step.usage and step.usage.cache_known:
+            due += step.predicted.read
+            read += min(step.read, step.predicted.read)
+            turns += 1
+        step = step.previous
+    is_telling = last.rules.best_effort and due and turns >= ENOUGH_INTACT
+    return read / due if is_telling else case.hit_rate(last.sender)
 
 
 def _longest_block(step: Step) -> str:

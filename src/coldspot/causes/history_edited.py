@@ -1,16 +1,21 @@
 """Earlier turns are shortened or rewritten in place, by the client or at its request."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from coldspot.causes import flattened
-from coldspot.causes.case import Case, Fault, Miss, Share, Sign, at_path, refigure
+from coldspot.causes.case import Case, Edited, Fault, Miss, Share, Sign, at_path, refigure
 from coldspot.causes.clues import fact
-from coldspot.causes.edited import edit_cause, keep
+from coldspot.causes.edited import Options, edit_cause, keep
 from coldspot.link.habits import RARE
 from coldspot.link.steps import Step
 
 _ADVICE = (
     "Only append. Shorten a result before it is first sent, or compact rarely and all at once."
+)
+_SAME_FILE = (
+    "Send it as it was first sent: by the same URL or file id, or as the same bytes. If it is a "
+    "new one, append it."
 )
 _CLEAR_RARELY = (
     "Each time the server clears more, the history behind that is written again. Clear rarely and "
@@ -22,6 +27,17 @@ _KEEP_THINKING = (
     'thinking: set "keep": "all" on a `clear_thinking` edit, and send all that precedes a '
     "thinking block unchanged, to the model that wrote it."
 )
+
+
+def _title(edited: Edited) -> str:
+    if edited.edit.subject == "media":
+        return "An earlier image or file changes, in {path}"
+    return "Earlier turns are rewritten, from {path} on"
+
+
+def _options(case: Case, edited: Sequence[Edited]) -> Options:
+    is_media = all(edit.subject == "media" for _, edit in edited)
+    return keep(edited, _SAME_FILE if is_media else _ADVICE, "review")
 
 
 def _explain(case: Case) -> None:
@@ -67,7 +83,7 @@ def _claim(case: Case, fault: Fault, miss: Miss) -> None:
 CAUSE = edit_cause(
     "history_edited",
     "review",
-    title=lambda edited: "Earlier turns are rewritten, from {path} on",
-    options=lambda case, edited: keep(edited, _ADVICE, "review"),
-    explain=_explain,
+    _title,
+    _options,
+    _explain,
 )

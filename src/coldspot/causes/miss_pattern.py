@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from coldspot.causes.case import Case, Cause, Miss
 from coldspot.causes.clues import (
+    MEDIA,
     SYSTEM_MESSAGE,
     USER_MESSAGE,
     Clue,
@@ -18,9 +19,19 @@ from coldspot.causes.clues import (
 from coldspot.causes.contrast import Pattern, Split, find_patterns
 from coldspot.causes.expired import BREAKS
 from coldspot.causes.marked import last_marker
-from coldspot.link.steps import FRAMING, Step
+from coldspot.link.steps import Step
 from coldspot.model.report import Break, Risk
 from coldspot.providers.rules import Lifetime
+
+_NOT_IN_THE_REQUEST = (
+    Kind.LIFETIME,
+    Kind.LABEL,
+    Kind.OPENS,
+    Kind.PAUSE,
+    Kind.INTERRUPTED,
+    Kind.DIAGNOSIS,
+)
+_MAY_BE_CHANCE = "That may be chance, which a longer log would tell."
 
 
 class Words(NamedTuple):
@@ -33,37 +44,27 @@ class Words(NamedTuple):
 
 def _explain(case: Case) -> None:
     for pattern in find_patterns(case):
+        words = _words(pattern)
         if not pattern.is_proven:
-            case.hints.append(evidence(pattern))
+            case.hints.append(f"{evidence(pattern)} {_MAY_BE_CHANCE} {words.advice}")
             continue
         clue, split, first = pattern.clue, pattern.split, pattern.misses[0].step
-        words = _words(pattern)
         said = [evidence(pattern), diagnoses(pattern.misses), words.advice]
         place = " ".join(filter(None, [clue.kind.name.lower(), clue.name]))
         fault = case.fault("miss_pattern", place, words.title, " ".join(filter(None, said)))
         fault.risk, fault.locate = words.risk, partial(_locate, clue)
         fault.evidence = "content" if first.body else "counts"
         fault.detail["clue"] = describe(clue, first)
+        fault.suits_agents = clue.kind in _NOT_IN_THE_REQUEST or clue.name == "upstream"
         if words.mends:
             fault.detail["saving_is"] = "upper bound"
-        near = _stuck(case, pattern.misses) if clue.kind is Kind.MARKERS else []
-        for miss in sorted([*pattern.misses, *near], key=lambda miss: miss.step.number):
+        for miss in sorted(pattern.misses, key=lambda miss: miss.step.number):
             case.claim(fault, miss, words.mends * _recovered(case, split, miss.step))
 
 
 def _recovered(case: Case, split: Split, step: Step) -> float:
     """Without the clue, these calls would miss as often as the others do."""
     return 1 - split.others_rate / split.rate if split.others else case.hit_rate(step.sender)
-
-
-def _stuck(case: Case, misses: Sequence[Miss]) -> list[Miss]:
-    """Calls that read no more than the misses did, and only pass for hits while they are short."""
-    reads = {miss.step.read for miss in misses}
-    return [
-        Miss(step, short, step.call.usage)
-        for step, short in case.hits.items()
-        if step.read in reads and short > FRAMING and step.call.usage
-    ]
 
 
 def evidence(pattern: Pattern) -> str:
@@ -96,6 +97,8 @@ def describe(clue: Clue, step: Step) -> str:
         Kind.MARKERS: "markers are sent",
         Kind.HAS: f"{name} has one certain value" if value[:1] == "#" else f"{name} is {value}",
         Kind.LACKS: f"{name} is absent",
+        Kind.LABEL: f"the label {clue.name} changes",
+        Kind.OPENS: "a conversation opens",
         Kind.PAUSE: f"a pause outlasts {_span(clue)}",
         Kind.INTERRUPTED: "another conversation's call came in between",
         Kind.DIAGNOSIS: f"the provider reports {value}",
@@ -129,6 +132,16 @@ def _words(pattern: Pattern) -> Words:
             return _about_a_message(title, clue, step)
         case Kind.MARKERS:
             return _about_markers(title, pattern.misses)
+        case Kind.LABEL:
+            advice = "Look for what changes with it, such as the account, the region or a setting."
+            return Words(title, advice, mends=False)
+        case Kind.OPENS:
+            advice = (
+                "The marker on the start that conversations share may be lost on the way: record "
+                "the requests behind the gateway, with `coldspot proxy`. Or they go to different "
+                "accounts, which share no cache."
+            )
+            return Words(title, advice, mends=False)
         case Kind.PAUSE:
             advice = (
                 "The cache seems to drop an idle entry sooner than its usual "
@@ -165,14 +178,18 @@ def _about_a_fact(title: str, clue: Clue, split: Split) -> Words:
 
 
 def _about_a_message(title: str, clue: Clue, step: Step) -> Words:
-    # Only a translation into Anthropic's shape has to put a system message elsewhere.
-    is_translated = step.call.route.api != "messages" and not step.rules.implicit
     as_user_text = "send such notes as user text"
     if clue.kind is Kind.MARKED:
-        advice = "The entry that ends there is not found again. Mark the message before it instead"
+        advice = "The entry that ends there is not found again. Mark the message before it instead."
+        # A translation into Anthropic's shape may have to put a system message elsewhere.
+        is_translated = step.call.route.api != "messages" and not step.rules.implicit
         if clue.name == SYSTEM_MESSAGE and is_translated:
-            return Words(title, f"{advice}. A gateway may also move it, so {as_user_text}.", "low")
-        return Words(title, f"{advice}.")
+            advice = (
+                "A gateway probably moves system messages to the top of the prompt, or the entry "
+                f"that ends on one is not found again. To mend either, {as_user_text}."
+            )
+            return Words(title, advice, "low")
+        return Words(title, advice)
     if clue.name == SYSTEM_MESSAGE:
         advice = (
             "A gateway or the chat template probably moves system messages to the top of the "
@@ -184,6 +201,12 @@ def _about_a_message(title: str, clue: Clue, step: Step) -> Words:
             "The server probably renders earlier turns anew then, as a chat template does that "
             "drops their reasoning. Look for its setting that keeps them as they were."
         )
+    elif clue.name == MEDIA and step.rules.uses_markers:
+        advice = (
+            "A provider may write the history again when images first appear, and a gateway may "
+            "rebuild the prompt for them. Send them early, or record the requests behind the "
+            "gateway, with `coldspot proxy`, to see what changes."
+        )
     else:
         advice = (
             "A gateway or the server probably rebuilds the prompt then. Record the requests behind "
@@ -192,9 +215,15 @@ def _about_a_message(title: str, clue: Clue, step: Step) -> Words:
     return Words(title, advice, "review", mends=False)
 
 
-def _about_markers(title: str, misses: Sequence[Miss]) -> Words:
+def flat_read(misses: Sequence[Miss]) -> int:
+    """What most of them read, if that is one size. Otherwise 0."""
     read, count = Counter(miss.step.read for miss in misses).most_common(1)[0]
-    if not read or 2 * count <= len(misses):
+    return read if 2 * count > len(misses) else 0
+
+
+def _about_markers(title: str, misses: Sequence[Miss]) -> Words:
+    read = flat_read(misses)
+    if not read:
         advice = "This model caches without markers. Send none, and compare the hit rate."
         return Words(title, advice, mends=False)
     advice = (

@@ -41,6 +41,8 @@ def _lost(case: Case) -> Iterator[Remedy]:
         return
     fault = case.fault("no_marker", "lost", title, advice)
     fault.locate = at_path("no_marker", last_marker)
+    if all(request.layout.prompt.automatic for request in case.requests):
+        fault.advice += " If it knows no top-level marker, mark the last block itself."
     if set(roles) == {"system"}:
         fault.advice = advice.replace("drops it.", "drops it, or mark the message before.")
         yield Remedy(fault, (MarkLast(skip=1),), "lost markers")

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from coldspot.causes.case import Case, Cause, Fault, Miss, Sign
-from coldspot.causes.clues import PICKS_A_MACHINE, sends_markers
+from coldspot.causes.clues import PICKS_A_MACHINE, may_be_own_server, sends_markers
 from coldspot.causes.contrast import MOSTLY, Split, slip_chance
-from coldspot.causes.miss_pattern import diagnoses
+from coldspot.causes.miss_pattern import diagnoses, flat_read
 from coldspot.causes.setting_changed import switch
 from coldspot.link.steps import Step
 
@@ -19,12 +19,17 @@ def _explain(case: Case) -> None:
     repeats = [miss for miss in case.misses[Sign.LOOKALIKE] if _is_repeat(miss)]
     claimed: dict[Fault, list[Miss]] = defaultdict(list)
     for miss in case.misses[Sign.INTACT] + repeats:
-        if miss.step not in case.claimed:
+        if miss.step not in case.claimed and _is_a_loss(miss.step):
             fault = _fault(case, miss.step)
             case.claim(fault, miss)
             claimed[fault].append(miss)
     for fault, misses in claimed.items():
         _word(case, fault, misses)
+
+
+def _is_a_loss(step: Step) -> bool:
+    """A host that charges as much for a read as for any input has no cache worth the name."""
+    return step.prices.read < step.prices.input
 
 
 def _is_repeat(miss: Miss) -> bool:
@@ -53,12 +58,14 @@ def _word(case: Case, fault: Fault, misses: Sequence[Miss]) -> None:
     missed = sum(miss.step.rules is step.rules for miss in misses)
     split = Split(missed, missed + sum(hit.rules is step.rules for hit in case.hits), 0, 0)
     is_usual = missed >= FEWEST_FOR_HABIT and split.rate > MOSTLY
-    said = [f"{hint} That may be chance, which a longer log would tell." for hint in case.hints]
+    said = list(case.hints)
     if is_usual and slip_chance(split, step.rules) <= HABIT_CHANCE:
         never_reads = not any(each.read for each in case.app.steps if each.rules is step.rules)
         if never_reads:
             fault.title = "The prefix repeats, yet nothing is ever read from the cache"
-        said.insert(0, f"{missed:,} of {split.calls:,} calls missed an intact prefix.")
+        said = said or [f"{missed:,} of {split.calls:,} calls missed an intact prefix."]
+        if read := flat_read(misses):
+            said.append(f"Reads stay at {read:,} tokens, so the prompt seems to change there.")
         said += _what_to_try(step, never_reads)
     elif not said and step.is_replayed:
         said.append("The prefix was intact, so there is nothing to fix in the request.")
@@ -80,7 +87,7 @@ def _what_to_try(step: Step, never_reads: bool) -> Iterator[str]:
     if never_reads and not step.write:
         other = "its Chat endpoint" if step.call.route.api == "messages" else "another endpoint"
         yield f"This host may not cache the model, or not report it: try {other}, or another host."
-        if not rules.known or rules.provider == "self-hosted":
+        if may_be_own_server(rules):
             yield "On a server of your own, turn on prefix caching and its counts."
     else:
         yield (

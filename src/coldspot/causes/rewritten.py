@@ -5,7 +5,10 @@ from collections.abc import Iterator
 
 from coldspot.causes.agent_users import tip
 from coldspot.causes.case import Case, Cause, Fault, Miss, Sign
+from coldspot.causes.clues import Kind
+from coldspot.causes.contrast import find_patterns
 from coldspot.causes.edited import UPPER_BOUND
+from coldspot.causes.miss_pattern import describe
 from coldspot.link.steps import Sender
 
 _EDITS = (
@@ -22,7 +25,7 @@ _EDITS = (
 
 def _explain(case: Case) -> None:
     hinted: dict[Fault, list[Miss]] = defaultdict(list)
-    shown = case.fixed_by_replay(*_EDITS)
+    shown, clues = case.fixed_by_replay(*_EDITS), "".join(_clues(case))
     for miss in case.misses[Sign.UNREAD]:
         if miss.step not in case.claimed:
             fault = shown or _history(case, miss.step.sender)
@@ -30,7 +33,7 @@ def _explain(case: Case) -> None:
             hinted[fault].append(miss)
     for fault, misses in hinted.items():
         if fault is not shown:
-            fault.advice += "".join(_hints(fault, misses))
+            fault.advice += clues + "".join(_hints(fault, misses))
     for miss in case.misses[Sign.REPEATED]:
         _claim(case, shown or _start(case, miss.step.sender), miss)
 
@@ -69,6 +72,17 @@ def _start(case: Case, sender: Sender) -> Fault:
     )
     title = "A prefix that calls used to read is written again by each of them"
     return case.counted_fault("rewritten", sender, title, f"{advice} {UPPER_BOUND}", "start")
+
+
+def _clues(case: Case) -> Iterator[str]:
+    """A log without bodies may still have headers, or name the upstream."""
+    if any(miss.step.call.clues.facts for miss in case.misses[Sign.UNREAD]):
+        for clue, split, misses, is_proven in find_patterns(case, Sign.UNREAD):
+            if is_proven and clue.kind is Kind.CHANGED:
+                yield (
+                    f" Look first at where {describe(clue, misses[0].step)}: {split.missed:,} of "
+                    f"{split.calls:,} such calls missed."
+                )
 
 
 def _hints(fault: Fault, misses: list[Miss]) -> Iterator[str]:

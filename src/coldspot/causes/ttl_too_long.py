@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from coldspot.causes import lifetimes
 from coldspot.causes.case import Case, Cause, Fault, Remedy, Share, at_path
+from coldspot.causes.clues import Kind
+from coldspot.causes.contrast import find_patterns
 from coldspot.causes.marked import last_marker, writer_of
 from coldspot.fixes.fix import Fix
 from coldspot.fixes.markers import MendTheWay, SetLifetime
@@ -20,7 +22,7 @@ def _fix_markers(case: Case, placement: Placement) -> Iterator[Remedy]:
         for request in placement.requests
         if request.step.time is not None and any(marker.long for marker in request.markers)
     ]
-    if not lifetimes.are_many(payers):
+    if not lifetimes.are_many(payers) or _is_lost_on_the_way(case):
         return
     rules = payers[0].rules
     advice = _why(rules)
@@ -36,6 +38,10 @@ def _fix_markers(case: Case, placement: Placement) -> Iterator[Remedy]:
     fault = case.fault("ttl_too_long", "markers", title, advice)
     fault.locate = at_path("ttl_too_long", lambda step: last_marker(writer_of(step)))
     yield from (Remedy(fault, (fix,), lifetimes.CHOICE) for fix in fixes)
+
+
+def _is_lost_on_the_way(case: Case) -> bool:
+    return any(each.is_proven and each.clue.kind is Kind.LIFETIME for each in find_patterns(case))
 
 
 def _why(rules: Rules) -> str:

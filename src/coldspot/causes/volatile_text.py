@@ -12,11 +12,16 @@ from coldspot.link.layout import Layout
 from coldspot.link.steps import body_of, layout_of
 
 _ABSENT = Version("", 0, 0)
+_APPEND_THE_CHANGE = (
+    "Keep {path} as it was when the conversation began, and append the change as a new message."
+)
 
 
 def _title(edited: Edited) -> str:
     if _is_billing_line(edited):
         return "Claude Code's billing line changes on every call, in {path}"
+    if edited.edit.subject == "system" and _held_until(edited):
+        return "The system prompt changes in mid-conversation, in {path}"
     return {
         "system": "Text changes from call to call in {path}",
         "system text": "Much of the system prompt changes, in {path}",
@@ -24,6 +29,8 @@ def _title(edited: Edited) -> str:
 
 
 def _options(case: Case, edited: Sequence[Edited]) -> Options:
+    if _is_rebuilt_once(edited):
+        yield from keep(edited, _APPEND_THE_CHANGE, "review")
     first = (DropBillingLine(),) if any(map(_is_billing_line, edited)) else ()
     movable = [each for each in edited if _is_movable(each)]
     pairs = list(dict.fromkeys(map(_versions, movable)))
@@ -32,6 +39,21 @@ def _options(case: Case, edited: Sequence[Edited]) -> Options:
     if first and not moves:
         yield first
     yield from keep(edited, "Send {path} as it was first sent, and append what is new.", "review")
+
+
+def _is_rebuilt_once(edited: Sequence[Edited]) -> bool:
+    """Such as when a file of rules is saved. That is no text which must change on every call."""
+    steps = {step for step, _ in edited}
+    is_once = len(steps) == len({step.conversation for step in steps})
+    return is_once and all(each.edit.subject == "system" and _held_until(each) for each in edited)
+
+
+def _held_until(edited: Edited) -> bool:
+    """Whether the two calls before it in its conversation had one system prompt."""
+    before = edited.step.previous
+    if not (before and before.previous and before.body):
+        return False
+    return all(edit.subject != "system" for edit in before.body.edits)
 
 
 def _is_billing_line(edited: Edited) -> bool:

@@ -45,6 +45,7 @@ ACTIONS: dict[str, type[Fix]] = {
 }
 _ONLY_NAMED: dict[str, type[Fix]] = {
     "keep_history": history.KeepHistory,
+    "keep_spelling": history.KeepSpelling,
     "offer_all_tools": history.OfferAllTools,
     "hold_setting": history.HoldSetting,
 }

@@ -149,6 +149,24 @@ def keep_moved_text(draft: Draft) -> None:
     draft.passing = 0
 
 
+class KeepSpelling(Fix, frozen=True):
+    """Send each block as its app first spelt it, in any conversation."""
+
+    stage: ClassVar[Stage] = Stage.RESTORE
+    risk: ClassVar[Risk] = "low"
+    firsts: Mapping[Block, Block]
+    instruction: str
+
+    @property
+    def advice(self) -> str:
+        return self.instruction
+
+    def edit(self, draft: Draft) -> None:
+        for at, sent in enumerate(draft.blocks):
+            if (first := self.firsts.get(sent, sent)) is not sent:
+                draft.apply(Replace(at, first))
+
+
 class OfferAllTools(Fix, frozen=True):
     stage: ClassVar[Stage] = Stage.RESTORE
     risk: ClassVar[Risk] = "review"

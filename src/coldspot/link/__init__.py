@@ -9,6 +9,7 @@ from coldspot.link.flattened import find_flattened
 from coldspot.link.growth import link_by_counts
 from coldspot.link.habits import settle_habits
 from coldspot.link.idle import learn_early_expiry
+from coldspot.link.lifetimes import find_lost_lifetimes
 from coldspot.link.names import name_apps
 from coldspot.link.order import in_order
 from coldspot.link.sampling import mark_sampled
@@ -30,7 +31,8 @@ def link(
     latest: dict[Sender, Step] = {}
     for step in steps:
         step.conversation = step.previous.conversation if step.previous else step.number
-        step.is_interrupted = latest.get(step.sender) is not step.previous
+        if step.previous:
+            step.is_interrupted = latest.get(step.previous.sender) is not step.previous
         latest[step.sender] = step
     find_flattened(bodies)
     find_readers(steps)
@@ -45,4 +47,5 @@ def link(
         app.has_gaps = is_excerpt or app.sampled
         compare_within(app)
         settle_habits(app)
+        find_lost_lifetimes(app)
     return steps, apps

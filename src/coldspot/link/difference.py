@@ -7,7 +7,7 @@ from itertools import pairwise
 from msgspec import Struct
 
 from coldspot.link.align import Run, align, common_head
-from coldspot.link.edits import Edit, How, Pair, how_it_differs
+from coldspot.link.edits import Edit, How, Pair, has_same_keys, how_it_differs
 from coldspot.link.layout import Layout, size_of
 from coldspot.model.calls import Block, Blocks
 
@@ -95,9 +95,9 @@ def _tools(before: Layout, after: Layout) -> Iterator[Edit]:
         if old[i] is new[j]:
             continue
         how = how_it_differs(old[i], new[j])
-        if how is How.JSON:
+        if how is How.JSON and has_same_keys(old[i], new[j]):
             respelt.append(Edit("keys_reordered", "tools", i, j, alike=True, how=how))
-        elif how is How.ITEMS:
+        elif how is not How.OTHER:
             respelt.append(Edit("tools_changed", "tools", i, j, alike=True, how=how))
         else:
             changes.append(Edit("tools_changed", "tools", i, j, changed=new[j].size))
@@ -139,13 +139,14 @@ def _unshuffled(before: Layout, after: Layout) -> tuple[Blocks, list[Edit]]:
 
 
 def _shuffle_length(old: Blocks, new: Blocks) -> int:
-    """The length of the shortest start that has the same blocks of one role on both sides."""
+    """The length of the shortest start that has the same blocks on both sides."""
     if not (old and new and new[0] in old):
         return 0
-    for length in range(2, min(len(old), len(new)) + 1):
-        if old[length - 1].role != old[0].role:
-            break
-        if Counter(old[:length]) == Counter(new[:length]):
+    surplus = Counter[Block]()
+    for length, (was, now) in enumerate(zip(old, new, strict=False), 1):
+        surplus[was] += 1
+        surplus[now] -= 1
+        if not any(surplus.values()):
             return length
     return 0
 

@@ -2,11 +2,21 @@
 
 from collections.abc import Sequence
 from enum import Enum
+from itertools import takewhile
 
 from msgspec import Struct
 
 from coldspot.apis.blocks import sorted_keys
-from coldspot.link.text import STAMP, change, is_shuffled, same_words
+from coldspot.link.text import (
+    STAMP,
+    change,
+    is_shuffled,
+    plainly_spelt,
+    same_words,
+    squeezed,
+    unsigned,
+    without_reasoning,
+)
 from coldspot.model.calls import Block
 
 PAIRING_REACH = 4
@@ -26,6 +36,8 @@ class How(Enum):
     JSON = "the same JSON, spelt another way"
     ITEMS = "the same lines or items, in another order"
     BLOCKS = "the same blocks, in another order"
+    CUT = "the same text, cut into other blocks"
+    REASONING = "a reply without its reasoning, or without a part of that"
     ID = "a tool call's id"
     URL = "a URL's signature"
 
@@ -71,6 +83,8 @@ class Pair(Struct, gc=False):
 
     def edits(self, gone: range, come: range) -> list[Edit]:
         """Pair the blocks of a gap by role and kind. The rest were removed or inserted."""
+        if recut := self._recut(gone, come):
+            return [recut, *self.edits(gone[recut.removed :], come[recut.added :])]
         edits = []
         unpaired = come.start
         for place in gone:
@@ -85,6 +99,18 @@ class Pair(Struct, gc=False):
                 edits.append(_new_id(place, pair.new))
             unpaired = pair.new + 1
         return edits + [self._inserted(gone.stop, new) for new in range(unpaired, come.stop)]
+
+    def _recut(self, gone: range, come: range) -> Edit | None:
+        """The gap may open with the same text on both sides, in more blocks on one."""
+        was, now = _texts(self.old, gone), _texts(self.new, come)
+        if len(was) == len(now) or not (was and now) or was[0].role != now[0].role:
+            return None
+        old, new = ("".join(each.text for each in blocks) for blocks in (was, now))
+        if squeezed(old) != squeezed(new):
+            return None
+        subject = "system" if self.in_system else "text"
+        places = gone.start, come.start, len(was), len(now)
+        return Edit("volatile_text", subject, *places, 0, len(old), True, How.CUT)
 
     def _counterpart(self, place: int, gone: range, come: range) -> Edit | None:
         was = self.old[place]
@@ -118,11 +144,13 @@ class Pair(Struct, gc=False):
 
     def _replaced(self, old: int, new: int) -> Edit:
         was, now = self.old[old], self.new[new]
+        if was.text == now.text and was.kind == "thinking":  # Its signature is gone, or back.
+            return Edit("volatile_text", "ids", old, new, alike=True, how=How.REASONING)
         if was.text == now.text:
             return _new_id(old, new)
         subject = "system" if self.in_system else was.kind
         how = how_it_differs(was, now)
-        if how is How.JSON and len(was.text) == len(now.text):
+        if how is How.JSON and len(was.text) == len(now.text) and has_same_keys(was, now):
             return Edit("keys_reordered", subject, old, new, alike=True, how=how)
 
         removed, added, behind = change(was.text, now.text)
@@ -161,6 +189,12 @@ class Pair(Struct, gc=False):
         return self.old[place].role == self.old[place + 1].role == "user"
 
 
+def _texts(blocks: Sequence[Block], places: range) -> list[Block]:
+    """Those with which these places begin, as far as they are texts of one role."""
+    own = (blocks[place] for place in places)
+    return list(takewhile(lambda b: b.kind == "text" and b.role == blocks[places.start].role, own))
+
+
 def _new_id(old: int, new: int) -> Edit:
     return Edit("volatile_text", "ids", old, new, alike=True, how=How.ID)
 
@@ -168,15 +202,44 @@ def _new_id(old: int, new: int) -> Edit:
 def how_it_differs(was: Block, now: Block) -> How:
     if was.kind == "media":
         return How.URL if was.tag and was.tag == now.tag else How.OTHER
-    if _may_be_same_json(was.text, now.text) and sorted_keys(was).text == sorted_keys(now).text:
+    if was.kind == "thinking":
+        return How.REASONING if was.tag and was.tag == now.tag else How.OTHER
+    if _may_be_same_json(was.text, now.text) and _is_same_json(was, now):
         return How.JSON
-    if was.tag != now.tag or was.kind == "thinking":
+    if was.tag != now.tag:
         return How.OTHER
-    if same_words(was.text, now.text):
+    old, new = _as_read(was), _as_read(now)
+    if same_words(old, new):
         return How.WHITESPACE
-    return How.ITEMS if is_shuffled(was.text, now.text) else How.OTHER
+    if was.role == "assistant" and without_reasoning(old) == without_reasoning(new):
+        return How.REASONING
+    if unsigned(old) == unsigned(new):
+        return How.URL
+    return How.ITEMS if is_shuffled(old, new) else How.OTHER
+
+
+def has_same_keys(was: Block, now: Block) -> bool:
+    """Whether to sort their keys, and leave out the spaces, makes one block of them."""
+    return sorted_keys(was).text == sorted_keys(now).text
+
+
+def _is_same_json(was: Block, now: Block) -> bool:
+    old, new = sorted_keys(was).text, sorted_keys(now).text
+    if old == new:
+        return True
+    # Python's way to print a dictionary is no JSON, so that its keys stay unsorted.
+    spellings = {plainly_spelt(old), plainly_spelt(was.text)}
+    is_same = not spellings.isdisjoint((plainly_spelt(new), plainly_spelt(now.text)))
+    return is_same and not same_words(_as_read(was), _as_read(now))
 
 
 def _may_be_same_json(was: str, now: str) -> bool:
     """A quick test that spares most texts the parsing."""
     return all(was.count(sign) == now.count(sign) for sign in "{[:") and ("{" in was or "[" in was)
+
+
+def _as_read(block: Block) -> str:
+    """The text of a tool, or of a call to one, is JSON, which escapes its line breaks."""
+    if block.kind not in ("tool", "tool_use"):
+        return block.text
+    return block.text.replace("\\n", "\n").replace("\\r", "\r").replace("\\t", "\t")

@@ -27,12 +27,12 @@ def find_flattened(steps: Sequence[Step]) -> None:
     """The steps have bodies, know their conversations, and are earliest first."""
     latest: dict[int, Step] = {}
     # One that goes on is a fresh start after a compaction, which was meant to drop the history.
-    continued = {step.conversation for step in steps if step.previous}
+    continued = {step.previous for step in steps if body_of(step).continues}
     for step in steps:
-        if step.previous:
+        if step.previous and body_of(step).continues:
             latest.pop(step.conversation, None)
             latest[step.conversation] = step
-        elif latest and step.conversation not in continued and (text := _long_text(step)):
+        elif latest and step not in continued and (text := _long_text(step)):
             for other in islice(reversed(latest.values()), CANDIDATES):
                 if _is_live(other, step) and (found := _quoted(text, step, other)):
                     body_of(step).flattens = found

@@ -12,6 +12,13 @@ STAMP = 200
 
 _SENTENCE_END = re.compile(r'(?<=\n)|(?<=\. )|(?<=\\n)|(?<=",)')
 _WORD = re.compile(r"[^\W_]+")
+_NO_FRACTION = re.compile(r"(?<=\d)\.0+\b")
+_SIGNATURE = re.compile(
+    r"""(://[^\s?"']{1,2000})\?(?=[^\s"']{0,4000}?(?:sig|token|expires|hmac))[^\s"')\]]+"""
+    r"|(://\S{1,2000}) [0-9a-f]{16}(?=\])",
+    re.IGNORECASE,
+)
+_REASONING = re.compile(r"\A\s*<(think|thinking|thought|reasoning)>.*?</\1>", re.DOTALL)
 _SHORT_SPAN = 120
 _EXCERPT, _LEAD, _LONGEST_WORD = 160, 24, 60
 
@@ -46,7 +53,28 @@ def same_words(was: str, now: str) -> bool:
     """Whether only whitespace differs."""
     head = common_head(was, now)
     at_a_space = was[head : head + 1].isspace() or now[head : head + 1].isspace()
-    return at_a_space and was.split() == now.split()
+    return at_a_space and squeezed(was) == squeezed(now)
+
+
+def squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def plainly_spelt(json: str) -> str:
+    """Without what differs between two languages' ways to print one value."""
+    for python, plain in ("'", '"'), ("True", "true"), ("False", "false"), ("None", "null"):
+        json = json.replace(python, plain)
+    return squeezed(_NO_FRACTION.sub("", json))
+
+
+def unsigned(text: str) -> str:
+    """Without what signs each URL in it, or the digest that stands for that in a tool's result."""
+    return _SIGNATURE.sub(r"\1\2", text) if "://" in text else text
+
+
+def without_reasoning(text: str) -> str:
+    """Open models put it in their reply, between tags."""
+    return _REASONING.sub("", text).strip()
 
 
 def is_shuffled(was: str, now: str) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from coldspot.link.steps import App, Step
+from coldspot.link.steps import App, Step, body_of, layout_of
 from coldspot.model.calls import Call, Route
 from coldspot.model.report import Finding, Replay, Window
 from coldspot.providers import Catalog
@@ -149,6 +149,8 @@ class Gaps(Struct):
     own_code: int = 0
     hashed: int = 0
     stored: int = 0
+    shortened: int = 0
+    """Calls that asked for the long lifetime, and wrote for the short one."""
 
     @classmethod
     def of(cls, chosen: Sequence[Step]) -> "Gaps":
@@ -160,7 +162,9 @@ class Gaps(Struct):
             clues = call.clues
             if clues.stored_hours is not None:
                 gaps.stored += 1
-            elif not (step.body or clues.bucket):
+            elif step.body:
+                gaps.shortened += _is_shortened(step)
+            elif not clues.bucket:
                 gaps.bare += 1
                 if clues.summed:
                     gaps.summed += 1
@@ -171,8 +175,13 @@ class Gaps(Struct):
         return gaps
 
 
+def _is_shortened(step: Step) -> bool:
+    usage, markers = body_of(step).usage, layout_of(step).markers
+    return bool(usage and usage.write and not usage.write_long and markers and markers[-1].long)
+
+
 def notes(gaps: Gaps, bill: Bill, found: bool) -> list[str]:
-    records, bare, blind, summed, own_code, hashed, stored = astuple(gaps)
+    records, bare, blind, summed, own_code, hashed, stored, shortened = astuple(gaps)
     some = "This log has" if bare == records else f"For {_count(bare, 'call')} this log has"
     how = "record them with `coldspot.record` or `coldspot proxy`"
     if not own_code:
@@ -190,6 +199,8 @@ def notes(gaps: Gaps, bill: Bill, found: bool) -> list[str]:
         "calls.": summed,
         f"The storage of {_count(stored, 'explicit cache')} is billed up to the expiry that was "
         "first set. The log shows no later deletion or renewal.": stored,
+        f"The long lifetime is lost on the way to the provider in {_count(shortened, 'call')}, "
+        "whose writes got the short one.": shortened and not found,
     }
     said = [line for line, holds in lines.items() if holds]
     return [*estimates(bill), *said]

@@ -3,13 +3,17 @@
 import pytest
 
 from coldspot.logs import read
-from coldspot.model.calls import InputError
+from coldspot.model.calls import InputError, Usage
 from tests.logs.samples import (
     CSV,
     HEADERS,
     JSON,
     TURNS,
+    cline,
+    codex,
     exchange,
+    inspect_ai,
+    inspect_event,
     langfuse,
     langsmith,
     lines,
@@ -19,6 +23,7 @@ from tests.logs.samples import (
     save,
     table,
     turns,
+    usage_row,
 )
 
 FIRST, SECOND, THIRD = TURNS
@@ -84,7 +89,13 @@ def test_a_reply_with_usage_is_billed_unless_it_failed(log_of, status):
 
 @pytest.mark.parametrize(
     ("record", "typo"),
-    [(pi, {"type": "mesage"}), (langfuse, {"type": "GENRATION"}), (langsmith, {"run_type": "lm"})],
+    [
+        (pi, {"type": "mesage"}),
+        (langfuse, {"type": "GENRATION"}),
+        (langsmith, {"run_type": "lm"}),
+        (cline, {"say": "api_req_startd"}),
+        (codex, {"type": "token_usage_recrod", "payload": {"usage": {"input_tokens": 9}}}),
+    ],
 )
 def test_a_mistyped_record_with_usage_is_named(log_of, record, typo):
     records = [*HEADERS.get(record, ()), record(FIRST), record(SECOND) | typo]
@@ -93,6 +104,89 @@ def test_a_mistyped_record_with_usage_is_named(log_of, record, typo):
 
     assert (turns(log), log.skipped_records) == ([FIRST], 1)
     assert f"log:{len(records)}: skipped" in log.warnings[0]
+
+
+def test_a_mistyped_event_with_usage_is_named(log_of):
+    evaluation = inspect_ai(FIRST)
+    evaluation["samples"][0]["events"].append(inspect_event(SECOND, event="modle"))
+
+    log = log_of(lines([evaluation]))
+
+    assert (turns(log), log.skipped_records) == ([FIRST], 1)
+
+
+def test_a_mistyped_run_counts_when_its_usage_comes_in_a_patch(log_of):
+    run = langsmith(FIRST)
+    patch = {"id": run["id"], "outputs": run.pop("outputs")}
+    post = run | {"run_type": "lm"}
+
+    [call] = log_of(lines([{"post": [post], "patch": [patch]}])).calls
+
+    assert call.usage.input == FIRST.input
+
+
+def test_early_cline_logs_its_counts_when_a_request_finishes(log_of):
+    started = cline(FIRST) | {"text": '{"request": "Hi"}'}
+
+    assert turns(log_of(lines([started, cline(FIRST) | {"say": "api_req_finished"}]))) == [FIRST]
+
+
+ANTHROPIC = {"cache_creation_input_tokens": 30, "cache_read_input_tokens": 20, "input_tokens": 100}
+OPENAI = {"prompt_tokens": 150, "prompt_tokens_details": {"cached_tokens": 50, "audio_tokens": 0}}
+GEMINI = {"promptTokenCount": 150, "cachedContentTokenCount": 50, "thoughtsTokenCount": 2}
+LIFETIMES = {"ephemeral_1h_input_tokens": 10, "ephemeral_5m_input_tokens": 20}
+
+
+@pytest.mark.parametrize(
+    ("fields", "usage"),
+    [
+        ({"cache_creation": None, **ANTHROPIC, "output_tokens": 7}, Usage(100, 20, 30, 0, 7)),
+        ({"cache_creation": LIFETIMES, **ANTHROPIC, "output_tokens": 7}, Usage(100, 20, 30, 10, 7)),
+        (
+            {f"usage.{name}": n for name, n in (ANTHROPIC | {"output_tokens": 7}).items()},
+            Usage(100, 20, 30, 0, 7),
+        ),
+        (OPENAI | {"completion_tokens": 7}, Usage(100, 50, output=7)),
+        (GEMINI | {"candidatesTokenCount": 5}, Usage(100, 50, output=7)),
+        (GEMINI | {"outputTokens": 7}, Usage(100, 50, output=7)),
+    ],
+)
+def test_a_providers_usage_spread_into_a_row(log_of, fields, usage):
+    [call] = log_of(lines([{"model": "m"} | fields])).calls
+
+    assert call.usage == usage
+
+
+def test_a_providers_usage_as_langfuses_details(log_of):
+    observation = langfuse(FIRST) | {"usageDetails": OPENAI | {"completion_tokens": 7}}
+
+    assert log_of(lines([observation])).calls[0].usage == Usage(100, 50, output=7)
+
+
+def test_a_cell_that_says_it_is_blank_joins_no_calls(log_of):
+    row = usage_row(FIRST) | {"session": "NULL", "task": "n/a", "prefix_hash": "NaN"}
+
+    [call] = log_of(lines([row])).calls
+
+    assert (call.session, call.task, call.clues.prefix_hash) == (None, None, None)
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "label"),
+    [
+        ("api_key", "gsk_" + "a1B2" * 10 + "last", "gsk_…last"),
+        ("azure_key", "0f" * 14 + "last", "…last"),
+        ("api_key", "0f" * 13 + "1last", "0f" * 13 + "1last"),
+        ("api_key", "apikey_01Rj2N8SVvo6BePZj99NhmiT", "apikey_01Rj2N8SVvo6BePZj99NhmiT"),
+        ("url", "https://me:secret@example.com/v1?key=secret", "https://example.com/v1"),
+        ("client_secret", "secret", None),
+        ("Cookie", "secret", None),
+    ],
+)
+def test_a_label_shows_no_credential(log_of, column, cell, label):
+    [call] = log_of(lines([usage_row(FIRST) | {column: cell}])).calls
+
+    assert list(call.labels.values()) == [label] * bool(label)
 
 
 PAGES = {

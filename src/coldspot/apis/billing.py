@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from coldspot.apis.bodies import Json, Request, decode, dig
 from coldspot.apis.urls import Endpoint
 from coldspot.model.calls import InputError, Usage
-from coldspot.providers.names import tier_name
+from coldspot.providers.names import geo_name, tier_name
 
 Reply = Mapping[str, Any]
 
@@ -23,7 +23,6 @@ _FREE_REFUSALS = (None, "cyber", "cryptanalysis", "general_harms")
 """The categories in which Anthropic bills nothing for a refusal that precedes any output."""
 _ATTEMPTS = ("message", "fallback_message")
 _PRICED_BY_REGION = ("bedrock", "vertex", "openai", "xai")
-_NOWHERE = ("global", "not_available")
 _CACHE_TIMES = ("createTime", "expireTime")
 
 
@@ -50,7 +49,7 @@ def read_terms(
         )
     region = where.region if where.provider in _PRICED_BY_REGION else ""
     geo = _first(region, counts.get("inference_geo"), request.inference_geo)
-    return Terms(tier_name(tier), tier_name(speed), "" if geo in _NOWHERE else geo)
+    return Terms(tier_name(tier), tier_name(speed), geo_name(geo))
 
 
 def _first(*values: Any) -> str:

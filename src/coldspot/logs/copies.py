@@ -215,7 +215,7 @@ def absorb(call: Call, copy: Call) -> None:
         call.request = copy.request
         call.model = copy.model or call.model
         call.time, call.first_byte = copy.time or call.time, copy.first_byte
-        call.route = _filled(copy.route, call.route)
+        call.route = filled(copy.route, call.route)
     if call.parent is None and copy.parent is not None:
         # The links of a transcript name its calls by its own ids.
         call.id, call.session, call.task, call.parent = (
@@ -227,7 +227,7 @@ def absorb(call: Call, copy: Call) -> None:
     for name in Call.__struct_fields__:
         if getattr(call, name) is None:
             setattr(call, name, getattr(copy, name))
-    call.route, call.clues = _filled(call.route, copy.route), _filled(call.clues, copy.clues)
+    call.route, call.clues = filled(call.route, copy.route), filled(call.clues, copy.clues)
     if call.labels != copy.labels:
         call.labels = shared_labels({**copy.labels, **call.labels})
     if call.usage and copy.usage and call.usage != copy.usage:
@@ -239,7 +239,7 @@ def _evidence(call: Call) -> tuple[bool, ...]:
 
 
 @lru_cache(maxsize=2**12)
-def _filled(details: Details, other: Details) -> Details:
+def filled(details: Details, other: Details) -> Details:
     missing = {name: value for name, value in asdict(other).items() if not getattr(details, name)}
     return replace(details, **missing)
 

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from coldspot.apis import Body
+from coldspot.apis.credentials import KEY, safe_url
 from coldspot.logs.found import Found
 from coldspot.logs.pages import Page
 from coldspot.logs.records import BROKEN, TOO_DEEP, mend
@@ -30,6 +31,8 @@ Record = TypeVar("Record")
 Finish = Callable[[Found], list[Call]] | None
 
 _API_KEY = re.compile(r"\b(sk-|AIza)[\w-]{16,}([\w-]{4})")
+_OPAQUE = re.compile(r"(?=.*\d)[A-Za-z\d+/=.]{32,}")
+"""A key with no issuer's prefix, as Azure's and Mistral's are. A key's name or id is shorter."""
 
 
 class Format(Struct, frozen=True, kw_only=True):
@@ -234,4 +237,12 @@ def shared_labels(labels: Mapping[str, str | None]) -> Mapping[str, str]:
 
 @lru_cache(maxsize=65536)
 def _labels(items: tuple[tuple[str, str | None], ...]) -> Mapping[str, str]:
-    return {name: _API_KEY.sub(r"\1…\2", value) for name, value in items if value}
+    return {name: _masked(name, value) for name, value in items if value}
+
+
+def _masked(name: str, value: str) -> str:
+    if "://" in value:
+        return safe_url(value)
+    if name.lower().endswith("key") and _OPAQUE.fullmatch(value):
+        return f"…{value[-4:]}"
+    return KEY.sub(r"\1…\2", _API_KEY.sub(r"\1…\2", value))

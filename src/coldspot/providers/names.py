@@ -18,7 +18,9 @@ _BEDROCK = re.compile(
 _OPAQUE_ARN = re.compile(r"arn:[\w-]+:bedrock:[\w:-]+/[^.]+$")
 _ZONE = re.compile(r"us|eu|apac|global|[a-z]{2}(-gov)?-[a-z]+-\d")
 _REGIONAL_HOST = re.compile(r"(?:^|-)([a-z]{2}(?:-[a-z]+-\d)?)\.api\.(?:openai\.com|x\.ai)$")
-_STANDARD = re.compile(r"default|auto|standard(_only)?|on[-_]demand|(\w+_)?unspecified|none|null")
+_STANDARD = re.compile(
+    r"default|auto|normal|standard(_only)?|on[-_]demand|(\w+_)?unspecified|none|null|not_available"
+)
 _TIER_AFFIXES = re.compile(r"^(on_demand|service_tier)_|_(on_demand|discount)$|[-_ ]tier$")
 _RESPELLINGS = [
     (re.compile(pattern), replacement)
@@ -83,6 +85,12 @@ def tier_name(tier: str) -> str:
     """One spelling for a service tier or a speed, such as "flex". Empty for the standard one."""
     name = _TIER_AFFIXES.sub("", tier.strip().lower())
     return "" if _STANDARD.fullmatch(name) else name
+
+
+def geo_name(geo: str) -> str:
+    """Empty where no region was asked for."""
+    name = geo.strip().lower()
+    return "" if name == "global" or _STANDARD.fullmatch(name) else name
 
 
 def host_region(host: str) -> str:

@@ -5,6 +5,7 @@ from msgspec import Raw
 from coldspot.logs.agents.trajectory import Layout, Step, counted_call
 from coldspot.logs.agents.transcript import Kind
 from coldspot.logs.reader import Fields, Format, Source, elements_of, fields_of, text_at
+from coldspot.logs.terms import as_stated
 from coldspot.logs.traces.values import count, find
 from coldspot.logs.usage_fields import UsageFields, text
 from coldspot.model.calls import Call, Clues
@@ -43,6 +44,7 @@ def _call(step: Step) -> Call | None:
         return None
     model, agent = text(step, "model_name run.agent.model_name"), text(step, "run.agent.name")
     call = counted_call(step, _USAGE, model=model, agent=_AGENTS.get(agent, agent or "the agent"))
+    call.route = as_stated(call.route, find(step, "metrics.extra"))
     if count(step.get("llm_call_count")) > 1:
         call.clues = Clues(summed=True)
     return call

@@ -62,7 +62,7 @@ class _Stream(Struct):
     replies: dict[str, _Reply] = {}
 
 
-_line = Decoder(_Line).decode
+_line = Decoder(_Line, strict=False).decode
 
 
 def recognise(record: Fields) -> bool:

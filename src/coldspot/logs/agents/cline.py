@@ -35,6 +35,11 @@ _KINDS: dict[str, Kind] = {
     "condense_context": "compaction",
     "sliding_window_truncation": "compaction",
 }
+_CALLS = ("api_req_started", "api_req_finished")
+"""Early versions put the counts on the second."""
+_COUNTED = re.compile(
+    r'\{("request":\s*"(\\.|[^"\\])*+",\s*|"apiProtocol":\s*"\w*",\s*)*"tokensIn":'
+)
 _SUMS = {"deleted_api_reqs": "deleted messages", "subagent_usage": "sub-agents"}
 _METADATA, _HISTORY = "task_metadata.json", "api_conversation_history.json"
 _WORKING_FOLDER = re.compile(r"^# Current Work\w+ Directory \((.+)\) Files", re.MULTILINE)
@@ -77,8 +82,10 @@ def read(raw: bytes, source: Source) -> None:
         task.entries.append(Entry(_KINDS[said], epoch(message.get("ts"))))
     elif said in _SUMS:
         source.warn(f"the calls of {_SUMS[said]} are logged only as a sum, and are left out")
-    elif said == "api_req_started":
+    elif said in _CALLS:
         _read_call(message, source)
+    elif _COUNTED.match(text(message, "text")):
+        raise InputError("the entry has token counts, but is no api_req_started")
 
 
 def _read_call(message: dict[str, Any], source: Source) -> None:
@@ -169,7 +176,20 @@ def finish(found: Found) -> list[Call]:
         if (usage := call.usage) and usage.write and "deepseek" in call.model.lower():
             # DeepSeek has no writes. The agent logs its misses as such.
             call.usage = replace(usage, uncached=usage.uncached + usage.write, write=0)
-    return found.calls
+    return _each_once(found)
+
+
+def _each_once(found: Found) -> list[Call]:
+    """A task is named by its folder, which its copy need not keep. Its times are in ms."""
+    kept: dict[object, Call] = {}
+    for call in found.calls:
+        first = kept.setdefault((call.time or id(call), call.usage, *call.labels.values()), call)
+        if first.file != call.file:
+            found.notes.merge(first.file, call.file)
+            first.model = call.model if first.model == "unknown" else first.model
+        elif first is not call:
+            kept[id(call)] = call
+    return list(kept.values())
 
 
 def _choice(time: float, folder: str, told: dict[str, list[_Choice]]) -> _Choice | None:

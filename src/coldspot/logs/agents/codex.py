@@ -47,6 +47,7 @@ class _Payload(Struct):
     role: str | None = None
     turn_id: str | None = None
     info: Raw = Raw(b"null")
+    usage: object = None
     thread_settings: _Settings | None = None
 
 
@@ -147,7 +148,7 @@ def _follow(event: _Event, source: Source) -> None:
     elif payload.type == "token_count":
         if info := _info(payload.info):
             _count(info, time, source)
-    elif b'"total_token_usage"' in bytes(payload.info):
+    elif payload.usage or b'"total_token_usage"' in bytes(payload.info):
         raise InputError("the line has usage, but is no token_count")
     elif payload.type == "task_started":
         thread.turn = payload.turn_id or ""

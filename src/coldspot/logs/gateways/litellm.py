@@ -17,6 +17,7 @@ from coldspot.logs.found import Found
 from coldspot.logs.reader import Fields, Format, Source, at, shared_labels
 from coldspot.logs.statuses import has_failed
 from coldspot.logs.tables.table import has_header, load_as_json
+from coldspot.logs.terms import on_terms
 from coldspot.logs.times import set_times
 from coldspot.model.calls import Call, InputError
 
@@ -44,6 +45,7 @@ class Row(Struct):
     model_id: str | None = None
     model_group: str | None = None
     custom_llm_provider: str | None = None
+    api_base: str | None = None
     prompt_tokens: Any = None
     completion_tokens: Any = None
     team_id: str | None = None
@@ -106,6 +108,8 @@ def read(record: bytes | Raw, source: Source) -> None:
 
     provider = row.custom_llm_provider or ""
     call.route = rerouted(call.route, provider=provider, scope=row.model_id or call.route.scope)
+    if row.api_base:
+        call.route = on_terms(call.route, url=row.api_base)
     call.model = sys.intern(row.model or call.model)
     call.request_id = row.request_id or row.id
     call.id = call.request_id or call.id

@@ -6,7 +6,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import BinaryIO
 
@@ -28,12 +28,19 @@ _BLANKS = {"", "-", "null", "none", "nan", "na", "n/a", "#n/a", r"\n"}
 _TOTALS = {"Total", "TOTAL", "total", "Totals", "Grand Total", "Grand total", "Sum", "Summe"}
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:([,.'’\s])\d{2,3})?(?:([,.'’\s])\d{3})+(?:[.,]0{1,2})?")
 _DECIMAL = re.compile(r"(-?\d{1,18})(?:([.,])0+)?")
-_SCIENTIFIC = re.compile(r"\d[.,](\d+)[eE]\+?(\d\d?)")
+_SCIENTIFIC = re.compile(r"\d[.,]?(\d*)[eE]\+?(\d\d?)")
 _NUMBER = re.compile(r'(?:^|[,;\t|])[ "]*\d')
 """A cell that starts with a digit. Every row of counts has one, and no header does."""
 _SERIAL_DAYS = range(40_000, 60_000)
 """The years 2009 to 2064, as a spreadsheet numbers its days."""
 _SERIAL_EPOCH = 25_569
+
+
+@lru_cache(maxsize=2**16)
+def filled(cell: str) -> str:
+    """The cell's text. Empty where it says that it has none, as "N/A" and "NULL" do."""
+    text = cell.strip()
+    return "" if text.lower() in _BLANKS else text
 
 
 def column_name(cell: str) -> str:

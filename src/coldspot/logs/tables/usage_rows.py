@@ -22,10 +22,21 @@ from coldspot.logs.reader import (
 )
 from coldspot.logs.statuses import has_failed
 from coldspot.logs.tables.openrouter import Charges
-from coldspot.logs.tables.table import Counts, Dates, RowReader, column_name, has_header, read_rows
+from coldspot.logs.tables.table import (
+    Counts,
+    Dates,
+    RowReader,
+    column_name,
+    filled,
+    has_header,
+    read_rows,
+)
+from coldspot.logs.terms import on_terms
 from coldspot.model.calls import NO_CLUES, Call, Clues, InputError, Usage
 
-_PLAIN = r"(.*usage_|llm_|num_|n_|total_)?(({0})_tokens?(_count)?|tokens?_(count_)?({0}))"
+_PLAIN = (
+    r"(.*usage_(metadata_)?|llm_|num_|n_|total_)?(({0})_tokens?(_count)?|tokens?_(count_)?({0}))"
+)
 COUNTS = {
     "cache_write_1h_tokens": r".*(write|creation|ephemeral).*_1h.*",
     "cache_write_5m_tokens": r".*(write|creation|ephemeral).*_5m.*",
@@ -34,6 +45,7 @@ COUNTS = {
     "cached_tokens": r".*(cached|cache_read|cache_hit).*",
     "prompt_tokens": _PLAIN.format("prompt|input|in"),
     "completion_tokens": _PLAIN.format("completion|output|out|candidates"),
+    "thoughts_tokens": r"(.*usage_(metadata_)?)?thoughts_token_count",
 }
 """A column of tokens holds the count of the first pattern that its name matches."""
 COLUMNS = {
@@ -58,13 +70,18 @@ REQUIRED = ("model", "prompt_tokens", "completion_tokens")
 _TOKENS = re.compile(
     r"(?!.*(cost|usd|price|rat(e|io)|pct|percent|max|audio|image))(.*token.*|cache_(read|write|creation)s?)"
 )
-_ANTHROPIC = {"cache_read_input_tokens", "cache_creation_input_tokens"}
+_ANTHROPIC = re.compile(r"((response_|message_)?usage_)?(cache_(read|creation)_)?input_tokens")
+_TERMS = ("speed", "inference_geo", "batch")
+"""Labels that also bear on the price."""
+_DETAILS = re.compile(r"(prompt|input)_tokens?_details|cache_creation")
+"""The objects of a provider's usage that hold cache counts."""
 _NO_LABEL = re.compile(
     r"|\d+|unnamed.*|(.*_)?(tokens?|cost|usd|spend|price|latency|duration|reason|status)(_.*)?"
     r"|(.*_)?(ms|seconds|time|at|count|length|rate|index|turn|step|row|seq|uuid)"
     r"|(span|message|event|call|log|row|completion)_id|.*_body|(.*_)?(prompt|text|content)"
     r"|completion|input|output|messages|request|response|question|answer|query|error"
-    r"|authorization|password|secret|byok_usage.*"
+    r"|(.*_)?(auth|authorization|passw(or)?d|secret|bearer|cookies?|credentials?|headers|jwt)"
+    r"|byok_usage.*"
 )
 """What is private, or differs from call to call and would tear conversations apart."""
 _PROOF = 3
@@ -74,7 +91,7 @@ _PROOF = 3
 def _names(columns: Collection[str]) -> dict[str, str]:
     """What this file calls each column that it has."""
     names: dict[str, str] = {}
-    for name in sorted(filter(_TOKENS.fullmatch, columns), key=lambda name: name not in COUNTS):
+    for name in sorted(filter(_TOKENS.fullmatch, columns), key=_rank):
         if count := next((each for each in COUNTS if re.fullmatch(COUNTS[each], name)), None):
             names.setdefault(count, name)
     for column, others in COLUMNS.items():
@@ -83,6 +100,11 @@ def _names(columns: Collection[str]) -> dict[str, str]:
     if "uncached_tokens" in names:
         names.setdefault("prompt_tokens", names["uncached_tokens"])
     return names
+
+
+def _rank(column: str) -> tuple[bool, bool]:
+    """Anthropic's usage has a `cache_creation` beside the count of that name."""
+    return column not in COUNTS, "token" not in column
 
 
 def missing_columns(columns: Collection[str]) -> list[str]:
@@ -109,8 +131,9 @@ def _reader(columns: Sequence[str], file: _File) -> RowReader:
         raise InputError(f"there is no column {' or '.join(missing)}; add or rename it")
     if twice := [name for name in names.values() if columns.count(name) > 1]:
         raise InputError(f"the column {twice[0]} is there twice; remove one")
+    anthropics = [*filter(_ANTHROPIC.fullmatch, columns)]
     is_exclusive = names["prompt_tokens"] == names.get("uncached_tokens") or (
-        names["prompt_tokens"] == "input_tokens" and not _ANTHROPIC.isdisjoint(columns)
+        names["prompt_tokens"] in anthropics and any("cache" in name for name in anthropics)
     )
     labels = [name for name in columns if not (name in names.values() or _NO_LABEL.fullmatch(name))]
 
@@ -125,6 +148,9 @@ def _reader(columns: Sequence[str], file: _File) -> RowReader:
     count_cells = cells("prompt_tokens completion_tokens cached_tokens cache_write_tokens")
     write_cells = cells("cache_write_5m_tokens cache_write_1h_tokens")
     shared_cells = cells("provider scope service_tier", *labels)
+    # Gemini counts its thoughts beside the candidates.
+    has_thoughts = "thoughts_tokens" in names and "candidates" in names["completion_tokens"]
+    thoughts = columns.index(names["thoughts_tokens"]) if has_thoughts else None
     splits_writes = "cache_write_5m_tokens" in names or "cache_write_1h_tokens" in names
     day = columns.index("date") if "date" in columns and names["ts"] == "time" else None
     count, set_time = file.counts.__getitem__, file.dates.set
@@ -132,9 +158,14 @@ def _reader(columns: Sequence[str], file: _File) -> RowReader:
 
     @lru_cache(maxsize=2**16)
     def shared(provider: str, scope: str, tier: str, *values: str) -> Call:
-        tier = tier.strip().lower().replace("standard", "").replace("default", "")
-        route = shared_route(provider.strip().lower(), scope=scope.strip(), tier=tier)
         named = dict(zip(labels, map(str.strip, values), strict=True))
+        speed, geo, batch = (filled(named.get(name, "")).lower() for name in _TERMS)
+        route = on_terms(
+            shared_route(filled(provider).lower(), scope=filled(scope)),
+            "batch" if batch in ("true", "yes") else filled(tier),
+            speed if speed.isalpha() else "",  # Not tokens a second.
+            geo,
+        )
         return Call("", 0, "", route, labels=shared_labels(named))
 
     def read(row: list[str], source: Source) -> None:
@@ -145,6 +176,8 @@ def _reader(columns: Sequence[str], file: _File) -> RowReader:
             return
         if prompt is None or output is None or not (model := model.strip()):
             raise InputError("one of model, prompt_tokens, completion_tokens is empty")
+        if thoughts is not None:
+            output += count(row[thoughts]) or 0
         is_known, long = cached is not None or written is not None, 0
         cached, written = cached or 0, written or 0
         if splits_writes:
@@ -159,13 +192,13 @@ def _reader(columns: Sequence[str], file: _File) -> RowReader:
         request_id, response_id, id = id_cells(row)
         call.request_id, call.response_id = request_id or None, response_id or None
         call.id, call.labels = request_id or response_id or id or None, like.labels
-        if session := session.strip():
+        if session := session and filled(session):
             call.session = intern(session)
-        if task := task.strip():
+        if task := task and filled(task):
             call.task = intern(f"{session}/{task}" if session else task)
         if requests and count(requests) != 1:
             call.clues = Clues(bucket=True, requests=count(requests))
-        elif prefix := prefix.strip():
+        elif prefix := prefix and filled(prefix):
             call.clues = hashed(NO_CLUES, prefix)
         set_time(call, ts if day is None else f"{row[day]} {ts}")
         source.add(call)
@@ -195,6 +228,9 @@ def recognise(record: Fields) -> bool:
 
 def read(record: bytes, source: Source) -> None:
     fields, file = object_of(record), source.state
+    for key in [key for key, value in fields.items() if type(value) is dict]:
+        if _DETAILS.fullmatch(column_name(key)):
+            fields |= {f"{key}.{name}": count for name, count in fields.pop(key).items()}
     if (keys := tuple(fields)) not in file.readers:
         file.readers[keys] = _reader([column_name(key) for key in keys], file)
     row = ["" if isinstance(value, dict | None) else str(value) for value in fields.values()]

@@ -13,7 +13,7 @@ from coldspot.logs.reader import Fields, Format, Source, at, object_of, shared_l
 from coldspot.logs.tables.table import Counts, Dates, RowReader, has_header, read_rows
 from coldspot.logs.times import epoch
 from coldspot.model.calls import Call, Clues, InputError, Usage
-from coldspot.providers.names import tier_name
+from coldspot.providers.names import geo_name, tier_name
 
 _CONSOLE_NAMES = {
     "usage_date_utc": "starting_at",
@@ -157,7 +157,7 @@ def _call(row: Mapping[str, Any], source: Source) -> Call:
         scope=labels.get("workspace", ""),
         tier=tier_name(tier),
         speed=tier_name(totals.speed),
-        geo="us" if totals.inference_geo.lower() == "us" else "",
+        geo=geo_name(totals.inference_geo),
     )
     is_long = totals.context_window.replace(" ", "").lower().startswith(("200k", ">"))
     return Call(

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from coldspot.apis import read_usage
 from coldspot.logs.reader import Source, shared_labels, shared_route
+from coldspot.logs.terms import as_stated, on_terms
 from coldspot.logs.traces.messages import CONTENT, span_prompt
 from coldspot.logs.traces.spans import EMBEDDING, Emitter, Kind, Span, add
 from coldspot.logs.traces.values import count, find, parsed
@@ -45,7 +46,9 @@ _SHARED = (
     "gen_ai.provider.name ai.model.provider gen_ai.system llm.provider llm.system",
     """gen_ai.response.model ai.response.model gen_ai.request.model llm.model_name ai.model.id
     llm.model model""",
-    "openai.response.service_tier gen_ai.openai.response.service_tier",
+    """openai.response.service_tier gen_ai.openai.response.service_tier gen_ai.response.service_tier
+    openai.request.service_tier gen_ai.openai.request.service_tier gen_ai.request.service_tier""",
+    "server.address gen_ai.openai.api_base openai.api_base",
     "ai.request.headers.user-agent",
 )
 _RARE = {
@@ -151,12 +154,12 @@ def _layout(keys: tuple[str, ...]) -> _Layout:
 def _describe(
     origin: Origin, name: str, label_names: tuple[str, ...], values: tuple[Any, ...]
 ) -> tuple[Kind, str, Route, Mapping[str, str], str, Emitter]:
-    operation, provider, model, tier, client, *label_values = map(_text, values)
+    operation, provider, model, tier, url, client, *label_values = map(_text, values)
     layer = name.partition(" ")[0]
     word = ("embed" if EMBEDDING.search(model) else operation or layer).lower()
     kind: Kind = next((kind for kind, words in _KINDS.items() if re.fullmatch(words, word)), "")
     platform = "" if _FRAMEWORK.search(provider) else provider
-    route = shared_route(platform, tier="" if tier in ("default", "auto") else tier)
+    route = on_terms(shared_route(platform), tier, url=url)
     labels = shared_labels(dict([*origin.labels, *zip(label_names, label_values, strict=True)]))
     who = f"{origin.scope} {client} {provider}"
     emitter = Emitter(who, exclusive=bool(_EXCLUSIVE.search(who)))
@@ -231,6 +234,7 @@ def _read_rare(attributes: Attributes, span: Span, call: Call) -> None:
     vercel = parsed(get("ai.response.providerMetadata"))
     raw = parsed(get("gen_ai.usage.raw")) or find(response, "usage")
     raw = raw or find(vercel, "anthropic.usage")
+    call.route = as_stated(call.route, find(vercel, "openai"), response if raw else None, raw)
     usage = read_usage(raw) if isinstance(raw, dict) else None
     if usage and usage.input >= logged.uncached and usage.cache_known >= logged.cache_known:
         # A stream's own object can date from before its last token.

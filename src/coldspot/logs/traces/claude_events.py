@@ -9,6 +9,7 @@ from msgspec.json import Decoder
 
 from coldspot.logs.agents.claude_threads import Thread
 from coldspot.logs.reader import Fields, Source, object_of, shared_labels, shared_route
+from coldspot.logs.terms import as_stated
 from coldspot.logs.times import epoch
 from coldspot.logs.traces.otlp import Pair, pair_attributes
 from coldspot.logs.traces.values import find
@@ -73,12 +74,11 @@ def _read_event(resource: dict[str, Any], raw: Raw, source: Source) -> None:
         raise InputError("the api_request event has no input_tokens")
     if not has_tokens(usage):
         return
-    speed = "fast" if event.get("speed") == "fast" else ""
     call = Call(
         source.file,
         source.line,
         intern(text(event, "model") or "unknown"),
-        shared_route(api="messages", agent="Claude Code", speed=speed),
+        as_stated(shared_route(api="messages", agent="Claude Code"), event),
         usage,
         session=intern(text(event, "session.id")) or None,
         labels=shared_labels({name: text(event, paths) for name, paths in _LABELS.items()}),

@@ -6,7 +6,7 @@ from itertools import compress, pairwise
 
 from msgspec.structs import replace
 
-from coldspot.logs.copies import fuller_usage
+from coldspot.logs.copies import filled, fuller_usage
 from coldspot.logs.reader import shared_labels
 from coldspot.logs.traces.spans import CALLS, Span, overlap, started
 from coldspot.model.calls import NO_CLUES, Usage
@@ -91,7 +91,7 @@ def absorb(span: Span, other: Span) -> None:
         call.usage = fuller_usage(*usages)
     for name in ("model", "prompt", "time", "first_byte", "id"):
         setattr(call, name, getattr(call, name) or getattr(twin, name))
-    call.route = call.route if call.route.provider else twin.route
+    call.route = filled(call.route, twin.route)
     call.clues = twin.clues if call.clues == NO_CLUES else call.clues
 
 

@@ -63,6 +63,7 @@ class _Event(Struct):
     type: str | None = None
     name: str | None = None
     action: str | None = None
+    output: Raw = Raw()
     events: list[Raw] = []
     """Before there were spans, a tool or a subtask held its own events."""
 
@@ -136,6 +137,8 @@ def _read_sample(spec: Json, raw: bytes | Raw, source: Source) -> None:
             agent = text(fields, "role") or (thread and thread.name) or "main"
             call.labels = shared_labels({"project": text(spec, "task"), "agent": agent})
             source.add(call)
+        elif event.event != "model" and at({"output": event.output}, "output", "usage"):
+            raise InputError("the event has usage, but is no model's")
         source.each(read_event, event.events)
 
     source.each(read_event, sample.events)
@@ -161,6 +164,8 @@ def _call(event: Json, sample: _Sample, source: Source) -> Call | None:
     call.route, call.framework = rerouted(call.route, provider=provider), "inspect_ai"
     long = min(call.usage.write_long, usage.write) if call.usage else 0
     call.usage = replace(usage, write_long=long)
+    if find(event, "config.batch"):
+        call.route = rerouted(call.route, tier="batch")
     call.time = epoch(event.get("timestamp"))
     return call
 

@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 
 from msgspec import Raw
 
+from coldspot.apis import read_usage
 from coldspot.logs.reader import (
     Fields,
     Format,
@@ -19,6 +20,7 @@ from coldspot.logs.reader import (
     shared_route,
 )
 from coldspot.logs.tables.table import column_name, has_header, load_as_json
+from coldspot.logs.terms import TIERS, as_stated, on_terms
 from coldspot.logs.times import epoch, set_times
 from coldspot.logs.traces.assemble import finish
 from coldspot.logs.traces.messages import request_prompt
@@ -127,7 +129,8 @@ def _read_observation(record: bytes | Raw, source: Source) -> None:
         raise InputError("not a Langfuse observation: it has no type")
     model = str(find(fields, "model provided_model_name") or "")
     metadata = parsed(fields.get("metadata"))
-    usage, emitter = _usage(fields, metadata, model)
+    details = parsed(fields.get("usage_details")) or parsed(fields.get("usage")) or {}
+    usage, emitter = _usage(details, metadata, model)
     named = fields["type"].strip().upper()
     if usage and named not in _KINDS:
         raise InputError("the observation has usage, but a type that Langfuse does not have")
@@ -143,17 +146,20 @@ def _read_observation(record: bytes | Raw, source: Source) -> None:
     ):
         return add(source, span, None)
     provider = find(metadata, "ls_provider") or find(fields, "model_parameters.system") or ""
-    call = Call(source.file, source.line, model, shared_route(str(provider)), usage)
+    route = as_stated(shared_route(str(provider)), parsed(fields.get("model_parameters")))
+    tier = next((tier for tier in TIERS if f"input_{tier}" in details), "")
+    call = Call(source.file, source.line, model, on_terms(route, tier), usage)
     set_times(call, fields.get("start_time"), fields.get("completion_start_time"))
     call.prompt = request_prompt(fields.get("input"))
     return add(source, span, call, failed=fields.get("level") == "ERROR")
 
 
 def _usage(
-    fields: dict[str, Any], metadata: Any, model: str
+    details: dict[str, Any], metadata: Any, model: str
 ) -> tuple[Usage | None, Emitter | None]:
     """The keys are meant to add up to the total, but some integrations log an inclusive input."""
-    details = parsed(fields.get("usage_details")) or parsed(fields.get("usage")) or {}
+    if dict in map(type, details.values()) and (own := read_usage(details)):
+        return own, None  # The provider's own object.
     counts: dict[str | None, list[int]] = {name: [] for name in _COUNTS}
     for key, value in details.items():
         if (match := _COUNT.fullmatch(key)) and value is not None and "cost" not in key.lower():

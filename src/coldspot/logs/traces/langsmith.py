@@ -17,12 +17,13 @@ from coldspot.logs.reader import (
     shared_route,
     text_at,
 )
+from coldspot.logs.terms import TIERS, as_stated, on_terms
 from coldspot.logs.times import epoch, set_times
 from coldspot.logs.traces.assemble import finish
 from coldspot.logs.traces.messages import request_prompt
 from coldspot.logs.traces.spans import Emitter, Kind, Span, add
 from coldspot.logs.traces.values import count, find, opens, parsed
-from coldspot.model.calls import Call, InputError, Usage
+from coldspot.model.calls import Call, InputError, Route, Usage
 
 _LISTS = ("post", "patch", "runs")
 _KINDS: dict[str, Kind] = {"llm": "call", "": ""}
@@ -31,6 +32,13 @@ _MESSAGE = "outputs.generations.0.0.message"
 _USAGE = f"""outputs.usage_metadata {_MESSAGE}.kwargs.usage_metadata {_MESSAGE}.usage_metadata
     extra.metadata.usage_metadata usage_metadata"""
 _RAW_USAGE = "outputs.usage outputs.llm_output.usage outputs.llm_output.token_usage"
+_DETAILS = "input_token_details prompt_token_details"
+_TERMS = (
+    "extra.invocation_params",
+    f"{_MESSAGE}.kwargs.response_metadata {_MESSAGE}.response_metadata outputs.llm_output outputs",
+    _RAW_USAGE,
+)
+"""What was asked for, and then what was served."""
 _MODEL = """extra.metadata.ls_model_name extra.invocation_params.model
     extra.invocation_params.model_name inputs.model outputs.model"""
 _SESSION = "extra.metadata.thread_id extra.metadata.session_id extra.metadata.conversation_id"
@@ -69,7 +77,7 @@ def _read_run(record: bytes | Raw, source: Source) -> None:
     named = str(run.get("run_type") or "").strip().lower()
     if named not in _KINDS and (_usage(run) or find(run, _RAW_USAGE)):
         raise InputError("the run has usage, but a run_type that LangSmith does not have")
-    kind = _KINDS.get(named, "other")
+    kind = _KINDS.get(named, "")  # Its counts may follow, in a patch that names no type.
     provider = str(find(run, "extra.metadata.ls_provider") or "")
     span = Span(
         str(run.get("trace_id") or run["id"]),
@@ -91,18 +99,24 @@ def _read_run(record: bytes | Raw, source: Source) -> None:
     if not usage and kind != "call":
         return add(source, span, None, failed=bool(run.get("error")))
     call = Call(
-        source.file, source.line, str(find(run, _MODEL) or ""), shared_route(provider), usage
+        source.file, source.line, str(find(run, _MODEL) or ""), _route(run, provider), usage
     )
     set_times(call, run.get("start_time"), run.get("first_token_time"))
     call.prompt = request_prompt(run["inputs"], find(run, "extra.invocation_params.tools"))
     return add(source, span, call, failed=bool(run.get("error")))
 
 
+def _route(run: dict[str, Any], provider: str) -> Route:
+    details = parsed(find(find(run, _USAGE) or run, _DETAILS)) or {}
+    route = as_stated(shared_route(provider), *(find(run, paths) for paths in _TERMS))
+    return on_terms(route, next((tier for tier in TIERS if tier in details), ""))
+
+
 def _usage(run: dict[str, Any]) -> Usage | None:
     counts = find(run, _USAGE) or run
     input = count(find(counts, "input_tokens prompt_tokens"))
     output = count(find(counts, "output_tokens completion_tokens"))
-    details = parsed(find(counts, "input_token_details prompt_token_details")) or {}
+    details = parsed(find(counts, _DETAILS)) or {}
     # A service tier prefixes the keys, as in "flex_cache_read".
     read, write, short, long = (
         [count(n) for key, n in details.items() if key.endswith(name) and n is not None]

@@ -1,4 +1,5 @@
 PYTHON ?= python3
+NODE_MODULES = tests/frameworks/node_modules
 
 .PHONY: demo test test-frameworks lint screenshot
 
@@ -8,7 +9,7 @@ demo: .venv-demo/installed
 test: .venv/installed
 	.venv/bin/pytest -q -n auto
 
-test-frameworks: .venv/installed .venv-frameworks/installed
+test-frameworks: .venv/installed .venv-frameworks/installed $(NODE_MODULES)/installed
 	FRAMEWORKS_PYTHON=$(CURDIR)/.venv-frameworks/bin/python .venv/bin/pytest -q -n auto tests/frameworks
 
 lint: .venv/installed
@@ -28,6 +29,10 @@ screenshot: .venv/installed
 .venv-frameworks/installed: tests/frameworks/requirements.txt
 	$(PYTHON) -m venv .venv-frameworks
 	.venv-frameworks/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
+
+$(NODE_MODULES)/installed: tests/frameworks/package.json
+	cd tests/frameworks && npm install --no-package-lock --no-audit --no-fund --loglevel=error
 	@touch $@
 
 .venv/installed: pyproject.toml

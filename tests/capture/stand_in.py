@@ -41,7 +41,9 @@ class StandIn(ThreadingHTTPServer):
         self.reset()
         Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
-    def reset(self):
+    def reset(self, pause=20):
+        """Each request is taken to come `pause` seconds after the one before."""
+        self.pause, self.served = pause, []
         self.provider, self.numbers = Provider(), count()
         self.received, self.sent = [], {}
         self.release.clear()
@@ -96,8 +98,9 @@ class _Handler(BaseHTTPRequestHandler):
         in_url = re.search(r"/models?/([^/]+?)(?:/invoke|/converse|:\w*(Predict|Content))", path)
         with self.server.lock:
             number = next(self.server.numbers)
-            request = Request(body, 20 * number, api, in_url[1] if in_url else "")
+            request = Request(body, self.server.pause * number, api, in_url[1] if in_url else "")
             usage = self.server.provider.serve(request)
+            self.server.served.append(request)
         name = f"reply_{number}"
         whole, events = _REPLIES[api]({"id": name, "model": request.model_id}, usage)
         if path.endswith("response-stream"):

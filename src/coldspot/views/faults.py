@@ -9,7 +9,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from coldspot.causes import CAUSES
-from coldspot.causes.case import Fault, Share
+from coldspot.causes.case import Case, Fault, Share
+from coldspot.engine.trial import fixes_of
+from coldspot.fixes.recipes import recipe
 from coldspot.link.steps import App, Step
 from coldspot.model.calls import Call
 from coldspot.model.report import Break, Evidence, Risk
@@ -36,6 +38,7 @@ class Part(Struct, eq=False):
     """What the chosen calls hold of one fault."""
 
     fault: Fault
+    case: Case
     positions: Sequence[int]
     """Of their shares, among the fault's."""
     misses: list[Share]
@@ -44,13 +47,15 @@ class Part(Struct, eq=False):
 
 def parts(shard: Shard, chosen: Sequence[Step]) -> list[Part]:
     inside, found = shard.among(chosen), []
-    for fault in shard.verdicts.faults:
+    faults = ((case, fault) for case in shard.verdicts.cases for fault in case.faults.values())
+    for case, fault in faults:
         positions: Sequence[int] = range(len(fault.shares))
         if inside is not None:
             positions = [at for at in positions if fault.shares[at].step in inside]
         if shares := [fault.shares[at] for at in positions]:
             misses = [share for share in shares if share.missed]
-            found.append(Part(fault, positions, misses, [s for s in shares if s.step.rates]))
+            priced = [share for share in shares if share.step.rates]
+            found.append(Part(fault, case, positions, misses, priced))
     return found
 
 
@@ -60,6 +65,7 @@ class Wording(Struct):
     title: str
     path: str | None
     advice: str
+    recipe: str | None
     evidence: Evidence
     risk: Risk
     detail: dict[str, float | int | str]
@@ -135,20 +141,22 @@ def _tally(part: Part, group_of: Label | None) -> Tally:
         origins=Counter(step.call.origin for step in missed if step.call.origin),
         estimated=part.fault.estimated,
         fix_with=set(map(FaultKey.of, part.fault.fix_with)),
-        wording=_wording(part.fault, missed, pays=bool(dollars and dollars.saving > 0)),
+        wording=_wording(part, missed, pays=bool(dollars and dollars.saving > 0)),
     )
 
 
-def _wording(fault: Fault, missed: Sequence[Step], pays: bool) -> Least[Wording]:
+def _wording(part: Part, missed: Sequence[Step], pays: bool) -> Least[Wording]:
     """At the first miss. Where the fix pays in only some shards, one of those words it."""
     if not missed:
         return Least({})
     timed = {step.call.time: step for step in reversed(missed) if step.call.time is not None}
     first = timed[min(timed)] if timed else missed[0]
+    fault, body = part.fault, first.body
     wording = Wording(
         title=fault.title_at(first),
         path=fault.path(first),
         advice=fault.advice_at(first),
+        recipe=recipe(fault.fixes, fixes_of(part.case.taken), body.layout) if body else None,
         evidence=fault.evidence,
         risk=fault.risk or CAUSES[fault.cause].risk,
         detail=fault.detail,

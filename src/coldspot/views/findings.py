@@ -96,6 +96,7 @@ def findings(
             place=key.place,
             active=active,
             origin=max(tally.origins, key=tally.origins.__getitem__, default=None),
+            recipe=wording.recipe,
             text_origin=sources.text_origin(wording.call, wording.change),
             diff=diff_lines(wording.rewritten, content=view.quote and wording.is_quotable),
         )

@@ -9,17 +9,22 @@ import socket
 import subprocess
 import sys
 import time
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor
+from pathlib import Path
 
 import fsspec
 import psutil
 import pytest
 from distributed import LocalCluster, SchedulerPlugin
 
-from coldspot import workers
+from coldspot import shards, workers
 from coldspot.logs import pieces, read
 from coldspot.model.calls import InputError
-from coldspot.workers import open_executor
+from coldspot.providers import Catalog
+from coldspot.render.json import as_json
+from coldspot.shards.spill import spill_folder
+from coldspot.views import open_log
+from coldspot.workers import open_crew
 from tests.logs.samples import TEXTS, lines
 from tests.support.command import coldspot_json
 from tests.support.traffic import agent_loop, exchanges
@@ -29,7 +34,8 @@ CONVERSATIONS, TURNS = 6, 8
 
 @pytest.fixture
 def logs(tmp_path, monkeypatch):
-    """Every format, and a file that is read in ranges."""
+    """Every format, a file that is read in ranges, and an app that fills several shards."""
+    monkeypatch.setattr(shards, "SHARD_BYTES", 300_000)
     monkeypatch.setattr(pieces, "PIECE_BYTES", 2**16)
     monkeypatch.setattr("coldspot.logs.PIECE_BYTES", 2**16)
     records = [
@@ -80,31 +86,48 @@ def test_an_unreadable_object_is_an_error_and_no_smaller_total(logs, cluster):
 
     with (
         pytest.raises(InputError, match=r"only-here/log.jsonl: cannot be read"),
-        open_executor(paths, None, cluster.scheduler_address) as executor,
+        open_crew(paths, None, cluster.scheduler_address) as crew,
     ):
-        read(paths, executor=executor)
+        read(paths, spread=crew.map)
 
 
 class KillsABusyWorker(SchedulerPlugin):
-    def __init__(self, cluster):
-        self.scheduler, self.killed = cluster.scheduler, []
+    def __init__(self, cluster, task):
+        self.scheduler, self.task, self.killed = cluster.scheduler, task, []
         self.pids = {nanny.worker_address: nanny.pid for nanny in cluster.workers.values()}
 
     def transition(self, key, start, finish, *args, **kwargs):
-        busy = [worker for worker in self.scheduler.workers.values() if worker.processing]
-        if finish == "memory" and busy and not self.killed:
-            self.killed.append(self.pids[busy[0].address])
+        if finish == "processing" and key.startswith(self.task) and not self.killed:
+            self.killed.append(self.pids[self.scheduler.tasks[key].processing_on.address])
             psutil.Process(self.killed[0]).kill()
 
 
-def test_a_worker_killed_in_mid_run_changes_nothing(logs, cluster):
-    alone, killer = coldspot_json("report", logs, "--jobs", 1), KillsABusyWorker(cluster)
-    cluster.scheduler.add_plugin(killer)
+@pytest.mark.parametrize("task", ["read_batch", "judge_shard"])
+def test_a_worker_killed_in_mid_run_changes_nothing(logs, cluster, task):
+    cluster.wait_for_workers(2)
+    alone, killer = coldspot_json("report", logs, "--jobs", 1), KillsABusyWorker(cluster, task)
+    cluster.scheduler.add_plugin(killer, name=task)
 
     spread = coldspot_json("report", logs, "--scheduler", cluster.scheduler_address)
 
     assert killer.killed
     assert spread == alone
+
+
+def test_workers_that_cannot_see_the_folder_only_read(logs, cluster):
+    """The folder's path is relative to this process's own current folder."""
+    alone = coldspot_json("report", logs, "--jobs", 1)
+
+    with (
+        spill_folder() as folder,
+        contextlib.chdir(folder.parent),
+        open_crew([logs], None, cluster.scheduler_address) as crew,
+    ):
+        report = open_log([logs], Catalog(), Path(folder.name), crew).report()
+
+    [warning] = set(report.warnings) - set(alone["warnings"])
+    assert "set TMPDIR" in warning
+    assert json.loads(as_json(report))["findings"] == alone["findings"]
 
 
 def test_an_unreachable_scheduler_is_named(monkeypatch):
@@ -115,27 +138,35 @@ def test_an_unreachable_scheduler_is_named(monkeypatch):
 
         with (
             pytest.raises(InputError, match=f"No Dask scheduler answers at {address}"),
-            open_executor([], None, address),
+            open_crew([], None, address),
         ):
             pass
 
 
 def test_only_a_large_input_starts_processes(logs, monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1}, raising=False)
-    with open_executor([logs], None, None) as small:
+    with open_crew([logs], None, None) as small:
         monkeypatch.setattr(workers, "BYTES_PER_JOB", 1000)
-        with open_executor([logs], None, None) as large:
-            assert not isinstance(small, ProcessPoolExecutor)
-            assert isinstance(large, ProcessPoolExecutor)
+        with open_crew([logs], None, None) as large:
+            assert small.map is map
+            assert large.map is not map
 
 
-def test_a_process_that_dies_is_an_error():
-    with pytest.raises(InputError, match="--jobs 1"), open_executor([], 2, None) as executor:
-        executor.submit(os._exit, 1).result()
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no shell")
+@pytest.mark.parametrize("deaths", [2, 3])
+def test_local_workers_are_replaced_twice_and_no_more(tmp_path, deaths):
+    tries = tmp_path / "tries"
+    fatal = f"echo >>'{tries}'; [ $(wc -l <'{tries}') -gt {deaths} ] || kill -9 $PPID; echo b"
+    outcome = (
+        pytest.raises(InputError, match="--jobs 1") if deaths > 2 else contextlib.nullcontext()
+    )
+
+    with outcome, open_crew([], 2, None) as crew:
+        assert list(crew.map(subprocess.getoutput, ["echo a", fatal, "echo c"])) == list("abc")
 
 
 def test_leaving_the_pool_stops_a_task_and_survives_a_result_on_its_way():
-    with open_executor([], 2, None) as executor:
+    with workers._pool(2) as executor:
         endless = executor.submit(time.sleep, 3600)
         results = [executor.submit(bytes, 2**24) for _ in range(8)]
         results[0].result()

@@ -4,13 +4,17 @@ import atexit
 import gc
 import os
 import signal
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from threading import Lock, Thread
 from typing import Any, TypeVar
 
+from coldspot.logs import Spread
 from coldspot.logs.files import Paths, find_files
 from coldspot.logs.found import Notes
 from coldspot.model.calls import InputError
@@ -19,21 +23,51 @@ BYTES_PER_JOB = 48 * 2**20
 """About what one process reads in the time that it takes to start another."""
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 120
+MOST_DEATHS = 2
+"""Of local workers in one stage. After that, the work itself is likely to be what kills them."""
+AHEAD = 4
+"""Tasks that are sent for each worker before the client has used their results."""
 
 _COMPRESSED = (".gz", ".zst", ".xz", ".bz2")
 _COMPRESSION_RATIO = 8
 
 Result = TypeVar("Result")
+Progress = Callable[[str, int, int], object]
+"""Is told the name of a stage, how much of it is done, and how much there is: 0 if unknown."""
 
 
-def open_executor(
+@dataclass(frozen=True)
+class Crew:
+    """Who does the work, and who is told of it. A task may run twice, if its worker dies."""
+
+    map: Spread = map
+    progress: Progress | None = None
+    can_write_to: Callable[[Path], bool] = lambda _: True
+    """Whether every worker can, under the same path."""
+
+    def run(
+        self, stage: str, task: Callable[[Any], Result], items: Sequence[Any]
+    ) -> Iterator[Result]:
+        """In the order of the items."""
+        if items:
+            self.tell(stage, 0, len(items))
+        for done, result in enumerate(self.map(task, items), 1):
+            self.tell(stage, done, len(items))
+            yield result
+
+    def tell(self, stage: str, done: int, total: int) -> None:
+        if self.progress:
+            self.progress(stage, done, total)
+
+
+def open_crew(
     paths: Paths, jobs: int | None, scheduler: str | None
-) -> AbstractContextManager[Executor]:
+) -> AbstractContextManager[Crew]:
     """With no `jobs`, as many processes as there are cores and the input keeps busy."""
     if scheduler:
         return _cluster(scheduler)
     jobs = jobs or _jobs_for(paths)
-    return _processes(jobs) if jobs > 1 else _Inline()
+    return _processes(jobs) if jobs > 1 else nullcontext(Crew())
 
 
 def _jobs_for(paths: Paths) -> int:
@@ -45,21 +79,46 @@ def _jobs_for(paths: Paths) -> int:
     return min(cores or 1, size // BYTES_PER_JOB, 61)  # Windows allows no more.
 
 
-class _Inline(Executor):
-    def submit(self, fn: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
-        future: Future[Result] = Future()
-        future.set_result(fn(*args, **kwargs))
-        return future
-
-    def map(
-        self, fn: Callable[..., Result], *iterables: Iterable[Any], **_: Any
-    ) -> Iterator[Result]:
-        """Lazy, so that progress is shown as it is made."""
-        return map(fn, *iterables)
+def _in_order(
+    executor: Executor, workers: int, task: Callable[[Any], Result], items: Iterable[Any]
+) -> Iterator[Result]:
+    """As `executor.map`, but results do not pile up in the client."""
+    sent: deque[Future[Result]] = deque()
+    for item in items:
+        sent.append(executor.submit(task, item))
+        if len(sent) > AHEAD * workers:
+            yield sent.popleft().result()
+    while sent:
+        yield sent.popleft().result()
 
 
 @contextmanager
-def _processes(jobs: int) -> Iterator[Executor]:
+def _processes(jobs: int) -> Iterator[Crew]:
+    """One dead worker breaks a whole pool, so a new pool takes up the tasks that are left."""
+    with ExitStack() as stack:
+        pool = stack.enter_context(_pool(jobs))
+
+        def spread(task: Callable[[Any], Result], items: Sequence[Any]) -> Iterator[Result]:
+            nonlocal pool
+            done = 0
+            for _ in range(MOST_DEATHS + 1):
+                try:
+                    for result in _in_order(pool, jobs, task, items[done:]):
+                        done += 1
+                        yield result
+                    return
+                except BrokenExecutor:
+                    stack.close()
+                    pool = stack.enter_context(_pool(jobs))
+            raise InputError(
+                "Worker processes keep dying, perhaps for lack of memory. Try again with --jobs 1."
+            )
+
+        yield Crew(spread)
+
+
+@contextmanager
+def _pool(jobs: int) -> Iterator[Executor]:
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
@@ -78,10 +137,6 @@ def _processes(jobs: int) -> Iterator[Executor]:
     pool = Pool(jobs, context, initializer=_serve_parent, initargs=(stop_signal,))
     try:
         yield pool
-    except BrokenExecutor:
-        raise InputError(
-            "A worker process died, perhaps for lack of memory. Try again with --jobs 1."
-        ) from None
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         stop.close()  # The pool has no way to stop a task, and would wait for each at exit.
@@ -124,7 +179,7 @@ def _serve_parent(stop_signal: Any) -> None:
 
 
 @contextmanager
-def _cluster(address: str) -> Iterator[Executor]:
+def _cluster(address: str) -> Iterator[Crew]:
     try:
         import distributed
     except ImportError:
@@ -142,8 +197,16 @@ def _cluster(address: str) -> Iterator[Executor]:
             client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError:
             raise InputError(f"The cluster has no workers. Run: dask worker {address}") from None
+        executor = client.get_executor(pure=False)
+
+        def spread(task: Callable[[Any], Result], items: Sequence[Any]) -> Iterator[Result]:
+            return _in_order(executor, sum(client.nthreads().values()) or 1, task, items)
+
+        def can_write_to(folder: Path) -> bool:
+            return all(client.run(os.access, folder, os.W_OK, on_error="ignore").values())
+
         try:
-            yield client.get_executor(pure=False)
+            yield Crew(spread, can_write_to=can_write_to)
         except (dask.KilledWorker, CancelledError, dask.comm.CommClosedError) as error:
             raise InputError(
                 f"The cluster at {address} did not finish ({type(error).__name__}). "

@@ -234,9 +234,10 @@ def test_progress_is_drawn_only_on_a_terminal(monkeypatch):
     with os.fdopen(screen, "rb", 0) as shown, os.fdopen(terminal, "w") as stderr:
         monkeypatch.setattr(sys, "stderr", stderr)
         with output.progress_bar() as advance:
-            advance(25, 100)
+            advance("Reading", 100, 100)
+            advance("Sorting", 25, 100)
         seen = b""
         while b"25%" not in seen and select.select([shown], [], [], 5)[0]:
             seen += shown.read(4096)
         monkeypatch.undo()
-    assert b"25%" in seen
+    assert re.search(rb"Sorting[^\r]*25%", seen)

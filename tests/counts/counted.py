@@ -41,10 +41,10 @@ def loop(turns, *, first=10_000, step=1_000, pauses=(), cold=(), start=0, keeps=
     return calls
 
 
-def analysis(calls, executor=None):
+def analysis(calls):
     for line, each in enumerate(calls, 1):
         each.line = line
-    return examine(Log(calls), CATALOG, executor)
+    return examine(Log(calls), CATALOG)
 
 
 def report(calls, **view):

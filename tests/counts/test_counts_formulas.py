@@ -95,7 +95,7 @@ def test_the_user_of_an_agent_is_not_told_to_edit_its_requests():
 
 
 def test_the_first_call_of_a_run_is_no_break():
-    calls = analysis(plain(GROWING, task="t")).explain().calls
+    calls = list(analysis(plain(GROWING, task="t")).explain().calls())
 
     assert [[b.cause for b in c.breaks] for c in calls] == [[], *[["prefix_churn"]] * 3]
 

@@ -19,6 +19,8 @@ from coldspot.model.report import (
     Totals,
     Window,
 )
+from coldspot.render.explain import explanation_text
+from coldspot.views.listing import Listing, Openings, Page
 
 START = datetime(2026, 11, 3, 9, 14, 2, tzinfo=UTC)
 WINDOW = Window(START, START + timedelta(days=2), days=3)
@@ -126,3 +128,11 @@ def call_full_of(text):
 
 def uncoloured(text):
     return re.sub("\x1b\\[(?:[012]|3[1-4])m", "", text)
+
+
+def explained_text(calls):
+    listing = Listing()
+    listing.add(Openings({call.conversation: 0 for call in calls}))
+    listing.add(Page.of(calls, [0] * len(calls)))
+    listing.close(warnings=[])
+    return "".join(explanation_text(listing))

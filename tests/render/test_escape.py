@@ -6,13 +6,20 @@ import pytest
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
-from coldspot.model.report import Break, Explanation, Group
+from coldspot.model.report import Break, Group
 from coldspot.render.csv import report_csv
-from coldspot.render.explain import explanation_text
 from coldspot.render.json import as_json
 from coldspot.render.markdown import report_markdown
 from coldspot.render.text import break_text, report_text
-from tests.render.samples import FINDING, TOTALS, call_full_of, report, report_full_of, uncoloured
+from tests.render.samples import (
+    FINDING,
+    TOTALS,
+    call_full_of,
+    explained_text,
+    report,
+    report_full_of,
+    uncoloured,
+)
 
 CONTROLS = "a\x1b]0;title\x07\x1b[2J\x9b\r\u202e\u2066\u2028\ud800z"
 
@@ -25,7 +32,7 @@ CONTROLS = "a\x1b]0;title\x07\x1b[2J\x9b\r\u202e\u2066\u2028\ud800z"
         lambda text: report_csv(report_full_of(text)).decode(),
         lambda text: report_csv(report_full_of(text), by=text).decode(),
         lambda text: as_json(report_full_of(text)).decode(),
-        lambda text: explanation_text(Explanation(calls=[call_full_of(text)], warnings=[])),
+        lambda text: explained_text([call_full_of(text)]),
         lambda text: break_text(Break(text, "volatile_text", text, ""), strict=False),
     ],
 )

@@ -71,7 +71,7 @@ def html_of(*arguments):
 
 def page_of(calls, **view):
     examined, view = analysis(calls), View(**view)
-    return report_html(examined.report(view), examined.charts(view), view.by)
+    return report_html(*examined.page(view), view.by)
 
 
 @pytest.fixture(scope="module")

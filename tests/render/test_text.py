@@ -6,7 +6,6 @@ from msgspec.structs import replace
 from coldspot.model.report import (
     CallBreak,
     Example,
-    Explanation,
     Group,
     Plan,
     PolicyCost,
@@ -14,11 +13,10 @@ from coldspot.model.report import (
     Tokens,
     Window,
 )
-from coldspot.render.explain import explanation_text
 from coldspot.render.figures import dates, percent, usd
 from coldspot.render.plan import plan_text
 from coldspot.render.text import report_text
-from tests.render.samples import FINDING, TOTALS, call, finding, report, uncoloured
+from tests.render.samples import FINDING, TOTALS, call, explained_text, finding, report, uncoloured
 
 
 def text(*args, **kwargs):
@@ -144,7 +142,7 @@ def test_dates_leave_out_only_what_repeats(start, spelled):
 
 
 def explained(*calls):
-    return uncoloured(explanation_text(Explanation(calls=list(calls), warnings=[])))
+    return uncoloured(explained_text(calls))
 
 
 def test_explain_draws_each_call_and_marks_pauses_and_breaks():

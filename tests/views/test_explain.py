@@ -11,7 +11,7 @@ from tests.support.traffic import agent_loop, write_log
 def test_each_call_has_its_breaks_and_a_cold_start_has_none():
     calls = [*loop(3, cold=[2], session="s"), call(5, 100, id="own", miss_reason="unavailable")]
 
-    first, other, _, last = explained = analysis(calls).explain().calls
+    first, other, _, last = explained = list(analysis(calls).explain().calls())
 
     assert [c.id for c in explained] == ["call-1", "own", "call-2", "call-3"]
     assert [c.conversation for c in explained] == [1, 2, 1, 1]

@@ -131,7 +131,7 @@ def test_a_pass_on_another_model_is_billed_at_that_models_rates():
     cost = 700 * INPUT + 150 * OUTPUT + 300 * 4e-6 + 50 * 20e-6
 
     assert examined.report().totals.cost_usd == approx(cost)
-    assert examined.explain().calls[0].cost_usd == approx(cost)
+    assert next(examined.explain().calls()).cost_usd == approx(cost)
 
 
 def test_buckets_count_their_requests_or_leave_the_count_unknown():

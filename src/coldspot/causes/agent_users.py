@@ -19,9 +19,13 @@ _TOOLS = {"tools_changed", "tools_reordered"}
 
 def version_of(steps: Iterable[Step]) -> Version:
     """That of the latest call, which is the one that its user runs now."""
-    told = [step for step in steps if "version" in step.call.labels]
-    latest = max(told, key=lambda step: (step.time or 0, step.number), default=None)
+    latest = last_to_tell_its_version(steps)
     return parse_version(latest.call.labels["version"]) if latest else ()
+
+
+def last_to_tell_its_version(steps: Iterable[Step]) -> Step | None:
+    told = [step for step in steps if "version" in step.call.labels]
+    return max(told, key=lambda step: (step.time or 0, step.number), default=None)
 
 
 def tip(app: App, topic: Topic) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from coldspot.caches.request import Request
+from coldspot.causes.ballot import Ballot
 from coldspot.fixes.fix import Fix
 from coldspot.fixes.placement import Placement
 from coldspot.link.edits import Edit
@@ -111,6 +112,8 @@ class Fault(Struct, eq=False):
     suits_agents: bool = False
     """Its advice asks for no edit of a request, so the user of a coding agent can follow it."""
     detail: dict[str, float | int | str] = field(default_factory=dict)
+    totals: dict[str, float] = field(default_factory=dict)
+    """Figures of `detail` that add up from one shard to the next."""
     working: dict[str, list[float]] = field(default_factory=dict)
     """Figures of `detail` with one term for each share, so that they follow a filter."""
 
@@ -140,8 +143,10 @@ class Remedy(Struct, frozen=True, eq=False):
 class Case:
     """All that is known of one app."""
 
-    def __init__(self, app: App, catalog: Catalog, requests: Sequence[Request]) -> None:
-        self.app, self.catalog = app, catalog
+    def __init__(
+        self, app: App, catalog: Catalog, requests: Sequence[Request], ballot: Ballot | None = None
+    ) -> None:
+        self.app, self.catalog, self.ballot = app, catalog, ballot or Ballot()
         self.requests = requests
         """Its calls that have bodies, as they were sent."""
         self.edits: dict[tuple[str, str], list[Edited]] = defaultdict(list)

@@ -69,7 +69,8 @@ def _explain(case: Case) -> None:
     counted = [miss for miss in misses if not miss.step.is_replayed]
     case.expired = {miss.step for miss in counted}
     case.lapsed = {miss.step: miss.tokens for miss in counted if _could_be_kept(miss)}
-    gains = _gains(case) if case.lapsed and not case.app.agent else {}
+    could_pay = case.lapsed or case.ballot.is_shared
+    gains = _gains(case) if could_pay and not case.app.agent else {}
 
     for miss in misses:
         step = miss.step
@@ -109,8 +110,9 @@ def _gains(case: Case) -> dict[Step, float]:
             premium = short * (prices.write_long - prices.write)
             gains[step] = kept * (prices.write_long - prices.read) - premium
     # An app has one lifetime. Where it has bodies, the replay has chosen it.
-    pays = case.fixed_by_replay("expired") if case.requests else sum(gains.values()) > 0
-    return gains if pays else {}
+    if case.requests:
+        return gains if case.fixed_by_replay("expired") else {}
+    return gains if lifetimes.is_chosen(case, "long", gains, bool(case.lapsed)) else {}
 
 
 def _idle(case: Case, step: Step, long: bool) -> Fault:

@@ -21,6 +21,13 @@ def are_many(steps: Iterable[Step]) -> bool:
     return max(recordings.values(), default=0) >= MANY
 
 
+def is_chosen(case: Case, lifetime: str, gains: Mapping[Step, float], is_shown: bool) -> bool:
+    """By counts alone: whether the app is to change to this lifetime."""
+    gain = sum(gain for step, gain in gains.items() if not step.is_neighbour)
+    own = lifetime if is_shown and gain > 0 else None
+    return case.ballot.settle(CHOICE, {lifetime: gain}, own) == lifetime
+
+
 def paused(requests: Sequence[Request]) -> list[Step]:
     """The calls that came too late for the short lifetime, but not for the long one."""
     steps = []

@@ -26,7 +26,7 @@ def _fix_markers(case: Case, placement: Placement) -> Iterator[Remedy]:
 def _explain(case: Case) -> None:
     for sender, steps in resent.by_sender(_growing(case)).items():
         long = 2 * sum(step.long for step in steps) > len(steps)
-        if resent.net_saving(steps, long) <= 0:
+        if not case.ballot.pays(f"mark later {sender.rules.model}", resent.net_saving(steps, long)):
             continue
         mark = spelling(sender.route, sender.rules).mark_last
         advice = (

@@ -51,8 +51,8 @@ def _estimate(case: Case, sender: Sender, steps: Sequence[Step], prefix: str | i
     advice = _advice(sender, hashed, bool(premium))
     fault = case.counted_fault("missing_cache", sender, title, advice, f"{rules.model}/{prefix}")
     fault.evidence = "hash" if hashed else "counts"
-    fault.detail |= {
-        "cacheable_tokens": cacheable,
+    fault.detail["cacheable_tokens"] = cacheable
+    fault.totals |= {
         "writes": writes,
         "reads": reads,
         "gross_usd": gross,

@@ -1,26 +1,35 @@
 """By counts alone: a growing conversation is sent again and again, and never cached."""
 
+from collections.abc import Sequence
+
 from coldspot.apis.spelling import sentence, spelling
 from coldspot.causes import resent
 from coldspot.causes.case import Case, Cause, Fault, Sign
-from coldspot.link.steps import Sender
+from coldspot.link.steps import Sender, Step
 
 
 def _explain(case: Case) -> None:
     uncached = (miss.step for miss in case.misses[Sign.UNCACHED])
     for sender, steps in resent.by_sender(uncached).items():
-        rules, long = sender.rules, False
-        if rules.long and not sender.automatic:
-            pauses = any(step.pause > rules.short.seconds for step in steps)
-            long = pauses and resent.net_saving(steps, True) > resent.net_saving(steps, False)
-        if resent.net_saving(steps, long) <= 0:
+        if not (lifetime := _lifetime(case, sender, steps)):
             continue
+        long = lifetime == "long"
         if sender.automatic:
             fault = case.fixed_by_replay("volatile_text") or _never_hits(case, sender)
         else:
             fault = case.fixed_by_replay("no_marker") or _unmarked(case, sender, long)
         resent.say_unknown(fault, steps)
         resent.claim(case, fault, steps, long)
+
+
+def _lifetime(case: Case, sender: Sender, steps: Sequence[Step]) -> str | None:
+    """The one with which caching pays best, if it pays."""
+    rules, gains = sender.rules, {"short": resent.net_saving(steps, False)}
+    if rules.long and not sender.automatic:
+        gains["long"] = resent.net_saving(steps, True)
+    pauses = any(step.pause > rules.short.seconds for step in steps)
+    best = max(gains, key=gains.__getitem__) if pauses else "short"
+    return case.ballot.settle(f"cache {rules.model}", gains, best if gains[best] > 0 else None)
 
 
 def _unmarked(case: Case, sender: Sender, long: bool) -> Fault:

@@ -73,7 +73,7 @@ def _explain(case: Case) -> None:
         for step, usage in usages.items()
         if (gain := step.prices.input_cost(usage) - step.prices.input_cost(shortened[step]))
     }
-    if not shown and (len(gains) < 2 or sum(gains.values()) <= 0):
+    if not (shown or lifetimes.is_chosen(case, "short", gains, len(gains) > 1)):
         return
     for step, gain in gains.items():
         sender, prices = step.sender, step.prices

@@ -1,7 +1,7 @@
 """Cache writes are paid for and never read."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import fsum
 
 from coldspot.apis.spelling import sentence, spelling
@@ -79,21 +79,21 @@ def _explain(case: Case) -> None:
 
 def _first_calls(case: Case, sender: Sender, writers: Sequence[Step]) -> None:
     """Price a rule that a client can follow: write nothing new on a conversation's first call."""
-    if sum(step not in case.continued for step in writers) < LONE_WRITERS:
+    are_few = sum(step not in case.continued for step in writers) < LONE_WRITERS
+    if are_few and not case.ballot.is_shared:
         return
     reads = Counter(step.read for step in case.counted)
     # A read of a size of its own continues something that the log does not show.
     firsts = [step for step in writers if not step.read or reads[step.read] >= LONE_WRITERS]
     lone = {step for step in firsts if step not in case.continued and step.held not in reads}
-    if len(lone) < LONE_WRITERS:
-        return
 
     # Where the calls read a shared prefix, somebody has to write it.
     sharing = [step for step in firsts if step.read]
     only_endings = 2 * len(sharing) > len(firsts)
     steps = [step for step in (sharing if only_endings else firsts) if not step.fixed]
     gains = {step: _gain(step, step in lone) for step in steps}
-    if sum(gains.values()) <= 0:
+    question = f"unmark first calls {sender.rules.model}"
+    if not case.ballot.pays(question, sum(gains.values()), len(lone) >= LONE_WRITERS):
         return
     fault = _ending(case, sender) if only_endings else _one_offs(case, sender)
     for step, gain in gains.items():
@@ -143,19 +143,11 @@ def _never_above_no_caching(case: Case) -> None:
     }
     extras = [step.prices.over_no_cache(usage) for step, usage in usages.items()]
     extra = fsum(extras)
-    if extra <= 0:
-        return
-    writers = list(filter(_writes, usages))
-    is_totals = any(step.call.clues.bucket for step in writers)
-    if not (is_totals or are_many(writers)) or _feeds_others(case, writers):
-        return
-    sender = writers[0].sender
-    if sender.route.agent or not sender.rules.uses_markers:
-        return  # Its user cannot turn the cache off.
     saved = fsum(share.saving for fault in case.faults.values() for share in fault.shares)
-    if extra <= max(saved, 0) * (1 + 1e-9) or any(
-        isinstance(fix, StopCaching) for fault in case.faults.values() for fix in fault.fixes
-    ):
+    gain = extra - max(saved, 0) * (1 + 1e-9)
+    if not case.ballot.pays("stop caching", gain, gain > 0 and _can_stop(case, usages)):
+        return
+    if not usages or _has_stopped(case):
         return
 
     for fault in case.faults.values():
@@ -163,11 +155,26 @@ def _never_above_no_caching(case: Case) -> None:
             fault.shares, fault.fixes, fault.working = [], (), {}
     for step in case.app.steps:
         step.fixed = Usage(usages[step].input) if step in usages else None
+    sender = next(filter(_writes, usages), next(iter(usages))).sender
+    is_totals = any(step.call.clues.bucket for step in usages if _writes(step))
     fault = _totals(case, sender) if is_totals else _all_calls(case, sender)
     fault.shares = [
         Share(step, own, own, missed=own > 0) for step, own in zip(usages, extras, strict=True)
     ]
     case.claimed.update(usages)
+
+
+def _can_stop(case: Case, steps: Iterable[Step]) -> bool:
+    writers = list(filter(_writes, steps))
+    is_totals = any(step.call.clues.bucket for step in writers)
+    if not (is_totals or are_many(writers)) or _feeds_others(case, writers) or _has_stopped(case):
+        return False
+    # An agent's user cannot turn the cache off.
+    return writers[0].rules.uses_markers and not writers[0].sender.route.agent
+
+
+def _has_stopped(case: Case) -> bool:
+    return any(isinstance(fix, StopCaching) for each in case.faults.values() for fix in each.fixes)
 
 
 def _one_offs(case: Case, sender: Sender) -> Fault:

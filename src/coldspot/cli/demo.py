@@ -1,6 +1,6 @@
 """coldspot demo"""
 
-from contextlib import chdir
+from contextlib import chdir, nullcontext
 from pathlib import Path
 
 import click
@@ -34,4 +34,4 @@ def demo(format: str | None, output: Path | None) -> None:
         analysis = logs.analyze()
     if chosen in ("json", "csv"):
         warn([BANNER], "note")
-    publish(analysis, logs.view(), chosen, output, BANNER)
+    publish(nullcontext(analysis), logs.view(), chosen, output, BANNER)

@@ -3,7 +3,7 @@
 import click
 
 from coldspot.cli.options import Logs, reads_logs, text_or_json
-from coldspot.cli.output import show, warn
+from coldspot.cli.output import show_in_parts, warn
 
 
 @click.command()
@@ -19,9 +19,9 @@ def explain(logs: Logs, format: str) -> None:
       coldspot explain agent.jsonl
       coldspot explain logs/ --where session=4f2a --format json
     """
-    from coldspot.render.explain import explanation_text
-    from coldspot.render.json import as_json
+    from coldspot.render.explain import explanation_json, explanation_text
 
-    result = logs.analyze().explain(logs.view())
-    warn(result.warnings)
-    show(as_json(result) if format == "json" else explanation_text(result))
+    with logs.open() as log:
+        listing = log.explain(logs.view())
+    warn(listing.warnings)
+    show_in_parts(explanation_json(listing) if format == "json" else explanation_text(listing))

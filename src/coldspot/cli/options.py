@@ -4,9 +4,9 @@ import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
-from functools import cached_property, wraps
+from functools import cached_property, partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,11 +16,9 @@ from click import BadParameter
 from coldspot.cli.output import progress_bar
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
-    from coldspot.logs import Log
     from coldspot.providers import Catalog, Config
-    from coldspot.views import Analysis, View
+    from coldspot.views import Analysis, Judged, View
+    from coldspot.workers import Crew
 
 FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 text_or_json = click.option(
@@ -118,32 +116,38 @@ class Logs:
         return View(self.since, self.until, self.labels, by, quote=not self.no_content)
 
     @contextmanager
-    def open(
-        self, *, each_cassette: bool = False, bodies: bool = False
-    ) -> Iterator[tuple["Log", "Catalog", "Executor"]]:
-        """Every call of the logs, with the workers and the progress bar still up."""
-        from coldspot.logs import read
-        from coldspot.workers import open_executor
+    def open(self) -> Iterator["Judged"]:
+        """In flat memory, for one view. The workers and the progress bar are up inside."""
+        from coldspot.shards.spill import spill_folder
+        from coldspot.views import open_log
 
         catalog = self.catalog  # a bad config should fail before a long read
-        with (
-            open_executor(self.paths, self.jobs, self.scheduler) as executor,
-            progress_bar() as bar,
-        ):
+        with spill_folder() as folder, self._crew() as crew:
+            yield open_log(self.paths, catalog, folder, crew)
+
+    def analyze(self, *, each_cassette: bool = False, bodies: bool = False) -> "Analysis":
+        """With every call in memory."""
+        from coldspot.logs import read
+        from coldspot.views import examine
+
+        catalog = self.catalog
+        with self._crew() as crew:
             log = read(
                 self.paths,
-                executor=executor,
-                progress=bar,
+                spread=crew.map,
+                progress=partial(crew.tell, "Reading"),
                 each_cassette=each_cassette,
                 bodies=bodies,
             )
-            yield log, catalog, executor
+            crew.tell("Judging", 0, 0)
+            return examine(log, catalog)
 
-    def analyze(self, *, each_cassette: bool = False, bodies: bool = False) -> "Analysis":
-        from coldspot.views import examine
+    @contextmanager
+    def _crew(self) -> Iterator["Crew"]:
+        from coldspot.workers import open_crew
 
-        with self.open(each_cassette=each_cassette, bodies=bodies) as (log, catalog, executor):
-            return examine(log, catalog, executor)
+        with open_crew(self.paths, self.jobs, self.scheduler) as crew, progress_bar() as bar:
+            yield replace(crew, progress=bar)
 
 
 _SHARED = (

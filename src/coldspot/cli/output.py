@@ -40,9 +40,21 @@ def show(result: str | bytes, output: Path | None = None) -> None:
                 _STYLE.sub("", result).encode() if isinstance(result, str) else result
             )
     except OSError as error:
-        raise InputError(
-            f"Cannot write {output or 'the result'}: {error.strerror}. Choose another place for it."
-        ) from error
+        raise _cannot_write(output or "the result", error) from error
+
+
+def show_in_parts(parts: Iterable[str | bytes]) -> None:
+    """Write a long result to stdout as it is made, until its reader has seen enough."""
+    try:
+        for part in parts:
+            if not _write(sys.stdout, part):
+                break
+    except OSError as error:
+        raise _cannot_write("the result", error) from error
+
+
+def _cannot_write(what: object, error: OSError) -> InputError:
+    return InputError(f"Cannot write {what}: {error.strerror}. Choose another place for it.")
 
 
 def show_aside(result: str) -> None:
@@ -55,7 +67,8 @@ def warn(messages: Iterable[str], label: str = "warning") -> None:
         _write(sys.stderr, f"{label}: {plain_lines(message)}\n")
 
 
-def _write(stream: TextIO, result: str | bytes) -> None:
+def _write(stream: TextIO, result: str | bytes) -> bool:
+    """False if nobody reads the stream any more."""
     if isinstance(result, str):
         if not stream.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
             result = _STYLE.sub("", result)
@@ -69,17 +82,19 @@ def _write(stream: TextIO, result: str | bytes) -> None:
         # A reader such as `head` has seen enough. The exit code stays the command's own.
         if not isinstance(error, BrokenPipeError):
             raise
+        return False
+    return True
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
+def progress_bar() -> Iterator[Callable[[str, int, int], None] | None]:
     """A bar on a terminal's stderr. It appears, and loads rich, only once a run proves long."""
     if not sys.stderr.isatty():
         yield None
         return
     due, bar = monotonic() + PROGRESS_AFTER_SECONDS, None
 
-    def advance(done: int, total: int) -> None:
+    def advance(stage: str, done: int, total: int) -> None:
         nonlocal bar
         if bar is None:
             if monotonic() < due:
@@ -88,9 +103,11 @@ def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
             from rich.progress import Progress
 
             bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-            stack.enter_context(bar).add_task("Reading")
-        stage = "Replaying" if 0 < total <= done else "Reading"
-        bar.update(bar.task_ids[0], completed=done, total=total or None, description=stage)
+            stack.enter_context(bar).add_task(stage, total=None)
+        if (task := bar.tasks[0]).description != stage or not done:
+            bar.remove_task(task.id)  # A finished task would show no time left.
+            bar.add_task(stage, total=None)
+        bar.update(bar.task_ids[0], completed=done, total=total or None)
 
     with ExitStack() as stack:
         yield advance

@@ -1,6 +1,7 @@
 """coldspot report"""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,7 +14,7 @@ from coldspot.cli.output import show, warn
 from coldspot.model.calls import InputError
 
 if TYPE_CHECKING:
-    from coldspot.views import Analysis, View
+    from coldspot.views import Judged, View
 
 
 _SUFFIXES = {".json": "json", ".md": "markdown", ".csv": "csv", ".html": "html", ".htm": "html"}
@@ -60,21 +61,29 @@ def report(logs: Logs, format: str | None, output: Path | None, by: str | None) 
     logs.protect(output, "--output")
     chosen = choose_format(format, output)
     logs.paths = logs.paths or find_agent_logs()
-    publish(logs.analyze(), logs.view(by), chosen, output)
+    publish(logs.open(), logs.view(by), chosen, output)
 
 
 def publish(
-    analysis: "Analysis", view: "View", format: str, output: Path | None, banner: str = ""
+    opened: AbstractContextManager["Judged"],
+    view: "View",
+    format: str,
+    output: Path | None,
+    banner: str = "",
 ) -> None:
     from coldspot.render import csv, html, json, markdown, text
 
-    result = analysis.report(view)
+    with opened as log:
+        if format == "html":
+            result, charts = log.page(view)
+        else:
+            result = log.report(view)
     formats: dict[str, Callable[[], str | bytes]] = {
         "text": lambda: text.report_text(result, view.by, banner),
         "json": lambda: json.as_json(result),
         "markdown": lambda: markdown.report_markdown(result, view.by, banner),
         "csv": lambda: csv.report_csv(result, view.by),
-        "html": lambda: html.report_html(result, analysis.charts(view), view.by, banner),
+        "html": lambda: html.report_html(result, charts, view.by, banner),
     }
     warn(result.warnings)
     show(formats[format](), output)

@@ -108,7 +108,8 @@ def _report(logs: Logs, recording: "Recording", log: Path) -> None:
     earlier = " The report leaves out the calls that were there before." if logs.since else ""
     fixed = f", {recording.fixed_calls:,} of them with fixes" if recording.fixer else ""
     warn([f"{count(recording.calls, 'call')} recorded in {log}{fixed}.{earlier}"], "coldspot")
-    report = logs.analyze().report(replace(logs.view(), is_in_program=True))
+    with logs.open() as judged:
+        report = judged.report(replace(logs.view(), is_in_program=True))
     warn(report.warnings)
     show_aside(report_text(report, None, ""))
     can_try = any(

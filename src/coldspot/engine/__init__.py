@@ -1,13 +1,14 @@
 """Link the calls. For each app: replay, try the fixes, share out the saving, explain the rest."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
 from coldspot.caches.replay import WholeReplay
 from coldspot.causes import CAUSES
 from coldspot.causes.agent_users import reword
+from coldspot.causes.ballot import Ballot, Decisions
 from coldspot.causes.case import Case, Cause, Edited, Fault, Sign
 from coldspot.engine.advice import word_advice
 from coldspot.engine.attribution import attribute
@@ -15,10 +16,12 @@ from coldspot.engine.choice import choose
 from coldspot.engine.counted import find_counted_misses
 from coldspot.engine.entries import follow_entries
 from coldspot.engine.idle import offer_pings
-from coldspot.engine.levers import pull_levers
+from coldspot.engine.levers import Owner, Pulled, pull_levers
 from coldspot.engine.replayed import find_replayed_misses, find_withheld
+from coldspot.engine.settings import Settings
 from coldspot.engine.trial import Trial, fixes_of
 from coldspot.link import link
+from coldspot.link.counts import make_steps
 from coldspot.link.steps import App, Step, body_of
 from coldspot.model.calls import Call
 from coldspot.providers import Catalog
@@ -31,31 +34,56 @@ class Verdicts(Struct):
     """Earliest first."""
     cases: list[Case]
     replay: WholeReplay
+    pulled: dict[Owner, Pulled]
 
     @property
     def faults(self) -> list[Fault]:
         return [fault for case in self.cases for fault in case.faults.values()]
 
 
-def judge(calls: Iterable[Call], catalog: Catalog, is_excerpt: bool = False) -> Verdicts:
+class Surroundings(Struct):
+    """What one shard knows of the others."""
+
+    numbers: Sequence[int]
+    """The position of each of its calls in the whole log."""
+    neighbours: Container[int]
+    """The numbers of the calls that are theirs."""
+    decided: Mapping[int, Decisions]
+    """By the position of an app, earliest first."""
+    settings: Mapping[Owner, Settings]
+
+
+def judge(
+    calls: Iterable[Call],
+    catalog: Catalog,
+    is_excerpt: bool = False,
+    around: Surroundings | None = None,
+) -> Verdicts:
     """`is_excerpt`: calls were left out on purpose, so gaps do not show that the log is sampled."""
-    steps, apps = link(calls, catalog, is_excerpt)
+    steps = make_steps(calls, catalog)
+    if around:
+        for step, number in zip(steps, around.numbers, strict=True):
+            step.number, step.is_neighbour = number, number in around.neighbours
+    steps, apps = link(steps, is_excerpt)
     # Apps share a cache where they share a prefix, so the calls are first replayed together.
     whole = WholeReplay([step for step in steps if step.body])
     for step, usage in whole.usages.items():
         if step.call.usage is None:
             step.usage, step.rates = usage, catalog.rates(step.call, usage.input)
             step.prices = step.rates or step.sender.nominal
-    cases = [_judge_app(app, whole, catalog) for app in apps]
-    pull_levers(cases, whole)
+    cases = [
+        _judge_app(app, whole, catalog, Ballot(around.decided.get(at, {}) if around else None))
+        for at, app in enumerate(apps)
+    ]
+    pulled = pull_levers(cases, whole, around.settings if around else {})
     for case in cases:
         case.faults = {key: each for key, each in case.faults.items() if each.shares or each.breaks}
-    return Verdicts(steps, cases, whole)
+    return Verdicts(steps, cases, whole, pulled)
 
 
-def _judge_app(app: App, whole: WholeReplay, catalog: Catalog) -> Case:
+def _judge_app(app: App, whole: WholeReplay, catalog: Catalog, ballot: Ballot) -> Case:
     requests = [whole.requests[step] for step in app.steps if step.body]
-    case = Case(app, catalog, requests)
+    case = Case(app, catalog, requests, ballot)
     causes = [each for each in CAUSES.values() if not (each.needs_every_call and app.sampled)]
     if requests:
         _fix_by_replay(case, causes, whole)

@@ -50,7 +50,7 @@ def share_out(trial: Trial, taken: Sequence[Remedy]) -> dict[Fault, list[Share]]
                 share = Share(step, own_cost, own_saving, own_cost > 0, round(part * lost))
                 shares[fault].append(share)
     for own in shares.values():
-        if not any(share.missed for share in own):
+        if not any(share.missed for share in own) and any(share.saving > 0 for share in own):
             max(own, key=lambda share: share.saving).missed = True
     return shares
 
@@ -84,7 +84,7 @@ def needed_with(
         without = fixes_of(r for r in taken if r.fault in others)
         return trial.bill(without).total - trial.bill(with_it).total
 
-    if gain(set()) >= PAYS_ALONE * promised:
+    if promised <= 0 or gain(set()) >= PAYS_ALONE * promised:
         return set()
     others = list(dict.fromkeys(remedy.fault for remedy in taken if remedy.fault is not fault))
     needed = set(others)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from coldspot.causes.case import Case, Cause, Remedy
 from coldspot.engine.trial import Trial, fixes_of
+from coldspot.engine.voting import Remedies, vote
 from coldspot.fixes.placement import Placement
 
 FEWEST_TOKENS = 64
@@ -12,8 +13,6 @@ WORTH_TOKENS, WORTH_SHARE = 256, 0.02
 """Any other change must save this much, and this share of what the calls that it touches cost."""
 MUCH_BETTER = 1.25
 """A larger remedy for the same fault is taken only if it saves this many times as much."""
-
-Remedies = tuple[Remedy, ...]
 
 
 def choose(
@@ -35,7 +34,8 @@ def choose(
         content, rivals = kept, ()  # The markers were placed for other content.
     alone = [(remedy,) for remedy in on_markers if remedy.is_instead]
     best = min([(), taken, *alone], key=lambda each: _cost(trial, each))
-    return on_content + on_markers, best if best == taken else prune(trial, best)
+    offered, best = on_content + on_markers, best if best == taken else prune(trial, best)
+    return offered, vote(case, trial, offered, taken, best) if case.ballot.is_shared else best
 
 
 def prune(trial: Trial, remedies: Remedies) -> Remedies:

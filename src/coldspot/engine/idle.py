@@ -1,11 +1,12 @@
 """Give the misses that no lifetime prevents to whatever does: pings, or an agent's compaction."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
 from coldspot.caches.pauses import Outcome, Pause, find_pauses, own_pings, ping_counts, with_pings
-from coldspot.causes import expired
+from coldspot.causes import expired, lifetimes
+from coldspot.causes.ballot import best_of
 from coldspot.causes.case import Case, Fault, Share
 from coldspot.causes.setting_changed import switch
 from coldspot.link.steps import Step
@@ -40,16 +41,23 @@ def unsaved(case: Case) -> list[Share]:
     return [s for fault in faults for s in fault.shares if s.missed and s.saving <= 0 < s.cost]
 
 
-def is_worth_it(gain: float, cases: Iterable[Case]) -> bool:
-    return gain > WORTH * sum(share.cost for case in cases for share in unsaved(case))
+def unsaved_cost(case: Case) -> float:
+    return sum(share.cost for share in unsaved(case))
 
 
 def best_pings(pauses: Sequence[Pause]) -> tuple[Outcome, str]:
     """What a program gains by the best number of pings, and how to send them."""
+    outcomes = _ways_to_ping(pauses) if any(each.lost for each in pauses) else {}
+    words = max(outcomes, key=lambda words: outcomes[words].total, default="")
+    return outcomes.get(words, Outcome()), words
+
+
+def _ways_to_ping(pauses: Sequence[Pause]) -> dict[str, Outcome]:
+    """By their words."""
     pauses = [each for each in pauses if _takes_pings(each.step)]
-    lapsed = [each for each in pauses if each.lost]
+    lapsed = [each for each in pauses if each.lost] or pauses
     if not lapsed:
-        return Outcome(), ""
+        return {}
     rules = lapsed[0].step.rules
     pings = own_pings(rules)
     pauses = [
@@ -60,13 +68,15 @@ def best_pings(pauses: Sequence[Pause]) -> tuple[Outcome, str]:
     ]
     every = pings.every_long if lapsed[0].long else pings.every
     pings = replace(pings, every_long=every)
-    outcomes = {most: with_pings(pauses, pings, most) for most in ping_counts(pings)}
-    most = max(outcomes, key=lambda most: outcomes[most].total)
-    times = "once" if most == 1 else f"up to {most} times"
-    return outcomes[most], (
-        f"in a pause repeat the last request every {every:,g} seconds, {times}, with "
-        f"{rules.ping[1:-1]} and no stream"
-    )
+    ways = {}
+    for most in ping_counts(pings):
+        times = "once" if most == 1 else f"up to {most} times"
+        words = (
+            f"in a pause repeat the last request every {every:,g} seconds, {times}, with "
+            f"{rules.ping[1:-1]} and no stream"
+        )
+        ways[words] = with_pings(pauses, pings, most)
+    return ways
 
 
 def _takes_pings(step: Step) -> bool:
@@ -79,11 +89,14 @@ def _takes_pings(step: Step) -> bool:
 
 def offer_pings(case: Case) -> None:
     """To a program of the user's own."""
-    if not unsaved(case):
-        return
-    usages = {step: _as_fixed(step) for step in case.app.steps if step.usage}
-    outcome, words = best_pings(pauses_of(case, usages, once_fixed=True))
-    if is_worth_it(outcome.total, [case]) and (fault := credit_idle(case, outcome)):
+    lifetime = case.ballot.taken.get(lifetimes.CHOICE)
+    question, ways = f"pings on top of {lifetime and lifetime.name}", {}
+    if (cost := unsaved_cost(case)) or case.ballot.decided.get(question):
+        usages = {step: _as_fixed(step) for step in case.app.steps if step.usage}
+        ways = _ways_to_ping(pauses_of(case, usages, once_fixed=True))
+    gains = {words: outcome.total - WORTH * cost for words, outcome in ways.items()}
+    words = case.ballot.settle(question, gains, best_of(gains))
+    if words in ways and (fault := credit_idle(case, ways[words])):
         fault.advice += f" Keep the entry alive: {words}. {NET}"
 
 
@@ -95,9 +108,13 @@ def _as_fixed(step: Step) -> Usage:
 def credit_idle(case: Case, outcome: Outcome) -> Fault | None:
     """The fault of the misses that the outcome prevents, if any, with its saving."""
     rescued = [share.step for share in unsaved(case) if share.step in outcome.rescued]
-    if not rescued:
+    if rescued:
+        fault = expired.beyond_lifetime(case, rescued[0], outcome.rescued[rescued[0]])
+    elif outcome.gains and outcome.total <= 0:  # Those misses lie in other shards.
+        step = next(iter(outcome.gains))
+        fault = expired.beyond_lifetime(case, step, long=bool(_as_fixed(step).write_long))
+    else:
         return None
-    fault = expired.beyond_lifetime(case, rescued[0], outcome.rescued[rescued[0]])
     fault.fix_with |= _needed(case, set(rescued))
     credit(case, fault, outcome)
     return fault
@@ -131,4 +148,4 @@ def credit(case: Case, fault: Fault, outcome: Outcome) -> None:
             fault.shares.append(Share(step, 0.0, gain, missed=False))
     for step, usage in outcome.usages.items():
         step.fixed = usage
-    fault.detail |= outcome.detail
+    fault.totals |= outcome.detail

@@ -5,27 +5,28 @@ all the apps that it reaches, once each has been judged.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from heapq import nlargest
+from itertools import chain
 from math import fsum
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from coldspot.apis.spelling import sentence
 from coldspot.caches.pauses import Outcome, Pause, ping_counts, with_compaction, with_pings
 from coldspot.caches.replay import WholeReplay
 from coldspot.causes import expired, lifetimes, ttl_too_long
-from coldspot.causes.agent_users import version_of
+from coldspot.causes.agent_users import last_to_tell_its_version, version_of
 from coldspot.causes.case import Case, Fault, Share
 from coldspot.engine import idle
-from coldspot.engine.choice import MUCH_BETTER
+from coldspot.engine.settings import Part, Prospects, Setting, Settings
 from coldspot.engine.trial import Trial
 from coldspot.fixes.markers import SetLifetime
 from coldspot.link.counts import owner_of
 from coldspot.link.steps import Step
 from coldspot.model.calls import Usage
-from coldspot.providers.agents import Agent, Lever, Version, agents, parse_version, spell_version
+from coldspot.providers.agents import Agent, Lever, agents
 
 
 class AgentApp:
@@ -33,13 +34,10 @@ class AgentApp:
 
     def __init__(self, case: Case, whole: WholeReplay) -> None:
         self.case, self._whole = case, whole
-        self.project = case.app.labels.get("project", "")
-        self.role = "subagent" if case.app.labels.get("agent") == "subagent" else "main"
+        role = "subagent" if case.app.labels.get("agent") == "subagent" else "main"
+        self.part = Part(case.app.labels.get("project", ""), role)
         self.usages = {step: step.usage for step in case.app.steps if step.usage}
         """With the lifetime that is advised."""
-
-    def is_reached_by(self, lever: Lever) -> bool:
-        return lever.reach in ("all", self.role)
 
     @cached_property
     def under(self) -> dict[str, Outcome]:
@@ -71,143 +69,137 @@ def _outcome(usages: dict[Step, Usage]) -> Outcome:
     return outcome
 
 
-class Choice(NamedTuple):
-    lever: Lever
-    outcomes: dict[AgentApp, Outcome]
-    pings: int = 0
-
-    @property
-    def gain(self) -> float:
-        return fsum(outcome.total for outcome in self.outcomes.values())
+Outcomes = dict[AgentApp, Outcome]
+Owner = tuple[str, ...]
+"""Names one owner's copy of an agent: the agent, and the owner's labels."""
 
 
-def pull_levers(cases: Iterable[Case], whole: WholeReplay) -> None:
-    users: dict[Hashable, list[AgentApp]] = defaultdict(list)
+class Pulled(NamedTuple):
+    """What one copy's settings would gain on these calls, and those that are advised."""
+
+    prospects: Prospects
+    settings: Settings
+
+
+def pull_levers(
+    cases: Iterable[Case], whole: WholeReplay, decided: Mapping[Owner, Settings]
+) -> dict[Owner, Pulled]:
+    """`decided` holds the settings that were chosen on more calls than these."""
+    users: dict[Owner, list[AgentApp]] = defaultdict(list)
     for case in cases:
         name, steps = case.app.agent, case.app.steps
         if name and not case.app.sampled and all(step.time is not None for step in steps):
-            users[name, *owner_of(steps[0].call).items()].append(AgentApp(case, whole))
-    for apps in users.values():
-        agent = agents().get(apps[0].case.app.agent)
+            users[name, *chain(*owner_of(steps[0].call).items())].append(AgentApp(case, whole))
+    pulled = {}
+    for owner, apps in users.items():
+        agent = agents().get(owner[0])
         if agent:
-            version = version_of(step for app in apps for step in app.case.app.steps)
-            installation = Installation(agent, version, apps)
-            installation.set_lifetimes()
-            installation.cover_pauses()
+            pulled[owner] = Installation(agent, apps).advise(decided.get(owner))
         if not (agent and agent.sets_lifetime):
             for app in apps:
                 _note_overpaid(app)
+    return pulled
 
 
 class Installation:
-    """One owner's copy of an agent. `version` is empty where the log does not give it."""
+    """One owner's copy of an agent."""
 
-    def __init__(self, agent: Agent, version: Version, apps: Sequence[AgentApp]) -> None:
-        self._agent, self._version, self._apps = agent, version, apps
+    def __init__(self, agent: Agent, apps: Sequence[AgentApp]) -> None:
+        self._agent, self._apps, self._prospects = agent, apps, Prospects(agent.name)
 
-    def set_lifetimes(self) -> None:
-        """For each project. An update is asked for only where it saves much more."""
-        levers = [lever for lever in self._agent.levers if lever.lifetime]
-        if not levers:
-            return
-        version = self._version or min(parse_version(lever.since) for lever in levers)
-        at_hand = [lever for lever in levers if lever.holds_for(version)]
-        newest = [lever for lever in levers if not lever.before]
+    def advise(self, decided: Settings | None) -> Pulled:
+        prospects, projects = self._prospects, self._price_lifetimes()
+        if told := last_to_tell_its_version(s for app in self._apps for s in app.case.app.steps):
+            prospects.latest = told.time or 0, told.number, version_of([told])
+        chosen = decided or prospects.lifetimes()
+        settings: Settings = {project: chosen[project] for project in projects}
+        for project, apps in projects.items():
+            for setting in settings[project]:
+                self._advise_lifetime(setting, apps)
+
+        self._price_covers()
+        settings[None] = (decided or prospects.cover())[None]
+        for setting in settings[None]:
+            self._advise_cover(setting)
+        return Pulled(prospects, settings)
+
+    def _price_lifetimes(self) -> dict[str, list[AgentApp]]:
+        """Gives the apps that a lifetime is chosen for, by project."""
         projects = defaultdict(list)
-        for app in self._apps:
+        for app in self._apps if self._agent.sets_lifetime else ():
             # Where a gateway changes the lifetime, the agent's setting is not what is wrong.
             if not app.case.fixed_by_replay("expired", "ttl_too_long"):
-                projects[app.project].append(app)
-        for apps in projects.values():
-            now, updated = (list(_best_lifetimes(each, apps)) for each in (at_hand, newest))
-            is_update_due = _gain(updated) > MUCH_BETTER * _gain(now)
-            for choice in updated if is_update_due else now:
-                others = (own for own in projects.values() if own is not apps)
-                is_local = any(_lifetime(choice.lever, own).gain < 0 for own in others)
-                self._advise_lifetime(choice, is_local)
+                projects[app.part.project].append(app)
+                for lifetime, outcome in app.under.items():
+                    self._prospects.dollars[app.part, lifetime] += outcome.total
+                    self._prospects.calls[app.part, lifetime] += len(outcome.gains)
+        return projects
 
-    def _advise_lifetime(self, choice: Choice, is_local: bool) -> None:
-        long = choice.lever.lifetime == "long"
-        faults = []
-        for app, outcome in choice.outcomes.items():
+    def _advise_lifetime(self, setting: Setting, apps: Sequence[AgentApp]) -> None:
+        lever = self._agent.levers[setting.lever]
+        outcomes = {app: app.under[lever.lifetime] for app in apps if app.part.is_reached_by(lever)}
+        for app, outcome in outcomes.items():
             app.usages |= outcome.usages
-            if outcome.total > 0:
-                faults.append(_lengthen(app, outcome) if long else _shorten(app, outcome))
-        _charge(faults, (each for each in choice.outcomes.values() if each.total <= 0))
-        roles = {app.role for app, outcome in choice.outcomes.items() if outcome.gains}
+        credit = _lengthen if lever.lifetime == "long" else _shorten
+        faults = [credit(app, outcomes[app]) for app in _gaining(outcomes)]
+        _charge(faults, _losses(outcomes))
+        roles = {app.part.role for app, outcome in outcomes.items() if outcome.gains}
         for fault in faults:
-            self._word(fault, choice, is_local)
+            self._word(fault, setting)
             if len(roles) > 1:
                 fault.advice += " It holds for the main loop and sub-agents, and is priced on both."
 
-    def cover_pauses(self) -> None:
-        """With pings or idle compaction, where a lifetime has left misses."""
-        cases = [app.case for app in self._apps]
-        if not any(map(idle.unsaved, cases)):
+    def _price_covers(self) -> None:
+        cases, prospects = [app.case for app in self._apps], self._prospects
+        prospects.unsaved = sum(map(idle.unsaved_cost, cases))
+        if not (prospects.unsaved or cases[0].ballot.is_shared):
             return
-        best: Choice | None = None
-        for lever in self._agent.levers:
-            choice = max(self._idle_choices(lever), key=lambda each: each.gain, default=None)
-            if choice and choice.gain > (MUCH_BETTER * best.gain if best else 0):
-                best = choice
-        if not (best and idle.is_worth_it(best.gain, cases)):
-            return
-        faults, losses = [], []
-        for app, outcome in best.outcomes.items():
-            if outcome.total > 0 and (fault := idle.credit_idle(app.case, outcome)):
-                fault.advice += f" {_what_it_does(best)}"
+        for at, lever in enumerate(self._agent.levers):
+            for pings in ping_counts(lever.pings) if lever.pings else [0] * bool(lever.compaction):
+                outcomes = self._covered(lever, pings).values()
+                prospects.idle[at, pings] = fsum(outcome.total for outcome in outcomes)
+
+    def _covered(self, lever: Lever, pings: int) -> Outcomes:
+        apps = [app for app in self._apps if app.part.is_reached_by(lever)]
+        if lever.compaction:
+            return {app: with_compaction(app.pauses, lever.compaction) for app in apps}
+        assert lever.pings
+        return {app: with_pings(app.pauses, lever.pings, pings) for app in apps}
+
+    def _advise_cover(self, setting: Setting) -> None:
+        lever = self._agent.levers[setting.lever]
+        outcomes = self._covered(lever, setting.pings)
+        faults, losses = [], _losses(outcomes)
+        for app in _gaining(outcomes):
+            if fault := idle.credit_idle(app.case, outcomes[app]):
+                fault.advice += f" {_what_it_does(lever)}"
                 faults.append(fault)
             else:
-                losses.append(outcome)
+                losses.append(outcomes[app])
         _charge(faults, losses)
         for fault in faults:
-            self._word(fault, best, is_local=False)
-            if best.lever.compaction:
+            self._word(fault, setting)
+            if lever.compaction:
                 fault.risk, fault.estimated = "review", True
             else:
                 fault.advice += f" {idle.NET}"
 
-    def _idle_choices(self, lever: Lever) -> Iterator[Choice]:
-        apps = [app for app in self._apps if app.is_reached_by(lever)]
-        if compaction := lever.compaction:
-            yield Choice(lever, {app: with_compaction(app.pauses, compaction) for app in apps})
-        elif pings := lever.pings:
-            long = {app: [p for p in app.pauses if p.seconds > pings.every] for app in apps}
-            for most in ping_counts(pings):
-                yield Choice(lever, {app: with_pings(long[app], pings, most) for app in apps}, most)
-
-    def _word(self, fault: Fault, choice: Choice, is_local: bool) -> None:
-        agent, lever = self._agent, choice.lever
-        file = (is_local and agent.project_settings) or agent.settings
-        words = lever.words.replace("{file}", file).replace("{pings}", str(choice.pings))
-        if lever.pings:  # A minute to spare, so that the last ping is in time.
-            words = words.replace("{minutes}", f"{choice.pings * lever.pings.every / 60 + 1:g}")
-        if lever.since and not self._version:
-            words = f"in {agent.name} {lever.since} or later, {words}"
-        elif not lever.holds_for(self._version):
-            was = spell_version(self._version)
-            words = f"update {agent.name} from {was} to {lever.since} or later, and {words}"
-        setting = sentence(words) + " Do so for this project only: others would lose." * is_local
-        fault.detail["setting"] = setting
-        fault.advice = " ".join(filter(None, (fault.advice, setting, lever.caveat)))
+    def _word(self, fault: Fault, setting: Setting) -> None:
+        caveat = self._agent.levers[setting.lever].caveat
+        fault.detail["setting"] = setting.words
+        fault.advice = " ".join(filter(None, (fault.advice, setting.words, caveat)))
 
 
-def _lifetime(lever: Lever, apps: Iterable[AgentApp]) -> Choice:
-    reached = (app for app in apps if app.is_reached_by(lever))
-    return Choice(lever, {app: app.under[lever.lifetime] for app in reached})
+def _gaining(outcomes: Outcomes) -> list[AgentApp]:
+    """Those with a finding. A setting that pays only in other shards is charged to one here."""
+    changed = [app for app, outcome in outcomes.items() if outcome.gains]
+    gaining = [app for app in changed if outcomes[app].total > 0]
+    return gaining or nlargest(1, changed, key=lambda app: len(outcomes[app].gains))
 
 
-def _best_lifetimes(levers: Sequence[Lever], apps: Sequence[AgentApp]) -> Iterator[Choice]:
-    """For each part of the agent that these levers tell apart."""
-    for reach in dict.fromkeys(lever.reach for lever in levers):
-        choices = (_lifetime(lever, apps) for lever in levers if lever.reach == reach)
-        best = max(choices, key=lambda choice: choice.gain)
-        if best.gain > 0 and sum(len(each.gains) for each in best.outcomes.values()) > 1:
-            yield best
-
-
-def _gain(choices: Iterable[Choice]) -> float:
-    return fsum(choice.gain for choice in choices)
+def _losses(outcomes: Outcomes) -> list[Outcome]:
+    gaining = _gaining(outcomes)
+    return [outcome for app, outcome in outcomes.items() if app not in gaining]
 
 
 def _lengthen(app: AgentApp, outcome: Outcome) -> Fault:
@@ -252,7 +244,7 @@ def _charge(faults: Sequence[Fault], losses: Iterable[Outcome]) -> None:
     savings = [fsum(share.saving for share in fault.shares) for fault in faults]
     for outcome in losses:
         for fault, saving in zip(faults, savings, strict=True):
-            part = saving / fsum(savings)
+            part = saving / fsum(savings) if faults[1:] else 1.0
             fault.shares += [Share(s, 0.0, part * gain, False) for s, gain in outcome.gains.items()]
         for step, usage in outcome.usages.items():
             step.fixed = step.fixed or usage
@@ -260,16 +252,17 @@ def _charge(faults: Sequence[Fault], losses: Iterable[Outcome]) -> None:
 
 def _note_overpaid(app: AgentApp) -> None:
     """A loss with no fix is still a finding."""
-    if any(step.long for step in app.case.app.steps):
-        outcome = app.under["short"]
-        if outcome.total > 0 and len(outcome.gains) > 1:
-            fault = ttl_too_long.overpaid(app.case, outcome.gains)
-            fault.shares = [Share(s, gain, missed=gain > 0) for s, gain in outcome.gains.items()]
-            fault.advice += f" No setting of {app.case.app.agent} is known to choose it."
+    if not any(step.long for step in app.case.app.steps):
+        return
+    outcome = app.under["short"]
+    if app.case.ballot.pays("overpaid", outcome.total, len(outcome.gains) > 1) and outcome.gains:
+        fault = ttl_too_long.overpaid(app.case, outcome.gains)
+        fault.shares = [Share(s, gain, missed=gain > 0) for s, gain in outcome.gains.items()]
+        fault.advice += f" No setting of {app.case.app.agent} is known to choose it."
 
 
-def _what_it_does(choice: Choice) -> str:
-    if compaction := choice.lever.compaction:
+def _what_it_does(lever: Lever) -> str:
+    if compaction := lever.compaction:
         return (
             f"Idle compaction summarises a conversation of {compaction.from_tokens:,} tokens or "
             f"more after {compaction.after / 60:g} minutes, while it is still cached. That loses "

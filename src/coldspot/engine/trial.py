@@ -166,8 +166,8 @@ def _is_free_to_guess(step: Step) -> bool:
 
 def _is_opaque(request: Request) -> bool:
     step = request.step
-    if not step.is_replayed:
-        return True  # Its counts judge it.
+    if step.is_neighbour or not step.is_replayed:
+        return True  # Its own shard judges it, or its counts do.
     if step.call.usage is None or _is_free_to_guess(step):
         return False
     may_have_hit = bool(request.markers) or not step.rules.uses_markers

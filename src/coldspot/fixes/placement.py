@@ -71,7 +71,9 @@ class Placement:
                 self._turns.append(Turn(by_step[body.closest], request))
             elif not step.previous:
                 forks.append(_fork(by_step[body.closest], request, splitting))
-        self._openings = [each for each in self.requests if not each.step.previous]
+        self._openings = [
+            each for each in self.requests if not (each.step.previous or each.step.is_neighbour)
+        ]
         continued = {turn.request.step.conversation for turn in self._turns}
         has_gaps = any(each.step.app and each.step.app.has_gaps for each in self.requests[:1])
         self.mostly_lone = not has_gaps and len(continued) * BREAK_EVEN < len(self._openings)

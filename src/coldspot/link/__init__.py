@@ -1,29 +1,22 @@
 """Calls become steps, steps become conversations, and conversations become apps."""
 
-from collections.abc import Iterable
-
 from coldspot.link.apps import find_apps
 from coldspot.link.content import compare_within, link_by_content
-from coldspot.link.counts import make_steps
 from coldspot.link.flattened import find_flattened
 from coldspot.link.growth import link_by_counts
 from coldspot.link.habits import settle_habits
 from coldspot.link.idle import learn_early_expiry
 from coldspot.link.lifetimes import find_lost_lifetimes
-from coldspot.link.names import name_apps
+from coldspot.link.names import describe, name_apps
 from coldspot.link.order import in_order
 from coldspot.link.sampling import mark_sampled
 from coldspot.link.steps import App, Sender, Step
 from coldspot.link.stored import find_readers
-from coldspot.model.calls import Call
-from coldspot.providers import Catalog
 
 
-def link(
-    calls: Iterable[Call], catalog: Catalog, is_excerpt: bool = False
-) -> tuple[list[Step], list[App]]:
+def link(steps: list[Step], is_excerpt: bool = False) -> tuple[list[Step], list[App]]:
     """Both earliest first."""
-    steps = in_order(make_steps(calls, catalog))
+    steps = in_order(steps)
     bodies = [step for step in steps if step.body]
     link_by_content(bodies)
     if len(bodies) < len(steps):
@@ -40,7 +33,7 @@ def link(
     learn_early_expiry(steps)
 
     apps = find_apps(steps)
-    name_apps(apps)
+    name_apps(apps, list(map(describe, apps)))
     if not is_excerpt:
         mark_sampled(apps, steps)
     for app in apps:

@@ -99,26 +99,26 @@ def app_key(labels: Mapping[str, str], heads: Sequence[Blocks]) -> str:
 
 def same_app(key: str, other: str) -> bool:
     """Whether two keys, perhaps of different logs, are of one app."""
-    (owner, ours), (other_owner, theirs) = _parse(key), _parse(other)
+    (owner, ours), (other_owner, theirs) = parse_key(key), parse_key(other)
     return owner == other_owner and 2 * len(ours & theirs) >= max(len(ours), len(theirs))
 
 
 def fits_key(layout: Layout, key: str) -> bool:
     """Whether a request's head has nearly all the pieces of this key, whatever its labels."""
-    wanted = _parse(key)[1]
+    wanted = parse_key(key)[1]
     found = wanted.intersection(map(_short, pieces_of(head_of(layout))))
     return bool(wanted) and len(found) >= STABLE * len(wanted)
 
 
 def has_text(key: str) -> bool:
     """Whether any request can fit this key. That of lone calls holds only their labels."""
-    return bool(_parse(key)[1])
+    return bool(parse_key(key)[1])
 
 
 def _short(piece: int) -> str:
     return f"{piece >> 1 & 0xFFFF:04x}"
 
 
-def _parse(key: str) -> tuple[str, set[str]]:
+def parse_key(key: str) -> tuple[str, set[str]]:
     owner, _, sample = key.partition("-")
     return owner, {sample[at : at + 4] for at in range(0, len(sample), 4)}

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from coldspot.link.steps import App
 
@@ -12,9 +13,20 @@ _OPENING_WORDS = 40
 _NAMING_LABELS = ("app", "team", "service", "client", "project", "agent")
 
 
-def name_apps(apps: Sequence[App]) -> None:
-    plain = _unique([[_labels(app), _origin(app), _model(app)] for app in apps])
-    quoting = _unique([[_labels(app), _origin(app), _opening(app), _model(app)] for app in apps])
+class Description(NamedTuple):
+    labels: str
+    origin: str
+    opening: str
+    model: str
+
+
+def describe(app: App) -> Description:
+    return Description(_labels(app), _origin(app), _opening(app), _model(app))
+
+
+def name_apps(apps: Sequence[App], descriptions: Sequence[Description]) -> None:
+    plain = _unique([[each.labels, each.origin, each.model] for each in descriptions])
+    quoting = _unique([list(each) for each in descriptions])
     for app, plain_name, name in zip(apps, plain, quoting, strict=True):
         app.plain_name, app.name = plain_name, name
 

@@ -23,7 +23,7 @@ def _is_common(gaps: Sequence[bool]) -> bool:
 
 def _reads_of_strangers(app: App, written: set[int]) -> list[bool]:
     """For each call that wrote and read: was what it read written by a call that the log lacks?"""
-    readers = [step for step in app.steps if step.read and step.write]
+    readers = [step for step in app.steps if step.read and step.write and not step.is_neighbour]
     # An entry that many read is a shared start, and may end at a marker before the last one.
     times_read = Counter(step.read for step in app.steps)
     return [
@@ -40,4 +40,5 @@ def _skips(app: App) -> list[bool]:
         step.read > step.previous.size + step.previous.reply + step.sender.slack
         for step in app.steps
         if step.body and step.previous and step.previous.size and step.read
+        if not step.is_neighbour
     ]

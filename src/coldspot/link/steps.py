@@ -123,6 +123,8 @@ class Step(Struct, eq=False):
     readers: "list[Step] | None" = None
     """Where it only fills an explicit cache: the calls that read that."""
     app: App | None = None
+    is_neighbour: bool = False
+    """It is another shard's call, here only to leave the cache as it was."""
 
     # What the engine finds.
     predicted: Usage | None = None

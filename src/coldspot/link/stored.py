@@ -10,19 +10,19 @@ def find_readers(steps: Sequence[Step]) -> None:
     makers = [step for step in steps if step.call.clues.stored_hours is not None and step.call.id]
     if not makers:
         return
-    readers: dict[str, list[Step]] = {_id(json.dumps(step.call.id)): [] for step in makers}
+    readers: dict[str, list[Step]] = {cache_id(json.dumps(step.call.id)): [] for step in makers}
     shown = set()
     for step in steps:
         if step.body and step.usage:
             shown.add(step.rules.model)
-            name = _id(step.body.layout.settings.get("cached_content", ""))
+            name = cache_id(step.body.layout.settings.get("cached_content", ""))
             if name in readers:
                 readers[name].append(step)
     for step in makers:
         if step.rules.model in shown:  # Else the log could not have shown a read.
-            step.readers = readers[_id(json.dumps(step.call.id))]
+            step.readers = readers[cache_id(json.dumps(step.call.id))]
 
 
-def _id(name: str) -> str:
+def cache_id(name: str) -> str:
     """A request may spell the project, or leave it out."""
     return name.rpartition("/")[2]

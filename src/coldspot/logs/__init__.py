@@ -1,9 +1,8 @@
 """Log files in, Calls out. Only this package knows a log format."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Executor
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
 
 from msgspec import Struct
 
@@ -20,6 +19,8 @@ from coldspot.logs.sent import Bodies
 from coldspot.model.calls import Call
 
 Progress = Callable[[int, int], object]
+Spread = Callable[[Callable[[Any], Any], Sequence[Any]], Iterator[Any]]
+"""As `map`, on any number of workers."""
 Result = TypeVar("Result")
 
 
@@ -32,12 +33,12 @@ class Log(Struct):
 def read(
     paths: Paths,
     *,
-    executor: Executor | None = None,
+    spread: Spread = map,
     progress: Progress | None = None,
     each_cassette: bool = False,
     bodies: bool = False,
 ) -> Log:
-    """Every call in these files, folders, globs and URLs, in the same order for any executor.
+    """Every call in these files, folders, globs and URLs, in the same order for any workers.
 
     With `each_cassette`, equal cassettes all count, so that one's exemption covers no other.
     With `bodies`, a call keeps its `request` where the log holds that as it was sent.
@@ -45,12 +46,18 @@ def read(
     inventory, kept = Inventory(), Bodies()
     files = [file._replace(bodies=bodies) for file in find_files(paths, inventory.notes)]
     unfinished: dict[Finish, Found] = defaultdict(Found)
-    for batch, readings in read_batches(files, read_pieces, executor, progress):
+    for batch, readings in read_batches(files, read_pieces, spread, progress):
         for reading, lines_before in inventory.take(batch, readings):
             if bodies:
                 kept.share(reading.found.calls)
             finish = reading.format.finish if reading.format else None
             unfinished[finish].extend(reading.found, lines_before)
+    return whole_log(unfinished, inventory, each_cassette=each_cassette)
+
+
+def whole_log(
+    unfinished: Mapping[Finish, Found], inventory: Inventory, *, each_cassette: bool = False
+) -> Log:
     notes = inventory.notes
     calls = assemble(unfinished, inventory.hearsay, notes, each_cassette=each_cassette)
     if not calls:
@@ -80,7 +87,7 @@ def assemble(
 def read_batches(
     files: Iterable[File],
     task: Callable[[list[Piece]], Result],
-    executor: Executor | None,
+    spread: Spread,
     progress: Progress | None,
 ) -> Iterator[tuple[list[Piece], Result]]:
     """Cut the files into batches of pieces, and have the workers run the task on each."""
@@ -88,7 +95,7 @@ def read_batches(
     batches = _batches(pieces)
     # A lone task gains nothing by being sent, and a pipe can be read by this process alone.
     is_local = len(batches) == 1 or any(piece.file.size is None for piece in pieces)
-    spread = map if executor is None or is_local else executor.map
+    spread = map if is_local else spread
     done, total = 0, sum(piece.size for piece in pieces)
     for batch, result in zip(batches, spread(task, batches), strict=True):
         yield batch, result

@@ -1,12 +1,15 @@
 """Call by call, with one stacked bar each: in a healthy conversation, only the read grows."""
 
-from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
+from typing import TypeVar
 
 from coldspot.model.report import ExplainedCall, Explanation, Tokens
 from coldspot.render.escape import plain
 from coldspot.render.figures import count, duration, number, usd
-from coldspot.render.terminal import pack, paint, paragraphs, wrap
+from coldspot.render.json import as_json
+from coldspot.render.terminal import pack, paint, wrap
+from coldspot.views.listing import PAGE, Listing
 
 BAR_WIDTH = 18
 INDENT = 16
@@ -15,31 +18,53 @@ LONG_PAUSE = 240
 _READ, _WRITTEN, _UNCACHED = _INKS = ("█", "blue"), ("▒", "yellow"), ("░", "dim")
 _COLUMNS = {"read": 8, "written": 8, "uncached": 8, "cost": 9, "replay": 8}
 """Each with its least width."""
+LONGEST_TABLE = 5_000
+"""Calls that share their widths and their scale, and so must be in memory together."""
+
+Item = TypeVar("Item")
 
 
-def explanation_text(explanation: Explanation) -> str:
-    conversations: defaultdict[int, list[ExplainedCall]] = defaultdict(list)
-    for call in explanation.calls:
-        conversations[call.conversation].append(call)
-    legend = [
+def explanation_json(listing: Listing) -> Iterator[bytes]:
+    """An Explanation, in parts."""
+    start, end = as_json(Explanation(calls=[], warnings=listing.warnings)).split(b"[]", 1)
+    yield start
+    separator = b"["
+    for calls in _batches(listing.calls(), PAGE):
+        document = as_json(Explanation(calls=calls, warnings=[]))
+        yield separator + document[len(start) + 1 : document.rindex(b"\n  ],")]
+        separator = b","
+    yield b"\n  ]" + end
+
+
+def explanation_text(listing: Listing) -> Iterator[str]:
+    return ("\n".join(lines) + "\n" for lines in _batches(_lines(listing), PAGE))
+
+
+def _batches(items: Iterator[Item], size: int) -> Iterator[list[Item]]:
+    while batch := list(islice(items, size)):
+        yield batch
+
+
+def _lines(listing: Listing) -> Iterator[str]:
+    yield (
         f"{paint(*_READ)} read from cache  {paint(*_WRITTEN)} written to it  "
         f"{paint(*_UNCACHED)} uncached"
-    ]
-    if any(call.predicted and call.observed for call in explanation.calls):
-        legend.append("replay: the read that coldspot predicted")
-    if any(call.observed is None for call in explanation.calls):
-        legend.append("~ marks an estimate: the call has no usage of its own")
-    if any(call.breaks for call in explanation.calls):
-        legend.append("^ marks a break; `coldspot report` gives its fix")
-    sections = {
-        f"Conversation {number}": calls for number, calls in conversations.items() if len(calls) > 1
-    }
-    if lone := [calls[0] for calls in conversations.values() if len(calls) == 1]:
-        sections["On their own"] = lone
-    return paragraphs(legend, *(list(_section(*section)) for section in sections.items()))
+    )
+    if listing.legend.replay:
+        yield "replay: the read that coldspot predicted"
+    if listing.legend.estimate:
+        yield "~ marks an estimate: the call has no usage of its own"
+    if listing.legend.breaks:
+        yield "^ marks a break; `coldspot report` gives its fix"
+    for conversation, length, calls in listing.sections():
+        name = f"Conversation {conversation}" if conversation else "On their own"
+        yield ""
+        yield paint(f"{name} · {count(length, 'call')}", "bold")
+        for batch in _batches(calls, LONGEST_TABLE):
+            yield from _table(batch)
 
 
-def _section(name: str, calls: list[ExplainedCall]) -> Iterator[str]:
+def _table(calls: list[ExplainedCall]) -> Iterator[str]:
     largest = max(sum(split(call.observed or call.predicted)) for call in calls)
     rows = list(map(_figures, calls))
     columns = dict(zip(_COLUMNS, zip(*rows, strict=True), strict=True))
@@ -47,7 +72,6 @@ def _section(name: str, calls: list[ExplainedCall]) -> Iterator[str]:
     layout = "{:>6} {:8} {}" + "".join(f" {{:>{width}}}" for width in widths)
     titles = [title if any(column) else "" for title, column in columns.items()]
 
-    yield paint(f"{name} · {count(len(calls), 'call')}", "bold")
     setting = None
     for call, figures in zip(calls, rows, strict=True):
         file, _, line = call.source.rpartition(":")

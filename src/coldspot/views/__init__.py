@@ -1,8 +1,7 @@
 """The main job: read the logs, judge every call, and total what a view asks for."""
 
 import os
-from collections.abc import Sequence
-from concurrent.futures import Executor
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,23 +9,25 @@ from pathlib import Path
 from coldspot.causes.case import Fault
 from coldspot.engine import Verdicts, judge
 from coldspot.link.steps import Step
-from coldspot.logs import Log, read
-from coldspot.model.charts import Charts
-from coldspot.model.report import Explanation, Plan, Report
+from coldspot.logs import Log
+from coldspot.logs.files import Paths
+from coldspot.model.report import Plan, Report
 from coldspot.providers import Catalog, load_config
+from coldspot.shards import read_or_cut
+from coldspot.shards.judging import Shards
+from coldspot.shards.spill import spill_folder
 from coldspot.views.bill import Bill
 from coldspot.views.caveats import Doubts, estimates
-from coldspot.views.charts import Drawings
-from coldspot.views.explain import explain
 from coldspot.views.faults import FaultKey, Part, parts
 from coldspot.views.findings import finding_ids
+from coldspot.views.judged import Judged, Take, selected
 from coldspot.views.selection import select
 from coldspot.views.shard import Shard
-from coldspot.views.summary import Summary
-from coldspot.views.totals import report
+from coldspot.views.sharded import Sharded
 from coldspot.views.view import EVERYTHING, View
+from coldspot.workers import Crew
 
-__all__ = ["Analysis", "View", "analyze", "examine"]
+__all__ = ["Analysis", "Judged", "View", "analyze", "examine", "open_log"]
 
 
 def analyze(*paths: str | os.PathLike[str], config: str | os.PathLike[str] | None = None) -> Report:
@@ -36,16 +37,26 @@ def analyze(*paths: str | os.PathLike[str], config: str | os.PathLike[str] | Non
     Raises InputError if no call can be read.
     """
     catalog = Catalog(load_config(None if config is None else Path(config)))
-    return examine(read([os.fspath(path) for path in paths]), catalog).report()
+    with spill_folder() as folder:
+        return open_log(paths, catalog, folder, Crew()).report()
 
 
-def examine(log: Log, catalog: Catalog, executor: Executor | None = None) -> "Analysis":
+def open_log(paths: Paths, catalog: Catalog, folder: Path, crew: Crew) -> Judged:
+    """In flat memory. The folder and the crew must last until its view has been made."""
+    log = read_or_cut(paths, folder, crew)
+    if isinstance(log, Shards):
+        return Sharded(log, catalog)
+    crew.tell("Judging", 0, 0)
+    return examine(log, catalog)
+
+
+def examine(log: Log, catalog: Catalog) -> "Analysis":
     return Analysis(log, catalog, judge(log.calls, catalog))
 
 
 @dataclass(frozen=True)
-class Analysis:
-    """A log whose every call has been judged. A view chooses what is shown."""
+class Analysis(Judged):
+    """A log in memory whose every call has been judged. A view chooses what is shown."""
 
     log: Log
     catalog: Catalog
@@ -63,6 +74,17 @@ class Analysis:
     def shard(self) -> Shard:
         return Shard(self.verdicts, self.catalog, self.steps)
 
+    @property
+    def skipped_records(self) -> int:
+        return self.log.skipped_records
+
+    @property
+    def reading_warnings(self) -> list[str]:
+        return self.log.warnings
+
+    def take(self, take: Take, view: View) -> Iterator[object]:
+        return selected(take, view, self.shard)
+
     def chosen(self, view: View) -> Sequence[Step]:
         """The calls that the view asks for, earliest first."""
         chosen, selection = select(self.shard, view)
@@ -78,23 +100,6 @@ class Analysis:
 
     def warnings(self, view: View = EVERYTHING) -> list[str]:
         return self._warnings(Doubts.of(self.chosen(view), self.catalog), view)
-
-    def _warnings(self, doubts: Doubts, view: View) -> list[str]:
-        return [*self.log.warnings, *doubts.warnings(view, self.catalog)]
-
-    def report(self, view: View = EVERYTHING) -> Report:
-        chosen, selection = select(self.shard, view)
-        selection.require_calls(view)
-        summary = Summary.of(self.shard, chosen, view)
-        warnings = self._warnings(summary.doubts, view)
-        return report(summary, selection, view, self.log.skipped_records, warnings)
-
-    def explain(self, view: View = EVERYTHING) -> Explanation:
-        calls = explain(self.verdicts, self.chosen(view), self.catalog)
-        return Explanation(calls=calls, warnings=self.warnings(view))
-
-    def charts(self, view: View = EVERYTHING) -> Charts:
-        return Drawings.of(self.shard, self.chosen(view), view).charts(view)
 
     def plan(self, view: View = EVERYTHING) -> Plan:
         from coldspot.views.plan import compare_policies

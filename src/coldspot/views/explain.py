@@ -1,7 +1,7 @@
 """Call by call: what was observed, what was predicted, and what broke."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from coldspot.causes import CAUSES
 from coldspot.engine import Verdicts
@@ -13,11 +13,12 @@ from coldspot.views.bill import call_cost
 from coldspot.views.view import moment
 
 
-def explain(verdicts: Verdicts, chosen: Sequence[Step], catalog: Catalog) -> list[ExplainedCall]:
-    conversations = dict.fromkeys(step.conversation for step in verdicts.steps)
-    numbers = {conversation: number for number, conversation in enumerate(conversations, 1)}
+def explain(
+    verdicts: Verdicts, chosen: Sequence[Step], catalog: Catalog
+) -> Iterator[ExplainedCall]:
+    """A conversation goes by the number of its first call, until a Listing counts them from 1."""
     breaks = _breaks(verdicts, set(chosen))
-    return [_explained(s, numbers[s.conversation], breaks.get(s, {}), catalog) for s in chosen]
+    return (_explained(step, breaks.get(step, {}), catalog) for step in chosen)
 
 
 def _breaks(verdicts: Verdicts, wanted: set[Step]) -> dict[Step, dict[CallBreak, float]]:
@@ -40,9 +41,7 @@ def pause_seconds(step: Step) -> float | None:
     return step.pause if is_timed else None
 
 
-def _explained(
-    step: Step, conversation: int, breaks: dict[CallBreak, float], catalog: Catalog
-) -> ExplainedCall:
+def _explained(step: Step, breaks: dict[CallBreak, float], catalog: Catalog) -> ExplainedCall:
     call, cost = step.call, call_cost(step, catalog)
     output = call.usage.output if call.usage else None
     return ExplainedCall(
@@ -50,7 +49,7 @@ def _explained(
         source=call.source,
         time=moment(call.time),
         model=call.model,
-        conversation=conversation,
+        conversation=step.conversation,
         pause_seconds=pause_seconds(step),
         observed=_tokens(call.usage, output),
         predicted=_tokens(step.predicted, output),

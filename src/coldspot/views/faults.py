@@ -169,7 +169,7 @@ def _wording(part: Part, missed: Sequence[Step], pays: bool) -> Least[Wording]:
 
 
 def _working(part: Part) -> dict[str, float]:
-    shares, figures = part.fault.shares, {}
+    shares, figures = part.fault.shares, dict(part.fault.totals)
     for name, terms in part.fault.working.items():
         if not name.endswith("_usd"):
             figures[name] = fsum(terms[at] for at in part.positions)

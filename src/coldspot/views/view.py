@@ -63,12 +63,20 @@ def label(name: str, names: Collection[str]) -> Label:
     """How to read this label off a call, whatever its letter case. The log has these `names`."""
     if name.lower() in BUILT_IN:
         return BUILT_IN[name.lower()]
+    if spelt := spelling(name, names):
+        return lambda step: step.call.labels.get(spelt)
+    return lambda step: step.app
+
+
+def spelling(name: str, names: Collection[str]) -> str | None:
+    """Which of the log's labels this is. None for one that coldspot makes itself."""
+    if name.lower() in BUILT_IN:
+        return None
     alike = [known for known in sorted(names) if known.lower() == name.lower()]
     if alike:  # A log's own `app` label comes before the apps that coldspot finds.
-        spelt = name if name in names else alike[0]
-        return lambda step: step.call.labels.get(spelt)
+        return name if name in names else alike[0]
     if name.lower() == "app":
-        return lambda step: step.app
+        return None
     known = listed([*BUILT_IN, *sorted({*names} - {"app"}), "app"])
     raise InputError(f"No call has the label {name!r}. Use one of: {known}.")
 

@@ -1,0 +1,125 @@
+"""Choose a coding agent's settings from what each would gain.
+
+The choice needs only sums, so it is the same where an agent's calls lie in several shards.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from math import fsum, inf
+from typing import NamedTuple
+
+from coldspot.apis.spelling import sentence
+from coldspot.engine.choice import MUCH_BETTER
+from coldspot.engine.idle import WORTH
+from coldspot.providers.agents import Agent, Lever, Version, agents, parse_version, spell_version
+
+
+class Part(NamedTuple):
+    """Of an agent's calls, as its settings tell them apart."""
+
+    project: str
+    role: str
+
+    def is_reached_by(self, lever: Lever) -> bool:
+        return lever.reach in ("all", self.role)
+
+
+class Setting(NamedTuple):
+    lever: int
+    """Its position among the agent's."""
+    pings: int
+    words: str
+
+
+Settings = dict[str | None, list[Setting]]
+"""The lifetimes, by project. Under None: what covers the pauses, in all projects."""
+
+
+class Prospects:
+    """What each setting would gain on one owner's copy of an agent."""
+
+    def __init__(self, agent: str) -> None:
+        self.agent = agent
+        self.latest: tuple[float, int, Version] = -inf, 0, ()
+        """The time, number and version of the latest call that tells its version."""
+        self.dollars: dict[tuple[Part, str], float] = defaultdict(float)
+        """By lifetime."""
+        self.calls: dict[tuple[Part, str], int] = defaultdict(int)
+        """Those whose bill that lifetime changes."""
+        self.idle: dict[tuple[int, int], float] = defaultdict(float)
+        """Dollars, by lever and number of pings, once the lifetimes are set."""
+        self.unsaved = 0.0
+        """What the misses cost that those lifetimes leave."""
+
+    def add(self, other: "Prospects") -> None:
+        self.latest = max(self.latest, other.latest)
+        self.unsaved += other.unsaved
+        for key, dollars in other.dollars.items():
+            self.dollars[key] += dollars
+            self.calls[key] += other.calls[key]
+        for choice, dollars in other.idle.items():
+            self.idle[choice] += dollars
+
+    def lifetimes(self) -> Settings:
+        """For each project. An update is asked for only where it saves much more."""
+        agent, version = agents()[self.agent], self.latest[2]
+        levers = [lever for lever in agent.levers if lever.lifetime]
+        if not levers:
+            return {}
+        oldest = min(parse_version(lever.since) for lever in levers)
+        at_hand = [lever for lever in levers if lever.holds_for(version or oldest)]
+        newest = [lever for lever in levers if not lever.before]
+        projects = dict.fromkeys(part.project for part, _ in self.dollars)
+        settings: Settings = {project: [] for project in projects}
+        for project in projects:
+            now, updated = (list(self._best(each, project)) for each in (at_hand, newest))
+            is_update_due = self._gain(updated, project) > MUCH_BETTER * self._gain(now, project)
+            for lever in updated if is_update_due else now:
+                is_local = any(self._gain([lever], other) < 0 for other in projects)
+                words = _words(agent, version, lever, is_local=is_local)
+                settings[project].append(Setting(agent.levers.index(lever), 0, words))
+        return settings
+
+    def cover(self) -> Settings:
+        """Pings or idle compaction, where a lifetime has left misses."""
+        agent, best, best_gain = agents()[self.agent], None, 0.0
+        for at in sorted({lever for lever, _ in self.idle}):
+            gains = {pings: gain for (lever, pings), gain in self.idle.items() if lever == at}
+            pings = max(gains, key=gains.__getitem__)
+            if gains[pings] > MUCH_BETTER * best_gain:
+                words = _words(agent, self.latest[2], agent.levers[at], pings)
+                best, best_gain = Setting(at, pings, words), gains[pings]
+        return {None: [best] if best and best_gain > WORTH * self.unsaved > 0 else []}
+
+    def _best(self, levers: Sequence[Lever], project: str) -> Iterator[Lever]:
+        """For each part of the agent that these levers tell apart."""
+        for reach in dict.fromkeys(lever.reach for lever in levers):
+            rivals = (lever for lever in levers if lever.reach == reach)
+            best = max(rivals, key=lambda lever: self._gain([lever], project))
+            changed = sum(self.calls[key] for key in self._reached(best, project))
+            if self._gain([best], project) > 0 and changed > 1:
+                yield best
+
+    def _gain(self, levers: Iterable[Lever], project: str) -> float:
+        return fsum(self.dollars[key] for lever in levers for key in self._reached(lever, project))
+
+    def _reached(self, lever: Lever, project: str) -> list[tuple[Part, str]]:
+        parts = Part(project, "main"), Part(project, "subagent")
+        keys = ((part, lever.lifetime) for part in parts if part.is_reached_by(lever))
+        return [key for key in keys if key in self.dollars]
+
+
+def _words(
+    agent: Agent, version: Version, lever: Lever, pings: int = 0, is_local: bool = False
+) -> str:
+    """`version` is empty where the log does not give it."""
+    file = (is_local and agent.project_settings) or agent.settings
+    words = lever.words.replace("{file}", file).replace("{pings}", str(pings))
+    if lever.pings:  # A minute to spare, so that the last ping is in time.
+        words = words.replace("{minutes}", f"{pings * lever.pings.every / 60 + 1:g}")
+    if lever.since and not version:
+        words = f"in {agent.name} {lever.since} or later, {words}"
+    elif not lever.holds_for(version):
+        was = spell_version(version)
+        words = f"update {agent.name} from {was} to {lever.since} or later, and {words}"
+    return sentence(words) + " Do so for this project only: others would lose." * is_local

@@ -1,0 +1,74 @@
+"""Numbers that two calls have in common if they belong together. Equal in every process."""
+
+from collections.abc import Iterator
+from itertools import groupby, islice
+from typing import NamedTuple
+
+from xxhash import xxh3_64_intdigest
+
+from coldspot.link.heads import pieces_of
+from coldspot.model.calls import Block, Blocks, Prompt
+
+SKETCH_PIECES = 6
+_END = 48
+"""Characters at either end of a message, by which it is known after an edit."""
+
+
+def mark(*values: object) -> int:
+    """It fits SQLite's integers."""
+    return xxh3_64_intdigest(ascii(values).encode()) >> 1
+
+
+def start_of(prompt: Prompt) -> tuple[Blocks, int]:
+    """Its head, and the key of its first message."""
+    head: Blocks = ()
+    for part in prompt.parts:
+        for each in part.blocks:
+            if each.role not in ("tools", "system"):
+                return head or (each,), each.key
+            if each.kind != "billing":
+                head += (each,)
+    return head, 0
+
+
+def sketch(head: Blocks) -> set[int]:
+    """A few of its pieces. The heads of one app nearly always have one of them in common."""
+    pieces = list(pieces_of(head))
+    wordy = [piece for piece in pieces if piece % 2 == 0] or pieces
+    return {piece >> 2 for piece in (*sorted(wordy)[:SKETCH_PIECES], *wordy[:1], *wordy[-1:])}
+
+
+class Turn(NamedTuple):
+    """What a prompt adds to the one before it."""
+
+    reply: int
+    """The key of the reply's last block. 0 in an opening."""
+    said: Blocks
+    """The blocks that follow the reply."""
+
+    @property
+    def exact(self) -> int:
+        return hash((self.reply, *[each.key for each in self.said]))
+
+    def rough(self) -> Iterator[int]:
+        """Marks of which some outlast an edit."""
+        if self.reply:
+            yield self.reply >> 1
+        for each in dict.fromkeys(self.said[:1] + self.said[-1:]):
+            yield mark(each.tag, each.text[:_END])
+            yield mark(each.tag, each.text[-_END:])
+
+
+def last_turns(prompt: Prompt) -> list[Turn]:
+    """Its own turn and, unless it is an opening, that of the call which it continues."""
+    backwards = (each for part in reversed(prompt.parts) for each in reversed(part.blocks))
+    messages = (each for each in backwards if each.role not in ("tools", "system"))
+    runs = [tuple(run) for _, run in islice(groupby(messages, _is_reply), 5)]
+    if runs and _is_reply(runs[0][0]):  # The first words of the reply that it asks for.
+        del runs[0]
+    replies = [run[0].key for run in runs[1::2]]
+    return [Turn(*turn) for turn in zip([*replies, 0], runs[0:4:2], strict=False)]
+
+
+def _is_reply(each: Block) -> bool:
+    return each.role == "assistant"

@@ -1,0 +1,146 @@
+"""However a log is cut, each call counts once, and no conversation loses a miss."""
+
+import random
+from dataclasses import replace
+
+import pytest
+from pytest import approx
+
+import coldspot
+from coldspot import shards
+from coldspot.logs import read
+from coldspot.providers import Catalog
+from coldspot.shards.chunks import RECORD_BYTES
+from coldspot.shards.judging import Shards
+from coldspot.views import examine
+from coldspot.workers import Crew
+from tests.logs.samples import TEXTS
+from tests.support.command import coldspot_json
+from tests.support.provider import bill
+from tests.support.sharding import in_shards, rounded
+from tests.support.traffic import agent_loop, exchanges, write_lines, write_log
+
+HOUR = 3_600
+
+
+def chats(count, turns=3, every=40, start=0, **switches):
+    loops = (
+        agent_loop(turns, seed=(start, i), start=start + every * i, result_tokens=60, **switches)
+        for i in range(count)
+    )
+    return [
+        replace(request, line={"session": f"{start}-{i}"})
+        for i, loop in enumerate(loops)
+        for request in loop
+    ]
+
+
+def without_sessions(traffic):
+    return [replace(request, line={}) for request in traffic]
+
+
+@pytest.mark.parametrize(("calls", "is_cut"), [(20, False), (21, True)])
+def test_a_log_is_cut_only_if_it_outweighs_a_shard(calls, is_cut, tmp_path, monkeypatch):
+    monkeypatch.setattr(shards, "SHARD_BYTES", 20 * RECORD_BYTES)
+    log = write_log(tmp_path / "log.jsonl", chats(calls, turns=1), bodies=False)
+    (folder := tmp_path / "spill").mkdir()
+
+    assert isinstance(shards.read_or_cut([log], folder, Crew()), Shards) == is_cut
+    assert any(folder.iterdir()) == is_cut
+
+
+@pytest.mark.parametrize(
+    ("bodies", "sessions", "shard_bytes"),
+    [(True, False, 150_000), (False, True, 12_000), (False, False, 12_000)],
+)
+def test_a_user_who_returns_after_twenty_hours_is_an_expiry(
+    bodies, sessions, shard_bytes, tmp_path
+):
+    *before, back = chats(1, turns=4, app="returning")
+    others = chats(20, start=1_000, every=3_000)
+    traffic = [*before, replace(back, time=20 * HOUR), *others]
+    if not (bodies or sessions):  # Nothing but its label ties the late call to the others.
+        traffic = [replace(r, line={"labels": {"user": r.line["session"]}}) for r in traffic]
+    elif not sessions:
+        traffic = without_sessions(traffic)
+    log = write_log(tmp_path / "log.jsonl", traffic, bodies=bodies)
+
+    report = in_shards("report", log, shard_bytes=shard_bytes)
+
+    [expired] = [each for each in report["findings"] if each["cause"] == "expired"]
+    assert expired["last_seen"] == "2026-12-15T05:00:00Z"
+    assert report["totals"]["conversations"] == 21
+
+
+def test_one_endless_session_is_cut_and_keeps_every_expiry(tmp_path):
+    loop = agent_loop(40, pause=2 * HOUR, result_tokens=60)
+    log = write_log(tmp_path / "log.jsonl", loop, bodies=False, session="one")
+
+    report = in_shards("report", log, shard_bytes=6_000)
+
+    assert [each["calls"] for each in report["findings"] if each["cause"] == "expired"] == [39]
+    assert report["totals"]["conversations"] == 1
+
+
+def test_one_app_in_shuffled_and_overlapping_files_has_one_finding_with_its_saving(tmp_path):
+    sent, fixed = (without_sessions(chats(16, reminder=how)) for how in ("deleted", "kept"))
+    lines = list(exchanges(sent))
+    for number, line in enumerate(lines):
+        line["response"]["id"] = f"msg_{number}"
+    random.Random(0).shuffle(lines)
+    for number in range(4):
+        write_lines(tmp_path / f"{number}.jsonl", lines[12 * number : 12 * number + 15])
+
+    report = in_shards("report", tmp_path, shard_bytes=200_000)
+
+    [finding] = [each for each in report["findings"] if each["cause"] == "block_removed"]
+    totals = report["totals"]
+    assert (totals["calls"], totals["conversations"], report["apps"]) == (48, 16, 1)
+    assert totals["cost_usd"] == approx(bill(sent))
+    assert finding["saving_usd"] == approx(bill(sent) - bill(fixed), rel=0.05)
+    assert report["warnings"][0].startswith("9 duplicate record(s) merged")
+
+
+def test_a_start_that_another_shard_wrote_is_still_warm(tmp_path):
+    traffic = without_sessions(chats(16, markers="system+auto"))
+
+    report = in_shards("report", write_log(tmp_path / "log.jsonl", traffic))
+
+    assert report["findings"] == []
+    assert report["replay"] == {"compared": 48, "matched": 48}
+    assert report["totals"]["expected_calls"] == 1
+
+
+def test_a_fault_that_stopped_in_an_earlier_shard_is_not_active(tmp_path):
+    traffic = chats(6, reminder="deleted") + chats(14, start=1_000, reminder="kept")
+
+    report = in_shards("report", write_log(tmp_path / "log.jsonl", traffic))
+
+    assert [f["active"] for f in report["findings"] if f["cause"] == "block_removed"] == [False]
+
+
+def spending(report):
+    totals = report.totals
+    figures = [totals.calls, totals.conversations, totals.cache_read, totals.cost_usd]
+    return rounded([*figures, totals.skipped_records, report.apps])
+
+
+def test_every_format_has_the_totals_that_it_has_in_memory(tmp_path):
+    for name, text in TEXTS.items():
+        (tmp_path / name).write_text(text)
+
+    report = in_shards(tmp_path, shard_bytes=8_000, run=coldspot.analyze)
+
+    assert spending(report) == spending(examine(read([tmp_path]), Catalog()).report())
+
+
+def test_real_sessions_have_the_findings_that_they_have_in_memory(shared_data):
+    logs = shared_data / "logs" / "claude-code"
+
+    whole, cut = coldspot_json("report", logs), in_shards("report", logs, shard_bytes=500_000)
+
+    def findings(report):
+        keys = "id", "app", "calls", "cost_usd", "saving_usd", "fix"
+        return rounded([[each[key] for key in keys] for each in report["findings"]])
+
+    assert findings(cut) == findings(whole)

@@ -1,0 +1,31 @@
+"""Run a command on a small log as if it were a large one."""
+
+import pytest
+
+from coldspot import shards
+from coldspot.workers import Crew
+from tests.support.command import coldspot_json
+
+
+def in_shards(*arguments, shard_bytes=100_000, run=coldspot_json):
+    """The command's result. It fails unless the log was cut in three or more."""
+    counts = [0]
+
+    def tell(_, stage, done, total):
+        counts.append(total if stage == "Judging" else 0)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(shards, "SHARD_BYTES", shard_bytes)
+        patch.setattr(Crew, "tell", tell)
+        result = run(*arguments)
+    assert max(counts) >= 3
+    return result
+
+
+def rounded(value):
+    """Sums in another order differ in their last digits."""
+    if isinstance(value, dict):
+        return {key: rounded(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(rounded, value))
+    return round(value, 7) if isinstance(value, float) else value

@@ -1,7 +1,6 @@
 """Public bug reports, rebuilt as logs, each with the verdict and the saving that it should get."""
 
 # The table reads best with one case to a line.
-# ruff: noqa: E501
 
 import pytest
 from pytest import approx

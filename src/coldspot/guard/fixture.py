@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import overload
 
 import pytest
@@ -13,8 +14,9 @@ from coldspot.capture.exchange import Exchange, asks_a_model
 from coldspot.capture.recorder import Client, tap
 from coldspot.capture.tap.flight import Flight, Listener
 from coldspot.capture.tap.hooks import Tap
-from coldspot.engine import judge
+from coldspot.engine import Verdicts, judge
 from coldspot.guard.breaks import offences, require_known
+from coldspot.guard.uncached import repeats, uncached
 from coldspot.model.calls import Call, InputError
 from coldspot.providers import Catalog, load_config
 from coldspot.render import verdict
@@ -23,7 +25,8 @@ from coldspot.views.checked import is_compared
 
 
 class PromptCache:
-    def __init__(self) -> None:
+    def __init__(self, root: Path) -> None:
+        self._config = root / "coldspot.toml"  # for its aliases
         self._sent: list[Call | Flight] = []
         self._tap: Tap | None = None
         self._allowed: set[str] = set()
@@ -71,18 +74,41 @@ class PromptCache:
             raise InputError(f"Give the reason why {cause} is acceptable in this test.")
         self._allowed.add(cause)
 
-    def _verify(self, item: pytest.Item) -> None:
-        calls = self._calls()
-        config = item.config.rootpath / "coldspot.toml"  # for its aliases
-        verdicts = judge(calls, Catalog(load_config(config if config.exists() else None)))
+    def expect_cached(self) -> None:
+        """Fail unless the provider would read from its cache what the requests so far repeat."""
+        verdicts = self._unbroken()
+        if not repeats(verdicts):
+            pytest.fail(
+                f"Prompt not cached: of {count(len(verdicts.steps), 'request')}, none repeats the "
+                "start of another. Call watch() before they are sent, and expect_cached() after.",
+                pytrace=False,
+            )
+        if found := uncached(verdicts, self._allowed):
+            step, tokens, cause, advice = found[0]
+            calls = count(sum(each.cause == cause for each in found), "call")
+            pytest.fail(
+                f"Prompt not cached: {cause} ({calls})\n\n"
+                f"{step.call.origin or step.call.source}: about {tokens:,} tokens repeat an earlier "
+                f"request, and would be paid for again.\n{advice}\n\n{_to_accept(cause)}",
+                pytrace=False,
+            )
+
+    def _unbroken(self) -> Verdicts:
+        """Fails the test on a break that is not allowed."""
+        config = load_config(self._config if self._config.exists() else None)
+        verdicts = judge(self._calls(), Catalog(config))
         if failed := offences(verdicts.faults, lambda fault, _: fault.cause not in self._allowed):
-            advice = f'To accept it: prompt_cache.allow("{failed[0].cause}", reason="...")'
+            advice = _to_accept(failed[0].cause)
             headline = ", ".join(offence.heading for offence in failed)
             details = "\n\n".join(map(verdict.offence_text, failed))
             pytest.fail(f"Prompt cache broken: {headline}\n\n{details}\n\n{advice}", pytrace=False)
-        if not any(map(is_compared, verdicts.steps)):
+        return verdicts
+
+    def _verify(self, item: pytest.Item) -> None:
+        steps = self._unbroken().steps
+        if not any(map(is_compared, steps)):
             message = (
-                f"prompt_cache compared nothing: it got {count(len(calls), 'request')}. "
+                f"prompt_cache compared nothing: it got {count(len(steps), 'request')}. "
                 "Add two that share a prefix, or call watch() before they are sent."
             )
             line = (item.location[1] or 0) + 1
@@ -106,6 +132,10 @@ class _Adder(Listener):
     def started(self, flight: Flight) -> None:
         if asks_a_model(flight.url, flight.request):
             self._sent.append(flight)
+
+
+def _to_accept(cause: str) -> str:
+    return f'To accept it: prompt_cache.allow("{cause}", reason="...")'
 
 
 def _call(sent: Exchange) -> Call:

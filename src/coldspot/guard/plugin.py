@@ -15,11 +15,12 @@ def prompt_cache(request: "pytest.FixtureRequest") -> "PromptCache":
     """Fail the test if one request breaks another's cached prefix.
 
     `add(body)` takes a request body, `watch()` adds all that any client sends,
+    `expect_cached()` fails unless what they repeat would be cached,
     and `allow(cause, reason=...)` accepts the breaks of one cause.
     """
     from coldspot.guard.fixture import PromptCache
 
-    cache = PromptCache()
+    cache = PromptCache(request.config.rootpath)
     setattr(request.node, _ATTRIBUTE, cache)
     request.addfinalizer(cache._stop_watching)
     return cache

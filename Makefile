@@ -1,13 +1,16 @@
 PYTHON ?= python3
 NODE_MODULES = tests/frameworks/node_modules
 
-.PHONY: demo test test-frameworks lint screenshot
+.PHONY: demo test test-heavy test-frameworks lint screenshot
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/coldspot demo
 
 test: .venv/installed
-	.venv/bin/pytest -q -n auto
+	.venv/bin/pytest -q -n auto -m 'not heavy'
+
+test-heavy: .venv/installed
+	.venv/bin/pytest -q -n auto -m heavy
 
 test-frameworks: .venv/installed .venv-frameworks/installed $(NODE_MODULES)/installed
 	FRAMEWORKS_PYTHON=$(CURDIR)/.venv-frameworks/bin/python .venv/bin/pytest -q -n auto tests/frameworks

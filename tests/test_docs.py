@@ -1,8 +1,11 @@
 """The README's and the manual's examples, run as they are printed."""
 
 import json
+import os
 import re
 import shlex
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 from unittest.mock import patch
@@ -27,11 +30,15 @@ def examples(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
+THE_LOOP = examples("README.md", "sh")[0].splitlines()
+
+
 def commands(page):
-    """Those that need no other machine."""
+    """Those that need no other machine, and no program."""
     blocks = "".join(examples(page, "sh"))
     inline = re.findall(r"\| `(coldspot report [^`]*)` \|", (ROOT / page).read_text("utf-8"))
-    return [c for c in re.findall(r"^coldspot .*", blocks, re.MULTILINE) + inline if "://" not in c]
+    found = re.findall(r"^coldspot .*", blocks, re.MULTILINE) + inline
+    return [each for each in found if "://" not in each and each not in THE_LOOP]
 
 
 @pytest.fixture(autouse=True)
@@ -61,6 +68,42 @@ def test_a_command_runs(command):
 
     assert (result.exit_code, result.stderr) == (0, "")
     assert Path(arguments[-1]).read_bytes() if "--output" in arguments else result.stdout
+
+
+APP = """
+import time, anthropic
+from tests.support.traffic import prose
+client, history = anthropic.Anthropic(), []
+for turn in range(4):
+    history.append({"role": "user", "content": prose(turn, 200)})
+    system = f"Current time: {time.time()}\\n{prose('rules', 5000)}"
+    client.messages.create(
+        model="claude-opus-5-5", max_tokens=9, system=system, messages=history,
+        cache_control={"type": "ephemeral"},
+    )
+    history.append({"role": "assistant", "content": "Done."})
+"""
+
+
+def test_the_readmes_loop_lowers_the_bill(upstream):
+    Path("app.py").write_text(APP)
+    environment = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "PYTHONPATH": f"{ROOT / 'src'}{os.pathsep}{ROOT}",
+        "ANTHROPIC_BASE_URL": upstream.url,
+        "ANTHROPIC_API_KEY": "unused",
+        "no_proxy": "127.0.0.1",
+    }
+
+    reported, *_, compared = (
+        subprocess.run(
+            line, shell=True, env=environment, capture_output=True, text=True, check=True
+        )
+        for line in THE_LOOP
+    )
+
+    assert "Text built at app.py:7" in reported.stderr
+    assert re.match(r"1 gone; [5-9]\d% less for each call", compared.stdout)
 
 
 def test_the_readme_shows_the_demos_own_output():

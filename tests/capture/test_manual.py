@@ -83,7 +83,7 @@ def test_a_streamed_response_can_be_logged_as_its_text_or_its_events(upstream):
 
 
 def test_the_fixture(pytester):
-    failing, allowed, mocked = examples(TESTING, "python")
+    failing, allowed, mocked, _ = examples(TESTING, "python")
     not_allowed = re.sub(r".*\.allow\(.*\n", "", allowed)
     lone = "def test_nothing(prompt_cache): pass"
     pytester.makepyfile(test_1=failing, test_2=allowed + mocked, test_3=not_allowed, test_4=lone)
@@ -99,12 +99,22 @@ def test_the_fixture(pytester):
     assert "compared nothing" in said[2]
 
 
+def test_an_order_that_differs_between_processes(pytester):
+    *_, example = examples(TESTING, "python")
+    pytester.makepyfile(test_1=example, test_2=example.replace("= sorted(", "= list("))
+
+    [passed], _, [failed] = pytester.inline_run().listoutcomes()
+
+    assert passed.fspath == "test_1.py"
+    assert "tools_reordered" in failed.longreprtext
+
+
 def test_the_gates():
     cassette(Path("tests/cassettes/test_agent.yaml"), agent_loop(3))
     Path("logs").mkdir()
     write_log(Path("logs/agent.jsonl"), agent_loop(3, timestamp="system"))
 
-    codes = [run(*command.split()[1:]).exit_code for command in commands(TESTING)]
+    codes = [run(*command.split()[1:]).exit_code for command in commands(TESTING)[2:]]
 
     assert codes == [0, 1, 0, 0]
 

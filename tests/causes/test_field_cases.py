@@ -1,7 +1,5 @@
 """Public bug reports, rebuilt as logs, each with the verdict and the saving that it should get."""
 
-# The table reads best with one case to a line.
-
 import pytest
 from pytest import approx
 
@@ -26,7 +24,7 @@ VERDICTS = {
     "field/rules-edited": ("volatile_text", "append the change", 0),
     "field/server-clears": ("history_edited", "in big steps", 0.037),
     "field/signed-url": ("history_edited", "Reuse one URL", 0.0596),
-    "field/skills-shuffled": ("volatile_text", "Sort them", 0.1942),
+    "field/skills-shuffled": ("volatile_text", "Sort the items", 0.1942),
     "field/summary-flattened": ("history_edited", "append the instruction", 0.0143),
     "field/trailing-system": ("miss_pattern", "Mark the message before", 0.0485),
     "field/ttl-downgraded": ("expired", "lost on the way", 0.1612),

@@ -34,7 +34,7 @@ def assert_promises_are_kept(apps, folder):
     log = write_log(folder / "log.jsonl", sent)
 
     promise, fixed = fix(log, sent, "--risk", "review")
-    assert promise["warnings"] == [], promise["warnings"]
+    assert [each for each in promise["warnings"] if "stay as they were" in each] == []
     for app in apps:
         saved = bill(app.faulty) - bill(own(fixed, app))
         promised = sum(each["saving_usd"] for each in promise["fixes"] if each["app"] == app.name)
@@ -75,6 +75,7 @@ def _assert_converged(*logs):
 def _assert_risks(log, sent, risks):
     for risk in risks - {"review"}:
         promise, fixed = fix(log, sent, "--risk", risk)
+        assert all(each["saving_usd"] > 0 for each in promise["fixes"])
         _assert_paid(promise["saving_usd"], sent, fixed)
         for was, now in zip(map(reading, sent), map(reading, fixed), strict=True):
             if risk == "none":

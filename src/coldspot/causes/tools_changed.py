@@ -49,7 +49,7 @@ def _move_descriptions(case: Case, edited: Sequence[Edited]) -> Options:
         if was and now and was.kind == "tool" and was.tag == now.tag and words(was) != words(now)
     ]
     if len({pair.now for pair in pairs}) >= HABIT:
-        yield from ((move,) for move in ways_to_move("tools", pairs, case.requests))
+        yield from ways_to_move("tools", pairs, case.requests)
 
 
 def _explain(case: Case) -> None:

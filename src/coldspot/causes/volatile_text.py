@@ -35,7 +35,7 @@ def _options(case: Case, edited: Sequence[Edited]) -> Options:
     movable = [each for each in edited if _is_movable(each)]
     pairs = list(dict.fromkeys(map(_versions, movable)))
     moves = list(ways_to_move(_section(movable), pairs, case.requests)) if pairs else []
-    yield from ((*first, move) for move in moves)
+    yield from ((*first, *fixes) for fixes in moves)
     if first and not moves:
         yield first
     yield from keep(edited, "Send {path} as it was first sent, and append what is new.", "review")

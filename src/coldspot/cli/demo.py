@@ -6,10 +6,17 @@ from pathlib import Path
 import click
 
 from coldspot.cli.options import Logs
-from coldspot.cli.output import warn
+from coldspot.cli.output import show, warn
 from coldspot.cli.report import any_format, choose_format, output_file, publish
 
 BANNER = "A generated log with three planted faults. For yours: coldspot report PATH"
+NEXT_STEPS = """
+Now on your own program: record it, try the fixes, and check the bill.
+  coldspot run -- python app.py
+  coldspot fix coldspot.jsonl --output fixes.toml
+  coldspot run --fix fixes.toml --log after.jsonl -- python app.py
+  coldspot compare coldspot.jsonl after.jsonl
+"""
 
 
 @click.command()
@@ -35,3 +42,5 @@ def demo(format: str | None, output: Path | None) -> None:
     if chosen in ("json", "csv"):
         warn([BANNER], "note")
     publish(nullcontext(analysis), logs.view(), chosen, output, BANNER)
+    if chosen == "text" and not output:
+        show(NEXT_STEPS)

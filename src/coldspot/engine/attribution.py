@@ -1,13 +1,13 @@
 """Split an app's saving among its faults, by what is lost when each alone is left unfixed."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import fsum
 
 from coldspot.causes import CAUSES
 from coldspot.causes.case import Fault, Remedy, Share
 from coldspot.engine.trial import Bill, Trial, fixes_of
-from coldspot.link.steps import FRAMING
+from coldspot.link.steps import FRAMING, Step
 from coldspot.model.calls import Usage
 
 PAYS_ALONE = 0.95
@@ -22,7 +22,7 @@ def attribute(trial: Trial, taken: Sequence[Remedy]) -> None:
         fault.shares += shares[fault]
         usages = (share.step.call.usage for share in shares[fault])
         fault.estimated = not all(usage and usage.cache_known for usage in usages)
-        fault.fix_with = needed_with(trial, taken, fault, shares[fault])
+        fault.fix_with = needed_with(trial, taken, fault, shares)
 
 
 def share_out(trial: Trial, taken: Sequence[Remedy]) -> dict[Fault, list[Share]]:
@@ -49,10 +49,29 @@ def share_out(trial: Trial, taken: Sequence[Remedy]) -> dict[Fault, list[Share]]
             if own_saving or own_cost:
                 share = Share(step, own_cost, own_saving, own_cost > 0, round(part * lost))
                 shares[fault].append(share)
+    if any(fsum(share.saving for share in own) < 0 for own in shares.values()):
+        _split_by_worth(shares, dict(zip(faults, worths, strict=True)))
     for own in shares.values():
         if not any(share.missed for share in own) and any(share.saving > 0 for share in own):
             max(own, key=lambda share: share.saving).missed = True
     return shares
+
+
+def _split_by_worth(shares: dict[Fault, list[Share]], worths: dict[Fault, float]) -> None:
+    """A fix that pays only beside another, such as a longer lifetime, can come out below zero."""
+    by_step: dict[Step, dict[Fault, Share]] = defaultdict(dict)
+    for fault, own in shares.items():
+        for share in own:
+            by_step[share.step][fault] = share
+    for step, own_shares in by_step.items():
+        saving = fsum(share.saving for share in own_shares.values())
+        for fault, worth in worths.items():
+            if fault not in own_shares:
+                own_shares[fault] = Share(step, 0.0, 0.0, False, 0)
+                shares[fault].append(own_shares[fault])
+            own_shares[fault].saving = saving * worth / sum(worths.values())
+    for own in shares.values():
+        own.sort(key=lambda share: (share.step.time or 0, share.step.number))
 
 
 def _missed_tokens(
@@ -74,21 +93,21 @@ def _paid(usage: Usage) -> int:
 
 
 def needed_with(
-    trial: Trial, taken: Sequence[Remedy], fault: Fault, shares: Sequence[Share]
+    trial: Trial, taken: Sequence[Remedy], fault: Fault, shares: Mapping[Fault, Sequence[Share]]
 ) -> set[Fault]:
-    """The other faults without whose fixes this one saves less than it promises."""
-    promised = fsum(share.saving for share in shares)
+    """The other faults that must be fixed with this one, for them all to save what they promise."""
+    promised = {each.fault: fsum(share.saving for share in shares[each.fault]) for each in taken}
 
-    def gain(others: set[Fault]) -> float:
-        with_it = fixes_of(r for r in taken if r.fault in others or r.fault is fault)
-        without = fixes_of(r for r in taken if r.fault in others)
-        return trial.bill(without).total - trial.bill(with_it).total
+    def pays_with(others: set[Fault]) -> bool:
+        fixed = trial.bill(fixes_of(r for r in taken if r.fault in others or r.fault is fault))
+        due = fsum(promised[each] for each in (fault, *others))
+        return due - (trial.as_sent.total - fixed.total) <= (1 - PAYS_ALONE) * promised[fault]
 
-    if promised <= 0 or gain(set()) >= PAYS_ALONE * promised:
+    if promised[fault] <= 0 or pays_with(set()):
         return set()
-    others = list(dict.fromkeys(remedy.fault for remedy in taken if remedy.fault is not fault))
+    others = [each for each in promised if each is not fault]
     needed = set(others)
     for other in others if len(others) > 1 else ():
-        if gain(needed - {other}) >= PAYS_ALONE * promised:
+        if pays_with(needed - {other}):
             needed.remove(other)
     return needed

@@ -59,7 +59,7 @@ class Repair:
         return share_out(self._trial, self._taken)
 
     def fix_with(self, fault: Fault) -> set[Fault]:
-        return needed_with(self._trial, self._taken, fault, self.shares[fault])
+        return needed_with(self._trial, self._taken, fault, self.shares)
 
     def changed_by(self, fault: Fault) -> set[Step]:
         """The calls that would be sent otherwise without this fault's fix."""

@@ -6,8 +6,10 @@ from typing import ClassVar, Literal
 from coldspot.apis.rejections import takes_system_message
 from coldspot.caches.request import Request
 from coldspot.fixes.draft import Draft
-from coldspot.fixes.fix import Fix, Section, Stage
+from coldspot.fixes.fix import Fix, Fixes, Section, Stage
+from coldspot.fixes.lists import learn_listings
 from coldspot.fixes.spans import Pair, Span, Version, find_all, learn_spans, widest_span, without
+from coldspot.fixes.spelling import SortItems
 from coldspot.link.layout import Layout, kind_of
 from coldspot.model.report import Risk
 from coldspot.model.rewrites import Move, words
@@ -82,7 +84,7 @@ def holds_bound_thinking(layout: Layout) -> bool:
 
 def ways_to_move(
     section: Section, pairs: Sequence[Pair], requests: Sequence[Request]
-) -> Iterator[MoveText]:
+) -> Iterator[Fixes]:
     """The finest rule and, where that leaves differences, one that moves all between them too."""
     sample = list(pairs[:: len(pairs) // SAMPLE + 1])
     spans = learn_spans(sample)
@@ -92,10 +94,18 @@ def ways_to_move(
     spans = tuple(span for span in spans if _keeps_changing(span, sample)) or spans
     stays = binds_thinking(requests)
     if spans:
-        yield MoveText(section, spans, stays)
+        yield (*_sorting(section, spans, sample), MoveText(section, spans, stays))
     texts = list(dict.fromkeys(version.text for pair in pairs for version in pair[:2]))
     if _missed(spans, pairs) and (widest := widest_span(texts)).quotes:
-        yield MoveText(section, (widest,), stays)
+        yield (MoveText(section, (widest,), stays),)
+
+
+def _sorting(section: Section, spans: Sequence[Span], pairs: Sequence[Pair]) -> Fixes:
+    """For a list that changes its order in the text that stays."""
+    rests = [(without(spans, each.was), without(spans, each.now)) for each in _missed(spans, pairs)]
+    shuffled = [(was, now) for was, now in rests if sorted(was) == sorted(now)]
+    listings = learn_listings(shuffled)
+    return (SortItems(section, ("text",), listings),) if listings else ()
 
 
 def _missed(spans: Sequence[Span], pairs: Sequence[Pair]) -> list[Pair]:

@@ -136,8 +136,8 @@ def learn_spans(pairs: Sequence[Pair]) -> tuple[Span, ...]:
     wholes = [
         v for v, own in units.items() if _stable_size(own, unstable) < min(STAMP, len(v.text) / 2)
     ]
-    spans: list[Span] = list(_whole_blocks(wholes))
     units = {version: own for version, own in units.items() if version not in wholes}
+    spans: list[Span] = list(_whole_blocks(wholes, [version.text for version in units]))
     lines = _lines({unit for own in units.values() for unit in own}, unstable)
     unstable = {
         unit for unit in unstable if not unit.startswith(tuple(each.start for each in lines))
@@ -175,7 +175,7 @@ def _stable_size(units: Sequence[str], unstable: set[str]) -> int:
     return sum(len(unit) for unit in units if unit not in unstable)
 
 
-def _whole_blocks(versions: Sequence[Version]) -> Iterator[Span]:
+def _whole_blocks(versions: Sequence[Version], staying: Sequence[str]) -> Iterator[Span]:
     by_position: dict[int, list[Version]] = defaultdict(list)
     for version in versions:
         by_position[version.position].append(version)
@@ -184,6 +184,8 @@ def _whole_blocks(versions: Sequence[Version]) -> Iterator[Span]:
         texts = list({version.text for version in own})
         narrowed = _narrowed(Between("", ""), texts)
         start = _stable_start(texts)[:ANCHOR] if len(texts) > 1 else ""
+        if any(text.startswith(start) for text in staying):
+            start = ""
         sizes = {version.blocks for version in own}
         if narrowed.after or narrowed.before:
             found.append(narrowed)

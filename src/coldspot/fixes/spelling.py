@@ -57,7 +57,7 @@ class StripWhitespace(Respell, frozen=True):
 
 class SortItems(Respell, frozen=True):
     stage: ClassVar[Stage] = Stage.SORT
-    words: ClassVar[str] = "Sort them before you join them."
+    words: ClassVar[str] = "Sort the items of the list before you join them."
     listings: tuple[Listing, ...]
 
     @property

@@ -25,7 +25,7 @@ from coldspot.views.checked import is_compared
 
 
 class PromptCache:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path = Path()) -> None:
         self._config = root / "coldspot.toml"  # for its aliases
         self._sent: list[Call | Flight] = []
         self._tap: Tap | None = None

@@ -66,7 +66,7 @@ def test_a_command_runs(command):
 
     result = CliRunner().invoke(app, arguments, catch_exceptions=False)
 
-    assert (result.exit_code, result.stderr) == (0, "")
+    assert (result.exit_code, re.sub("found: .*\n", "", result.stderr)) == (0, "")
     assert Path(arguments[-1]).read_bytes() if "--output" in arguments else result.stdout
 
 

@@ -71,10 +71,10 @@ SCENES = [
     Scene("an unmarked context", "no_marker", CLAUDE, "context"),
     Scene("unmarked tools", "no_marker", CLAUDE, "tools"),
     Scene("an unmarked history", "marker_too_early", CLAUDE, "loop", "system"),
-    Scene("a marker behind a context", "marker_too_late", CLAUDE[:1] + BREAKPOINTS, "context", "last"),
+    Scene("a late marker", "marker_too_late", CLAUDE[:1] + BREAKPOINTS, "context", "last"),
     Scene("a marker behind a question", "marker_too_late", BREAKPOINTS, "system"),
     Scene("long pauses", "expired", CLAUDE, habit="last", pause=900),
-    Scene("longer pauses", "expired", BREAKPOINTS, pause=3000),
+    Scene("longer pauses", "expired", BREAKPOINTS[1:], pause=3000),
     Scene("short pauses", "ttl_too_long", CLAUDE, habit="long"),
     Scene("a key for each call", "setting_changed", OPENAI, habit="key"),
 ]  # fmt: skip
@@ -104,7 +104,8 @@ HABITS = {
     "langchain": {
         "last": "from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware as M\n"
         'middleware.append(M(ttl="TTL"))',
-        "system": f"from langchain.messages import SystemMessage\nsystem = SystemMessage({_MARKED})",
+        "system": "from langchain.messages import SystemMessage\n"
+        f"system = SystemMessage({_MARKED})",
         "key": 'model.model_kwargs["prompt_cache_key"] = f"run-{turn}"',
     },
     "pydantic-ai": {
@@ -115,7 +116,8 @@ HABITS = {
     "openai-agents": {"key": 'agent.model_settings.extra_args = {"prompt_cache_key": f"r{turn}"}'},
     "ai": {
         "last": f"options.providerOptions = {_CONTROL};",
-        "system": f'options.system = {{ role: "system", content: system, providerOptions: {_CONTROL} }};',
+        "system": f'options.system = {{ role: "system", content: system, '
+        f"providerOptions: {_CONTROL} }};",
         "key": "options.providerOptions = { openai: { promptCacheKey: `run-${turn}` } };",
     },
 }

@@ -88,8 +88,8 @@ class PromptCache:
             calls = count(sum(each.cause == cause for each in found), "call")
             pytest.fail(
                 f"Prompt not cached: {cause} ({calls})\n\n"
-                f"{step.call.origin or step.call.source}: about {tokens:,} tokens repeat an earlier "
-                f"request, and would be paid for again.\n{advice}\n\n{_to_accept(cause)}",
+                f"{step.call.origin or step.call.source}: about {tokens:,} tokens repeat an "
+                f"earlier request, and would be paid for again.\n{advice}\n\n{_to_accept(cause)}",
                 pytrace=False,
             )
 

@@ -32,4 +32,9 @@ def send(call, names):
         assert call.changing not in result.all_messages_json().decode()
 
 
-serve(lambda _: {"settings": {}, "capabilities": []}, send)
+def names_for(call):
+    """On Chat Completions, GPT-5.6 takes tools only with reasoning off."""
+    return {"settings": {"thinking": False} if call.api == "chat" else {}, "capabilities": []}
+
+
+serve(names_for, send)

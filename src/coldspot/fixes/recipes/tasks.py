@@ -27,6 +27,7 @@ Task = Literal[
     "mark_system",
     "mark_context",
     "unmark_last",
+    "unmark_message",
     "mark_last",
     "move",
     "move_marked",
@@ -92,8 +93,10 @@ class Plan:
             case MarkShared():
                 at, _ = fix.locate(self._draft)
                 return [None if at is None else self._task_at(at, is_shared=True)]
-            case UnmarkOpenings() if self._was_automatic:
+            case UnmarkOpenings():
                 self.remarks.append("first_calls")
+                if not self._was_automatic:
+                    return ["unmark_message"]
                 return ["set_field" if self.rules.implicit else "unmark_last"]
             case SetLifetime() if self.rules.implicit:
                 return ["set_field"]

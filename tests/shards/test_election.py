@@ -17,18 +17,21 @@ APART = 8_000
 """Seconds between two conversations, so that they share no entry."""
 SHARD_BYTES = {True: 200_000, False: 15_000}
 """With bodies and without: about five conversations."""
+WITH_AND_WITHOUT = [pytest.param(True, marks=pytest.mark.heavy), False]
 
 
 def savings(report):
     return {each["cause"]: each["saving_usd"] for each in report["findings"] if each["saving_usd"]}
 
 
-def slow_then_quick(slow, quick, ttl):
-    pausing = chats(slow, turns=5, every=APART, pause=1_500, ttl=ttl)
-    return pausing + chats(quick, turns=5, every=APART, start=9 * DAY, ttl=ttl)
+def slow_then_quick(slow, quick, ttl, bodies):
+    """Counts cannot show that conversations share a start, so without bodies none is marked."""
+    markers = "system+auto" if bodies else "auto"
+    options = {"turns": 5, "every": APART, "ttl": ttl, "markers": markers}
+    return chats(slow, pause=1_500, **options) + chats(quick, start=9 * DAY, **options)
 
 
-@pytest.mark.parametrize("bodies", [True, False])
+@pytest.mark.parametrize("bodies", WITH_AND_WITHOUT)
 @pytest.mark.parametrize(
     ("slow", "quick", "was", "better", "cause"),
     [(8, 10, "5m", "1h", "expired"), (1, 17, "1h", "5m", "ttl_too_long")],
@@ -36,7 +39,7 @@ def slow_then_quick(slow, quick, ttl):
 def test_a_lifetime_is_priced_also_where_it_loses(
     bodies, slow, quick, was, better, cause, tmp_path
 ):
-    sent, fixed = (slow_then_quick(slow, quick, ttl) for ttl in (was, better))
+    sent, fixed = (slow_then_quick(slow, quick, ttl, bodies) for ttl in (was, better))
     log = write_log(tmp_path / "log.jsonl", sent, bodies=bodies)
 
     report = in_shards("report", log, shard_bytes=SHARD_BYTES[bodies])
@@ -44,15 +47,15 @@ def test_a_lifetime_is_priced_also_where_it_loses(
     assert savings(report) == {cause: approx(bill(sent) - bill(fixed), rel=0.01)}
 
 
-@pytest.mark.parametrize("bodies", [True, False])
+@pytest.mark.parametrize("bodies", WITH_AND_WITHOUT)
 @pytest.mark.parametrize(
     ("slow", "quick", "was", "worse"), [(1, 17, "5m", "1h"), (8, 10, "1h", "5m")]
 )
 def test_a_lifetime_that_pays_only_in_some_shards_is_not_advised(
     bodies, slow, quick, was, worse, tmp_path
 ):
-    sent = slow_then_quick(slow, quick, was)
-    assert bill(slow_then_quick(slow, quick, worse)) > bill(sent)
+    sent = slow_then_quick(slow, quick, was, bodies)
+    assert bill(slow_then_quick(slow, quick, worse, bodies)) > bill(sent)
     log = write_log(tmp_path / "log.jsonl", sent, bodies=bodies)
 
     assert savings(in_shards("report", log, shard_bytes=SHARD_BYTES[bodies])) == {}

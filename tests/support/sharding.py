@@ -7,8 +7,8 @@ from coldspot.workers import Crew
 from tests.support.command import coldspot_json
 
 
-def in_shards(*arguments, shard_bytes=100_000, run=coldspot_json):
-    """The command's result. It fails unless the log was cut in three or more."""
+def in_shards(*arguments, shard_bytes=100_000, fewest=3, run=coldspot_json):
+    """The command's result. It fails unless the log was cut into at least the `fewest` shards."""
     counts = [0]
 
     def tell(_, stage, done, total):
@@ -18,7 +18,7 @@ def in_shards(*arguments, shard_bytes=100_000, run=coldspot_json):
         patch.setattr(shards, "SHARD_BYTES", shard_bytes)
         patch.setattr(Crew, "tell", tell)
         result = run(*arguments)
-    assert max(counts) >= 3
+    assert max(counts) >= fewest
     return result
 
 

@@ -49,7 +49,7 @@ def reword(case: Case) -> None:
         if advice := _what_to_do(fault):
             fault.advice = advice
         else:
-            fault.advice = _ask_its_makers(fault)
+            fault.advice = f"{fault.grounds} {_ask_its_makers(fault)}".strip()
             lost.add(fault)
     for fault in lost:
         for share in fault.shares:

@@ -109,6 +109,8 @@ class Fault(Struct, eq=False):
     breaks: list[Step] = field(default_factory=list)
     """The calls that `check` and the fixture fail on, whatever they cost."""
     estimated: bool = False
+    grounds: str = ""
+    """The part of its advice that counts calls, such as "4 of the 5 calls where…"."""
     suits_agents: bool = False
     """Its advice asks for no edit of a request, so the user of a coding agent can follow it."""
     detail: dict[str, float | int | str] = field(default_factory=dict)

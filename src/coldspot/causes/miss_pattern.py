@@ -49,9 +49,10 @@ def _explain(case: Case) -> None:
             case.hints.append(f"{evidence(pattern)} {_MAY_BE_CHANCE} {words.advice}")
             continue
         clue, split, first = pattern.clue, pattern.split, pattern.misses[0].step
-        said = [evidence(pattern), diagnoses(pattern.misses), words.advice]
+        grounds = f"{evidence(pattern)} {diagnoses(pattern.misses)}".rstrip()
         place = " ".join(filter(None, [clue.kind.name.lower(), clue.name]))
-        fault = case.fault("miss_pattern", place, words.title, " ".join(filter(None, said)))
+        fault = case.fault("miss_pattern", place, words.title, f"{grounds} {words.advice}")
+        fault.grounds = grounds
         fault.risk, fault.locate = words.risk, partial(_locate, clue)
         fault.evidence = "content" if first.body else "counts"
         fault.detail["clue"] = describe(clue, first)

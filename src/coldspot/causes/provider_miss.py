@@ -64,6 +64,7 @@ def _word(case: Case, fault: Fault, misses: Sequence[Miss]) -> None:
         if never_reads:
             fault.title = "The prefix repeats, yet nothing is ever read from the cache"
         said = said or [f"{missed:,} of {split.calls:,} calls missed an intact prefix."]
+        fault.grounds = " ".join(said)
         if read := flat_read(misses):
             said.append(f"Reads stay at {read:,} tokens, so the prompt seems to change there.")
         said += _what_to_try(step, never_reads)
@@ -77,6 +78,7 @@ def _word(case: Case, fault: Fault, misses: Sequence[Miss]) -> None:
         )
     if step.is_replayed and step.time is None:
         said.append("The log has no times, so the entry may also have expired.")
+    fault.grounds = fault.grounds or " ".join(case.hints) or diagnoses(misses)
     fault.advice = " ".join(filter(None, [*said, diagnoses(misses)]))
 
 

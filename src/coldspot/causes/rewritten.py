@@ -33,7 +33,8 @@ def _explain(case: Case) -> None:
             hinted[fault].append(miss)
     for fault, misses in hinted.items():
         if fault is not shown:
-            fault.advice += clues + "".join(_hints(fault, misses))
+            fault.grounds = clues + "".join(_hints(fault, misses))
+            fault.advice += fault.grounds
     for miss in case.misses[Sign.REPEATED]:
         _claim(case, shown or _start(case, miss.step.sender), miss)
 

@@ -49,7 +49,8 @@ def share_out(trial: Trial, taken: Sequence[Remedy]) -> dict[Fault, list[Share]]
             if own_saving or own_cost:
                 share = Share(step, own_cost, own_saving, own_cost > 0, round(part * lost))
                 shares[fault].append(share)
-    if any(fsum(share.saving for share in own) < 0 for own in shares.values()):
+    is_below_zero = any(fsum(share.saving for share in own) < 0 for own in shares.values())
+    if is_below_zero and all(bill.total > fixed.total for bill in unfixed):
         _split_by_worth(shares, dict(zip(faults, worths, strict=True)))
     for own in shares.values():
         if not any(share.missed for share in own) and any(share.saving > 0 for share in own):

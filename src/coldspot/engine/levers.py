@@ -141,12 +141,13 @@ class Installation:
         for app, outcome in outcomes.items():
             app.usages |= outcome.usages
         credit = _lengthen if lever.lifetime == "long" else _shorten
-        faults = [credit(app, outcomes[app]) for app in _gaining(outcomes)]
-        _charge(faults, _losses(outcomes))
-        roles = {app.part.role for app, outcome in outcomes.items() if outcome.gains}
+        changed = [app for app, outcome in outcomes.items() if outcome.gains]
+        gaining = [app for app in changed if app.part.role in setting.gaining] or _gaining(outcomes)
+        faults = [credit(app, outcomes[app]) for app in gaining]
+        _charge(faults, [outcome for app, outcome in outcomes.items() if app not in gaining])
         for fault in faults:
             self._word(fault, setting)
-            if len(roles) > 1:
+            if setting.reaches_both:
                 fault.advice += " It holds for the main loop and sub-agents, and is priced on both."
 
     def _price_covers(self) -> None:

@@ -29,6 +29,10 @@ class Setting(NamedTuple):
     """Its position among the agent's."""
     pings: int
     words: str
+    gaining: tuple[str, ...] = ()
+    """The roles that a lifetime pays for. The others' losses come off their findings."""
+    reaches_both: bool = False
+    """It changes the bill of the main loop and of sub-agents."""
 
 
 Settings = dict[str | None, list[Setting]]
@@ -77,7 +81,10 @@ class Prospects:
             for lever in updated if is_update_due else now:
                 is_local = any(self._gain([lever], other) < 0 for other in projects)
                 words = _words(agent, version, lever, is_local=is_local)
-                settings[project].append(Setting(agent.levers.index(lever), 0, words))
+                changed = [key for key in self._reached(lever, project) if self.calls[key]]
+                gaining = tuple(key[0].role for key in changed if self.dollars[key] > 0)
+                at = agent.levers.index(lever)
+                settings[project].append(Setting(at, 0, words, gaining, len(changed) > 1))
         return settings
 
     def cover(self) -> Settings:

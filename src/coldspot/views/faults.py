@@ -65,6 +65,8 @@ class Wording(Struct):
     title: str
     path: str | None
     advice: str
+    counted: int
+    """The missed calls that the counts in the advice cover, which are one shard's. 0: no counts."""
     recipe: str | None
     evidence: Evidence
     risk: Risk
@@ -156,6 +158,7 @@ def _wording(part: Part, missed: Sequence[Step], pays: bool) -> Least[Wording]:
         title=fault.title_at(first),
         path=fault.path(first),
         advice=fault.advice_at(first),
+        counted=len(missed) if fault.grounds else 0,
         recipe=recipe(fault.fixes, fixes_of(part.case.taken), body.layout) if body else None,
         evidence=fault.evidence,
         risk=fault.risk or CAUSES[fault.cause].risk,

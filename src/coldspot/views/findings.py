@@ -81,7 +81,7 @@ def findings(
             evidence=wording.evidence,
             estimated=tally.estimated,
             quality_risk=wording.risk,
-            fix=wording.advice,
+            fix=_advice(tally),
             fix_with=sorted(ids[other] for other in tally.fix_with if other in ids),
             first_seen=seen.start,
             last_seen=seen.end,
@@ -101,6 +101,14 @@ def findings(
             diff=diff_lines(wording.rewritten, content=view.quote and wording.is_quotable),
         )
     return dict(sorted(found.items(), key=lambda item: _rank(item[1])))
+
+
+def _advice(tally: Tally) -> str:
+    wording = tally.wording.first
+    if 0 < wording.counted < tally.calls:
+        part = f"the part of the log that has {wording.counted:,} of its {tally.calls:,} calls"
+        return f"{wording.advice} These counts are from {part}."
+    return wording.advice
 
 
 def _saving(tally: Tally) -> float:

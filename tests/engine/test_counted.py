@@ -3,7 +3,7 @@
 import pytest
 from pytest import approx
 
-from tests.counts.counted import call, causes, loop, plain, report
+from tests.support.counted import call, causes, loop, plain, report
 
 TYPICAL_LIFETIME = 1_800
 """Seconds, of an entry on GPT-5.4."""

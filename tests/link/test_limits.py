@@ -6,7 +6,7 @@ import pytest
 
 import coldspot
 from tests.capture.commands import run
-from tests.counts.counted import call, causes, loop, plain, report
+from tests.support.counted import call, causes, loop, plain, report
 from tests.support.traffic import (
     agent_loop,
     exchanges,

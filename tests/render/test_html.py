@@ -12,9 +12,9 @@ from coldspot.cli import app
 from coldspot.model.report import DiffLine
 from coldspot.render.html import report_html
 from coldspot.views import View
-from tests.counts.counted import analysis, call, loop
 from tests.render.samples import charts, finding, report, report_full_of
 from tests.support.command import coldspot_json
+from tests.support.counted import analysis, call, loop
 from tests.support.months import Team, month, write_csv
 from tests.support.traffic import VOCABULARY, agent_loop, exchanges, write_lines
 

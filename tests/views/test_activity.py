@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.counts.counted import loop, report
+from tests.support.counted import loop, report
 
 
 def is_active(history):

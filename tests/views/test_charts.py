@@ -10,7 +10,7 @@ from coldspot.views import View
 from coldspot.views.charts import Drawings
 from coldspot.views.shard import Shard
 from coldspot.views.sums import merge
-from tests.counts.counted import NOON, OUTPUT, READ, WRITE, analysis, call, loop
+from tests.support.counted import NOON, OUTPUT, READ, WRITE, analysis, call, loop
 
 DAY = 86_400
 FIRST_DAY = datetime.fromtimestamp(NOON, UTC).replace(hour=0)

@@ -3,8 +3,8 @@
 import pytest
 from pytest import approx
 
-from tests.counts.counted import READ, WRITE, analysis, call, loop
 from tests.support.command import coldspot_json
+from tests.support.counted import READ, WRITE, analysis, call, loop
 from tests.support.traffic import agent_loop, write_log
 
 

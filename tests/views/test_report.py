@@ -6,7 +6,7 @@ from pytest import approx
 
 from coldspot.model.calls import Call, InputError, Route, Usage
 from coldspot.views import View
-from tests.counts.counted import (
+from tests.support.counted import (
     INPUT,
     NOON,
     OUTPUT,

@@ -5,7 +5,7 @@ import random
 import pytest
 from pytest import approx
 
-from tests.counts.counted import (
+from tests.support.counted import (
     INPUT,
     READ,
     WRITE,

@@ -8,7 +8,7 @@ from pytest import approx
 
 import coldspot
 from coldspot.logs import read
-from tests.counts.counted import report
+from tests.support.counted import report
 from tests.support.provider import GPT_5_4, GPT_5_6, bill
 from tests.support.traffic import agent_loop, questions, write_log
 from tests.support.wire import convert

@@ -3,7 +3,7 @@
 import pytest
 from pytest import approx
 
-from tests.counts.counted import (
+from tests.support.counted import (
     INPUT,
     READ,
     WRITE,

@@ -70,7 +70,7 @@ def test_many_processes_give_the_report_of_one(logs):
     assert alone["findings"][0]["calls"] >= CONVERSATIONS * (TURNS - 1)
 
 
-@pytest.mark.parametrize("path", ["{}", "file://{}/*"])
+@pytest.mark.parametrize("path", ["{}", pytest.param("file://{}/*", marks=pytest.mark.heavy)])
 def test_a_cluster_gives_the_report_of_one_process(logs, cluster, path):
     alone = coldspot_json("report", path.format(logs), "--jobs", 1)
 
@@ -102,6 +102,7 @@ class KillsABusyWorker(SchedulerPlugin):
             psutil.Process(self.killed[0]).kill()
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("task", ["read_batch", "judge_shard"])
 def test_a_worker_killed_in_mid_run_changes_nothing(logs, cluster, task):
     cluster.wait_for_workers(2)
@@ -114,6 +115,7 @@ def test_a_worker_killed_in_mid_run_changes_nothing(logs, cluster, task):
     assert spread == alone
 
 
+@pytest.mark.heavy
 def test_workers_that_cannot_see_the_folder_only_read(logs, cluster):
     """The folder's path is relative to this process's own current folder."""
     alone = coldspot_json("report", logs, "--jobs", 1)

@@ -28,8 +28,8 @@ MOST_DEATHS = 2
 AHEAD = 4
 """Tasks that are sent for each worker before the client has used their results."""
 
-_COMPRESSED = (".gz", ".zst", ".xz", ".bz2")
-_COMPRESSION_RATIO = 8
+_WORK_PER_BYTE = {".csv": 4, ".tsv": 4, ".gz": 8, ".zst": 8, ".xz": 8, ".bz2": 8, ".parquet": 8}
+"""Beside plain JSON, by the end of a file's name."""
 
 Result = TypeVar("Result")
 Progress = Callable[[str, int, int], object]
@@ -72,7 +72,7 @@ def open_crew(
 
 def _jobs_for(paths: Paths) -> int:
     size = sum(
-        (file.size or 0) * (_COMPRESSION_RATIO if file.name.lower().endswith(_COMPRESSED) else 1)
+        (file.size or 0) * _WORK_PER_BYTE.get(Path(file.name).suffix.lower(), 1)
         for file in find_files(paths, Notes())
     )
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

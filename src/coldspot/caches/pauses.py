@@ -6,7 +6,7 @@ after a conversation's last call too.
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from math import ceil, fsum, inf
 
 from msgspec import Struct, field
@@ -94,33 +94,53 @@ def own_pings(rules: Rules) -> Pings:
     return Pings(rules.short.seconds - MARGIN, rules.lifetime(long=True).seconds - MARGIN)
 
 
-def ping_counts(pings: Pings) -> range:
-    """The numbers of pings for each pause that a user can choose from."""
-    return range(MOST_PINGS if pings.limits else 1, MOST_PINGS + 1)
-
-
 def with_pings(pauses: Iterable[Pause], pings: Pings, most: int) -> Outcome:
     outcome = Outcome()
-    for pause in pauses:
-        every = pings.every_long if pause.long else pings.every
-        if pause.seconds <= every or not _is_pinged(pause.step, pings):
-            continue
-        prices = pause.step.prices
-        ping = Usage(pause.usage.uncached + pings.question, pause.held, output=pings.output)
-        cost = prices.cost(ping)
-        allowed = min(most, _own_limit(pause, pings, every, cost)) - pause.pinged
-        sent = max(0, ceil(min(allowed + 1, pause.seconds / every)) - 1)
-        if not sent:
+    for pause, every, cost, limit in _pinged(pauses, pings):
+        sent = min(most - pause.pinged, limit)
+        if sent <= 0:
             continue
         outcome.gains[pause.step] -= sent * cost
         outcome.detail["pings"] += sent
         outcome.detail["pings_usd"] += sent * cost
-        if pause.after and pause.lost and pause.seconds - sent * every <= pause.lifetime:
+        if pause.after and pause.lost and sent >= _needed(pause, every):
             was = pause.after_usage
             outcome.gains[pause.after] += pause.after.prices.over_a_hit(was, pause.lost)
             outcome.usages[pause.after] = _without(was, pause.lost, read=was.read + pause.lost)
             outcome.rescued[pause.after] = pause.long
     return outcome
+
+
+def ping_gains(pauses: Iterable[Pause], pings: Pings) -> dict[int, float]:
+    """The total of `with_pings` for each number that a user can choose, found in one pass."""
+    costs = defaultdict[tuple[int, int], float](float)
+    rescues = defaultdict[int, float](float)
+    for pause, every, cost, limit in _pinged(pauses, pings):
+        costs[pause.pinged, limit] += cost
+        if pause.after and pause.lost and (needed := _needed(pause, every)) <= limit:
+            saved = pause.after.prices.over_a_hit(pause.after_usage, pause.lost)
+            rescues[pause.pinged + needed] += saved
+    return {
+        most: fsum(saved for count, saved in rescues.items() if count <= most)
+        - fsum(cost * max(0, min(most - had, limit)) for (had, limit), cost in costs.items())
+        for most in range(MOST_PINGS if pings.limits else 1, MOST_PINGS + 1)
+    }
+
+
+def _pinged(pauses: Iterable[Pause], pings: Pings) -> Iterator[tuple[Pause, float, float, int]]:
+    """Each with the seconds between its pings, the cost of one, and the most that it can get."""
+    for pause in pauses:
+        every, seconds = pings.every_long if pause.long else pings.every, pause.seconds
+        if seconds > every and _is_pinged(pause.step, pings):
+            ping = Usage(pause.usage.uncached + pings.question, pause.held, output=pings.output)
+            cost = pause.step.prices.cost(ping)
+            allowed = _own_limit(pause, pings, every, cost) - pause.pinged
+            yield pause, every, cost, ceil(min(allowed + 1, seconds / every)) - 1
+
+
+def _needed(pause: Pause, every: float) -> int:
+    """The fewest pings that keep the entry alive until the pause ends."""
+    return max(1, ceil((pause.seconds - pause.lifetime) / every))
 
 
 def _is_pinged(step: Step, pings: Pings) -> bool:

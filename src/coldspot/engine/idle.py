@@ -1,10 +1,12 @@
 """Give the misses that no lifetime prevents to whatever does: pings, or an agent's compaction."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from coldspot.caches.pauses import Outcome, Pause, find_pauses, own_pings, ping_counts, with_pings
+from coldspot.caches.pauses import Outcome, Pause, find_pauses, own_pings, ping_gains, with_pings
 from coldspot.causes import expired, lifetimes
 from coldspot.causes.ballot import best_of
 from coldspot.causes.case import Case, Fault, Share
@@ -47,12 +49,17 @@ def unsaved_cost(case: Case) -> float:
 
 def best_pings(pauses: Sequence[Pause]) -> tuple[Outcome, str]:
     """What a program gains by the best number of pings, and how to send them."""
-    outcomes = _ways_to_ping(pauses) if any(each.lost for each in pauses) else {}
-    words = max(outcomes, key=lambda words: outcomes[words].total, default="")
-    return outcomes.get(words, Outcome()), words
+    ways = _ways_to_ping(pauses) if any(each.lost for each in pauses) else {}
+    words = max(ways, key=lambda words: ways[words].gain, default="")
+    return ways[words].outcome() if ways else Outcome(), words
 
 
-def _ways_to_ping(pauses: Sequence[Pause]) -> dict[str, Outcome]:
+class _Way(NamedTuple):
+    gain: float
+    outcome: Callable[[], Outcome]
+
+
+def _ways_to_ping(pauses: Sequence[Pause]) -> dict[str, _Way]:
     """By their words."""
     pauses = [each for each in pauses if _takes_pings(each.step)]
     lapsed = [each for each in pauses if each.lost] or pauses
@@ -69,13 +76,13 @@ def _ways_to_ping(pauses: Sequence[Pause]) -> dict[str, Outcome]:
     every = pings.every_long if lapsed[0].long else pings.every
     pings = replace(pings, every_long=every)
     ways = {}
-    for most in ping_counts(pings):
+    for most, gain in ping_gains(pauses, pings).items():
         times = "once" if most == 1 else f"up to {most} times"
         words = (
             f"in a pause repeat the last request every {every:,g} seconds, {times}, with "
             f"{rules.ping[1:-1]} and no stream"
         )
-        ways[words] = with_pings(pauses, pings, most)
+        ways[words] = _Way(gain, partial(with_pings, pauses, pings, most))
     return ways
 
 
@@ -94,9 +101,9 @@ def offer_pings(case: Case) -> None:
     if (cost := unsaved_cost(case)) or case.ballot.decided.get(question):
         usages = {step: _as_fixed(step) for step in case.app.steps if step.usage}
         ways = _ways_to_ping(pauses_of(case, usages, once_fixed=True))
-    gains = {words: outcome.total - WORTH * cost for words, outcome in ways.items()}
+    gains = {words: way.gain - WORTH * cost for words, way in ways.items()}
     words = case.ballot.settle(question, gains, best_of(gains))
-    if words in ways and (fault := credit_idle(case, ways[words])):
+    if words in ways and (fault := credit_idle(case, ways[words].outcome())):
         fault.advice += f" Keep the entry alive: {words}. {NET}"
 
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from coldspot.caches.pauses import Outcome, Pause, ping_counts, with_compaction, with_pings
+from coldspot.caches.pauses import Outcome, Pause, ping_gains, with_compaction, with_pings
 from coldspot.caches.replay import WholeReplay
 from coldspot.causes import expired, lifetimes, ttl_too_long
 from coldspot.causes.agent_users import last_to_tell_its_version, version_of
@@ -156,9 +156,13 @@ class Installation:
         if not (prospects.unsaved or cases[0].ballot.is_shared):
             return
         for at, lever in enumerate(self._agent.levers):
-            for pings in ping_counts(lever.pings) if lever.pings else [0] * bool(lever.compaction):
-                outcomes = self._covered(lever, pings).values()
-                prospects.idle[at, pings] = fsum(outcome.total for outcome in outcomes)
+            if lever.compaction:
+                prospects.idle[at, 0] = fsum(o.total for o in self._covered(lever, 0).values())
+            elif lever.pings:
+                apps = (app for app in self._apps if app.part.is_reached_by(lever))
+                pauses = chain.from_iterable(app.pauses for app in apps)
+                for pings, gain in ping_gains(pauses, lever.pings).items():
+                    prospects.idle[at, pings] = gain
 
     def _covered(self, lever: Lever, pings: int) -> Outcomes:
         apps = [app for app in self._apps if app.part.is_reached_by(lever)]

@@ -19,6 +19,8 @@ from coldspot.logs.refusals import refusal
 from coldspot.model.calls import InputError
 
 PIECE_BYTES = 32 * 2**20
+TABLE_PIECES = 4
+"""A table takes this many times as long to read as JSON of its size, so its pieces are smaller."""
 _BUFFER = 2**21
 """Far longer than a line: `readline` is many times slower across a buffer's end."""
 MAX_UNRECOGNISED = 10_000
@@ -33,6 +35,8 @@ class Piece(NamedTuple):
     start: int = 0
     format: Format | None = None
     """Set on a range, which cannot tell its file's format itself."""
+    header: bytes = b""
+    """Set on a range of a table."""
 
 
 class Reading(NamedTuple):
@@ -52,7 +56,29 @@ def split(file: File) -> list[Piece]:
         count = max(min(size // PIECE_BYTES, 8), size // (4 * PIECE_BYTES))
         step = -(-size // count)
         return [Piece(file, min(step, size - at), at, format) for at in range(0, size, step)]
+    step = PIECE_BYTES // TABLE_PIECES
+    if size > 2 * step and (table := _splittable_table(file)):
+        return [Piece(file, min(step, size - at), at, *table) for at in range(0, size, step)]
     return [Piece(file, size)]
+
+
+def _splittable_table(file: File) -> tuple[Format, bytes] | None:
+    """Its format and its header. Finding that out reads it all, which pays only on a local disk."""
+    with suppress(Exception), open_content(file) as content:
+        head = content.stream.peek()
+        if content.is_as_stored and "://" not in file.location and not unpacker_for(head):
+            format = _claiming(file, head) or _sniffed(head)
+            if format and format.header and (header := format.header(content.stream)):
+                return format, header
+    return None
+
+
+def _claiming(file: File, head: bytes) -> Format | None:
+    return next((each for each in FORMATS if each.claims and each.claims(file.name, head)), None)
+
+
+def _sniffed(head: bytes) -> Format | None:
+    return next((each for each in FORMATS if each.sniff and each.sniff(head)), None)
 
 
 def _splittable_format(file: File) -> Format | None:
@@ -94,10 +120,15 @@ def _not_read(file: File, reason: str) -> Reading:
 
 
 def _read_range(piece: Piece, format: Format) -> Reading:
+    opener = b"\n" if piece.header else b"\n{"
     with open_file(piece.file) as stored:
-        start = _next_record(stored, piece.start) if piece.start else 0
-        end = _next_record(stored, piece.start + piece.size)
+        start = _next_record(stored, piece.start, opener) if piece.start else len(piece.header)
+        end = _next_record(stored, piece.start + piece.size, opener)
         stored.seek(start)
+        if piece.header:
+            rows = stored.read(max(0, end - start))
+            found = _load(format, piece.file, io.BytesIO(piece.header + rows))
+            return Reading(piece.file.name, format, found, rows.count(b"\n"))
         records = Records(io.BufferedReader(_Range(stored, end - start), _BUFFER))
         found = _read_records(format, piece.file, iter(records))
         return Reading(piece.file.name, format, found, records.line - 1)
@@ -116,12 +147,12 @@ class _Range(io.RawIOBase):
         return size
 
 
-def _next_record(stored: BinaryIO, offset: int) -> int:
-    """Where the first line that opens an object starts, at or after `offset`."""
+def _next_record(stored: BinaryIO, offset: int, opener: bytes) -> int:
+    """Where the first record starts, at or after `offset`. The `opener` starts a byte before it."""
     stored.seek(offset - 1)
     last = b""
     while chunk := stored.read(2**16):
-        if (found := (last + chunk).find(b"\n{")) >= 0:
+        if (found := (last + chunk).find(opener)) >= 0:
             return stored.tell() - len(last + chunk) + found + 1
         last = chunk[-1:]
     return stored.tell()
@@ -131,7 +162,7 @@ def _read_file(file: File, room: Room, depth: int = 0) -> list[Reading]:
     """`depth` counts the containers around the file, which share the `room`."""
     with open_content(file, room.take if depth else None) as content:
         head = content.stream.peek()
-        claimed = next((f for f in FORMATS if f.claims and f.claims(file.name, head)), None)
+        claimed = _claiming(file, head)
         if claimed or not (unpack := unpacker_for(head)):
             readings = [_read_log(file, content, claimed)]
         elif depth < MAX_DEPTH:
@@ -176,9 +207,11 @@ def _read_container(
 
 def _read_log(file: File, content: Content, format: Format | None) -> Reading:
     head = content.stream.peek()
-    format = format or next((each for each in FORMATS if each.sniff and each.sniff(head)), None)
+    format = format or _sniffed(head)
     if format and format.load:
-        return Reading(file.name, format, _load(format, file, content))
+        is_on_disk = content.is_as_stored and file.size is not None and "://" not in file.location
+        path = Path(file.location) if is_on_disk else None
+        return Reading(file.name, format, _load(format, file, content.stream, path))
     records = iter(Records(content.stream))
     format, seen = (format, []) if format else _recognise(records)
     if format:
@@ -186,13 +219,11 @@ def _read_log(file: File, content: Content, format: Format | None) -> Reading:
     return Reading(file.name, None, _unrecognised(file, head, seen))
 
 
-def _load(format: Format, file: File, content: Content) -> Source:
-    is_on_disk = content.is_as_stored and file.size is not None and "://" not in file.location
-    path = Path(file.location) if is_on_disk else None
+def _load(format: Format, file: File, stream: BinaryIO, path: Path | None = None) -> Source:
     source = Source(file.name, format, path, file.location, file.bodies, file.sink)
     assert format.load
     try:
-        format.load(content.stream, source)
+        format.load(stream, source)
     except InputError as error:
         source.skip(str(error))
     source.hand_over()

@@ -77,6 +77,8 @@ class Format(Struct, frozen=True, kw_only=True):
 
     `Call.line` is corrected before `finish`, so copy it nowhere else until then.
     """
+    header: Callable[[BinaryIO], bytes] | None = None
+    """A table's first line, if any range of its other lines can be loaded under it. Else empty."""
 
 
 class Source(Found):

@@ -19,7 +19,7 @@ from coldspot.logs.found import Found
 from coldspot.logs.reader import Finish
 from coldspot.logs.ties import ties_of
 from coldspot.model.calls import Blocks, Call, Prompt
-from coldspot.shards.marks import Turn, last_turns, mark, sketch, start_of
+from coldspot.shards.marks import Turn, last_turns, mark, mark_of_id, sketch, start_of
 
 SESSION_SECONDS, POOL_SECONDS = 3_600, 60
 UNTIMED_LINES = 64
@@ -191,5 +191,9 @@ def _ids(call: Call) -> list[int]:
     """What a copy of the call in another file has too. A mock gives many calls one id."""
     usage = call.usage
     size = usage.uncached + usage.read + usage.write if usage else 0
-    ids = [mark(id, size) for id in (call.response_id, call.request_id) if id]
-    return ids or [mark(call.time or call.line, size, call.id)]
+    response, request = call.response_id, call.request_id
+    if response and request:
+        return [mark_of_id(response, size), mark_of_id(request, size)]
+    if id := response or request:
+        return [mark_of_id(id, size)]
+    return [mark(call.time or call.line, size, call.id)]

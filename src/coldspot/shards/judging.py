@@ -112,7 +112,7 @@ def judge_shard(
     folder: Path, hearsay: Mapping[str, int], catalog: Catalog, task: Task, brief: Brief
 ) -> Outcome:
     """A worker's task. The task's values stay on disk, until no later round can change them."""
-    gc.collect()  # The steps and apps of the shard before refer to each other.
+    gc.collect()  # For what the shard before left in cycles.
     loaded = load_shard(folder, brief.shard, hearsay)
     around = Surroundings(loaded.numbers, loaded.neighbours, brief.decided, brief.settings)
     verdicts = judge(loaded.calls, catalog, around=around)
@@ -125,6 +125,8 @@ def judge_shard(
             _Pickler(file, apps).dump(value)
     label_names = {name for call in loaded.calls for name in call.labels}
     ballots = [case.ballot for case in verdicts.cases]
+    for app in apps:
+        app.steps = []  # They refer to each other, and counting references frees them faster.
     return Outcome(sightings, ballots, verdicts.pulled, label_names, loaded.notes)
 
 

@@ -19,6 +19,11 @@ def mark(*values: object) -> int:
     return xxh3_64_intdigest(ascii(values).encode()) >> 1
 
 
+def mark_of_id(id: str, size: int) -> int:
+    """As `mark`, and faster, since every call needs one."""
+    return xxh3_64_intdigest(id.encode("utf-8", "surrogatepass"), size) >> 1
+
+
 def start_of(prompt: Prompt) -> tuple[Blocks, int]:
     """Its head, and the key of its first message."""
     head: Blocks = ()

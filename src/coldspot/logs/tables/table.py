@@ -31,6 +31,8 @@ _DECIMAL = re.compile(r"(-?\d{1,18})(?:([.,])0+)?")
 _SCIENTIFIC = re.compile(r"\d[.,]?(\d*)[eE]\+?(\d\d?)")
 _NUMBER = re.compile(r'(?:^|[,;\t|])[ "]*\d')
 """A cell that starts with a digit. Every row of counts has one, and no header does."""
+_NEEDS_OTHER_ROWS = re.compile(rb"(?<![\w/.-])\d\d?([/.-])\d\d?\1\d\d|\d[.,]000\b")
+"""A date that may start with its day, or a count whose mark may be a decimal one."""
 _SERIAL_DAYS = range(40_000, 60_000)
 """The years 2009 to 2064, as a spreadsheet numbers its days."""
 _SERIAL_EPOCH = 25_569
@@ -53,6 +55,21 @@ def has_header(is_header: HeaderTest, head: bytes) -> bool:
         return False
     lines = head[: 2**14].decode("utf-8-sig", "replace").splitlines()
     return any(_header(line, is_header) for line in lines[: MAX_TITLE_ROWS + 1])
+
+
+def only_header(is_header: HeaderTest, stream: BinaryIO) -> bytes:
+    """The first line, if it is the header and each row can be read without those above it."""
+    header, rows = stream.readline(MAX_ROW), stream.readline(MAX_ROW)
+    if _NEEDS_OTHER_ROWS.search(rows) or not _header(
+        header.decode("utf-8-sig", "replace"), is_header
+    ):
+        return b""
+    while rows:
+        has_another = b"token" in rows.lower()
+        if has_another or (b'"' in rows and any(row.count(b'"') % 2 for row in rows.split(b"\n"))):
+            return b""
+        rows = stream.read(2**22) + stream.readline(MAX_ROW)
+    return header
 
 
 def possible_headers(head: bytes) -> Iterator[list[str]]:

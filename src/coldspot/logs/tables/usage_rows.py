@@ -29,6 +29,7 @@ from coldspot.logs.tables.table import (
     column_name,
     filled,
     has_header,
+    only_header,
     read_rows,
 )
 from coldspot.logs.terms import on_terms
@@ -216,6 +217,11 @@ def _is_header(columns: set[str]) -> bool:
     return len(names) >= 2 and not names.keys().isdisjoint(COUNTS)
 
 
+def _heads_ranges(columns: set[str]) -> bool:
+    """Charges are checked over the whole file, so a table that has them is not cut into ranges."""
+    return not missing_columns(columns) and not Charges.are_in([*columns])
+
+
 def load(stream: BinaryIO, source: Source) -> None:
     read_rows(stream, source, _is_header, partial(_reader, file=source.state))
     close(source)
@@ -298,4 +304,5 @@ FORMAT = Format(
     state=_File,
     close=close,
     settle=settle,
+    header=partial(only_header, _heads_ranges),
 )

@@ -27,6 +27,7 @@ BENCHMARKS = {
     "small-files": Speed(workloads.small_files, 10_000),
     "flat-memory": memory.flat_memory,
     "transcript-memory": memory.transcript_memory,
+    "cluster": memory.cluster,
     "explain": memory.explain,
     "one-process": one_process,
     "overhead": overhead,

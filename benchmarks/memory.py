@@ -1,6 +1,6 @@
 """Memory that must not grow: with the length of a log, or from `report` to `explain`."""
 
-from benchmarks import tools, workloads
+from benchmarks import CHECKOUT, tools, workloads
 from benchmarks.measure import Result, measure, megabytes, peak_memory
 from benchmarks.workloads import prepare
 
@@ -23,11 +23,26 @@ def transcript_memory(options):
     yield _growth("transcripts", short, long)
 
 
-def _growth(name, short, long):
-    """One process reads each, or only the longer log would pay for a pool."""
-    before, after = (peak_memory(tools.report(each, "--jobs", "1")) for each in (short, long))
+def _growth(name, short, long, *flags):
+    """By default one process reads each, or only the longer log would pay for a pool."""
+    flags = flags or ("--jobs", "1")
+    before, after = (peak_memory(tools.report(each, *flags)) for each in (short, long))
     what = f"{name}, {long.bytes / short.bytes:.1f}× the bytes"
     return Result(what, after / before, FLAT, f"{megabytes(after)} / {megabytes(before)}")
+
+
+def cluster(options):
+    """A real cluster of two workers. They are not the client's children, so it is weighed alone."""
+    from distributed import LocalCluster
+
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    environment = tools.importing_from(CHECKOUT)
+    with LocalCluster(
+        n_workers=2, env={"PYTHONPATH": environment["PYTHONPATH"]}, **settings
+    ) as own:
+        for generate, size in (workloads.chats, 30_000), (workloads.session_rows, 1_000_000):
+            short, long = (prepare(generate, size * options.scale * share) for share in (0.1, 1))
+            yield _growth(generate.__name__, short, long, "--scheduler", own.scheduler_address)
 
 
 def explain(options):

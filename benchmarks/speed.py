@@ -54,9 +54,13 @@ class Speed:
 
 def one_process(options):
     """The rates from which the needs of a larger log are worked out."""
-    for generate, size in (workloads.bodies, 210), (workloads.transcripts, 32):
+    for generate, size in (
+        (workloads.bodies, 210),
+        (workloads.chats, 30_000),
+        (workloads.transcripts, 32),
+    ):
         workload = prepare(generate, size * options.scale)
         [(seconds, peak)] = measure([tools.report(workload, "--jobs", "1")], options)
         gigabytes, name = workload.bytes / 1e9, generate.__name__
         yield Result(f"{name}: s/GB", seconds / gigabytes, None, "")
-        yield Result(f"{name}: peak MB/GB", peak / 1e6 / gigabytes, None, "")
+        yield Result(f"{name}: peak MB", peak / 1e6, None, "")

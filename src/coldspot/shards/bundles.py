@@ -6,7 +6,7 @@ with no session that one sender made in a minute. The cut moves bundles, never s
 
 import json
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -59,8 +59,8 @@ class Index(Struct):
     gives: Marks = field(default_factory=list)
     needs: Marks = field(default_factory=list)
     """A bundle continues the latest one that gives what it needs."""
-    pieces: Marks = field(default_factory=list)
-    """The sketches of the calls that continue no other here."""
+    pieces: list[tuple[int, int | None, int]] = field(default_factory=list)
+    """Each piece of a head's sketch, that head, and its calls that continue no other here."""
 
 
 def index_of(
@@ -165,7 +165,7 @@ class _Indexer:
     def link_turns(self) -> None:
         """Most calls find the one before them in their own chunk, and need no more marks."""
         index, latest, continued = self.index, dict[int, int](), set[int]()
-        sketches: dict[Blocks, set[int]] = {}
+        heads: Counter[tuple[Blocks, int | None]] = Counter()
         self._bodies.sort(key=lambda body: body[:3])
         for _, _, number, turns, head in self._bodies:
             before = latest.get(turns[1].exact) if turns[1:] else None
@@ -176,11 +176,11 @@ class _Indexer:
                 index.needs += [
                     (m, number) for turn in turns[1:] for m in (turn.exact, *turn.rough())
                 ]
-                if head not in sketches:
-                    sketches[head] = sketch(head)
-                index.pieces += [(piece, number) for piece in sketches[head]]
+                heads[head, index.bundles[number].head] += 1
             if turns:
                 latest[turns[0].exact] = number
+        for (head, head_mark), calls in heads.items():
+            index.pieces += [(piece, head_mark, calls) for piece in sketch(head)]
         for _, _, number, turns, _ in self._bodies:
             for turn in turns[:1]:
                 rough = () if number in continued else turn.rough()

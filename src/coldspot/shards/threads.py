@@ -24,7 +24,7 @@ create table ties (mark, bundle);
 create table joins (bundle, other);
 create table gives (mark, bundle, time);
 create table needs (mark, bundle);
-create table pieces (mark, bundle);
+create table pieces (mark, head, calls);
 """
 
 
@@ -43,8 +43,9 @@ def load_indexes(db: Connection, paths: Iterable[Path], optional: Sequence[str])
             ((id, *bundle) for id, bundle in enumerate(index.bundles, start)),
         )
         ties = chain(index.ties, *(getattr(index, name) for name in optional))
-        for table, marks in ("ties", ties), ("needs", index.needs), ("pieces", index.pieces):
+        for table, marks in ("ties", ties), ("needs", index.needs):
             db.executemany(f"insert into {table} values (?, ? + {start})", marks)
+        db.executemany("insert into pieces values (?, ?, ?)", index.pieces)
         db.executemany(f"insert into joins values (? + {start}, ? + {start})", index.joins)
         db.executemany(
             f"insert into gives select ?, id, time from bundles where id = ? + {start}", index.gives
@@ -71,8 +72,9 @@ def find_threads(db: Connection, bundles: int, shard_bytes: int) -> None:
     db.executescript("""
         create table threads (id integer primary key, kind, start, weight);
         insert into threads
-            select thread, coalesce(min(kind), 0), min(iif(calls, time, 1e18)), sum(weight)
-            from members join bundles on id = bundle group by thread;
+            select thread, coalesce(min(coalesce(kind, piece)), 0), min(iif(calls, time, 1e18)),
+                sum(weight)
+            from members join bundles on id = bundle left join kinds using (head) group by thread;
     """)
 
 
@@ -124,12 +126,11 @@ def _leaders(count: int, pairs: Iterable[tuple[int, int]]) -> Iterator[int]:
 
 
 def _kinds_of_bodies(db: Connection) -> None:
-    """The piece of its sketch that most others have. Calls that resemble none are of one kind."""
+    """For each head, its piece that most calls have. Calls that resemble none are of one kind."""
     db.executescript("""
         create table users (mark integer primary key, count);
-        insert into users select mark, count(*) from pieces group by mark having count(*) > 1;
-        update bundles set kind = mark from (
-            select bundle, mark, max(count * 1024 + mark % 1024)
-            from pieces join users using (mark) group by bundle
-        ) where id = bundle;
+        insert into users select mark, sum(calls) from pieces group by mark having sum(calls) > 1;
+        create table kinds (head integer primary key, piece, rank);
+        insert into kinds select head, mark, max(count * 1024 + mark % 1024)
+            from pieces join users using (mark) group by head;
     """)

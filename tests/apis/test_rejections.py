@@ -1,7 +1,7 @@
 import pytest
 
 from coldspot.apis import exchange_call
-from coldspot.apis.rejections import can_mark, edits_bound_prefix, rejections, takes_system_message
+from coldspot.apis.rejections import can_mark, rejections, takes_system_message
 from coldspot.model.rewrites import Outline
 from coldspot.providers import Catalog
 
@@ -152,16 +152,3 @@ def test_a_status_of_success_shows_that_a_request_was_accepted():
 def test_who_takes_a_system_message_after_the_last_turn(model, url, takes):
     call, rules = read(asks(text(), model=model), url)
     assert takes_system_message(call.route.api, rules) is takes
-
-
-@pytest.mark.parametrize(
-    ("model", "binds"), [("claude-opus-5-5", True), ("claude-opus-4-8", False)]
-)
-def test_a_signed_thought_binds_only_what_is_before_it(model, binds):
-    def blocks(first, last):
-        call, _ = read(asks(text(first), THOUGHT, text(last)), ANTHROPIC)
-        return Outline.of(call.prompt).blocks
-
-    _, rules = read(asks(text(), model=model), ANTHROPIC)
-    assert edits_bound_prefix(blocks("a", "b"), blocks("z", "b"), rules) is binds
-    assert not edits_bound_prefix(blocks("a", "b"), blocks("a", "z"), rules)

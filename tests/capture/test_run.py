@@ -270,7 +270,7 @@ tools = {{tool["name"]: tool for tool in body["tools"]}}
 ask(body | {{"tools": [tools[name] for name in set(tools)]}})
 """
     [loop] = re.findall(
-        r"sh -c '(.*)'", (Path(__file__).parents[2] / "docs/recording.md").read_text()
+        r"sh -c '(.*)'", (Path(__file__).parents[2] / "docs/testing.md").read_text()
     )
 
     recorded(["sh", "-c", loop.replace("python", python)], code)

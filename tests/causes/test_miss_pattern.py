@@ -141,3 +141,16 @@ def test_random_misses_among_random_clues_are_seldom_given_a_cause(report_of):
         blamed += any(finding.cause != "provider_miss" for finding in report.findings)
 
     assert blamed <= 1
+
+
+@pytest.mark.parametrize(
+    "field", [{"stop_sequences": ["END"]}, {"seed": 7}, {"metadata": {"experiment": "b"}}]
+)
+def test_a_field_that_only_the_calls_which_miss_have(field, report_of):
+    traffic = with_fields(loop(24), lambda i: field if i % 3 == 2 else {})
+    provider = keyed_by(lambda request: request.time if field.keys() <= request.body.keys() else 0)
+
+    findings = report_of(traffic, provider).findings
+
+    assert ("miss_pattern", *field) in [(each.cause, each.path) for each in findings]
+    assert "END" not in findings[0].fix

@@ -3,6 +3,7 @@
 import pytest
 
 from coldspot.guard.fixture import PromptCache
+from tests.capture.clients import arguments, connect
 from tests.support.provider import GPT_5_4, OPUS
 from tests.support.traffic import agent_loop, lone_calls, marker, message, prose, questions
 from tests.support.wire import convert
@@ -81,3 +82,12 @@ def test_a_few_words_behind_the_last_marker_may_repeat(tokens, passes, verdict):
         question["text"] = f"{prose('preamble', tokens)} {question['text']}"
 
     assert (verdict(traffic) == "passed") == passes
+
+
+def test_a_retry_is_no_second_request(upstream, tmp_path):
+    cache = PromptCache(tmp_path)
+    client = cache.watch(connect("anthropic", upstream.url).with_options(max_retries=1))
+    client.messages.create(**arguments(agent_loop(1)[0].body), extra_headers={"x-trouble": "flaky"})
+
+    with pytest.raises(pytest.fail.Exception, match="of 1 request, none repeats"):
+        cache.expect_cached()

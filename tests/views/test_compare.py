@@ -202,3 +202,14 @@ def test_a_short_recordings_report_gives_the_saving_in_1000_calls(traffic, is_sa
 
     saving = 1000 * (bill(FAULTY) - bill(FIXED)) / len(FAULTY)
     assert (f"${saving:.0f} in each 1,000 calls" in shown) is is_said
+
+
+def test_a_break_that_only_costs_nothing_now_is_not_proven_gone(tmp_path):
+    before, after = (
+        write_log(tmp_path / f"{pause}.jsonl", agent_loop(6, timestamp="system", pause=pause))
+        for pause in (20, 4_200)
+    )
+
+    [why] = coldspot_json("compare", before, after)["unproven"].values()
+
+    assert why.startswith("still breaks its prefix")

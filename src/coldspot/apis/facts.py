@@ -19,7 +19,10 @@ from coldspot.model.calls import Facts
 LONGEST_VALUE = 80
 
 _FIELDS = attrgetter(*Fields.__struct_fields__)
-_ID_FIELDS = {
+_NEVER_SHOWN = {
+    "prediction",
+    "stop",
+    "stop_sequences",
     "prompt_cache_key",
     "session_id",
     "cache_salt",
@@ -48,6 +51,10 @@ def read_facts(request: Request, reply: Mapping[str, Any], headers: Mapping[str,
     facts = _field_facts(joined(_FIELDS(request)))
     if user := request.user or (request.metadata and dig(request.metadata, "user_id")):
         facts += (("field user" if request.user else "field metadata.user_id", _hash(str(user))),)
+    if isinstance(request.metadata, dict) and (
+        keys := sorted(request.metadata.keys() - {"user_id"})
+    ):
+        facts += (("field metadata", _hash(str(keys))),)  # Its values differ from call to call.
     if request.inference_geo:
         facts += (("field inference_geo", _compact(request.inference_geo)),)
     if headers:
@@ -68,7 +75,7 @@ def _field_facts(fields: bytes) -> Facts:
     facts = []
     for name, raw in present(Fields.__struct_fields__, fields).items():
         if (value := decode(raw, object, "the request")) is not None:
-            shown = _hash(str(value)) if name in _ID_FIELDS else _compact(value)
+            shown = _hash(str(value)) if name in _NEVER_SHOWN else _compact(value)
             facts.append((f"field {name}", shown))
     return tuple(facts)
 

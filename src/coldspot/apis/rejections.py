@@ -56,16 +56,6 @@ def takes_system_message(api: str, rules: Rules) -> bool:
     return "late_system_message" not in in_force(api, "", rules).rewritten
 
 
-def edits_bound_prefix(before: Sequence[Block], after: Sequence[Block], rules: Rules) -> bool:
-    """Whether a rewrite changes what precedes a signed thought, on a model that checks.
-
-    The API then accepts it only if the conversation was rewritten alike from its first call.
-    """
-    signed = [at for at, block in enumerate(after) if block.kind == "thinking" and block.tag]
-    end = signed[-1] if signed and rules.binds_thinking else 0
-    return list(before[:end]) != list(after[:end])
-
-
 def marker_faults(prompt: Prompt, names: frozenset[str]) -> list[Rejection]:
     """What a prompt's markers break, of the rules with these names."""
     return [Rejection.of(rule, path) for rule, path in _faults(prompt) if rule in names]

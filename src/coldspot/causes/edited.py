@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import filterfalse
 
 from coldspot.causes.case import Case, Cause, Edited, Fault, Remedy, Sign
 from coldspot.fixes.fix import Fix, Section
@@ -133,13 +134,19 @@ def _remedies(
 ) -> Iterator[Remedy]:
     by_how: dict[How, list[Edited]] = defaultdict(list)
     wanted = [each for each in own if not body_of(each.step).compacted]
-    for each in wanted or (own if fault.breaks else ()):
+    for each in filterfalse(_is_of_prefill, wanted or (own if fault.breaks else ())):
         by_how[each.edit.how].append(each)
     for how, edited in by_how.items():
         in_conversations = any(body_of(step).continues for step, _ in edited)
         for fixes in options(case, edited) if how is How.OTHER else _finer(how, edited):
             choice = f"{fault.cause} {fault.place} {how.name}"
             yield Remedy(fault, fixes, choice, in_conversations)
+
+
+def _is_of_prefill(edited: Edited) -> bool:
+    """The first words of a reply are meant to give way to it. Only a marker before them helps."""
+    before = layout_of(body_of(edited.step).closest)
+    return before.before_prefill() <= edited.edit.old < len(before.blocks)
 
 
 def _finer(how: How, edited: Sequence[Edited]) -> Options:

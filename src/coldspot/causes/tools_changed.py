@@ -7,8 +7,8 @@ from coldspot.causes.case import Case, Edited, Fault, Miss, Sign
 from coldspot.causes.edited import Options, edit_cause, keep, versions
 from coldspot.causes.kin import kin
 from coldspot.fixes.history import OfferAllTools, tools_of
-from coldspot.fixes.moving import ways_to_move
-from coldspot.fixes.spans import Pair, Version
+from coldspot.fixes.moving import MoveText, binds_thinking, ways_to_move
+from coldspot.fixes.spans import Pair, Version, changing_sentences
 from coldspot.link.habits import HABIT
 from coldspot.link.heads import head_of
 from coldspot.link.layout import size_of
@@ -50,6 +50,9 @@ def _move_descriptions(case: Case, edited: Sequence[Edited]) -> Options:
     ]
     if len({pair.now for pair in pairs}) >= HABIT:
         yield from ways_to_move("tools", pairs, case.requests)
+        texts = list(dict.fromkeys(version.text for pair in pairs for version in pair[:2]))
+        if (span := changing_sentences(texts)).quotes:
+            yield (MoveText("tools", (span,), binds_thinking(case.requests)),)
 
 
 def _explain(case: Case) -> None:

@@ -9,6 +9,7 @@ from coldspot.fixes import edit, mark
 from coldspot.fixes.draft import Draft
 from coldspot.fixes.file import Entry
 from coldspot.fixes.fix import Fix
+from coldspot.fixes.moving import MoveText
 from coldspot.link.layout import Layout, lay_out
 from coldspot.model.calls import Sent
 from coldspot.model.rewrites import Rewrite
@@ -45,7 +46,10 @@ class Applier:
             return None
         layout = lay_out(call, self._catalog.rules_for(call))
         chosen = choose(layout, [entry for entry in self._entries if entry.matches(layout, labels)])
-        matched = {entry.id: self._fixes[entry.id] for entry in chosen}
+        # A marker behind text that changes, and was not found, would only raise the bill.
+        needed = {id for entry in chosen for id in entry.fix_with}
+        failed = {id for id in needed if _finds_nothing(layout, self._fixes.get(id, ()))}
+        matched = {e.id: self._fixes[e.id] for e in chosen if failed.isdisjoint(e.fix_with)}
 
         def rewrites(without: str = "") -> list[Rewrite]:
             kept = [fix for id, fixes in matched.items() if id != without for fix in fixes]
@@ -55,6 +59,11 @@ class Applier:
             return None
         ids = [id for id in matched if rewrites(without=id) != whole]
         return Applied(self._rewriter.apply(sent, whole, call), ids or list(matched))
+
+
+def _finds_nothing(layout: Layout, fixes: Sequence[Fix]) -> bool:
+    moves = [fix for fix in fixes if isinstance(fix, MoveText)]
+    return bool(moves) and not edit(Draft(layout), moves)
 
 
 def _rewrites(layout: Layout, fixes: Sequence[Fix]) -> list[Rewrite]:

@@ -11,6 +11,7 @@ from coldspot.fixes.lists import learn_listings
 from coldspot.fixes.spans import Pair, Span, Version, find_all, learn_spans, widest_span, without
 from coldspot.fixes.spelling import SortItems
 from coldspot.link.layout import Layout, kind_of
+from coldspot.link.text import is_shuffled, order_matters
 from coldspot.model.report import Risk
 from coldspot.model.rewrites import Move, words
 
@@ -48,6 +49,8 @@ class MoveText(Fix, frozen=True):
         return "the end of the last message, as a text block of its own"
 
     def edit(self, draft: Draft) -> None:
+        if draft.sent.before_prefill() < len(draft.sent.blocks):
+            return  # Nothing may follow the first words of the reply.
         section = draft.section(self.section)
         blocks = len(section) if self.section == "system" else 0
         at = section.start
@@ -103,7 +106,8 @@ def ways_to_move(
 def _sorting(section: Section, spans: Sequence[Span], pairs: Sequence[Pair]) -> Fixes:
     """For a list that changes its order in the text that stays."""
     rests = [(without(spans, each.was), without(spans, each.now)) for each in _missed(spans, pairs)]
-    shuffled = [(was, now) for was, now in rests if sorted(was) == sorted(now)]
+    shuffled = [(was, now) for was, now in rests if is_shuffled(was, now)]
+    shuffled = [pair for pair in shuffled if not order_matters(*pair)]
     listings = learn_listings(shuffled)
     return (SortItems(section, ("text",), listings),) if listings else ()
 

@@ -25,6 +25,13 @@ MOST_CARRIED = 600
 _LONGEST_HEADING = 60
 _SENTENCE_END = re.compile(r"(?<=[.!?] )")
 _LEAD = re.compile(r"[^\w\n]*(?:[^\W\d]+[ '_-]){0,5}?(?:[^\W\d]+[:=>] ?|[^\W\d]+ (?=\S*\d))")
+_CALENDAR = re.compile(
+    r"\b(?-i:(?=[A-Z]))"
+    r"((mon|tue|wed|thu|fri|sat|sun)(s|sday|nesday|r|rs|rsday|urday|day)?|jan(uary)?|feb(ruary)?"
+    r"|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|(nov|dec)(ember)?)\b",
+    re.IGNORECASE,
+)
+"""Words that stay the same throughout a short log, and change soon after it."""
 _MEMBER = re.compile(r"\s*(?:[-*•]|\d+[.)]) |[ \t]+\S|[]{}[|]|```|.*[{[]\s*$")
 _LAST_WORDS = re.compile(r"(\S*\d\S*\s+)*\S*\Z")
 
@@ -157,6 +164,14 @@ def widest_span(texts: Sequence[str]) -> Between:
     return _around(text, text.rfind("\n", 0, start) + 1, text.find("\n", stop) + 1 or len(text))
 
 
+def changing_sentences(texts: Sequence[str]) -> Between:
+    """As `widest_span`, for a text of one short line."""
+    text, start = texts[0], len(common_start(texts))
+    stop = len(text) - len(common_start([each[start:][::-1] for each in texts]))
+    ends = [0, *(each.start() for each in _SENTENCE_END.finditer(text)), len(text)]
+    return _around(text, max(e for e in ends if e <= start), min(e for e in ends if e >= stop))
+
+
 def _around(text: str, start: int, stop: int) -> Between:
     return Between(anchor_after(text, start), anchor_before(text, start, stop))
 
@@ -201,13 +216,17 @@ def _lines(units: set[str], unstable: set[str]) -> list[Line]:
     labelled: dict[str, list[str]] = defaultdict(list)
     for unit in sorted(units & unstable):
         if len(unit) <= STAMP and (lead := _LEAD.match(unit)):
-            labelled[lead[0]].append(unit)
+            labelled[_before_a_date(lead[0])].append(unit)
     stable = units - unstable
     return [
         Line(start, own[0][-2:] if own[0].endswith(" ") else "\n")
         for start, own in labelled.items()
-        if len(own) > 1 and not any(unit.startswith(start) for unit in stable)
+        if start.strip() and len(own) > 1 and not any(unit.startswith(start) for unit in stable)
     ]
+
+
+def _before_a_date(label: str) -> str:
+    return _CALENDAR.split(label, maxsplit=1)[0]
 
 
 def _unstable_runs(
@@ -266,6 +285,7 @@ def _narrowed(span: Between, texts: Sequence[str]) -> Between:
 def _stable_start(texts: Sequence[str]) -> str:
     """Their common start in whole words, but for numbers at its end: a date's year changes too."""
     common = common_start(texts)
+    common = common[:-STAMP] + _before_a_date(common[-STAMP:])
     tail = common[-STAMP:]
     last_words = _LAST_WORDS.search(tail)
     return common[: len(common) - len(last_words[0])] if last_words else common

@@ -57,7 +57,9 @@ class StripWhitespace(Respell, frozen=True):
 
 class SortItems(Respell, frozen=True):
     stage: ClassVar[Stage] = Stage.SORT
-    words: ClassVar[str] = "Sort the items of the list before you join them."
+    words: ClassVar[str] = (
+        "Sort the items of the list before you join them, if their order means nothing."
+    )
     listings: tuple[Listing, ...]
 
     @property

@@ -1,8 +1,9 @@
 """What the `prompt_cache` fixture gives a test."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from http import HTTPStatus
 from pathlib import Path
 from typing import overload
 
@@ -80,7 +81,8 @@ class PromptCache:
         if not repeats(verdicts):
             pytest.fail(
                 f"Prompt not cached: of {count(len(verdicts.steps), 'request')}, none repeats the "
-                "start of another. Call watch() before they are sent, and expect_cached() after.",
+                "start of another with the same model and cache key. Call watch() before they "
+                "are sent, and expect_cached() after.",
                 pytrace=False,
             )
         if found := uncached(verdicts, self._allowed):
@@ -117,6 +119,8 @@ class PromptCache:
     def _calls(self) -> list[Call]:
         calls = []
         for number, sent in enumerate(self._sent, 1):
+            if _is_retried(sent, self._sent[number:]):
+                continue
             with suppress(InputError):  # A test may well send a bad request on purpose.
                 call = _call(Exchange.of(sent)) if isinstance(sent, Flight) else sent
                 call.file, call.line = "request", number
@@ -132,6 +136,13 @@ class _Adder(Listener):
     def started(self, flight: Flight) -> None:
         if asks_a_model(flight.url, flight.request):
             self._sent.append(flight)
+
+
+def _is_retried(sent: Call | Flight, later: Sequence[Call | Flight]) -> bool:
+    """A failed attempt and its retry are one request, and show nothing about the next."""
+    if not isinstance(sent, Flight) or 0 < sent.status < HTTPStatus.BAD_REQUEST:
+        return False
+    return any(isinstance(each, Flight) and each.request == sent.request for each in later)
 
 
 def _to_accept(cause: str) -> str:

@@ -11,6 +11,8 @@ from coldspot.link.text import (
     STAMP,
     change,
     is_shuffled,
+    nesting_matters,
+    order_matters,
     plainly_spelt,
     same_words,
     squeezed,
@@ -210,12 +212,14 @@ def how_it_differs(was: Block, now: Block) -> How:
         return How.OTHER
     old, new = _as_read(was), _as_read(now)
     if same_words(old, new):
-        return How.WHITESPACE
+        return How.OTHER if nesting_matters(old, new) else How.WHITESPACE
     if was.role == "assistant" and without_reasoning(old) == without_reasoning(new):
         return How.REASONING
     if unsigned(old) == unsigned(new):
         return How.URL
-    return How.ITEMS if is_shuffled(old, new) else How.OTHER
+    if is_shuffled(old, new) and (was.kind == "tool" or not order_matters(old, new)):
+        return How.ITEMS
+    return How.OTHER
 
 
 def has_same_keys(was: Block, now: Block) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from coldspot.link.align import align, common_head
@@ -19,6 +20,13 @@ _SIGNATURE = re.compile(
     re.IGNORECASE,
 )
 _REASONING = re.compile(r"\A\s*<(think|thinking|thought|reasoning)>.*?</\1>", re.DOTALL)
+_NUMBERED = re.compile(r"(?m)^\s*(\d+|[A-Za-z])[.)] ")
+_LIST_LABEL = re.compile(r"([^\n.:]{1,60}):[^:]{0,300}\Z")
+_RANKING = re.compile(
+    r"\b(first|top|steps?|in order|sorted|rank\w*|leaderboard|priorit\w+|queue|route|sequence"
+    r"|recent|latest|newest|oldest|timeline)\b",
+    re.IGNORECASE,
+)
 _SHORT_SPAN = 120
 _EXCERPT, _LEAD, _LONGEST_WORD = 160, 24, 60
 
@@ -83,6 +91,28 @@ def is_shuffled(was: str, now: str) -> bool:
         return False
     old, new = middles(was, now)
     return Counter(_WORD.findall(old)) == Counter(_WORD.findall(new))
+
+
+def order_matters(was: str, now: str) -> bool:
+    """Whether a shuffled list is one of numbers, is numbered, or has a label that ranks it."""
+    head, tail = common_ends(was, now)
+    label = _LIST_LABEL.search(was[max(0, head - 400) : head])
+    lines = was[was.rfind("\n", 0, head) + 1 : len(was) - tail]
+    are_numbers = all(word.isdigit() for word in _WORD.findall(middles(was, now)[0]))
+    is_numbered = _NUMBERED.findall(lines) and sorted(was.splitlines()) != sorted(now.splitlines())
+    return bool(are_numbers or is_numbered or (label and _RANKING.search(label[1])))
+
+
+def nesting_matters(was: str, now: str) -> bool:
+    """Whether a line of fenced code has moved into a block, or out of one."""
+
+    def nesting(text: str) -> list[tuple[bool, bool]]:
+        lines = [line for code in text.split("```")[1::2] for line in code.splitlines()[1:]]
+        depths = [len(line) - len(line.lstrip()) for line in lines if line.strip()]
+        return [(one < next, one > next) for one, next in pairwise(depths)]
+
+    old, new = nesting(was), nesting(now)
+    return len(old) == len(new) and old != new
 
 
 def middles(was: str, now: str) -> tuple[str, str]:

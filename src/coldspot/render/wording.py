@@ -142,6 +142,8 @@ def reach(finding: Finding) -> str:
 def facts(finding: Finding, report: Report, at_length: bool = False) -> list[str]:
     """What a reader weighs before acting on a finding. The page, `at_length`, shows its cost."""
     said = []
+    if isinstance(tokens := finding.detail.get("lost_tokens"), int):
+        said.append(f"{count(tokens, 'token')} went unread.")
     if finding.cost_usd and finding.saving_usd <= 0:
         said.append("Not counted as a saving.")
     elif not at_length and (finding.cost_usd or 0) > 1.25 * finding.saving_usd:

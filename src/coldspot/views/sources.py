@@ -37,6 +37,7 @@ _VALUE_OR_JSON = re.compile(r'\\n|.*\d.*|["{}\[\]…]')
 _GAP = r"""(?:\s|\\n?|\+|f?["'`]){0,200}"""
 """Between two words, a string may end and the next one begin."""
 _PLACEHOLDER = r"""(?=[ \t]*(?:[{$]|%[s(]|["'`]\s*\+))"""
+_TEMPLATED = re.compile(r"\{\{? ?\w|\$\{?\w|%[s(]")
 
 
 class Source(NamedTuple):
@@ -56,6 +57,8 @@ class Phrase(NamedTuple):
             return set()
         pattern = r"(?:(?<!\w)|(?<=\\n))" + _GAP.join(map(re.escape, self.tokens))
         pattern += "" if self.is_distinctive else _PLACEHOLDER
+        if not self.precedes and source.path.suffix not in _CODE and not _TEMPLATED.search(text):
+            return set()  # It is a fixed text, to which other code joins what changes.
         ends = (
             each.end() if self.precedes else each.start() for each in re.finditer(pattern, text)
         )

@@ -74,6 +74,7 @@ def _words(plan: Plan) -> dict[str, str]:
     first, *others = field.split("_")
     return {
         "ttl": ttl,
+        "role": plan.role,
         "control": control,
         "mark": mark,
         "point": json.dumps({"cachePoint": {"type": "default", **stated}}),

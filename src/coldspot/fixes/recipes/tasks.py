@@ -61,6 +61,11 @@ class Plan:
         """None stands for something that no recipe does."""
 
     @property
+    def role(self) -> str:
+        """Of the message that moved text goes in."""
+        return self._draft.blocks[-1].role if self._draft.passing else "user"
+
+    @property
     def field(self) -> tuple[str, object]:
         """The top-level field in which OpenAI's caches take their options, and its value."""
         if not self.rules.implicit:

@@ -29,6 +29,9 @@ def _reasons(side: Side, finding: Finding, home: Side) -> Iterator[str]:
         yield "has no call of that app, or its prompt has changed too much to tell"
     if any(e.cause == finding.cause and _is_of(finding, e.app_key) for e in report.findings):
         yield "has the same cause at another place in that app"
+    faults = side.analysis.faults if side.analysis else ()
+    if any(e.breaks and e.cause == finding.cause and _is_of(finding, e.app.key) for e in faults):
+        yield "still breaks its prefix in that way, though no fix would pay there"
     if finding.cause in _NEED_TIMES and report.window.start is None:
         yield "has no times"
 

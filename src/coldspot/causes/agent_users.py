@@ -32,7 +32,9 @@ def tip(app: App, topic: Topic) -> str:
     """What is known of this agent, with a space before it; or nothing."""
     agent = agents().get(app.agent)
     tips = [each for each in (agent.tips if agent else ()) if each.topic == topic]
-    version = version_of(app.steps) if tips else ()
+    if app.version is None:
+        app.version = version_of(app.steps)
+    version = app.version
     return "".join(f" {each.words}" for each in tips if not version or each.holds_for(version))
 
 

@@ -58,15 +58,15 @@ def _move_descriptions(case: Case, edited: Sequence[Edited]) -> Options:
 def _explain(case: Case) -> None:
     _forgive_own_tools(case)
     # Without a body, only the provider's own diagnosis shows it.
+    # An agent that searches for tools loads those of MCP servers with no miss.
+    deferring = {step.conversation for step in case.counted if step.call.clues.after_tool_search}
     for miss in case.misses[Sign.UNREAD]:
-        clues = miss.step.call.clues
+        clues, defers = miss.step.call.clues, miss.step.conversation in deferring
         if clues.after_tool_search:
             case.claim(_tool_search(case, miss), miss)
         elif clues.miss_reason == "tools_changed":
-            fault = case.fixed_by_replay("tools_changed") or _diagnosed(case, miss)
-            case.claim(
-                fault, miss, case.hit_rate(miss.step.sender) * (not _defers_tools(case, miss))
-            )
+            fault = case.fixed_by_replay("tools_changed") or _diagnosed(case, miss, defers)
+            case.claim(fault, miss, case.hit_rate(miss.step.sender) * (not defers))
             fault.breaks.append(miss.step)
 
 
@@ -79,11 +79,11 @@ def _forgive_own_tools(case: Case) -> None:
         fault.breaks = []
 
 
-def _diagnosed(case: Case, miss: Miss) -> Fault:
+def _diagnosed(case: Case, miss: Miss, defers: bool) -> Fault:
     advice = "The provider reports that the tools changed. Offer one set, in one order, throughout."
     if agent := case.app.agent:
         advice = f"The provider reports that {agent} changed its list of tools. "
-        if _defers_tools(case, miss):
+        if defers:
             advice += (
                 "The log does not show why: with tool search on, MCP servers are not the cause."
             )
@@ -93,12 +93,6 @@ def _diagnosed(case: Case, miss: Miss) -> Fault:
     fault = case.counted_fault("tools_changed", miss.step.sender, title, advice)
     fault.suits_agents = True
     return fault
-
-
-def _defers_tools(case: Case, miss: Miss) -> bool:
-    """An agent that searches for tools loads those of MCP servers with no miss."""
-    own = (step for step in case.counted if step.conversation == miss.step.conversation)
-    return any(step.call.clues.after_tool_search for step in own)
 
 
 def _tool_search(case: Case, miss: Miss) -> Fault:

@@ -50,6 +50,8 @@ class App(Struct, eq=False):
     """The log seems to hold only some of its calls."""
     has_gaps: bool = False
     """It is sampled, or an excerpt. So a call that seems to stand alone may not."""
+    version: tuple[int, ...] | None = None
+    """Of its coding agent, once that has been looked up. Empty if the log does not tell."""
 
     @property
     def agent(self) -> str:

@@ -20,7 +20,7 @@ from coldspot.shards.judging import Shards
 from coldspot.shards.slices import deal, found_in, shard_folder
 from coldspot.workers import Crew
 
-SHARD_BYTES = 48 * 2**20
+SHARD_BYTES = 32 * 2**20
 """About the memory that judging one shard takes: a little less than Python and the libraries do."""
 
 _NOT_SHARED = (

@@ -19,8 +19,8 @@ from coldspot.logs.files import Paths, find_files
 from coldspot.logs.found import Notes
 from coldspot.model.calls import InputError
 
-BYTES_PER_JOB = 48 * 2**20
-"""About what one process reads in the time that it takes to start another."""
+BYTES_PER_JOB = 24 * 2**20
+"""About what one process reads and judges in the time that it takes to start another."""
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 120
 MOST_DEATHS = 2

@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 from coldspot.logs import Spread
 from coldspot.logs.files import Paths, find_files
 from coldspot.logs.found import Notes
+from coldspot.logs.pieces import TABLE_PIECES
 from coldspot.model.calls import InputError
 
 BYTES_PER_JOB = 24 * 2**20
@@ -28,7 +29,10 @@ MOST_DEATHS = 2
 AHEAD = 4
 """Tasks that are sent for each worker before the client has used their results."""
 
-_WORK_PER_BYTE = {".csv": 4, ".tsv": 4, ".gz": 8, ".zst": 8, ".xz": 8, ".bz2": 8, ".parquet": 8}
+_WORK_PER_BYTE = {
+    **dict.fromkeys((".csv", ".tsv"), TABLE_PIECES),
+    **dict.fromkeys((".gz", ".zst", ".xz", ".bz2", ".parquet"), 8),
+}
 """Beside plain JSON, by the end of a file's name."""
 
 Result = TypeVar("Result")

@@ -22,6 +22,7 @@ class FileFixer:
         self._applier = Applier(entries, catalog)
         self._news: list[str] = []
         self._active = {entry.id: entry for entry in entries}
+        self._editing = {entry.id for entry in entries if entry.edits_content}
         self._recent: deque[Layout] = deque(maxlen=RECENT_REQUESTS)
         self._matched: set[str] = set()
         self._used: set[str] = set()
@@ -73,7 +74,7 @@ class FileFixer:
     def _choose(self, layout: Layout, matched: Sequence[Entry]) -> list[Entry]:
         self._recent.append(layout)
         self._matched.update(entry.id for entry in matched)
-        editing = [e.id for e in matched if e.id in self._active and e.edits_content]
+        editing = [e.id for e in matched if e.id in self._active and e.id in self._editing]
         if editing and _is_bound(layout):
             self._leave_out(dict.fromkeys(editing, BOUND))
         return [entry for entry in matched if entry.id in self._active]

@@ -25,7 +25,8 @@ _EDITS = (
 
 def _explain(case: Case) -> None:
     hinted: dict[Fault, list[Miss]] = defaultdict(list)
-    shown, clues = case.fixed_by_replay(*_EDITS), "".join(_clues(case))
+    shown = case.fixed_by_replay(*_EDITS)
+    clues = "" if shown else "".join(_clues(case))
     for miss in case.misses[Sign.UNREAD]:
         if miss.step not in case.claimed:
             fault = shown or _history(case, miss.step.sender)

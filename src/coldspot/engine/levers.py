@@ -144,7 +144,7 @@ class Installation:
         changed = [app for app, outcome in outcomes.items() if outcome.gains]
         gaining = [app for app in changed if app.part.role in setting.gaining] or _gaining(outcomes)
         faults = [credit(app, outcomes[app]) for app in gaining]
-        _charge(faults, [outcome for app, outcome in outcomes.items() if app not in gaining])
+        _charge(faults, _losses(outcomes, gaining))
         for fault in faults:
             self._word(fault, setting)
             if setting.reaches_both:
@@ -174,8 +174,9 @@ class Installation:
     def _advise_cover(self, setting: Setting) -> None:
         lever = self._agent.levers[setting.lever]
         outcomes = self._covered(lever, setting.pings)
-        faults, losses = [], _losses(outcomes)
-        for app in _gaining(outcomes):
+        gaining = _gaining(outcomes)
+        faults, losses = [], _losses(outcomes, gaining)
+        for app in gaining:
             if fault := idle.credit_idle(app.case, outcomes[app]):
                 fault.advice += f" {_what_it_does(lever)}"
                 faults.append(fault)
@@ -202,8 +203,7 @@ def _gaining(outcomes: Outcomes) -> list[AgentApp]:
     return gaining or nlargest(1, changed, key=lambda app: len(outcomes[app].gains))
 
 
-def _losses(outcomes: Outcomes) -> list[Outcome]:
-    gaining = _gaining(outcomes)
+def _losses(outcomes: Outcomes, gaining: Sequence[AgentApp]) -> list[Outcome]:
     return [outcome for app, outcome in outcomes.items() if app not in gaining]
 
 

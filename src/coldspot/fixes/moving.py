@@ -105,9 +105,12 @@ def ways_to_move(
 
 def _sorting(section: Section, spans: Sequence[Span], pairs: Sequence[Pair]) -> Fixes:
     """For a list that changes its order in the text that stays."""
-    rests = [(without(spans, each.was), without(spans, each.now)) for each in _missed(spans, pairs)]
-    shuffled = [(was, now) for was, now in rests if is_shuffled(was, now)]
-    shuffled = [pair for pair in shuffled if not order_matters(*pair)]
+    rests = ((without(spans, each.was), without(spans, each.now)) for each in pairs)
+    shuffled = [
+        (was, now)
+        for was, now in rests
+        if was != now and is_shuffled(was, now) and not order_matters(was, now)
+    ]
     listings = learn_listings(shuffled)
     return (SortItems(section, ("text",), listings),) if listings else ()
 

@@ -159,17 +159,21 @@ def learn_spans(pairs: Sequence[Pair]) -> tuple[Span, ...]:
 
 def widest_span(texts: Sequence[str]) -> Between:
     """All from the first line in which any two of these differ to the last such line."""
-    text, start = texts[0], len(common_start(texts))
-    stop = len(text) - len(common_start([each[start:][::-1] for each in texts]))
+    text, (start, stop) = texts[0], _differing(texts)
     return _around(text, text.rfind("\n", 0, start) + 1, text.find("\n", stop) + 1 or len(text))
 
 
 def changing_sentences(texts: Sequence[str]) -> Between:
     """As `widest_span`, for a text of one short line."""
-    text, start = texts[0], len(common_start(texts))
-    stop = len(text) - len(common_start([each[start:][::-1] for each in texts]))
+    text, (start, stop) = texts[0], _differing(texts)
     ends = [0, *(each.start() for each in _SENTENCE_END.finditer(text)), len(text)]
     return _around(text, max(e for e in ends if e <= start), min(e for e in ends if e >= stop))
+
+
+def _differing(texts: Sequence[str]) -> Found:
+    """The stretch of the first text between what all of them start with, and end with."""
+    start = len(common_start(texts))
+    return start, len(texts[0]) - len(common_start([each[start:][::-1] for each in texts]))
 
 
 def _around(text: str, start: int, stop: int) -> Between:

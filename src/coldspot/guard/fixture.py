@@ -1,9 +1,10 @@
 """What the `prompt_cache` fixture gives a test."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from http import HTTPStatus
+from itertools import islice
 from pathlib import Path
 from typing import overload
 
@@ -78,14 +79,15 @@ class PromptCache:
     def expect_cached(self) -> None:
         """Fail unless the provider would read from its cache what the requests so far repeat."""
         verdicts = self._unbroken()
-        if not repeats(verdicts):
+        if not (repeated := repeats(verdicts)):
             pytest.fail(
                 f"Prompt not cached: of {count(len(verdicts.steps), 'request')}, none repeats the "
                 "start of another with the same model and cache key. Call watch() before they "
                 "are sent, and expect_cached() after.",
                 pytrace=False,
             )
-        if found := uncached(verdicts, self._allowed):
+        found = [each for each in uncached(verdicts, repeated) if each.cause not in self._allowed]
+        if found:
             step, tokens, cause, advice = found[0]
             calls = count(sum(each.cause == cause for each in found), "call")
             pytest.fail(
@@ -119,7 +121,7 @@ class PromptCache:
     def _calls(self) -> list[Call]:
         calls = []
         for number, sent in enumerate(self._sent, 1):
-            if _is_retried(sent, self._sent[number:]):
+            if _is_retried(sent, islice(self._sent, number, None)):
                 continue
             with suppress(InputError):  # A test may well send a bad request on purpose.
                 call = _call(Exchange.of(sent)) if isinstance(sent, Flight) else sent
@@ -138,7 +140,7 @@ class _Adder(Listener):
             self._sent.append(flight)
 
 
-def _is_retried(sent: Call | Flight, later: Sequence[Call | Flight]) -> bool:
+def _is_retried(sent: Call | Flight, later: Iterable[Call | Flight]) -> bool:
     """A failed attempt and its retry are one request, and show nothing about the next."""
     if not isinstance(sent, Flight) or 0 < sent.status < HTTPStatus.BAD_REQUEST:
         return False

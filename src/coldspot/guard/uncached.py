@@ -1,6 +1,6 @@
 """What a test's requests repeat, and the provider would not serve from its cache."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -36,17 +36,14 @@ def repeats(verdicts: Verdicts) -> dict[Step, int]:
     return found
 
 
-def uncached(verdicts: Verdicts, allowed: Container[str]) -> list[Uncached]:
-    return [each for each in _uncached(verdicts) if each.cause not in allowed]
-
-
-def _uncached(verdicts: Verdicts) -> Iterator[Uncached]:
+def uncached(verdicts: Verdicts, repeated: Mapping[Step, int]) -> Iterator[Uncached]:
+    """Of what `repeats` gives."""
     requests, usages = verdicts.replay.requests, verdicts.replay.usages
     # Without a minimum size, the markers of a short test prompt can be judged too.
     unlimited = replay(replace(each, minimum=0, stops=()) for each in requests.values())
     marked = {step: usage.read for step, usage in zip(requests, unlimited, strict=True)}
     reading_apps = {step.app for step, usage in usages.items() if usage.read}
-    for step, tokens in repeats(verdicts).items():
+    for step, tokens in repeated.items():
         rules, earlier = step.rules, requests[body_of(step).closest or step]
         if not rules.has_cache:
             yield Uncached(step, tokens, "no_marker", f"{rules.model} has no prompt cache.")

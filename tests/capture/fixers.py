@@ -15,8 +15,8 @@ class Instructing:
         system = [{"text": self.sentence}] if "/converse" in url else self.sentence
         return Rewritten(json.dumps(json.loads(body) | {"system": system}).encode(), ["f1"])
 
-    def drop(self, fixes):
-        self.dropped += fixes
+    def refused(self, ids, url, headers, original_body):
+        self.dropped += ids
 
     def news(self):
         return []

@@ -2,7 +2,7 @@
 
 A request's `x-trouble` header asks for a failure: a status, "flaky" (529 at the first attempt),
 "drop" (no answer), "cut" (half an answer), or "hold" (half, and the rest once `release` is set).
-A request with the word in `REFUSED` gets a 400.
+A request with the word in `REFUSED` gets a 400, or the status in its `x-refusal` header.
 """
 
 import base64
@@ -79,7 +79,7 @@ class _Handler(BaseHTTPRequestHandler):
         if trouble == "flaky" and self.headers["x-stainless-retry-count"] == "0":
             trouble = "529"
         if REFUSED.encode() in raw:
-            trouble = "400"
+            trouble = self.headers.get("x-refusal", "400")
         if trouble == "drop":
             self.close_connection = True
         elif trouble.isdigit():

@@ -119,7 +119,8 @@ def test_a_refused_fix_takes_with_it_the_marker_that_pays_only_beside_it():
     fixer = learn(traffic)
     assert bill(through(fixer, traffic)) < bill(traffic)
 
-    fixer.drop([each.id for each in read_fixes(FIXES) if each.cause == "volatile_text"])
+    ids = [each.id for each in read_fixes(FIXES) if each.cause == "volatile_text"]
+    fixer.refused(ids, url(traffic[0]), {}, json.dumps(traffic[0].body).encode())
 
     assert through(fixer, traffic) == traffic
 

@@ -202,14 +202,22 @@ class TestFixes:
         assert line["request"] == json.loads(sent.body) == HELLO | {"system": "Be brief."}
         assert line["fixes"] == ["f1"]
 
-    def test_a_refused_fix_is_dropped(self, python, flags, upstream):
+    @pytest.mark.parametrize("status", ["400", "403"])
+    def test_a_refused_fix_is_dropped(self, status, python, flags, upstream):
         fixer = Instructing(REFUSED)
 
-        _, warnings = recorded([python, *flags], "ask(); ask()", fixer)
+        _, warnings = recorded([python, *flags], f"ask(x_refusal={status!r}); ask()", fixer)
 
         assert [json.loads(sent.body) for sent in upstream.received[1:]] == [HELLO] * 2
         assert (fixer.dropped, len(warnings)) == (["f1"], 1)
         assert coldspot.analyze(LOG).totals.calls == 2
+
+    def test_a_request_that_is_bad_in_itself_drops_no_fix(self, python, flags, upstream):
+        fixer = Instructing()
+        code = "try: ask(x_trouble='400')\nexcept OSError as error: print(error.code)\nask()"
+
+        assert recorded([python, *flags], code, fixer) == ("400\n", [])
+        assert [b"Be brief." in sent.body for sent in upstream.received] == [True, False, True]
 
     def test_a_signed_request_is_left_alone(self, python, flags, upstream):
         _, warnings = recorded([python, *flags], "ask(x_amz_date='now')", Instructing())

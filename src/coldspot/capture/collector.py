@@ -87,6 +87,10 @@ class _Handler(StreamRequestHandler):
             self._record(fields["flight"], *bodies)
         elif fields["kind"] == "rewrite":
             self._rewrite(fields["url"], fields["headers"], fields["labels"], *bodies)
+        elif fields["kind"] == "refused" and (fixer := self.server.recording.fixer):
+            fixer.refused(
+                fields["ids"], fields["status"], fields["url"], fields["headers"], *bodies
+            )
         else:
             self.server.is_drained.set()
 
@@ -94,7 +98,6 @@ class _Handler(StreamRequestHandler):
         flight = Flight(fields["url"], fields["headers"], request)
         vars(flight).update(fields, response=response)
         exchange = Exchange.of(flight)
-        self.server.recording.note_refusal(exchange)
         exchange.inflate()
         if asks_a_model(exchange.url, exchange.request):
             self.server.recording.add(exchange)
@@ -104,6 +107,6 @@ class _Handler(StreamRequestHandler):
     ) -> None:
         answer, recording = messages.encode({}), self.server.recording
         if asks_a_model(url, body) and (new := recording.rewrite(url, headers, body, labels)):
-            answer = messages.encode({"fixes": list(new.fixes)}, new.body)
+            answer = messages.encode({"fixes": new.fixes, "refusals": new.refusals}, new.body)
         with suppress(OSError):  # The program has stopped waiting, and sends the original.
             self.wfile.write(answer)

@@ -11,6 +11,7 @@ from coldspot.fixes.file import BOUND, Entry
 from coldspot.fixes.moving import holds_bound_thinking
 from coldspot.link.layout import Layout
 from coldspot.model.calls import InputError, Sent
+from coldspot.model.report import Risk
 from coldspot.providers import Catalog
 
 RECENT_REQUESTS = 16
@@ -18,7 +19,7 @@ RECENT_REQUESTS = 16
 
 
 class FileFixer:
-    def __init__(self, entries: Sequence[Entry], catalog: Catalog) -> None:
+    def __init__(self, entries: Sequence[Entry], catalog: Catalog, risk: Risk = "low") -> None:
         self._applier = Applier(entries, catalog)
         self._news: list[str] = []
         self._active = {entry.id: entry for entry in entries}
@@ -47,10 +48,10 @@ class FileFixer:
         self._used.update(applied.ids)
         return Rewritten(applied.request.body, applied.ids)
 
-    def drop(self, fixes: Sequence[str]) -> None:
-        for id in fixes:
-            self._active.pop(id, None)
-        self._leave_out({})
+    def refused(
+        self, ids: Sequence[str], url: str, headers: Mapping[str, str], original_body: bytes
+    ) -> None:
+        self._leave_out({id: "the provider refused it" for id in ids if id in self._active})
 
     def news(self) -> list[str]:
         news, self._news = self._news, []

@@ -2,7 +2,7 @@
 
 import asyncio
 import signal
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ from yarl import URL
 from coldspot.capture.clients import changed_by_proxy
 from coldspot.capture.exchange import MAX_BODY_BYTES, Exchange, is_model_call
 from coldspot.capture.recording import Recording
+from coldspot.capture.tap.flight import is_success
 from coldspot.model.calls import InputError
 
 HOST = "127.0.0.1"
@@ -28,6 +29,8 @@ _HOP_BY_HOP = {
     *("te", "trailer", "transfer-encoding", "upgrade", "host", "expect"),
 }
 _READABLE_ENCODINGS = ("gzip", "deflate", "zstd", "identity")
+_OnStatus = Callable[[int], Awaitable[None]] | None
+"""Hears of the upstream's status before the client does."""
 
 
 def parse_upstream(text: str) -> URL:
@@ -131,24 +134,41 @@ class _Proxy:
 
         body = await request.clone(client_max_size=MAX_BODY_BYTES).read()
         rewrite = partial(self.recording.rewrite, str(url), request.headers, body, {})
-        if self.recording.fixer and (new := await asyncio.to_thread(rewrite)):
-            rewritten = Exchange(str(url), request.headers, new.body)
-            rewritten.fixes = new.fixes
-            with suppress(_Refused):
-                return await self._call(request, url, rewritten)
-        return await self._call(request, url, Exchange(str(url), request.headers, body))
+        fixer = self.recording.fixer
+        if not (fixer and (new := await asyncio.to_thread(rewrite))):
+            return await self._call(request, url, Exchange(str(url), request.headers, body))
+
+        rewritten = Exchange(str(url), request.headers, new.body)
+        rewritten.fixes = new.fixes
+
+        async def check(status: int) -> None:
+            if status in new.refusals:
+                raise _Refused
+
+        async def tell(status: int) -> None:
+            if is_success(status):
+                news = new.fixes, rewritten.status, str(url), request.headers, body
+                await asyncio.to_thread(fixer.refused, *news)
+
+        with suppress(_Refused):
+            return await self._call(request, url, rewritten, check)
+        return await self._call(request, url, Exchange(str(url), request.headers, body), tell)
 
     async def _call(
-        self, request: web.BaseRequest, url: URL, exchange: Exchange
+        self, request: web.BaseRequest, url: URL, exchange: Exchange, on_status: _OnStatus = None
     ) -> web.StreamResponse:
         try:
-            return await self._forward(request, url, exchange)
+            return await self._forward(request, url, exchange, on_status)
         finally:
             # Awaited, so that a slow disk holds this connection back instead of filling memory.
             await asyncio.shield(asyncio.wrap_future(self.writer.submit(self._record, exchange)))
 
     async def _forward(
-        self, request: web.BaseRequest, url: URL, exchange: Exchange | None
+        self,
+        request: web.BaseRequest,
+        url: URL,
+        exchange: Exchange | None,
+        on_status: _OnStatus = None,
     ) -> web.StreamResponse:
         headers = _end_to_end(request.headers)
         if exchange and "Accept-Encoding" in headers:
@@ -168,8 +188,8 @@ class _Proxy:
             ) as answer:
                 if exchange:
                     exchange.answered(answer.status, answer.headers)
-                    if self.recording.note_refusal(exchange):
-                        raise _Refused
+                if on_status:
+                    await on_status(answer.status)
                 response.set_status(answer.status, answer.reason)
                 response.headers.extend(_end_to_end(answer.headers))
                 await response.prepare(request)

@@ -2,6 +2,7 @@
 
 import gc
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,6 +10,9 @@ from coldspot.cli.options import config_file
 from coldspot.cli.output import show, warn
 from coldspot.cli.recording import open_fixes, open_log, records
 from coldspot.model.calls import InputError
+
+if TYPE_CHECKING:
+    from coldspot.model.report import Risk
 
 
 @click.command()
@@ -30,6 +34,7 @@ def proxy(
     labels: dict[str, str],
     no_content: bool,
     fixes: Path | None,
+    risk: "Risk",
     config: Path | None,
 ) -> None:
     """Record any client, and print each cache miss as it happens.
@@ -60,7 +65,7 @@ def proxy(
 
     target = parse_upstream(upstream)
     settings = load_config(config)
-    fixer = open_fixes(fixes, settings)
+    fixer = open_fixes(fixes, settings, risk)
     watch = Watch(settings, on_miss=show, on_warning=_warn)
     recording = Recording(open_log(log, labels, no_content), _warn, fixer=fixer, on_line=watch.add)
 

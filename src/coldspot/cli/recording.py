@@ -12,6 +12,7 @@ from coldspot.model.calls import InputError
 if TYPE_CHECKING:
     from coldspot.capture.fixing import FileFixer
     from coldspot.capture.logfile import LogFile
+    from coldspot.model.report import Risk
     from coldspot.providers import Config
 
 
@@ -53,6 +54,13 @@ _OPTIONS = (
         type=Path,
         help="Rewrite requests with this file from `coldspot fix --output`.",
     ),
+    click.option(
+        "--risk",
+        type=click.Choice(["none", "low", "review"]),
+        default="low",
+        show_default=True,
+        help="The highest quality risk that --fix applies.",
+    ),
 )
 
 
@@ -73,7 +81,7 @@ def open_log(path: Path, labels: dict[str, str], no_content: bool) -> "LogFile":
     return file
 
 
-def open_fixes(path: Path | None, config: "Config") -> "FileFixer | None":
+def open_fixes(path: Path | None, config: "Config", risk: "Risk") -> "FileFixer | None":
     """It names at once the fixes that will not be applied."""
     if path is None:
         return None
@@ -81,6 +89,6 @@ def open_fixes(path: Path | None, config: "Config") -> "FileFixer | None":
     from coldspot.fixes.file import read_fixes
     from coldspot.providers import Catalog
 
-    fixer = FileFixer(read_fixes(path.expanduser()), Catalog(config))
+    fixer = FileFixer(read_fixes(path.expanduser()), Catalog(config), risk)
     warn(fixer.news())
     return fixer

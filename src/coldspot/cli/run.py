@@ -15,6 +15,7 @@ from coldspot.model.calls import InputError
 
 if TYPE_CHECKING:
     from coldspot.capture.recording import Recording
+    from coldspot.model.report import Risk
 
 NOT_FOUND, NOT_RUNNABLE = 127, 126
 """The statuses that a shell gives."""
@@ -43,6 +44,7 @@ def run(
     labels: dict[str, str],
     no_content: bool,
     fixes: Path | None,
+    risk: "Risk",
     config: Path | None,
 ) -> None:
     """Run a program unchanged, record its calls, and report on them.
@@ -61,7 +63,7 @@ def run(
     from coldspot.providers.agents import agent_started_by
 
     logs = Logs([str(log.expanduser().absolute())], no_content=no_content, config=config)
-    fixer = open_fixes(fixes, logs.settings)  # Bad files should fail before the program runs.
+    fixer = open_fixes(fixes, logs.settings, risk)  # A bad file fails before the program runs.
     is_new = not log.expanduser().exists()
     if agent := agent_started_by(command[0]):
         labels = {"client": agent} | labels  # Not every agent names itself in its requests.

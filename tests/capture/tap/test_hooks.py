@@ -160,7 +160,9 @@ def test_after_a_refusal_the_original_is_sent(send, heard, upstream):
     assert [(call.status, list(call.fixes)) for call in heard.calls] == [(400, ["f1"]), (200, [])]
 
 
-@pytest.mark.parametrize(("status", "attempts"), [(400, 2), (413, 2), (429, 1), (500, 1)])
+@pytest.mark.parametrize(
+    ("status", "attempts"), [(400, 2), (403, 2), (413, 2), (500, 2), (429, 1), (503, 1), (529, 1)]
+)
 def test_only_a_refusal_leads_to_a_second_attempt(status, attempts, heard, upstream):
     heard.rewrite = partial(Instructing().rewrite, labels={})
     trouble = {"x-trouble": str(status)}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial, wraps
 from time import monotonic
@@ -68,7 +68,14 @@ class RunListener(Listener):
         with self._sent(question, body) as connection, connection.makefile("rb") as file:
             answer = messages.read_fields(file)
             bodies = messages.read_bodies(file, answer)
-        return Rewritten(bodies[0], answer["fixes"]) if bodies else None
+        return Rewritten(bodies[0], answer["fixes"], answer["refusals"]) if bodies else None
+
+    def refused(
+        self, ids: Sequence[str], status: int, url: str, headers: Mapping[str, str], body: bytes
+    ) -> None:
+        news = {"kind": "refused", "ids": ids, "status": status, "url": url, "headers": headers}
+        with self._sent(news, body):
+            pass
 
     def ended(self, flight: Flight) -> None:
         if self._wants(flight.url):

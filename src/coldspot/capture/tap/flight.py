@@ -9,14 +9,25 @@ from typing import NamedTuple
 from .labels import current_labels
 from .origins import caller
 
-REFUSALS = (400, 413, 422)
-"""The statuses that blame the body. After any other, the original would fare no better."""
+SERVER_ERROR = 500
+REFUSALS = (400, 401, 403, 404, 406, 409, 412, 413, 415, 422, 424, SERVER_ERROR, 501)
+"""The statuses that can blame the body. After any other, the original would fare no better.
+
+Bedrock refuses a cache point with 403, and passes on a model's refusal as 424. A router with no
+route for a field gives 404, a gateway that signs bodies 401, and a chat template that raises 500.
+"""
+
+
+def is_success(status: int) -> bool:
+    return 200 <= status < 300
 
 
 class Rewritten(NamedTuple):
     body: bytes
     fixes: Sequence[str]
     """The ids of the fixes that were applied."""
+    refusals: Sequence[int] = REFUSALS
+    """After an answer with one of these statuses, the original is sent."""
 
 
 class Flight:
@@ -58,6 +69,11 @@ class Listener:
     def rewrite(self, url: str, headers: Mapping[str, str], body: bytes) -> Rewritten | None:
         """Another body to send. If that is refused, the original is sent once."""
         return None
+
+    def refused(
+        self, ids: Sequence[str], status: int, url: str, headers: Mapping[str, str], body: bytes
+    ) -> None:
+        """The request with these fixes got this status, and then this original succeeded."""
 
     def started(self, flight: Flight) -> None:
         """The request is about to be sent."""

@@ -10,7 +10,7 @@ from functools import partial, wraps
 from typing import Any
 from urllib.parse import urlsplit
 
-from .flight import REFUSALS, Flight, Listener
+from .flight import Flight, Listener, is_success
 from .origins import noting_jobs, noting_tasks
 from .patches import Patch, Patches
 from .transports import Aiohttp, Arguments, Botocore, Httpx, Sending, Urllib, Urllib3
@@ -95,7 +95,8 @@ class Tap:
         with suppress(Exception):
             if new := self.listener.rewrite(sending.url, _readable(sending.headers), body):
                 rewritten = _Attempt(self, sending, sending.with_body(new.body), new.body)
-                rewritten.fixes, rewritten.is_last = new.fixes, False
+                rewritten.fixes, rewritten.refusals = new.fixes, new.refusals
+                original.replaces = rewritten
                 return [rewritten, original]
         return [original]
 
@@ -106,7 +107,10 @@ class _Attempt:
     def __init__(self, tap: Tap, sending: Sending, arguments: Arguments, body: bytes) -> None:
         self._tap, self.sending, self.arguments, self._body = tap, sending, arguments, body
         self.fixes: Sequence[str] = ()
-        self.is_last = True
+        self.refusals: Sequence[int] = ()
+        self.replaces: _Attempt | None = None
+        """The rewritten request, which has been refused if this one is sent."""
+        self.status = 0
         self._flight: Flight | None = None
         self._is_followed = False
 
@@ -123,26 +127,26 @@ class _Attempt:
     def accepts(self, response: Any) -> bool:
         """Whether the program is to get this response."""
         with suppress(Exception):
-            status = self.sending.status(response)
+            status = self.status = self.sending.status(response)
             if self._flight:
                 self._flight.answered(status, _readable(response.headers))
-            if self._is_refusal(status):
+            if status in self.refusals:
                 return False
             if self._flight:
                 self.sending.follow(response, partial(_end, self._tap.listener, self._flight))
                 self._is_followed = True
+            if (first := self.replaces) and is_success(status):
+                request = self.sending.url, _readable(self.sending.headers), self._body
+                self._tap.listener.refused(first.fixes, first.status, *request)
         return True
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
         self._tap.under_way.set(self._above)
-        status = _status_in(error)
+        self.status = self.status or _status_in(error)
         if self._flight and not self._is_followed:
-            self._flight.status = self._flight.status or status
+            self._flight.status = self.status
             _end(self._tap.listener, self._flight, b"")
-        return self._is_refusal(status)
-
-    def _is_refusal(self, status: int) -> bool:
-        return status in REFUSALS and not self.is_last
+        return isinstance(error, Exception) and self.status in self.refusals
 
 
 def _end(listener: Listener, flight: Flight, response: bytes) -> None:

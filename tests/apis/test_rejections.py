@@ -38,6 +38,10 @@ def broken(request, url, response=None):
     return [each[:2] for each in rejections(call, CATALOG.rules(call.model, call.route))]
 
 
+NOVA = bedrock("eu.amazon.nova-lite-v1:0")
+IMAGE = {"image": {"format": "png", "source": {"bytes": "AA"}}}
+TOOL_USE = {"toolUse": {"toolUseId": "t", "name": "a", "input": {}}}
+TOOL_RESULT = {"toolResult": {"toolUseId": "t", "content": [{"text": "a"}]}}
 MARKED = text(**MARK)
 RESULT = {"type": "tool_result", "tool_use_id": "t", "content": [MARKED]}
 FIRST, SECOND, FIFTH = (f"messages[0].content[{n}]" for n in (0, 1, 4))
@@ -65,7 +69,14 @@ FIRST, SECOND, FIFTH = (f"messages[0].content[{n}]" for n in (0, 1, 4))
         ),
         (asks(POINT, {"text": "a"}), bedrock(), "point_first", FIRST),
         (asks(REASONING, POINT), bedrock(), "point_after_reasoning", SECOND),
-        (asks(document("csv"), POINT), bedrock(), "point_after_document", SECOND),
+        (asks(document("csv"), POINT), bedrock(), "point_after_data", SECOND),
+        (asks(document("docx"), POINT), bedrock(), "point_after_document", SECOND),
+        (asks(document("docx"), POINT), NOVA, "point_after_document", SECOND),
+        (asks(document("pdf"), POINT), NOVA, "point_needs_text", SECOND),
+        (asks(IMAGE, POINT), NOVA, "point_needs_text", SECOND),
+        (asks(TOOL_USE, POINT), NOVA, "point_needs_text", SECOND),
+        (asks(TOOL_RESULT, POINT), NOVA, "point_needs_text", SECOND),
+        (asks({"text": "a"}, POINT), bedrock("anthropic.claude-3-opus"), "cachePoint", SECOND),
         (asks({"text": "a"}, POINT), bedrock("openai.gpt-5.6-sol"), "cachePoint", SECOND),
         (asks(MARKED, model="gpt-5.4"), OPENAI, "cache_control", FIRST),
         (asks(text(**BREAKPOINT), model="gpt-5.4"), OPENAI, "prompt_cache_breakpoint", FIRST),
@@ -90,6 +101,8 @@ def test_a_request_fails_a_confirmed_rule(request_, url, rule, path):
         (asks(RESULT), ANTHROPIC),
         (asks(text(), **MARK), bedrock(action="invoke")),
         (asks(document("pdf"), POINT), bedrock()),
+        (asks(TOOL_RESULT, POINT, IMAGE, POINT), bedrock()),
+        (asks(document("csv"), POINT, document("xlsx"), POINT, document("txt"), POINT), NOVA),
         (asks(*[text(**BREAKPOINT)] * 6, model="gpt-5.6-sol"), OPENAI),
         (asks(MARKED, model="gpt-5.4"), OPENROUTER),
         (asks(MARKED, model="gpt-5.4"), ""),
@@ -119,6 +132,7 @@ def test_claude_takes_no_marker_on_thinking_or_on_a_message_that_is_cleared():
 def test_converse_takes_points_by_the_block_and_by_the_model():
     request = asks(REASONING, document("csv"), document("pdf"), {"text": "a"})
     assert markable(request, bedrock()) == [False, False, True, True]
+    assert markable(request, NOVA) == [False, False, False, True]
     assert not any(markable(request, bedrock("openai.gpt-5.6-sol")))
 
 
@@ -145,6 +159,9 @@ def test_a_status_of_success_shows_that_a_request_was_accepted():
         ("claude-opus-4-8", ANTHROPIC, True),
         ("claude-opus-4-7", ANTHROPIC, False),
         ("claude-sonnet-5", ANTHROPIC, False),
+        ("claude-sonnet-5-5", ANTHROPIC, True),
+        ("claude-haiku-5-5", ANTHROPIC, True),
+        ("claude-haiku-4-5", ANTHROPIC, False),
         ("anthropic/claude-opus-4.8", OPENROUTER, False),
         ("gpt-5.4", OPENAI, True),
     ],

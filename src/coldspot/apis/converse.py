@@ -14,7 +14,14 @@ SETTINGS = {
     "outputConfig.textFormat": "output_schema",
     "outputConfig.effort": "effort",
 }
-_NOT_PDF = "text document"
+_PDF, _DATA, _OTHER_DOCUMENT = "document", "data document", "text document"
+_DOCUMENTS = {None: _PDF, "pdf": _PDF, "txt": _DATA, "csv": _DATA, "xlsx": _DATA}
+"""A document's label, by its format. Models differ in which of them a cache point may follow."""
+_POINT_AFTER_DOCUMENT = {_DATA: "point_after_data", _OTHER_DOCUMENT: "point_after_document"}
+_POINT_AFTER_KIND = {
+    "thinking": "point_after_reasoning",
+    **dict.fromkeys(("tool", "tool_use", "tool_result", "media"), "point_needs_text"),
+}
 
 
 def parts(request: Request) -> list[Part]:
@@ -53,11 +60,11 @@ def _misplaced(draft: Draft) -> str:
 
 
 def point_fault(before: Block) -> str:
-    """The rule that a cache point straight after this block would break."""
-    if before.kind == "thinking":
-        return "point_after_reasoning"
-    is_plain = before.kind == "media" and before.text.startswith(f"[{_NOT_PDF} ")
-    return "point_after_document" if is_plain else ""
+    """The rule that a cache point straight after this block would break, where that rule holds."""
+    for label, rule in _POINT_AFTER_DOCUMENT.items():
+        if before.kind == "media" and before.text.startswith(f"[{label} "):
+            return rule
+    return _POINT_AFTER_KIND.get(before.kind, "")
 
 
 def _block(role: Role, item: Json) -> Block | None:
@@ -79,7 +86,7 @@ def _block(role: Role, item: Json) -> Block | None:
         case {"document": document}:
             is_text = document.get("format") in ("txt", "md", "csv", "html")
             payload = blocks.envelope(document, "citations")
-            label = "document" if document.get("format") in ("pdf", None) else _NOT_PDF
+            label = _DOCUMENTS.get(document.get("format"), _OTHER_DOCUMENT)
             return blocks.media(role, label, payload, is_text=is_text)
         case {"image": payload} | {"video": payload} | {"audio": payload}:
             return blocks.media(role, next(iter(fields)), payload)

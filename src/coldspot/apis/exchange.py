@@ -198,12 +198,15 @@ def _route(
 ) -> Route:
     terms = billing.read_terms(request, reply, counts, headers, where)
     scope = scope_of(headers) or reply.get("provider") or where.scope
-    return _shared_route(where.provider, api, _text(scope), agent, terms)
+    invoked = where.invokes and api == "converse"
+    return _shared_route(where.provider, api, _text(scope), agent, terms, invoked)
 
 
 @lru_cache(maxsize=4096)
-def _shared_route(provider: str, api: str, scope: str, agent: str, terms: billing.Terms) -> Route:
-    return Route(provider, api, scope, agent=agent, **terms._asdict())
+def _shared_route(
+    provider: str, api: str, scope: str, agent: str, terms: billing.Terms, invoked: bool
+) -> Route:
+    return Route(provider, api, scope, agent=agent, invoked=invoked, **terms._asdict())
 
 
 def _session(request: Request, headers: Reply) -> str | None:

@@ -38,14 +38,22 @@ _MESSAGES = (Where("messages", model="^claude-"), Where("messages", platform="^a
 # A gateway hands markers on, but may mend the block that holds one.
 _GATEWAYS = (Where("chat", "^claude-", platform="^(?!anthropic$)"),)
 _CONVERSE = (Where("converse"),)
+_NOVA = (Where("converse", "^nova-"),)
 _GEMINI = (Where("gemini"),)
 _BEFORE_BREAKPOINTS = r"^(gpt-(3|4|5(\.[1-5])?(-|$))|o\d)"
 _CODEX = r"chatgpt|openai[-_.]codex"
-_TAKES_SYSTEM_MESSAGES = r"claude-(opus-(4-[89]|[5-9])|fable|mythos-[5-9])"
+_TAKES_SYSTEM_MESSAGES = (
+    r"claude-(opus-(4-[89]|[5-9])|(sonnet|haiku)-(5-[5-9]|[6-9])|fable|mythos-[5-9])"
+)
+# Bedrock caches its second version for some accounts only, and its first for none.
+_SONNET_3_5_ON_BEDROCK = Where(model="^claude-3-5-sonnet", platform="^bedrock$")
 
 _ANTHROPIC_DOCS = "https://platform.claude.com/docs/en/build-with-claude/prompt-caching"
 _BEDROCK_DOCS = "https://docs.aws.amazon.com/bedrock/latest/userguide/prompt-caching.html"
 _OPENAI_DOCS = "https://developers.openai.com/api/docs/guides/prompt-caching"
+_SYSTEM_DOCS = (
+    "https://platform.claude.com/docs/en/build-with-claude/mid-conversation-system-messages"
+)
 _TOOL_DOCS = "Anthropic's guide to tool use"
 _PRECAUTION = "None: a precaution"
 
@@ -126,24 +134,42 @@ LIMITS = {
         confirmed=_CONVERSE,
     ),
     "point_after_document": Limit(
-        "A cachePoint may not come straight after a document that is no PDF. Put a text block "
+        "A cachePoint may not come straight after a document of this format. Put a text block "
         "between them.",
         "strands-agents/harness-sdk#1966",
         confirmed=_CONVERSE,
+    ),
+    "point_after_data": Limit(
+        "A cachePoint may not come straight after a txt, csv or xlsx document. Put a text block "
+        "between them.",
+        "strands-agents/harness-sdk#1966. Nova takes one, by langchain-aws 1.10.6 alone",
+        confirmed=(Where("converse", "^(?!nova-)"),),
+        avoided=_CONVERSE,
+    ),
+    "point_needs_text": Limit(
+        "Nova takes no cachePoint straight after a tool, its call or its result, an image, a PDF "
+        "or a video. Put it after the last text block.",
+        "Measured by strands-agents 1.70.0 and langchain-aws 1.10.6",
+        confirmed=_NOVA,
     ),
     # Who refuses a field altogether. Each rule is named after its field.
     "cachePoint": Limit(
         "This model refuses a cachePoint. Send cache points only to models that take them.",
         "BerriAI/litellm#39210",
-        confirmed=(Where("converse", "gpt-|kimi-k3|llama|titan"),),
-        avoided=(Where(model="^(?!claude-|nova-|arn:)"),),
+        confirmed=(Where("converse", "gpt-|kimi-k3|llama|titan|claude-3-(haiku|sonnet|opus)"),),
+        avoided=(Where(model="^(?!claude-|nova-|ergo-|arn:)"), _SONNET_3_5_ON_BEDROCK),
     ),
     "cache_control": Limit(
         "This provider refuses cache_control. Add markers to a copy of the request, once its "
         "route is chosen.",
         "langchain-ai/deepagentsjs#550, NousResearch/hermes-agent#100819",
         confirmed=(Where(host=r"^openai$|\bgroq\b"),),
-        avoided=(Where(platform=r"^openai$|\bgroq\b"), *_CONVERSE, *_GEMINI),
+        avoided=(
+            Where(platform=r"^openai$|\bgroq\b"),
+            _SONNET_3_5_ON_BEDROCK,
+            *_CONVERSE,
+            *_GEMINI,
+        ),
     ),
     "prompt_cache_breakpoint": Limit(
         "Breakpoints need GPT-5.6 or later. Send none to this model.",
@@ -209,7 +235,7 @@ LIMITS = {
     "late_system_message": Limit(
         "A system message after the first turn is refused here, or is lifted into the system "
         "prompt, where it breaks the cache. Send the text in the user's turn.",
-        f"{_ANTHROPIC_DOCS}, BerriAI/litellm#33807, BerriAI/litellm#36559",
+        f"{_SYSTEM_DOCS}, BerriAI/litellm#33807, BerriAI/litellm#36559",
         avoided=(
             Where("messages", model=f"^(?!{_TAKES_SYSTEM_MESSAGES})"),
             Where("messages", platform="^(litellm|openrouter|gateway)$"),
@@ -220,7 +246,7 @@ LIMITS = {
     ),
     "misplaced_system_message": Limit(
         "A system message must follow a user's turn, and be last or precede the assistant's.",
-        f"{_ANTHROPIC_DOCS}, BerriAI/litellm#33807",
+        f"{_SYSTEM_DOCS}, BerriAI/litellm#33807",
         avoided=(Where("messages"), *_CONVERSE, *_GEMINI),
     ),
 }

@@ -135,10 +135,12 @@ def can_mark(blocks: Sequence[Block], at: int, api: str, rules: Rules) -> bool:
         return False
     if block.kind == "text" and not block.text.strip():
         return False
+    if not rules.marks(block):
+        return False
     if block.role == "tools":
-        return rules.marks_tools
+        return True
     if field == "cachePoint":
-        return not point_fault(block)
+        return point_fault(block) not in in_force(api, "", rules).rewritten
     if field == "prompt_cache_breakpoint" and block.role == "assistant":
         return False
     if api in ("chat", "responses"):

@@ -12,7 +12,7 @@ class Spelling(NamedTuple):
     mark: str
     """Put a marker on a block. Replace `{place}` with its path."""
     mark_last: str
-    """Put a marker on the last block of every request."""
+    """Put a marker on the last block of every request that takes one."""
     long: str
     """Ask for the long lifetime."""
     short: str
@@ -43,13 +43,18 @@ def spelling(route: Route, rules: Rules) -> Spelling:
             unmark="remove the prompt_cache_breakpoint from {place}",
             unmark_last=explicit,
         )
-    if route.api == "converse":
+    if route.api == "converse" and not route.invoked:
         field, point = "cachePoint", '{"cachePoint": {"type": "default"}}'
         mark, mark_last = f"add {point} after {{place}}", f"end the last message with {point}"
     else:
-        field, control = "cache_control", '"cache_control": {"type": "ephemeral"}'
+        field, kind = ("cachePoint", "default") if route.invoked else ("cache_control", "ephemeral")
+        control = f'"{field}": {{"type": "{kind}"}}'
         where = "at the top level of the request" if rules.root_marker else "to the last block"
         mark, mark_last = f"add {control} to {{place}}", f"add {control} {where}"
+    if not rules.marks_messages:
+        mark_last = mark.replace("{place}", "the system prompt's last block")
+    elif rules.marks_only_text:
+        mark_last = mark.replace("{place}", "the last text block of the messages")
     return Spelling(
         mark,
         mark_last,

@@ -21,6 +21,7 @@ _PROVIDERS = {
     r"(.+\.)?api\.x\.ai": "xai",
     r"(api|codestral)\.mistral\.ai": "mistral",
 }
+_INVOKE = r"/invoke(-with-response-stream)?"
 # How the path of a request for a generation ends. An empty API: the body's shape tells.
 _APIS = {
     r"/v1/messages|/anthropic/.*(?<!count-tokens):(stream)?rawpredict": "messages",
@@ -30,7 +31,7 @@ _APIS = {
     r":(stream)?generatecontent": "gemini",
     r"/v1(alpha|beta)\d*/(.*/)?interactions": "interactions",
     r"/cachedcontents": "cachedContents",
-    r"/invoke(-with-response-stream)?|(?<!count-tokens):(stream)?rawpredict|/messages": "",
+    rf"{_INVOKE}|(?<!count-tokens):(stream)?rawpredict|/messages": "",
 }
 # How the path of another job ends, or how its model is named.
 _NO_GENERATION = re.compile(
@@ -52,6 +53,8 @@ class Endpoint(NamedTuple):
     region: str = ""
     other_job: bool = False
     """It counts tokens, embeds, or does something else that has no prompt cache."""
+    invokes: bool = False
+    """It is Bedrock's InvokeModel."""
 
 
 def is_generation(url: str) -> bool:
@@ -78,7 +81,8 @@ def _endpoint(url: str) -> Endpoint:
     if provider == "bedrock":
         scope = region
     other_job = not api and bool(_NO_GENERATION.search(path))
-    return Endpoint(provider, api, model, scope, region, other_job)
+    invokes = bool(re.search(f"{_INVOKE}$", path))
+    return Endpoint(provider, api, model, scope, region, other_job, invokes)
 
 
 def _found(pattern: re.Pattern[str], text: str) -> str:

@@ -146,9 +146,7 @@ def is_automatic(outline: Outline, rules: Rules) -> bool:
 def can_end_entry(last: Block, rules: Rules) -> bool:
     if last.kind in ("setting", "thinking", "passing") or (last.kind == "text" and not last.size):
         return False
-    if last.role == "assistant":
-        return not rules.implicit
-    return last.role != "tools" or rules.marks_tools
+    return rules.marks(last) and not (last.role == "assistant" and rules.implicit)
 
 
 def section_end(blocks: Sequence[Block], start: int, role: str) -> int:

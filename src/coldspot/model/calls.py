@@ -197,6 +197,8 @@ class Route(Struct, frozen=True, cache_hash=True, gc=False):
     speed: str = ""
     geo: str = ""
     """The inference region that was asked for, such as "us"."""
+    invoked: bool = False
+    """A body in Converse's shape went to InvokeModel, which spells a cache point its own way."""
 
 
 Facts = tuple[tuple[str, str], ...]

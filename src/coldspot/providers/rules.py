@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from coldspot.model.calls import Usage
+from coldspot.model.calls import Block, Usage
 
 Section = Literal["tools", "system", "messages"]
 
@@ -95,6 +95,9 @@ class Rules(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=T
     takes_markers: bool = True
     """False where the wire shape has no marker for this model, so only the implicit one is set."""
     marks_tools: bool = True
+    marks_messages: bool = True
+    marks_only_text: bool = False
+    """No marker may be on a tool's call or result, or on media."""
     marks_instructions: bool = True
     """False where top-level `instructions` must become a developer message to take a marker."""
     ignores_markers: bool = False
@@ -128,6 +131,14 @@ class Rules(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=T
     """The family's usual prices, as multiples of the input price."""
     discounts_reads: bool = False
     """`ratios.read` is published. Else a listed model with no read price reads at full price."""
+
+    def marks(self, block: Block) -> bool:
+        """Whether this model takes a marker on a block of this role and kind, in any API."""
+        if block.role == "tools":
+            return self.marks_tools
+        if self.marks_only_text and block.kind != "text":
+            return False
+        return self.marks_messages or block.role == "system"
 
     def lifetime(self, long: bool) -> Lifetime:
         """The long one, if that is asked for and there is one."""

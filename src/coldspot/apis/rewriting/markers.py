@@ -7,6 +7,7 @@ from coldspot.apis.rejections import can_mark, marker_field
 from coldspot.apis.rewriting.document import Document, Slot
 from coldspot.apis.rewriting.shapes import Unwritable
 from coldspot.apis.tree import Node
+from coldspot.model.calls import Route
 from coldspot.model.rewrites import Outline
 from coldspot.providers import Rules
 
@@ -20,8 +21,8 @@ _VIA_LITELLM = ("litellm", "anthropic", "bedrock", "vertex")
 """Its logs name the platform behind it, though none of those caches Claude in Chat's shape."""
 
 
-def write_markers(document: Document, outline: Outline, rules: Rules) -> None:
-    api = document.shape.api
+def write_markers(document: Document, outline: Outline, route: Route, rules: Rules) -> None:
+    api = route.api
     # OpenAI's top-level lifetime holds for each marker that states none.
     unstated = (
         outline.automatic_long and api != "messages" and not document.root.first("cache_control")
@@ -35,7 +36,7 @@ def write_markers(document: Document, outline: Outline, rules: Rules) -> None:
             if not slot.lifted and not can_mark(outline.blocks, at, api, rules):
                 kind = outline.blocks[at].kind.replace("_", " ")
                 raise Unwritable(f"this API takes no marker on this {kind} block for this model")
-            slot.markers = (_add(document, slot, rules),)
+            slot.markers = (_add(document, slot, route, rules),)
         long = outline.markers[at]
         lifetimes = [_is_long(marker, unstated) for marker in slot.markers]
         if any(lifetimes) != long:
@@ -43,12 +44,12 @@ def write_markers(document: Document, outline: Outline, rules: Rules) -> None:
                 _set_lifetime(marker, long, unstated, rules)
 
 
-def _add(document: Document, slot: Slot, rules: Rules) -> Node:
+def _add(document: Document, slot: Slot, route: Route, rules: Rules) -> Node:
     field = slot.lifted[0] if slot.lifted else marker_field(document.shape.api, rules)
     value = Raw(slot.lifted[1]) if slot.lifted else NEW_MARKERS[field]
     element = document.element(slot.node)
     assert element.parent
-    if field == "cachePoint":
+    if field == "cachePoint" and not route.invoked:
         return element.parent.insert(element.index + 1, Node.of({field: value})).children[0]
     # A tool's result is a message or an item of its own. LiteLLM would pass a marker in its
     # content on into Anthropic's tool_result, where it is refused.

@@ -80,7 +80,7 @@ class Rewriter:
         url, headers = sent.url, dict(sent.headers)
         if (outline.automatic, outline.automatic_long) != (before.automatic, before.automatic_long):
             write_automatic(root, outline.automatic, outline.automatic_long, api, rules)
-        write_markers(document, outline, rules)
+        write_markers(document, outline, call.route, rules)
         if "model" in outline.settings:
             url = write_model(root, url, outline.settings.pop("model"))
         for name in before.settings | outline.settings:

@@ -122,10 +122,17 @@ class Plan:
         if at in system[-1:]:
             return "mark_system"
         if not is_shared and at == draft.markable(len(draft.blocks) - draft.passing):
+            if not self._marks_any_end():
+                return None
             if draft.passing:
                 return "move_marked"
             return "mark_last" if self.rules.root_marker or self._api == "converse" else None
         return "mark_context" if at in draft.section("opening")[:1] else None
+
+    def _marks_any_end(self) -> bool:
+        """Whether a marker is taken behind the last message, in this request and in later ones."""
+        is_text = all(block.kind == "text" for block in self._draft.blocks)
+        return is_text or not self.rules.marks_only_text
 
     @property
     def _api(self) -> str:
@@ -137,6 +144,7 @@ class Plan:
         in_messages = sum(at >= start for at in self._markers)
         return (
             marker_field(self._api, self.rules) == _OWN_MARKERS.get(self._api)
+            and not self._draft.call.route.invoked
             and len(set(self._markers.values())) <= 1
             and in_messages + _HEAD_MARKERS <= self.rules.max_markers
         )

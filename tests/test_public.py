@@ -95,7 +95,8 @@ def test_the_json_of_real_runs(tmp_path):
         "lost_usd breaks provider_reason": call,
         "uncached_input cache_read cache_write output": call["observed"],
         "cause path": call["breaks"][0],
-        "schema current_usd floor_usd best policies calls steps notes warnings": plan,
+        "schema current_usd floor_usd best policies calls steps notes warnings "
+        "unpriced_calls calls_with_fees": plan,
         "name description cost_usd": plan["policies"][0],
         "id markers": planned,
         "path ttl": planned["markers"][0],

@@ -125,7 +125,7 @@ def test_storage_with_no_known_price_is_unpriced(recorded):
 
 def test_many_unpriced_models_give_a_few_warnings_and_a_count(tmp_path):
     log = tmp_path / "calls.jsonl"
-    for models, last in (5, "No price is known for m\n4,"), (6, "1 more model, with 1 record"):
+    for models, last in (5, "No price is known for m\\n4,"), (6, "1 more model, with 1 record"):
         lines = (json.dumps({"model": f"m\n{n}", "usage": counts()}) for n in range(models))
         log.write_text("\n".join(lines))
         assert last in coldspot_json("report", log)["warnings"][-1]

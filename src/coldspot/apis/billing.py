@@ -1,6 +1,7 @@
 """What an exchange says about its bill, beside the counts: its terms, and what was free."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -24,6 +25,10 @@ _FREE_REFUSALS = (None, "cyber", "cryptanalysis", "general_harms")
 _ATTEMPTS = ("message", "fallback_message")
 _PRICED_BY_REGION = ("bedrock", "vertex", "openai", "xai")
 _CACHE_TIMES = ("createTime", "expireTime")
+_PAID_TOOL = re.compile(r"(web|file|x)_search|code_(interpreter|execution)|image_generation")
+"""How a tool that has a fee starts its name. Fetching a page and searching for tools are free."""
+_SEARCH_COUNTS = ("num_sources_used", "num_server_side_tools_used", "num_search_queries")
+_SEARCHING_MODEL = re.compile(r"-search-(preview|api)|(^|/)sonar|:online$")
 
 
 class Terms(NamedTuple):
@@ -91,6 +96,25 @@ def billed_passes(reply: Reply, passes: list[tuple[Reply, Usage]]) -> list[tuple
     ]
 
 
+def has_fees(reply: Reply, counts: Reply, model: str, tools_used: Iterable[str]) -> bool:
+    """Whether the provider charged for a search or another tool of its own, beside the tokens."""
+    return bool(
+        any(map(_PAID_TOOL.match, tools_used))
+        or any(map(counts.get, _SEARCH_COUNTS))
+        or _is_grounded(reply)
+        or _SEARCHING_MODEL.search(model)
+    )
+
+
+def _is_grounded(reply: Reply) -> bool:
+    candidates = reply.get("candidates")
+    return isinstance(candidates, list) and any(
+        dig(each, "groundingMetadata", "webSearchQueries")
+        or dig(each, "grounding_metadata", "web_search_queries")
+        for each in candidates
+    )
+
+
 def stored_hours(reply: Reply) -> float:
     """From the making of one of Gemini's explicit caches to its expiry."""
     try:
@@ -106,6 +130,8 @@ def outline(reply: Reply) -> Json:
     if (stop := _stop(reply)).get("stop_reason") == "refusal":
         category = dig(stop, "stop_details", "category")
         kept |= {"stop_reason": "refusal", "stop_details": {"category": category}}
+    if _is_grounded(reply):
+        kept["candidates"] = [{"groundingMetadata": {"webSearchQueries": [""]}}]
     return kept
 
 

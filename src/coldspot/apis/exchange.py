@@ -12,6 +12,7 @@ from coldspot.apis import billing
 from coldspot.apis import usage as usages
 from coldspot.apis.bodies import Body, Request, dig, read_request
 from coldspot.apis.facts import miss_reason, read_facts
+from coldspot.apis.media import set_media_apart
 from coldspot.apis.parts import MISSHAPEN
 from coldspot.apis.prompts import guess_api, read_prompt
 from coldspot.apis.senders import sending_agent
@@ -103,7 +104,7 @@ def _call(
 
     agent, labels = sending_agent(headers, prompt)
     created = reply.get("created") or reply.get("created_at")
-    return Call(
+    call = Call(
         file,
         line,
         model,
@@ -119,6 +120,8 @@ def _call(
         labels=labels,
         clues=_clues(request, reply, counts, headers, model, accepted or bool(usage or reply_id)),
     )
+    set_media_apart(call, counts)
+    return call
 
 
 def _billed(reply: Reply, counts: Reply) -> Reply:
@@ -233,6 +236,7 @@ def _clues(
     items = reply.get("content") or reply.get("output")
     kinds = [_text(dig(item, "type")) for item in items] if isinstance(items, list) else []
     server_tools = counts.get("server_tool_use") or counts.get("serverToolUsage") or {}
+    tools_used = [name for name, uses in server_tools.items() if uses]
     reason = miss_reason(reply)
     edits = dig(reply, "context_management", "applied_edits") or ()
     cleared = [dig(edit, "cleared_input_tokens") for edit in edits]
@@ -250,7 +254,7 @@ def _clues(
         cleared=sum(tokens for tokens in cleared if isinstance(tokens, int)),
         summed=bool(
             len(passes) > 1
-            or any(server_tools.values())
+            or tools_used
             or any(map(_SERVER_TOOL.fullmatch, kinds))
             or counts.get("toolUsePromptTokenCount")
             or counts.get("tool_use_prompt_token_count")
@@ -258,6 +262,7 @@ def _clues(
             or b'"pro"' in bytes(request.reasoning)
         ),
         other_models=tuple(others),
+        has_fees=billing.has_fees(reply, counts, model, [*tools_used, *kinds]),
         accepted=accepted,
         marked=dig(counts, "prompt_tokens_details", "cache_type") == "ephemeral",
         facts=read_facts(request, reply, headers),

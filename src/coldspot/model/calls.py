@@ -224,7 +224,9 @@ class Clues(Struct, frozen=True, gc=False):
     summed: bool = False
     """The usage adds up several passes (server tools, a whole turn), so it is no prompt's size."""
     other_models: tuple[tuple[str, Usage], ...] = ()
-    """Passes that are inside the usage but billed at another model's rates."""
+    """Parts of the usage that are billed at other rates: another model's passes, or audio."""
+    has_fees: bool = False
+    """The provider charged for more than tokens, as for a web search. No figure holds that."""
     bucket: bool = False
     """A row of an aggregated export: the total of many calls."""
     requests: int | None = None

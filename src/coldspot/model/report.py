@@ -115,6 +115,8 @@ class Totals(Struct, frozen=True):
     estimated_calls: int
     unpriced_calls: int
     skipped_records: int
+    calls_with_fees: int = 0
+    """The provider charged them for more than tokens, as for a search. The dollars leave it out."""
 
     @property
     def input(self) -> int:
@@ -260,6 +262,8 @@ class FixList(Struct, frozen=True, kw_only=True):
     fixes: list[OfferedFix]
     left_out: list[LeftOut]
     warnings: list[str]
+    unpriced_calls: int = 0
+    calls_with_fees: int = 0
 
 
 class Tokens(Struct, frozen=True, gc=False):
@@ -327,3 +331,5 @@ class Plan(Struct, frozen=True, kw_only=True):
     """The fields to add to the request, in the API's own words."""
     notes: list[str]
     warnings: list[str]
+    unpriced_calls: int = 0
+    calls_with_fees: int = 0

@@ -12,10 +12,17 @@ import msgspec
 from coldspot.model.calls import Call, Route
 from coldspot.providers.config import Config, ModelTerms
 from coldspot.providers.listed import find_seller
-from coldspot.providers.names import ModelId, locate, parse_model, platform_name
+from coldspot.providers.names import (
+    ModelId,
+    locate,
+    parse_model,
+    platform_name,
+    split_medium,
+    with_medium,
+)
 from coldspot.providers.rules import Rates, Rules
 from coldspot.providers.table import RuleRow, Target, table
-from coldspot.providers.tariff import Tariff
+from coldspot.providers.tariff import MediaTariff, Tariff
 
 _NO_CONFIG = Config()
 _Choice = tuple[Rules, list[tuple[Callable[[Call], bool], Rules]]]
@@ -28,7 +35,7 @@ class Catalog:
     def __init__(self, config: Config = _NO_CONFIG) -> None:
         self.config = config
         self._aliases = {unquote(name).lower(): to for name, to in config.aliases.items()}
-        self._terms = {parse_model(name).name: terms for name, terms in config.models.items()}
+        self._terms = {_config_key(name): terms for name, terms in config.models.items()}
         self._discounts = {platform_name(n): t.discount for n, t in config.providers.items()}
         self._rules: dict[tuple[str, Route, str], Rules] = {}
         self._requests: dict[tuple[str, Route], list[str]] = {}
@@ -80,6 +87,12 @@ class Catalog:
         if tariff.marked is not None and _has_markers(call):
             tariff = tariff.marked
         time, clues = call.time, call.clues
+        if clues.other_models:
+            if isinstance(tariff, MediaTariff):
+                # The whole prompt's size decides on the long-context rate.
+                input_tokens = call.usage.input if call.usage else input_tokens
+            elif self.unpriced_media(call):
+                return None
         if clues.bucket:
             input_tokens = sys.maxsize if clues.long_context else 0
         for over, rates in tariff[None if time is None else time // tariff.period]:
@@ -89,15 +102,24 @@ class Catalog:
                 return _storing(rates, tariff.storage(time), clues.stored_hours)
         return None
 
+    def unpriced_media(self, call: Call) -> list[str]:
+        """The names of a call's audio or images that have no price. Then the call has none."""
+        return [
+            name
+            for name, _ in call.clues.other_models
+            if split_medium(name)[1] and not self.tariff(name, call.route).is_listed(call.time)
+        ]
+
     def nominal(self, rules: Rules) -> Rates:
         """Prices in the right proportions, to tell what pays on an unpriced model."""
         return Rates(*(ratio / 1e6 for ratio in msgspec.structs.astuple(rules.ratios)))
 
     def unpriced_hint(self, model: str, calls: Iterable[Call] = ()) -> str:
         """The lines that would price these calls, for the user to fill in and add to a config."""
-        rules = self.rules(model, Route())
+        base, medium = split_medium(model)
+        rules = self.rules(base, Route())
         # JSON's escapes are TOML's, and the dots are no TOML, so nothing can be pasted unfilled.
-        header = f"[models.{json.dumps(rules.model, ensure_ascii=False)}]"
+        header = f"[models.{json.dumps(with_medium(rules.model, medium), ensure_ascii=False)}]"
         terms: set[str] = set()
         is_listed = bool(self.tariff(model, Route())[None])
         for call in {(c.route, c.clues.stored_hours): c for c in calls}.values():
@@ -111,7 +133,7 @@ class Catalog:
         keys = ["read", "write", "output"] if rules.uses_markers else ["read", "output"]
         lines = [header, "input = ...  # dollars per million tokens"]
         lines += [f"{key} = ..." for key in keys] + sorted(terms)
-        if not rules.known:
+        if not (rules.known or medium):
             alias = f'{json.dumps(model, ensure_ascii=False)} = "MODEL"'
             lines += ["# Or, if it is another name for a model:", "# [aliases]", f"# {alias}"]
         return "\n".join(lines)
@@ -121,6 +143,11 @@ class Catalog:
 
     def tariff(self, model: str, route: Route) -> Tariff:
         shared = msgspec.structs.replace(route, scope="", recording="", agent="")
+        base, medium = split_medium(model)
+        if medium and (model, shared) not in self._tariffs:
+            text = self.tariff(base, route)
+            terms = self._terms.get(with_medium(text.target.model, medium), ModelTerms())
+            self._tariffs[model, shared] = MediaTariff(text, medium, terms)
         if (model, shared) not in self._tariffs:
             parsed, target = self._resolve(model, route)
             terms = self._terms.get(parsed.name, ModelTerms())
@@ -150,6 +177,11 @@ class Catalog:
         like = self._terms.get(parsed.name, ModelTerms()).like
         name = _parse(like).name if like else parsed.name
         return parsed, _locate(name, parsed.platform or route.provider, route.api)
+
+
+def _config_key(name: str) -> str:
+    model, medium = split_medium(name)
+    return with_medium(parse_model(model).name, medium)
 
 
 def _factor_line(term: str) -> str:

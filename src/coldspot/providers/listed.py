@@ -19,6 +19,7 @@ _KEYS = {
     "write_long": "cache_write_1h_mtok",
     "output": "output_mtok",
 }
+_MEDIA_KEYS = {"input": "input_{}_mtok", "read": "cache_{}_read_mtok", "output": "output_{}_mtok"}
 
 
 class Listing(NamedTuple):
@@ -45,6 +46,12 @@ class Listing(NamedTuple):
         prices = {name: getattr(listed, key) for name, key in _KEYS.items()}
         found = {name: _at(price, tokens) for name, price in prices.items() if price is not None}
         return {"output": 0.0} | found if "input" in found else {}
+
+    def media_prices(self, medium: str, moment: datetime, tokens: int) -> dict[str, float]:
+        """Those that the list gives for "audio" or "image". Often it gives only some, or none."""
+        listed = self.model.get_prices(moment)
+        prices = {name: getattr(listed, key.format(medium)) for name, key in _MEDIA_KEYS.items()}
+        return {name: _at(price, tokens) for name, price in prices.items() if price is not None}
 
     def factors(self, mode: str, moment: datetime, tokens: int) -> dict[str, float]:
         """What a service tier multiplies each price by, if the list says."""

@@ -15,6 +15,7 @@ _BEDROCK = re.compile(
     r"(?:(global|us-gov|us|eu|apac|au|jp|ca|in)\.)?(?:anthropic|amazon|openai|xai)\.(.+)"
     r"|(global|us-gov|us|eu|apac|au|jp|ca|in)\.([a-z]+\..+)"
 )
+_MEDIUM = re.compile(r"(.*) \((audio|image)\)", re.IGNORECASE | re.DOTALL)
 _OPAQUE_ARN = re.compile(r"arn:[\w-]+:bedrock:[\w:-]+/[^.]+$")
 _ZONE = re.compile(r"us|eu|apac|global|[a-z]{2}(-gov)?-[a-z]+-\d")
 _REGIONAL_HOST = re.compile(r"(?:^|-)([a-z]{2}(?:-[a-z]+-\d)?)\.api\.(?:openai\.com|x\.ai)$")
@@ -67,6 +68,17 @@ def parse_model(model: str) -> ModelId:
     for pattern, replacement in _RESPELLINGS:
         name = pattern.sub(replacement, name)
     return ModelId(table().aliases.get(name, name), "/".join(segments), platform, region)
+
+
+def with_medium(model: str, medium: str) -> str:
+    """The name under which a model's audio or images are priced: "gpt-audio (audio)"."""
+    return f"{model} ({medium})" if medium else model
+
+
+def split_medium(name: str) -> tuple[str, str]:
+    """The model and the medium that `with_medium` joined. The medium is empty for text."""
+    found = _MEDIUM.fullmatch(name)
+    return (found[1], found[2].lower()) if found else (name, "")
 
 
 def find_platform(provider: str) -> Platform | None:

@@ -35,6 +35,8 @@ class Family(Struct, frozen=True, forbid_unknown_fields=True):
     models: str
     maker: str = ""
     one_price: bool = False
+    media_as_text: bool = False
+    """Its maker lists one price for all input, and names audio only where that costs more."""
     apis: tuple[str, ...] = ()
     platforms: tuple[str, ...] = ()
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from coldspot.model.calls import Route
 from coldspot.providers.config import ModelTerms
 from coldspot.providers.listed import find_listing
-from coldspot.providers.names import ModelId, host_region, tier_name
+from coldspot.providers.names import ModelId, find_family, host_region, tier_name
 from coldspot.providers.rules import Rates, Rules
 from coldspot.providers.table import DatedRow, FactorRow, Target, table
 
@@ -161,6 +161,25 @@ class Tariff(dict[float | None, tuple[Band, ...]]):
             if row.holds_on(moment.date()) and (busy or not timed):
                 return row.times
         return 1.0
+
+
+class MediaTariff(Tariff):
+    """What a model's audio or images cost. A tier or a region changes that as it does the text."""
+
+    def __init__(self, text: Tariff, medium: str, terms: ModelTerms) -> None:
+        vars(self).update(vars(text), marked=None)
+        self.medium, self.media_terms = medium, terms
+
+    def _standard(self, moment: datetime, tokens: int, peak: float) -> dict[str, float]:
+        listed = self.listing.media_prices(self.medium, moment, tokens) if self.listing else {}
+        prices = {name: price * (1 - self.discount) for name, price in listed.items()}
+        prices |= self.media_terms.given()
+        if "input" in prices:
+            prices.setdefault("read", prices["input"])
+        family = find_family(self.target.model)
+        if family and family.media_as_text:
+            prices = super()._standard(moment, tokens, peak) | prices
+        return self._complete(prices)
 
 
 def _moment(time: float | None) -> datetime:

@@ -27,7 +27,7 @@ class Section(NamedTuple):
 
 def comparison_text(result: Comparison) -> str:
     blocks = [[paint(line, "bold") for line in wrap(_headline(result))]]
-    blocks.append(table(_rows(result), "<>>"))
+    blocks.append(table(_rows(result), "<>>") + wrap(_not_in_the_bills(result)))
     for section in _sections(result):
         lines = [paint(section.heading, section.colour)]
         for finding in section.findings[:LISTED]:
@@ -42,7 +42,7 @@ def comparison_text(result: Comparison) -> str:
 
 def comparison_markdown(result: Comparison) -> bytes:
     blocks = [f"### Prompt cache: {markdown(_headline(result))}"]
-    blocks.append(markdown_table(_rows(result), "<>>"))
+    blocks += [markdown_table(_rows(result), "<>>"), _not_in_the_bills(result)]
     for section in _sections(result):
         items = [_item(finding, section, result) for finding in section.findings[:LISTED]]
         blocks += [f"**{section.heading}**", "\n".join(items), _more(section)]
@@ -80,6 +80,12 @@ def _headline(result: Comparison) -> str:
 def _rows(result: Comparison) -> list[list[str]]:
     before, after = _column(result.before), _column(result.after)
     return [["", "Before", "After"], *([name, before[name], after[name]] for name in before)]
+
+
+def _not_in_the_bills(result: Comparison) -> str:
+    sides = {"Before": result.before, "After": result.after}
+    said = {name: wording.not_in_the_bill(totals) for name, totals in sides.items()}
+    return " ".join(f"{name}: {words}" for name, words in said.items() if words)
 
 
 def _column(totals: Totals) -> dict[str, str]:

@@ -1,6 +1,8 @@
 """Text from a log stays text: it never acts on a terminal, a Markdown viewer or a spreadsheet."""
 
 import re
+import shlex
+import sys
 
 from coldspot.model.text import plain as plain
 
@@ -14,6 +16,13 @@ _CODE = r"(?<![^\s(])`[^`]+`(?![^\s.,:;)])"
 def plain_lines(text: str) -> str:
     """As `plain`, for a message of several lines."""
     return "\n".join(map(plain, text.split("\n")))
+
+
+def shell_word(text: str) -> str:
+    """A path as one word of a command. cmd.exe would keep single quotes as part of the name."""
+    if sys.platform == "win32":
+        return plain(text if re.fullmatch(r"[\w:./\\-]+", text) else f'"{text}"')
+    return plain(shlex.quote(text))
 
 
 def markdown(text: str, keep_code: bool = False) -> str:

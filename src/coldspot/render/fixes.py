@@ -1,12 +1,11 @@
 """Each fix as a diff of a real request, and what was left out."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from coldspot.model.report import FixList, LeftOut, OfferedFix
 from coldspot.render import wording
-from coldspot.render.escape import plain
+from coldspot.render.escape import plain, shell_word
 from coldspot.render.figures import percent, usd
 from coldspot.render.terminal import coloured, pack, paint, paragraphs, recipe_lines, wrap
 
@@ -17,7 +16,8 @@ def fixes_text(result: FixList, output: Path | None, requests: Path | None) -> s
     """`output` and `requests` are the files that were written."""
     ranks = {fix.id: rank for rank, fix in enumerate(result.fixes, 1)}
     return paragraphs(
-        [paint(line, "bold") for line in wrap(_total(result))],
+        [paint(line, "bold") for line in wrap(_total(result))]
+        + wrap(wording.not_in_the_bill(result) if result.fixes else ""),
         *(part for fix in result.fixes for part in _fix(fix, ranks, result.apps)),
         _left_out(result.left_out, result.apps),
         _next_steps(result, output, requests),
@@ -93,6 +93,6 @@ def _next_steps(result: FixList, output: Path | None, requests: Path | None) -> 
     return [
         *lines,
         "To try them before you change any code, and check the bill:",
-        f"  coldspot run --fix {plain(shlex.quote(str(output)))} --log after.jsonl -- COMMAND",
+        f"  coldspot run --fix {shell_word(str(output))} --log after.jsonl -- COMMAND",
         "  coldspot compare LOG after.jsonl",
     ]

@@ -16,6 +16,7 @@ def report_markdown(report: Report, by: str | None = None, banner: str = "") -> 
         markdown(" · ".join(wording.scope(report))),
         markdown(" ".join(wording.filters(report))),
         markdown_table([["", "Cost", ""], *bills], "<><"),
+        wording.not_in_the_bill(report.totals),
         "" if report.findings else wording.no_findings(report),
     ]
     if report.changes:

@@ -3,6 +3,7 @@
 from coldspot.model.report import Plan
 from coldspot.render.figures import percent, usd
 from coldspot.render.terminal import bar, paint, paragraphs, table, wrap
+from coldspot.render.wording import not_in_the_bill
 
 BAR_WIDTH = 20
 
@@ -23,7 +24,7 @@ def plan_text(plan: Plan) -> str:
         notes.insert(0, "A marker asks the provider to cache the prompt up to that point.")
     steps = [line for step in plan.steps for line in wrap(step, 3)]
     return paragraphs(
-        _verdict(plan),
+        _verdict(plan) + wrap(not_in_the_bill(plan)),
         table([["Policy", "Cost", "Change", ""], *rows], "<>><") if rows else [],
         [paint(line, "dim") for note in notes for line in wrap(note)],
         [paint("What to send", "bold"), *steps] if steps else [],

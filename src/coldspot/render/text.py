@@ -42,7 +42,7 @@ def report_text(report: Report, by: str | None = None, banner: str = "") -> str:
     scope = pack(wording.scope(report), 0, " · ") + wrap(" ".join(wording.filters(report)))
     return paragraphs(
         [paint(line, "yellow") for line in wrap(banner)] + scope,
-        _bills(report),
+        _bills(report) + wrap(wording.not_in_the_bill(report.totals)),
         _changes(report),
         _groups(report, by) if by else [],
         *(full or [wrap(wording.no_findings(report))]),

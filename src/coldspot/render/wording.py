@@ -7,7 +7,7 @@ from textwrap import dedent
 from typing import NamedTuple
 
 from coldspot.causes import CAUSES
-from coldspot.model.report import Finding, Group, Report, Totals
+from coldspot.model.report import Finding, FixList, Group, Plan, Report, Totals
 from coldspot.render.all_clear import no_findings as no_findings
 from coldspot.render.figures import (
     count,
@@ -83,6 +83,15 @@ def bills(report: Report) -> list[Bill]:
         Bill(name, cost, usd(None) if cost is None else about + usd(cost), remark)
         for name, cost, remark in rows
     ]
+
+
+def not_in_the_bill(bill: Totals | FixList | Plan) -> str:
+    """What the dollars leave out, to stand beside them. Empty if they are whole."""
+    unpriced, with_fees = bill.unpriced_calls, bill.calls_with_fees
+    parts = [count(unpriced, "unpriced call")] if unpriced else []
+    if with_fees:
+        parts.append(f"the fees for searches or other tools in {count(with_fees, 'call')}")
+    return f"The dollars leave out {', and '.join(parts)}." if parts else ""
 
 
 def _worth_of_caching(totals: Totals) -> str:
@@ -233,8 +242,6 @@ def caveats(report: Report) -> list[str]:
         said.append("~ marks an estimate.")
     if totals.monthly_usd and not all(finding.active for finding in report.findings):
         said.append("Faults that have stopped are in no monthly figure.")
-    if totals.unpriced_calls:
-        said.append(f"The dollars leave out {count(totals.unpriced_calls, 'unpriced call')}.")
     if totals.skipped_records:
         said.append(f"Skipped: {count(totals.skipped_records, 'record')}.")
     return said
@@ -248,9 +255,15 @@ def group_table(report: Report, by: str) -> list[list[str]]:
     for group in report.groups:
         totals = group.totals
         at_stake = usd(group.lost_usd) if is_session else group_saving(group, report)
-        figures = number(totals.calls), percent(totals.hit_rate), usd(totals.cost_usd), at_stake
+        figures = number(totals.calls), percent(totals.hit_rate), spent(totals), at_stake
         rows.append([group.key or "(none)", *figures, top.get(group.top_finding or "", "")])
     return rows
+
+
+def spent(totals: Totals) -> str:
+    """For a cell of a table: "over $1.20" where the bill leaves something out."""
+    is_part = totals.cost_usd is not None and not_in_the_bill(totals)
+    return f"over {usd(totals.cost_usd)}" if is_part else usd(totals.cost_usd)
 
 
 def group_saving(group: Group, report: Report) -> str:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from coldspot.causes.case import Fault
 from coldspot.engine import Verdicts, judge
 from coldspot.link.steps import Step
@@ -109,4 +111,4 @@ class Analysis(Judged):
         plan = compare_policies(self.verdicts, chosen, view, bill.cost)
         plan.notes.extend(estimates(bill))
         plan.warnings[:0] = self.warnings(view)
-        return plan
+        return replace(plan, unpriced_calls=bill.unpriced, calls_with_fees=bill.with_fees)

@@ -57,6 +57,7 @@ class Bill(Struct):
     buckets: int = 0
     estimated: int = 0
     unpriced: int = 0
+    with_fees: int = 0
 
     @classmethod
     def of(cls, steps: Iterable[Step], catalog: Catalog) -> "Bill":
@@ -70,6 +71,7 @@ class Bill(Struct):
                 bill.has_uncounted |= clues.requests is None
                 held = 1 if clues.requests is None else clues.requests
             bill.counted += held
+            bill.with_fees += clues.has_fees
             if usage is None:
                 usage = step.usage or Usage()
                 bill.estimated += step.usage is not None

@@ -9,7 +9,9 @@ from msgspec.structs import astuple, replace
 from coldspot.link.steps import App, Step, body_of, layout_of
 from coldspot.model.calls import Call, Route
 from coldspot.model.report import Finding, Replay, Window
+from coldspot.model.text import plain
 from coldspot.providers import Catalog
+from coldspot.providers.names import split_medium
 from coldspot.views.bill import Bill, passes
 from coldspot.views.sums import Least
 from coldspot.views.view import View, app_name
@@ -43,9 +45,10 @@ class Doubts(Struct):
         uncounted = 0
         for step in (each for each in chosen if each.rates is None or each.call.clues.other_models):
             if step.usage:
-                for model, rates, _ in passes(step.call, step.usage, step.rates, catalog):
-                    if rates is None:
-                        unpriced[model].append(step.call)
+                parts = passes(step.call, step.usage, step.rates, catalog)
+                models = [model for model, rates, _ in parts if rates is None]
+                for model in catalog.unpriced_media(step.call) or models:
+                    unpriced[model].append(step.call)
             else:
                 uncounted += 1
         apps = dict.fromkeys(step.app for step in chosen)
@@ -93,9 +96,9 @@ def _sampled(names: Sequence[str]) -> list[str]:
         return []
     more = f" and {_count(len(names) - MOST_NAMED, 'more app')}" if names[MOST_NAMED:] else ""
     return [
-        f"The log looks sampled for {', '.join(names[:MOST_NAMED])}{more}: calls read entries that "
-        "no logged call wrote. Lifetimes and unread writes are not judged there. To judge them, "
-        "log whole conversations."
+        f"The log looks sampled for {plain(', '.join(names[:MOST_NAMED]))}{more}: calls read "
+        "entries that no logged call wrote. Lifetimes and unread writes are not judged there. To "
+        "judge them, log whole conversations."
     ]
 
 
@@ -106,7 +109,7 @@ def _unpriced(unpriced: dict[str, Unpriced], catalog: Catalog) -> list[str]:
         left_out = f"the dollars leave out {_count(unpriced[model].records, 'record')}"
         calls = [each.first for each in unpriced[model].examples.values()]
         lines.append(
-            f"No price is known for {model}, so {left_out}. Add to coldspot.toml:\n"
+            f"No price is known for {plain(model)}, so {left_out}. Add to coldspot.toml:\n"
             + catalog.unpriced_hint(model, calls)
             if model
             else f"No model is named, so {left_out}. Log each call's model."
@@ -199,6 +202,10 @@ def notes(gaps: Gaps, bill: Bill, found: bool) -> list[str]:
         "calls.": summed,
         f"The storage of {_count(stored, 'explicit cache')} is billed up to the expiry that was "
         "first set. The log shows no later deletion or renewal.": stored,
+        "Tokens of audio and of drawn images are billed at their own rates. A miss and its fix are "
+        "priced at the rates of text.": any(split_medium(m)[1] for m, own, _ in bill.lines if own),
+        "The dollars are for tokens alone. The fees for searches and the provider's other tools "
+        "are on its invoice.": bill.with_fees,
         f"The long lifetime is lost on the way to the provider in {_count(shortened, 'call')}, "
         "whose writes got the short one.": shortened and not found,
     }

@@ -71,6 +71,8 @@ class Fixing:
             fixes=self._offered,
             left_out=self._left_out,
             warnings=self._report.warnings + warnings,
+            unpriced_calls=self._report.totals.unpriced_calls,
+            calls_with_fees=self._report.totals.calls_with_fees,
         )
 
     def repaired(self) -> Iterator[RepairedCall]:

@@ -115,6 +115,7 @@ def _totals(
         estimated_calls=bill.estimated,
         unpriced_calls=bill.unpriced,
         skipped_records=skipped,
+        calls_with_fees=bill.with_fees,
     )
 
 

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 from msgspec.structs import replace
 
+from coldspot.apis.media import MEDIA, set_media_apart
 from coldspot.logs.reader import (
     IMPOSSIBLE,
     Fields,
@@ -74,8 +75,8 @@ _TOKENS = re.compile(
 _ANTHROPIC = re.compile(r"((response_|message_)?usage_)?(cache_(read|creation)_)?input_tokens")
 _TERMS = ("speed", "inference_geo", "batch")
 """Labels that also bear on the price."""
-_DETAILS = re.compile(r"(prompt|input)_tokens?_details|cache_creation")
-"""The objects of a provider's usage that hold cache counts."""
+_DETAILS = re.compile(r"(prompt|input|completion|output)_tokens?_details|cache_creation")
+"""The objects of a provider's usage that hold counts of the cache or of audio."""
 _NO_LABEL = re.compile(
     r"|\d+|unnamed.*|(.*_)?(tokens?|cost|usd|spend|price|latency|duration|reason|status)(_.*)?"
     r"|(.*_)?(ms|seconds|time|at|count|length|rate|index|turn|step|row|seq|uuid)"
@@ -146,6 +147,7 @@ def _reader(columns: Sequence[str], file: _File) -> RowReader:
     own_cells = cells("model ts session task prefix_hash requests status")
     id_cells = cells("request_id response_id id")
     has_charges = Charges.are_in(columns)
+    media = {name: at for at, name in enumerate(columns) if "token" in name and MEDIA.search(name)}
     count_cells = cells("prompt_tokens completion_tokens cached_tokens cache_write_tokens")
     write_cells = cells("cache_write_5m_tokens cache_write_1h_tokens")
     shared_cells = cells("provider scope service_tier", *labels)
@@ -201,6 +203,8 @@ def _reader(columns: Sequence[str], file: _File) -> RowReader:
             call.clues = Clues(bucket=True, requests=count(requests))
         elif prefix := prefix and filled(prefix):
             call.clues = hashed(NO_CLUES, prefix)
+        if media:
+            set_media_apart(call, {name: count(row[at]) for name, at in media.items()})
         set_time(call, ts if day is None else f"{row[day]} {ts}")
         source.add(call)
         if has_charges:

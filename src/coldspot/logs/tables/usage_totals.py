@@ -8,10 +8,12 @@ from typing import Any, BinaryIO
 from msgspec import Raw, Struct, convert
 from msgspec.json import Decoder
 
+from coldspot.apis.media import set_media_apart
 from coldspot.logs.found import Found
 from coldspot.logs.reader import Fields, Format, Source, at, object_of, shared_labels, shared_route
 from coldspot.logs.tables.table import Counts, Dates, RowReader, has_header, read_rows
 from coldspot.logs.times import epoch
+from coldspot.logs.traces.values import find
 from coldspot.model.calls import Call, Clues, InputError, Usage
 from coldspot.providers.names import geo_name, tier_name
 
@@ -54,6 +56,11 @@ class _Totals(Struct):
     input_cache_write_12h_tokens: int = 0
     num_model_requests: int | None = None
     batch: bool | str = False
+    input_audio_tokens: int = 0
+    """Only the uncached ones."""
+    input_cached_audio_tokens: int = 0
+    output_audio_tokens: int = 0
+    output_image_tokens: int = 0
 
 
 class _Page(Struct):
@@ -160,15 +167,29 @@ def _call(row: Mapping[str, Any], source: Source) -> Call:
         geo=geo_name(totals.inference_geo),
     )
     is_long = totals.context_window.replace(" ", "").lower().startswith(("200k", ">"))
-    return Call(
+    searches = find(row, "server_tool_use.web_search_requests web_search_count")
+    call = Call(
         source.file,
         source.line,
         totals.model,
         route,
         Usage(uncached, read, write, min(long, write), totals.output_tokens, is_known),
         labels=shared_labels(labels),
-        clues=Clues(bucket=True, requests=totals.num_model_requests, long_context=is_long),
+        clues=Clues(
+            bucket=True,
+            requests=totals.num_model_requests,
+            long_context=is_long,
+            has_fees=str(searches or 0) != "0",
+        ),
     )
+    media = {
+        "input_audio": totals.input_audio_tokens + totals.input_cached_audio_tokens,
+        "cached_audio": totals.input_cached_audio_tokens,
+        "output_audio": totals.output_audio_tokens,
+        "output_image": totals.output_image_tokens,
+    }
+    set_media_apart(call, media)
+    return call
 
 
 def _is_header(columns: set[str]) -> bool:

@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from coldspot.apis import read_usage
+from coldspot.apis.media import MEDIA, set_media_apart
 from coldspot.logs.reader import Source, shared_labels, shared_route
 from coldspot.logs.terms import as_stated, on_terms
 from coldspot.logs.traces.messages import CONTENT, span_prompt
@@ -129,6 +130,7 @@ class _Layout(NamedTuple):
     labels: tuple[str, ...]
     has_content: bool
     has_rare: bool
+    media: tuple[str, ...]
 
 
 @lru_cache(maxsize=1024)
@@ -147,6 +149,7 @@ def _layout(keys: tuple[str, ...]) -> _Layout:
         tuple(_LABELS.get(key) or key.split(".", 3)[3] for key in labels),
         any(key.startswith(CONTENT) for key in keys),
         not present.isdisjoint(_RARE),
+        tuple(key for key in keys if "token" in key.lower() and MEDIA.search(key)),
     )
 
 
@@ -182,7 +185,7 @@ def read_span(
     attributes: Attributes,
 ) -> None:
     """Read one span of any container. `ids` are the trace's, its own and its parent's."""
-    per_span, shared, label_names, has_content, has_rare = _layout(tuple(attributes))
+    per_span, shared, label_names, has_content, has_rare, media = _layout(tuple(attributes))
     attributes[""] = None  # What a layout reads for an item that is absent.
     try:
         described = _describe(origin, name, label_names, shared(attributes))
@@ -212,6 +215,8 @@ def read_span(
                 span.emitter = replace(emitter, exclusive=True)
     if has_rare:
         _read_rare(attributes, span, call)
+    if media:
+        set_media_apart(call, {key: attributes[key] for key in media})
     if has_content and kind in ("call", ""):
         call.prompt = span_prompt(attributes)
     return add(source, span, call if call.usage or kind == "call" else None, failed=failed)

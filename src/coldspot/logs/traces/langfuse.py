@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 from msgspec import Raw
 
 from coldspot.apis import read_usage
+from coldspot.apis.media import set_media_apart
 from coldspot.logs.reader import (
     Fields,
     Format,
@@ -149,6 +150,7 @@ def _read_observation(record: bytes | Raw, source: Source) -> None:
     route = as_stated(shared_route(str(provider)), parsed(fields.get("model_parameters")))
     tier = next((tier for tier in TIERS if f"input_{tier}" in details), "")
     call = Call(source.file, source.line, model, on_terms(route, tier), usage)
+    set_media_apart(call, details)
     set_times(call, fields.get("start_time"), fields.get("completion_start_time"))
     call.prompt = request_prompt(fields.get("input"))
     return add(source, span, call, failed=fields.get("level") == "ERROR")

@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Raw
 
 from coldspot.apis import read_usage
+from coldspot.apis.media import set_media_apart
 from coldspot.logs.reader import (
     Fields,
     Format,
@@ -101,6 +102,7 @@ def _read_run(record: bytes | Raw, source: Source) -> None:
     call = Call(
         source.file, source.line, str(find(run, _MODEL) or ""), _route(run, provider), usage
     )
+    set_media_apart(call, find(run, _USAGE) or {})
     set_times(call, run.get("start_time"), run.get("first_token_time"))
     call.prompt = request_prompt(run["inputs"], find(run, "extra.invocation_params.tools"))
     return add(source, span, call, failed=bool(run.get("error")))

@@ -7,9 +7,9 @@ Exits 1 if a tool did not do the whole job, or if a target is missed at full sca
 import argparse
 import os
 import platform
-from pathlib import Path
 
 from benchmarks import WORK, memory, tools, workloads
+from benchmarks.checkouts import find_checkout
 from benchmarks.overhead import overhead
 from benchmarks.speed import Speed, one_process
 
@@ -45,15 +45,16 @@ def main():
         "--cpu", action="store_true", help="count CPU time, which a busy machine disturbs less"
     )
     parser.add_argument(
-        "--against", type=Path, metavar="CHECKOUT", help="also time the coldspot in this folder"
+        "--against",
+        type=find_checkout,
+        metavar="OTHER",
+        help="also time this checkout or git revision",
     )
     options = parser.parse_args()
     if unknown := set(options.names) - set(BENCHMARKS):
         parser.error(f"no benchmark {', '.join(unknown)}; choose from {', '.join(BENCHMARKS)}")
     if options.scale <= 0 or options.runs < 1:
         parser.error("--scale and --runs must be positive")
-    if options.against and not (options.against / "src/coldspot").is_dir():
-        parser.error(f"{options.against} is not a checkout of coldspot")
 
     WORK.mkdir(exist_ok=True)
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")

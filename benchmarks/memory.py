@@ -1,6 +1,7 @@
 """Memory that must not grow: with the length of a log, or from `report` to `explain`."""
 
 from benchmarks import CHECKOUT, tools, workloads
+from benchmarks.checkouts import importing_from
 from benchmarks.measure import Result, measure, megabytes, peak_memory
 from benchmarks.workloads import prepare
 
@@ -36,7 +37,7 @@ def cluster(options):
     from distributed import LocalCluster
 
     settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    environment = tools.importing_from(CHECKOUT)
+    environment = importing_from(CHECKOUT)
     with LocalCluster(
         n_workers=2, env={"PYTHONPATH": environment["PYTHONPATH"]}, **settings
     ) as own:

@@ -17,8 +17,9 @@ import anthropic
 
 import coldspot
 from benchmarks import CHECKOUT, WORK
+from benchmarks.checkouts import importing_from
 from benchmarks.measure import Result
-from benchmarks.tools import COLDSPOT, importing_from
+from benchmarks.tools import COLDSPOT
 from coldspot.capture.tap.child import RunListener
 from coldspot.capture.tap.hooks import Tap
 from tests.support.provider import OPUS, Request

@@ -10,6 +10,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from benchmarks import CHECKOUT, WORK
+from benchmarks.checkouts import importing_from
 
 COLDSPOT = [sys.executable, "-c", "from coldspot.cli import main; main()"]
 JSON_LOOP = """import json, sys
@@ -27,14 +28,6 @@ class Job(NamedTuple):
     """From the tool's output to a value that must equal `expected`."""
     expected: object
     environment: dict | None = None
-
-
-def importing_from(checkout):
-    """An environment in which `coldspot` is that checkout's, whichever one is installed."""
-    return os.environ | {
-        "PYTHONPATH": str(checkout.resolve() / "src"),
-        "PYTHONDONTWRITEBYTECODE": "",  # The first run compiles it, as pip would have.
-    }
 
 
 def report(workload, *flags):

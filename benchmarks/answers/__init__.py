@@ -1,0 +1,1 @@
+"""Whether two versions of coldspot give the same answers."""

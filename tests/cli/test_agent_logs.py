@@ -122,6 +122,7 @@ def test_each_system_has_its_folders(home, monkeypatch, system, path, agent):
         ("CODEX_HOME", "~/a", "a/sessions/rollout-1.jsonl", "Codex"),
         ("CODEX_HOME", "", ".codex/sessions/rollout-1.jsonl", "Codex"),
         ("PI_CODING_AGENT_DIR", "~/a", "a/sessions/shop/1.jsonl", "pi"),
+        ("PI_CODING_AGENT_SESSION_DIR", "~/a", "a/1.jsonl", "pi"),
         ("GEMINI_CLI_HOME", "~/a", "a/.gemini/tmp/abc/chats/1.json", "Gemini CLI"),
         ("XDG_DATA_HOME", "~/a", "a/opencode/opencode.db", "OpenCode"),
         ("OPENCODE_DB", "~/a/mine.sqlite", "a/mine.sqlite", "OpenCode"),
@@ -136,6 +137,13 @@ def test_an_agents_variable_moves_its_logs(home, monkeypatch, variable, value, p
     monkeypatch.setenv(variable, value)
 
     assert agents_found() == [agent]
+
+
+def test_pis_settings_move_its_logs(home):
+    save(home / ".pi/agent/settings.json", {"sessionDir": "~/a"})
+    save(home / "a/1.jsonl")
+
+    assert agents_found() == ["pi"]
 
 
 def test_what_lies_beside_the_logs_is_left_alone(home):

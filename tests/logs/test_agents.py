@@ -266,6 +266,20 @@ def test_pis_summary_is_billed_on_the_sessions_model_beside_the_conversation(log
     assert (second.parent, second.clues.compacted) == (first.id, kind == "compaction")
 
 
+@pytest.mark.parametrize(("usd", "is_known"), [(0.0007, True), (0, True), (0.0001, False)])
+def test_pis_tool_is_billed_on_the_sessions_model_unless_its_rate_differs(log_of, usd, is_known):
+    reply = pi(FIRST)
+    reply["message"]["usage"]["cost"] = {"output": FIRST.output * 0.00001}
+    result = {"role": "toolResult", "usage": {"input": 900, "output": 70, "cost": {"output": usd}}}
+    entry = {"type": "message", "timestamp": iso(NOON + 30), "message": result}
+
+    log = log_of(pi_session(reply, entry, pi(SECOND)))
+
+    first, tools, second = log.calls
+    assert (tools.usage, log.warnings) == (Usage(900, output=70), [])
+    assert (tools.model, second.parent) == (first.model if is_known else "unknown", first.id)
+
+
 def test_pis_thinking_level_takes_effect_with_the_next_message_of_a_person(log_of):
     def level(name, time):
         return {"type": "thinking_level_change", "thinkingLevel": name, "timestamp": iso(time)}

@@ -8,6 +8,7 @@ import tarfile
 import tempfile
 import zipfile
 from datetime import datetime
+from types import SimpleNamespace
 
 import openpyxl
 import pyarrow
@@ -144,6 +145,45 @@ def test_a_cut_off_tar_keeps_its_whole_records(log_of):
     assert any("read only in part: it is cut off" in warning for warning in log.warnings)
 
 
+THREE = tarred({"1.jsonl": FIRST, "2.jsonl": SECOND, "3.jsonl": THIRD})
+
+
+@pytest.mark.parametrize("lost", range(3))
+def test_a_damaged_header_is_named_and_costs_no_other_member(log_of, lost):
+    at = THREE.index(b"%d.jsonl" % (lost + 1))
+
+    log = log_of(THREE[:at] + b"X" + THREE[at + 1 :])
+
+    assert turns(log) == TURNS[:lost] + TURNS[lost + 1 :]
+    assert f"log: read only in part: it is damaged at byte {at:,}" in log.warnings[0]
+
+
+def test_a_tar_that_is_cut_anywhere_says_so(log_of):
+    for end in range(THREE.index(b"2.jsonl"), THREE.index(THIRD) + len(THIRD), 64):
+        assert any("cut off" in warning for warning in log_of(THREE[:end]).warnings), end
+
+
+def test_tars_joined_end_to_end_are_all_read(log_of):
+    log = log_of(tarred({"a": FIRST}) + tarred({"b": SECOND, "c": THIRD}))
+
+    assert (turns(log), log.warnings) == (TURNS, [])
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+@pytest.mark.parametrize("pack", [zipped, tarred])
+@pytest.mark.parametrize(
+    "names", [("a", "a", "a"), ("a:1", "a_1", "a?1"), ("a", "./a", "../a"), ("a/b", "a", "a/b/c")]
+)
+def test_members_whose_names_collide_are_named_and_all_read(log_of, pack, names):
+    members = SimpleNamespace(items=lambda: zip(names, (FIRST, SECOND, THIRD), strict=True))
+
+    log = log_of(pack(members))
+
+    assert turns(log) == TURNS
+    assert len({call.file for call in log.calls}) == 3
+    assert "collides" in log.warnings[0]
+
+
 def test_a_damaged_member_costs_no_other(log_of):
     archive = zipped({"a": FIRST, "b": SECOND}, zipfile.ZIP_STORED)
 
@@ -223,9 +263,9 @@ def typed(rows):
     return [[float(c) if isinstance(c, int) else TIMES.get(c, c) for c in row] for row in rows]
 
 
-def parquet(table):
+def parquet(table, **options):
     stream = io.BytesIO()
-    pyarrow.parquet.write_table(table, stream)
+    pyarrow.parquet.write_table(table, stream, **options)
     return stream.getvalue()
 
 
@@ -276,6 +316,28 @@ def test_parquets_zoned_times_blanks_and_categories_are_read(log_of):
 @pytest.mark.parametrize("name", ["exchange", "langsmith", "langfuse"])
 def test_parquet_with_objects_in_its_cells_reads_like_json(log_of, name):
     assert turns(log_of(parquet(pyarrow.Table.from_pylist(JSON[name])))) == TURNS
+
+
+def rows_of(*prompts):
+    others = {"model": ["gpt-5"] * len(prompts), "completion_tokens": [9] * len(prompts)}
+    return pyarrow.table({"prompt_tokens": prompts} | others)
+
+
+def test_a_parquet_page_that_fails_its_checksum_is_refused(log_of):
+    content = parquet(rows_of(4000, 5000, 6000), compression="none", write_page_checksum=True)
+    assert len(log_of(content).calls) == 3
+
+    with pytest.raises(InputError, match=r"log: not read: .*damaged.*checksum"):
+        log_of(content.replace((5000).to_bytes(8, "little"), (5001).to_bytes(8, "little"), 1))
+
+
+def test_parquet_past_the_limit_is_refused_before_it_is_unpacked(log_of, monkeypatch):
+    content = parquet(rows_of(*[5000] * 10_000))
+    monkeypatch.setattr(folder, "MAX_BYTES", 10_000 * len("5000,gpt-5,9\n") - 1)
+    monkeypatch.setattr(folder.Folder, "add", lambda *_: pytest.fail("it was unpacked"))
+
+    with pytest.raises(InputError, match="past the limit"):
+        log_of(content)
 
 
 def test_every_sheet_is_read_with_its_title_and_notes(log_of):

@@ -20,7 +20,7 @@ def find_agent_logs() -> list[str]:
     found = {location: count for location, count in counts.items() if count}
     if not found:
         places = [f"  {location.agent}: {location.folder}" for location in counts]
-        raise InputError("\n".join(["No coding agent's logs were found in:", *places, _ADVICE]))
+        raise InputError("No coding agent's logs were found in:", *places, _ADVICE)
     for location, count in found.items():
         files = f"{count:,} file{'s' * (count > 1)}"
         warn([f"{location.agent}, {files} in {location.folder}"], "found")

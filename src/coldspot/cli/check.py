@@ -89,11 +89,12 @@ def check(logs: Logs, max_waste: float | None, baseline: Path | None, regression
 
 def _tell_github(verdict: "Verdict", doubts: list[str]) -> None:
     from coldspot.render import github
+    from coldspot.render.escape import inert
     from coldspot.render.verdict import text
 
-    warn(map(github.inert, doubts))
+    warn(doubts)
     checkout = Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve()
-    show(f"{github.inert(text(verdict))}\n{github.annotations(verdict, checkout)}")
+    show(f"{inert(text(verdict))}\n{github.annotations(verdict, checkout)}")
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             with Path(path).open("a", encoding="utf-8") as file:

@@ -60,13 +60,14 @@ def fix(
     """
     from coldspot.capture.repaired import write_repaired
     from coldspot.fixes.file import write_fixes
+    from coldspot.logs.inputs import is_same_file
     from coldspot.render.fixes import comment, fixes_text
     from coldspot.render.json import as_json
     from coldspot.views.fixes import Fixing
 
     logs.protect(output, "--output")
     logs.protect(requests, "--requests")
-    if output and requests and output.resolve() == requests.resolve():
+    if output and requests and is_same_file(output, requests):
         raise click.BadParameter("--output has that name too.", param_hint="--requests")
 
     fixing = Fixing(logs.analyze(bodies=True), logs.view(), risk, only)

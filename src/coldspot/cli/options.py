@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
 from functools import cached_property, partial, wraps
+from os.path import isfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -95,8 +96,19 @@ class Logs:
                 )
 
     def protect(self, output: Path | None, flag: str) -> None:
-        if output and output.resolve() in (Path(path).resolve() for path in self.paths):
-            raise BadParameter("That would overwrite the log. Name another file.", param_hint=flag)
+        """Refuse an output that would overwrite a file which the command reads."""
+        from coldspot.logs.inputs import is_input, is_same_file
+        from coldspot.providers.config import DEFAULT_PATH
+
+        if output is None or str(output) == "-" or not isfile(output):  # noqa: PTH113
+            return
+        is_config = is_same_file(output, self.config or DEFAULT_PATH)
+        if is_config or is_input(output, self.paths):
+            what = "config" if is_config else "log"
+            raise BadParameter(
+                f"That would overwrite the {what}, which is being read. Name another file.",
+                param_hint=flag,
+            )
 
     @cached_property
     def catalog(self) -> "Catalog":

@@ -11,7 +11,7 @@ from time import monotonic
 from typing import TextIO
 
 from coldspot.model.calls import InputError
-from coldspot.render.escape import plain_lines
+from coldspot.render.escape import inert, plain_lines
 
 PROGRESS_AFTER_SECONDS = 0.5
 
@@ -59,12 +59,14 @@ def _cannot_write(what: object, error: OSError) -> InputError:
 
 def show_aside(result: str) -> None:
     """Write a result to stderr, where stdout belongs to another program."""
-    _write(sys.stderr, result.removesuffix("\n") + "\n")
+    _write(sys.stderr, inert(result.removesuffix("\n")) + "\n")
 
 
 def warn(messages: Iterable[str], label: str = "warning") -> None:
+    """A message's later lines are indented, so that only the label ever starts a line."""
     for message in messages:
-        _write(sys.stderr, f"{label}: {plain_lines(message)}\n")
+        indented = re.sub(r"\n(?=\S)", "\n  ", plain_lines(message))
+        show_aside(f"{label}: {indented}")
 
 
 def _write(stream: TextIO, result: str | bytes) -> bool:

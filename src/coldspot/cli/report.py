@@ -58,9 +58,9 @@ def report(logs: Logs, format: str | None, output: Path | None, by: str | None) 
       coldspot report logs/ --by team --since 2026-11-01
       coldspot report logs/ --output report.html
     """
-    logs.protect(output, "--output")
     chosen = choose_format(format, output)
     logs.paths = logs.paths or find_agent_logs()
+    logs.protect(output, "--output")
     publish(logs.open(), logs.view(by), chosen, output)
 
 

@@ -8,6 +8,7 @@ import os
 import posixpath
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from xopen import xopen
 
+from coldspot.apis.credentials import safe_url
 from coldspot.logs.found import Found, Notes
 from coldspot.model.calls import InputError
 
@@ -27,11 +29,14 @@ CUT_MARK = "\ufffd".encode()
 _DAMAGE = re.compile(r"EOFError|BadGzipFile|LZMAError|ZstdError|error\('Error -|.*Invalid data str")
 """How the codecs, and no store, say that their data is bad. Some of them are optional imports."""
 
+_URL_OR_PATH = re.compile(r"[^\s'\"]*/[^\s'\"]*")
+
 Paths = Iterable[str | os.PathLike[str]]
 
 
 class File(NamedTuple):
     name: str
+    """What messages call it. A URL has no query or password here, since either may be a key."""
     location: str
     """Where any worker finds it: an absolute path or a URL. Empty for standard input."""
     size: int | None
@@ -52,7 +57,18 @@ def find_files(paths: Paths, notes: Notes) -> list[File]:
             first = files.setdefault(identity, file)
             if file.named:
                 files[identity] = first._replace(named=True)
-    return list(files.values())
+    return _named_apart(files.values())
+
+
+def _named_apart(files: Iterable[File]) -> list[File]:
+    """URLs that differ only in their queries are different files, so later ones get a number."""
+    met: Counter[str] = Counter()
+    apart = []
+    for file in files:
+        met[file.name] += 1
+        number = met[file.name]
+        apart.append(file._replace(name=f"{file.name} ({number})") if number > 1 else file)
+    return apart
 
 
 def _local(path: str, notes: Notes) -> Iterator[tuple[object, File]]:
@@ -111,11 +127,11 @@ def _remote(url: str) -> Iterator[tuple[object, File]]:
     except Exception as error:  # Each store has errors of its own.
         raise unreadable(url, error) from None
     if not entries:
-        raise InputError(f"{url}: nothing matches. Check the path.")
+        raise InputError(f"{safe_url(url)}: nothing matches. Check the path.")
     for name, entry in sorted(entries.items()):
         if entry["type"] != "directory":
             location = system.unstrip_protocol(name)
-            yield location, File(location, location, entry["size"], named=name == path)
+            yield location, File(safe_url(location), location, entry["size"], named=name == path)
 
 
 def _fsspec() -> Any:
@@ -136,12 +152,18 @@ def beside(name: str, relative: str) -> str:
 
 
 def reason_of(error: Exception) -> str:
-    return getattr(error, "strerror", None) or str(error) or type(error).__name__
+    return _without_keys(getattr(error, "strerror", None) or str(error) or type(error).__name__)
 
 
 def unreadable(name: str, error: Exception) -> InputError:
-    reason = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
+    name = safe_url(name) if "://" in name else name
+    reason = _without_keys(getattr(error, "strerror", None) or f"{type(error).__name__}: {error}")
     return InputError(f"{name}: cannot be read ({reason}). Check the path and your access to it.")
+
+
+def _without_keys(complaint: str) -> str:
+    """A store's complaint quotes the URL, or its path, with the query."""
+    return _URL_OR_PATH.sub(lambda found: safe_url(found[0]), complaint)
 
 
 class _Nameless(io.RawIOBase):

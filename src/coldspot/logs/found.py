@@ -10,8 +10,28 @@ from msgspec.structs import astuple
 
 from coldspot.logs.pages import Page, missing_pages
 from coldspot.model.calls import Call, Usage
+from coldspot.model.text import plain
 
 MAX_NOTES = 20
+FEW_BAD = 5
+"""So few bad records do not show that a file is misread, even if it has fewer good ones."""
+
+
+class Tally(Struct):
+    """How many of a file's records could be read. A line of other text is no record."""
+
+    good: int = 0
+    bad: int = 0
+
+    @property
+    def is_mostly_bad(self) -> bool:
+        return self.bad > max(self.good, FEW_BAD)
+
+    def refusal(self, format: str) -> str:
+        return (
+            f"{self.bad:,} of its {self.good + self.bad:,} records cannot be read as {format}, "
+            "so the rest would mislead. Mend them, or give a file without them"
+        )
 
 
 class Notes:
@@ -31,6 +51,8 @@ class Notes:
         """Where the counts were read otherwise than the log says."""
         self.handed_over = 0
         """The calls that left their file's `Found` while it was read."""
+        self.tally = Tally()
+        """Of one file, or one range of it."""
         self.merged = 0
         self._merged_files = ""
 
@@ -84,7 +106,7 @@ class Notes:
         lines += warnings[:MAX_NOTES]
         if len(warnings) > MAX_NOTES:
             lines.append(f"and {len(warnings) - MAX_NOTES:,} more warnings")
-        return [*lines, *self.corrections]
+        return [plain(line) for line in (*lines, *self.corrections)]
 
 
 class Found:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from coldspot.logs.found import Notes
+from coldspot.logs.found import Notes, Tally
 from coldspot.logs.pieces import Piece, Reading
 from coldspot.model.calls import InputError
 
@@ -14,6 +14,7 @@ class Inventory:
         """That of each file that has any."""
         self.files = 0
         self._lines_before = 0
+        self._tally, self._has_given_calls = Tally(), False
         self._without_calls = Notes()
         self._has_known_format = False
 
@@ -26,7 +27,10 @@ class Inventory:
                 if not piece.start:
                     self.files += 1
                     self._lines_before = 0
+                    self._tally, self._has_given_calls = Tally(), False
                 self._note(reading)
+                if piece.start + piece.size >= (piece.file.size or 0):
+                    self._refuse_if_misread(reading)
                 yield reading, self._lines_before
                 self._lines_before += reading.lines
 
@@ -38,12 +42,22 @@ class Inventory:
         self._has_known_format = True
         if format.hearsay:
             self.hearsay[file] = format.hearsay
-        if not (found.calls or found.notes.handed_over or found.notes.skipped):
+        self._tally.good += found.notes.tally.good
+        self._tally.bad += found.notes.tally.bad
+        if found.calls or found.notes.handed_over:
+            self._has_given_calls = True
+        elif not found.notes.skipped:
             self._without_calls.warn(file, f"no billed call in this log ({format.name})")
+
+    def _refuse_if_misread(self, last: Reading) -> None:
+        """A large file's calls are passed on before its end shows that. They cannot be dropped."""
+        if last.format and self._has_given_calls and self._tally.is_mostly_bad:
+            skips = [line for line in self.notes.lines() if line.startswith(f"{last.file}:")]
+            raise InputError(f"{last.file}: {self._tally.refusal(last.format.name)}.", *skips)
 
     def nothing_read(self) -> InputError:
         self.notes.extend(self._without_calls)
         advice = "Give a log that holds calls to a model. docs/inputs.md lists the formats."
         if self._has_known_format:
             advice = "Mend what is named above, or give a log that holds calls to a model."
-        return InputError("\n".join(["No call could be read.", *self.notes.lines(), advice]))
+        return InputError("No call could be read.", *self.notes.lines(), advice)

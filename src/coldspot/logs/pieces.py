@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO, NamedTuple
 
 from coldspot.logs.containers import Unpacker, unpacker_for
@@ -16,6 +15,7 @@ from coldspot.logs.found import Found
 from coldspot.logs.reader import BYTES_HELD, Format, Source, fields_of
 from coldspot.logs.records import MAX_RECORD, NOISE, Records, mend
 from coldspot.logs.refusals import refusal
+from coldspot.logs.scratch import scratch_folder
 from coldspot.model.calls import InputError
 
 PIECE_BYTES = 32 * 2**20
@@ -73,6 +73,22 @@ def _splittable_table(file: File) -> tuple[Format, bytes] | None:
     return None
 
 
+def is_passed_over(file: File) -> bool:
+    """Whether a file that lies among logs is neither one of them nor a container."""
+    with open_content(file) as content:
+        return not (unpacker_for(content.stream.peek()) or _format_in(file, content))
+
+
+def format_of(file: File) -> Format | None:
+    with open_content(file) as content:
+        return _format_in(file, content)
+
+
+def _format_in(file: File, content: Content) -> Format | None:
+    head = content.stream.peek()
+    return _claiming(file, head) or _sniffed(head) or _recognise(iter(Records(content.stream)))[0]
+
+
 def _claiming(file: File, head: bytes) -> Format | None:
     return next((each for each in FORMATS if each.claims and each.claims(file.name, head)), None)
 
@@ -128,10 +144,13 @@ def _read_range(piece: Piece, format: Format) -> Reading:
         if piece.header:
             rows = stored.read(max(0, end - start))
             found = _load(format, piece.file, io.BytesIO(piece.header + rows))
-            return Reading(piece.file.name, format, found, rows.count(b"\n"))
-        records = Records(io.BufferedReader(_Range(stored, end - start), _BUFFER))
-        found = _read_records(format, piece.file, iter(records))
-        return Reading(piece.file.name, format, found, records.line - 1)
+            lines = rows.count(b"\n")
+        else:
+            records = Records(io.BufferedReader(_Range(stored, end - start), _BUFFER))
+            found = _read_records(format, piece.file, iter(records))
+            lines = records.line - 1
+    found.hand_over()
+    return Reading(piece.file.name, format, found, lines)
 
 
 class _Range(io.RawIOBase):
@@ -180,8 +199,8 @@ def _read_container(
 ) -> list[Reading]:
     own = Found()
     readings = [Reading(file.name, None, own)]
-    with TemporaryDirectory(prefix="coldspot-") as root:
-        folder, fault = Folder(file, Path(root), room, own.notes), ""
+    with scratch_folder() as root:
+        folder, fault = Folder(file, root, room, own.notes), ""
         try:
             unpack(content.seekable_if_possible(), folder)
         except InputError as error:
@@ -191,7 +210,7 @@ def _read_container(
         except Exception as error:  # Each library has errors of its own.
             if "://" in file.location and isinstance(error, OSError):
                 raise
-            fault = f"it is cut off or damaged ({reason_of(error)})"
+            fault = f"it is cut off or damaged ({reason_of(error).strip()})"
         members = folder.files()
         if fault or not members:
             extent = "read only in part" if members else "not read"
@@ -211,12 +230,16 @@ def _read_log(file: File, content: Content, format: Format | None) -> Reading:
     if format and format.load:
         is_on_disk = content.is_as_stored and file.size is not None and "://" not in file.location
         path = Path(file.location) if is_on_disk else None
-        return Reading(file.name, format, _load(format, file, content.stream, path))
-    records = iter(Records(content.stream))
-    format, seen = (format, []) if format else _recognise(records)
-    if format:
-        return Reading(file.name, format, _read_records(format, file, chain(seen, records)))
-    return Reading(file.name, None, _unrecognised(file, head, seen))
+        source = _load(format, file, content.stream, path)
+    else:
+        records = iter(Records(content.stream))
+        format, seen = (format, []) if format else _recognise(records)
+        if not format:
+            return Reading(file.name, None, _unrecognised(file, head, seen))
+        source = _read_records(format, file, chain(seen, records))
+    source.drop_if_misread()
+    source.hand_over()
+    return Reading(file.name, format, source)
 
 
 def _load(format: Format, file: File, stream: BinaryIO, path: Path | None = None) -> Source:
@@ -226,7 +249,6 @@ def _load(format: Format, file: File, stream: BinaryIO, path: Path | None = None
         format.load(stream, source)
     except InputError as error:
         source.skip(str(error))
-    source.hand_over()
     return source
 
 
@@ -278,7 +300,6 @@ def _read_records(format: Format, file: File, records: Iterator[Record]) -> Sour
             break
     if format.close:
         format.close(source)
-    source.hand_over()
     return source
 
 

@@ -14,7 +14,7 @@ from coldspot.apis import Body
 from coldspot.apis.credentials import KEY, safe_url
 from coldspot.logs.found import Found
 from coldspot.logs.pages import Page
-from coldspot.logs.records import BROKEN, TOO_DEEP, mend
+from coldspot.logs.records import BROKEN, NOISE, TOO_DEEP, mend
 from coldspot.logs.sent import Bodies
 from coldspot.model.calls import Call, Clues, InputError, Route
 
@@ -77,6 +77,8 @@ class Format(Struct, frozen=True, kw_only=True):
 
     `Call.line` is corrected before `finish`, so copy it nowhere else until then.
     """
+    companions: tuple[str, ...] = ()
+    """Globs, within a log's folder, for the files that are read with it though none names them."""
     header: Callable[[BinaryIO], bytes] | None = None
     """A table's first line, if any range of its other lines can be loaded under it. Else empty."""
 
@@ -128,6 +130,8 @@ class Source(Found):
     def between_records(self) -> None:
         """Hand over the records so far, if the format has no more to do to them."""
         format = self._format
+        if self.notes.tally.is_mostly_bad:
+            return  # They may yet be dropped.
         if self._sink and (format.settle(self) if format.settle else format.splittable):
             self.hand_over()
 
@@ -137,9 +141,16 @@ class Source(Found):
             self.notes.handed_over += len(self.calls)
             self.calls, self.extras, self.facts = [], [], []
 
+    def drop_if_misread(self) -> None:
+        """Give up the calls of a whole file of which most records could not be read."""
+        if self.notes.tally.is_mostly_bad:
+            self.calls, self.extras, self.facts = [], [], []
+            self.warn(f"not read: {self.notes.tally.refusal(self._format.name)}")
+
     def skip(self, reason: str) -> None:
         """Count the current record as lost. The reason must not quote it: logs hold secrets."""
         self.notes.skip(self.file, self.line, reason)
+        self.notes.tally.bad += reason != NOISE
 
     def warn(self, message: str) -> None:
         """Say something about this file, once."""
@@ -156,9 +167,12 @@ class Source(Found):
     def attempt(self, read: Callable[[Record, "Source"], None], record: Record) -> None:
         """Read one record. Whatever is wrong with it costs that record alone."""
         outer, self._record = self._record, record
-        kept = len(self.calls)
+        kept, tally = len(self.calls), self.notes.tally
+        counted = tally.good + tally.bad
         try:
             read(record, self)
+            # A record that holds others is counted by them.
+            tally.good += tally.good + tally.bad == counted
         except Exception as error:
             del self.calls[kept:], self.extras[kept:]
             pieces: list[Any] = mend(record) if isinstance(record, bytes | Raw) else []

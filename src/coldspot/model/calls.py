@@ -10,6 +10,8 @@ from weakref import WeakValueDictionary
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
+from coldspot.model.text import plain
+
 Role = Literal["tools", "system", "user", "assistant"]
 Kind = Literal[
     "tool",
@@ -27,7 +29,13 @@ Kind = Literal[
 
 
 class InputError(ValueError):
-    """Input that cannot be used. The message says where, why, and what to do next."""
+    """Input that cannot be used. The message says where, why, and what to do next.
+
+    Each argument is one line of it, so that no text from a log can begin another.
+    """
+
+    def __str__(self) -> str:
+        return "\n".join(plain(str(line)) for line in self.args)
 
 
 class Block:

@@ -7,6 +7,7 @@ import sys
 from coldspot.model.text import plain as plain
 
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])")
+_COMMAND_START = re.compile(r"^(?=(?:[^\S\n]|\x1b\[[\d;]*m)*::)", re.MULTILINE)
 _LIST_START = re.compile(r"^(?=[-+])|^\d+(?=[.)](?: |$))")
 # GitHub makes links of these even where they are escaped, and a mention notifies somebody.
 _LINKED = r"(?<!\S)\S*(?:://|www\.|@|#\d)\S*"
@@ -16,6 +17,11 @@ _CODE = r"(?<![^\s(])`[^`]+`(?![^\s.,:;)])"
 def plain_lines(text: str) -> str:
     """As `plain`, for a message of several lines."""
     return "\n".join(map(plain, text.split("\n")))
+
+
+def inert(text: str) -> str:
+    """Text that a CI runner cannot take for a command, in the new or the old spelling."""
+    return _COMMAND_START.sub("|", text.replace("##[", "## ["))
 
 
 def shell_word(text: str) -> str:

@@ -35,14 +35,6 @@ def _place(offence: Offence, checkout: Path) -> dict[str, str]:
     return {"file": offence.file, "line": str(offence.line)}
 
 
-def inert(text: str) -> str:
-    """Ordinary output that the runner cannot take for a command, in the new or the old spelling."""
-    return "\n".join(
-        f"|{line}" if line.lstrip().startswith("::") else line
-        for line in text.replace("##[", "## [").split("\n")
-    )
-
-
 def summary(verdict: Verdict) -> str:
     lines = [f"### coldspot check: {status(verdict).lower()}", "", markdown(verdict.summary), ""]
     for drop in verdict.drops[:MOST_SHOWN]:

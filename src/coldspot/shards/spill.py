@@ -3,18 +3,16 @@
 import os
 import pickle
 import sqlite3
-import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from errno import EDQUOT, EFBIG, ENOSPC
 from pathlib import Path
-from tempfile import TemporaryDirectory, gettempdir, mkstemp
+from tempfile import gettempdir, mkstemp
 from typing import Any, BinaryIO
 
+from coldspot.logs.scratch import scratch_folder
 from coldspot.model.calls import InputError
 
-_JANITOR = 'read _; mv "$0" "$0.old" && rm -rf "$0.old"'
-"""Waits for its input to close. The move keeps a worker from adding a file in the meantime."""
 _NOWHERE = Path(os.devnull, "coldspot")
 """Stands in for a folder that cannot be made. A small log never finds out."""
 _NO_ROOM = (ENOSPC, EDQUOT, EFBIG)
@@ -26,13 +24,9 @@ def spill_folder() -> Iterator[Path]:
     """Only this user can enter it. Inside, a failure to use it is an InputError."""
     with ExitStack() as stack:
         try:
-            temporary = TemporaryDirectory(prefix="coldspot-", ignore_cleanup_errors=True)
+            folder, refusal = stack.enter_context(scratch_folder()), None
         except OSError as error:
             folder, refusal = _NOWHERE, error.strerror
-        else:
-            folder, refusal = Path(stack.enter_context(temporary)).absolute(), None
-            if Path("/bin/sh").exists():
-                stack.enter_context(_janitor(folder))
         try:
             with sorting():
                 yield folder
@@ -51,18 +45,6 @@ def sorting() -> Iterator[None]:
         if error.sqlite_errorcode & 0xFF in _SQLITE_NO_ROOM:
             raise _no_room(f"{error} in the temporary folder") from None
         raise
-
-
-def _janitor(folder: Path) -> "subprocess.Popen[bytes]":
-    """Another process, since this one may be killed, or run out of memory."""
-    return subprocess.Popen(
-        ["/bin/sh", "-c", _JANITOR, folder],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        env={"PATH": f"{os.environ.get('PATH', os.defpath)}:{os.defpath}"},
-        start_new_session=True,
-    )
 
 
 def _no_room(reason: str) -> InputError:

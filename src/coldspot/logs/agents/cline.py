@@ -212,5 +212,13 @@ def _choices(folder: str, file: str, told: dict[str, list[_Choice]]) -> list[_Ch
 
 
 _NAME = "Cline or Roo Code"
-FORMAT = Format(name=_NAME, recognise=recognise, read=read, state=_Task, close=close, finish=finish)
+FORMAT = Format(
+    name=_NAME,
+    recognise=recognise,
+    read=read,
+    state=_Task,
+    close=close,
+    finish=finish,
+    companions=(_METADATA, _HISTORY),
+)
 BESIDE = Format(name=_NAME, claims=_is_beside, load=_load_beside, finish=finish)

@@ -1,6 +1,7 @@
 """Where coding agents keep their logs on this machine."""
 
 import glob
+import json
 import os
 import sys
 from collections.abc import Iterator
@@ -41,6 +42,10 @@ def locations() -> Iterator[Location]:
 
     pi = _variable("PI_CODING_AGENT_DIR") or home / ".pi/agent"
     yield Location("pi", pi / "sessions", "**/*.jsonl")
+    if sessions := _variable("PI_CODING_AGENT_SESSION_DIR") or _setting(
+        pi / "settings.json", "sessionDir"
+    ):
+        yield Location("pi", sessions, "**/*.jsonl")
 
     gemini = (_variable("GEMINI_CLI_HOME") or home) / ".gemini"
     yield Location("Gemini CLI", gemini / "tmp", "*/chats/**/*.json*")
@@ -81,3 +86,12 @@ def _application_folders(home: Path, config: Path) -> tuple[Path, Path]:
 def _variable(name: str) -> Path | None:
     value = os.environ.get(name, "").strip()
     return Path(value).expanduser() if value else None
+
+
+def _setting(file: Path, name: str) -> Path | None:
+    """The folder that an agent's JSON settings name, if they can be read and do."""
+    try:
+        value = json.loads(file.read_bytes())[name]
+        return Path(value).expanduser() if value else None
+    except (OSError, ValueError, LookupError, TypeError):
+        return None

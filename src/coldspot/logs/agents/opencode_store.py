@@ -114,4 +114,10 @@ def _read(store: sqlite3.Connection, source: Source) -> None:
                 source.attempt(partial(read_message, id, session, kind), raw)
 
 
-FORMAT = Format(name=MESSAGES.name, claims=claims, load=load, finish=MESSAGES.finish)
+FORMAT = Format(
+    name=MESSAGES.name,
+    claims=claims,
+    load=load,
+    finish=MESSAGES.finish,
+    companions=("*-wal", "*-shm"),
+)

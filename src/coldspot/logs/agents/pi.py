@@ -1,10 +1,12 @@
 """pi sessions: messages and changes of setting, as a list or, in later versions, a tree."""
 
 from collections.abc import Hashable
+from math import isclose
 from sys import intern
 
 from msgspec import Struct, field
 from msgspec.json import Decoder
+from msgspec.structs import replace
 
 from coldspot.logs.agents.transcript import Entry, chain, link, project, without_copies
 from coldspot.logs.reader import Fields, Format, Source, at, shared_labels, shared_route, text_at
@@ -21,9 +23,13 @@ _APIS = {
     "google-generative-ai": "gemini",
     "google-vertex": "gemini",
 }
-_REPLY = ("message", "assistant")
+_BILLED = (("message", "assistant"), ("message", "toolResult"))
 _OWN_REQUESTS = ("usage", "compaction", "branch_summary")
 """The entries that can hold the usage of a request that pi made by itself."""
+
+
+class _Cost(Struct):
+    output: float = 0
 
 
 class _Usage(Struct, rename="camel"):
@@ -32,6 +38,12 @@ class _Usage(Struct, rename="camel"):
     cache_read: int = 0
     cache_write: int = 0
     cache_write_1h: int = 0
+    cost: _Cost | float | None = None
+
+    @property
+    def output_rate(self) -> float:
+        """The dollars for a token by pi's own prices. 0 if it gives none."""
+        return self.cost.output / self.output if isinstance(self.cost, _Cost) and self.output else 0
 
 
 class _Message(Struct):
@@ -66,6 +78,7 @@ class _Session(Struct):
     model: str = ""
     provider: str = ""
     api: str = ""
+    output_rate: float = 0
     entries: list[Entry] = []
     asides: list[Call] = []
     """Requests outside the conversation, such as the one that writes a summary."""
@@ -101,13 +114,17 @@ def read(raw: bytes, source: Source) -> None:
             entry.call = _add_call(message, source)
             session.model, session.provider = message.model, message.provider
             session.api = message.api
+            session.output_rate = message.usage.output_rate if message.usage else 0
+        elif message.role == "toolResult" and message.usage:
+            entry.kind = "input"
+            _add_work_of_a_tool(line, message.usage, source)
         else:
             entry.kind = "person" if message.role == "user" else "input"
     elif line.type == "compaction":
         entry.kind = "compaction"
     if line.usage and line.type in _OWN_REQUESTS:
         entry.call = _add_own_request(line, source)
-    elif line.usage or (message and message.usage and (line.type, message.role) != _REPLY):
+    elif line.usage or (message and message.usage and (line.type, message.role) not in _BILLED):
         source.skip("the entry has usage, but is no assistant's message")
     entry.id, entry.parent = line.id, line.parent_id
     session.entries.append(entry)
@@ -126,6 +143,15 @@ def _add_own_request(line: _Line, source: Source) -> Call | None:
         session.asides.append(call)
         return None
     return call
+
+
+def _add_work_of_a_tool(line: _Line, counts: _Usage, source: Source) -> None:
+    """A tool's own calls name no model. It is the session's, unless pi priced them otherwise."""
+    rate, usual = counts.output_rate, source.state.output_rate
+    is_other_model = rate and usual and not isclose(rate, usual, rel_tol=0.01)
+    _add_own_request(
+        replace(line, usage=counts, model="unknown" if is_other_model else None), source
+    )
 
 
 def _add_call(message: _Message, source: Source) -> Call | None:

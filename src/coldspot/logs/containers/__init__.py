@@ -15,6 +15,8 @@ from coldspot.logs.files import HEAD
 
 Unpacker = Callable[[IO[bytes], Folder], None]
 
+_TAR_MARKS, _TAR_MARK_AT = (b"ustar\0", b"ustar  \0"), 257
+
 
 def unpacker_for(head: bytes) -> Unpacker | None:
     """What unpacks a file that starts with these bytes, if it is a container."""
@@ -22,6 +24,8 @@ def unpacker_for(head: bytes) -> Unpacker | None:
         return partial(_with_seeking, _unpack_zip_or_workbook)
     if head.startswith(b"PAR1"):
         return partial(_with_seeking, unpack_parquet)
+    if head.startswith(_TAR_MARKS, _TAR_MARK_AT):  # Even if its first header is damaged.
+        return unpack_tar
     with suppress(tarfile.HeaderError):
         tarfile.TarInfo.frombuf(head[: tarfile.BLOCKSIZE], "utf-8", "replace")
         return unpack_tar

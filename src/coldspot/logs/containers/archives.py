@@ -6,10 +6,12 @@ import zipfile
 from collections.abc import Iterator
 from functools import partial
 from operator import attrgetter
-from typing import IO, Any
+from typing import IO, Any, Self
 
 from coldspot.logs.containers.folder import Folder, TooLarge
 from coldspot.logs.files import CUT_MARK, HEAD, reason_of
+from coldspot.logs.records import MAX_GAP
+from coldspot.model.calls import InputError
 
 MAX_HEADER = 2**20
 """Far more than a name and its attributes take in a tar."""
@@ -32,7 +34,28 @@ def _zipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes
         yield from iter(partial(stream.read, HEAD), b"")
 
 
+class _Tar(tarfile.TarFile):
+    """With what tarfile passes over in silence: it takes any bad header for the end."""
+
+    is_ended = False
+    """The last block read was one of the empty ones that close a tar."""
+    damaged_at: int | None = None
+    passed_over = 0
+    """Bytes since the last good header."""
+
+
 class _Member(tarfile.TarInfo):
+    @classmethod
+    def fromtarfile(cls, archive: Any) -> Self:
+        start = archive.fileobj.tell()
+        try:
+            member = super().fromtarfile(archive)
+        except tarfile.HeaderError as error:
+            _note_bad_header(archive, start, type(error).__name__)
+            raise
+        archive.is_ended, archive.passed_over = False, 0
+        return member
+
     def _proc_member(self, archive: tarfile.TarFile) -> Any:
         """tarfile's hook for subclasses. It would read a long name whole, whatever its size."""
         if not self.isfile() and self.size > MAX_HEADER:
@@ -40,8 +63,23 @@ class _Member(tarfile.TarInfo):
         return super()._proc_member(archive)  # type: ignore[misc]
 
 
+def _note_bad_header(archive: _Tar, start: int, error: str) -> None:
+    if error == "EmptyHeaderError":  # Nothing is left.
+        return
+    archive.is_ended = error == "EOFHeaderError"
+    if error == "InvalidHeaderError" and archive.damaged_at is None:
+        archive.damaged_at = start
+    archive.passed_over += tarfile.BLOCKSIZE
+    if archive.passed_over > MAX_GAP:
+        raise tarfile.ReadError(f"no member in {MAX_GAP // 2**20} MB")
+
+
 def unpack_tar(stream: IO[bytes], folder: Folder) -> None:
-    with tarfile.open(fileobj=stream, mode="r|", errors="replace", tarinfo=_Member) as archive:
+    """It goes on past a damaged header, and past the end of the first of several joined tars."""
+    with _Tar.open(
+        fileobj=stream, mode="r|", errors="replace", tarinfo=_Member, ignore_zeros=True
+    ) as archive:
+        last = ""
         for member in archive:
             folder.room.take_file()
             folder.room.require(member.size)
@@ -49,6 +87,11 @@ def unpack_tar(stream: IO[bytes], folder: Folder) -> None:
                 _add(folder, member.name, _up_to_a_cut(archive, member.size), member.mtime)
             elif not member.isdir():
                 folder.warn(member.name, "not read: not a regular file")
+            last = member.name
+    if archive.damaged_at is not None:
+        raise InputError(f"it is damaged at byte {archive.damaged_at:,}, where a member is lost")
+    if not archive.is_ended:
+        raise InputError(f"it is cut off after {last}")
 
 
 def _up_to_a_cut(archive: tarfile.TarFile, size: int) -> Iterator[bytes]:

@@ -21,7 +21,9 @@ _NOT_IN_A_NAME = re.compile(r'[\0-\x1f<>:"|?*]')
 
 class TooLarge(InputError):
     def __init__(self, limit: str) -> None:
-        super().__init__(f"it expands past the limit of {limit}; unpack it, and give the folder")
+        super().__init__(
+            f"it expands past the limit of {limit}; unpack or split it, and give the folder"
+        )
 
 
 class Room:
@@ -51,6 +53,8 @@ class Folder:
         self.room = room
         self._container, self._root, self._notes = container.name, root, notes
         self._names: dict[Path, str] = {}
+        self._namesakes = 0
+        """Members that would have overwritten another. Each gets a folder of its own."""
 
     def add(self, member: str, chunks: Iterable[bytes], saved: float | None = None) -> None:
         """A member with no name is the container's whole content.
@@ -60,16 +64,22 @@ class Folder:
         parts = [part for part in _SEPARATORS.split(member) if part.strip(". ")]
         if not NO_LOGS.isdisjoint(parts) or any(part.startswith("._") for part in parts):
             return
-        path = self._root.joinpath(*(_NOT_IN_A_NAME.sub("_", part) for part in parts or ["all"]))
-        path.parent.mkdir(parents=True, exist_ok=True)
+        name = inside(self._container, *parts)
+        relative = Path(*(_NOT_IN_A_NAME.sub("_", part) for part in parts or ["all"]))
+        try:
+            path = _created(self._root / "0" / relative)
+        except (FileExistsError, NotADirectoryError):
+            self._namesakes += 1
+            path = _created(self._root / str(self._namesakes) / relative)
+            self._notes.warn(name, "its name collides with another member's; both are read")
+            name = inside(f"{self._container} ({self._namesakes + 1})", *parts)
         with path.open("wb") as file:
-            self._names.pop(path, None)
             for chunk in chunks:
                 self.room.take(len(chunk))
                 file.write(chunk)
         if saved:
             os.utime(path, (saved, saved))
-        self._names[path] = inside(self._container, *parts)
+        self._names[path] = name
 
     def warn(self, member: str, message: str) -> None:
         self._notes.warn(inside(self._container, member.lstrip("/")), message)
@@ -80,3 +90,9 @@ class Folder:
             File(name, str(path), path.stat().st_size, named=False)
             for path, name in sorted(self._names.items())
         ]
+
+
+def _created(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch(exist_ok=False)
+    return path

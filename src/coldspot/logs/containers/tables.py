@@ -6,6 +6,7 @@ import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from importlib import import_module
 from itertools import chain, islice
 from typing import IO, Any
@@ -31,7 +32,11 @@ def _extra(module: str, what: str) -> Any:
 def unpack_parquet(stream: IO[bytes], folder: Folder) -> None:
     """A table with lists or objects in its cells has no CSV, and is unpacked as JSON Lines."""
     arrow, parquet = _extra("pyarrow", "Parquet"), _extra("pyarrow.parquet", "Parquet")
-    table = parquet.ParquetFile(stream)
+    table = parquet.ParquetFile(stream, page_checksum_verification=True)
+    footer = table.metadata
+    folder.room.require(
+        sum(footer.row_group(n).total_byte_size for n in range(footer.num_row_groups))
+    )
     names = table.schema_arrow.names
 
     def values(column: Any) -> Any:
@@ -41,10 +46,14 @@ def unpack_parquet(stream: IO[bytes], folder: Folder) -> None:
 
     batches = table.iter_batches(_BATCH_ROWS, use_threads=False)
     rows = (row for batch in batches for row in zip(*map(values, batch.columns), strict=True))
-    if any(map(arrow.types.is_nested, table.schema_arrow.types)):
-        folder.add("", (_json_line(names, row) for row in rows))
-    else:
-        folder.add("", _csv(chain([names], rows)))
+    is_nested = any(map(arrow.types.is_nested, table.schema_arrow.types))
+    as_text = partial(_json_lines, names) if is_nested else _csv
+
+    # Equal cells take no room in the file, so only the count of rows shows what they expand to.
+    first = list(islice(rows, _BATCH_ROWS))
+    shortest = min((len(b"".join(as_text([row]))) for row in first), default=0)
+    folder.room.require(footer.num_rows * shortest)
+    folder.add("", as_text(chain([] if is_nested else [names], first, rows)))
 
 
 def is_workbook(archive: zipfile.ZipFile) -> bool:
@@ -80,9 +89,10 @@ def _csv(rows: Iterable[Sequence[object]]) -> Iterator[bytes]:
         yield text.getvalue().encode("utf-8", "replace")
 
 
-def _json_line(names: list[str], row: Sequence[object]) -> bytes:
-    cells = zip(names, map(_cell, row), strict=True)
-    return msgspec.json.encode({name: cell for name, cell in cells if cell is not None}) + b"\n"
+def _json_lines(names: list[str], rows: Iterable[Sequence[object]]) -> Iterator[bytes]:
+    for row in rows:
+        cells = zip(names, map(_cell, row), strict=True)
+        yield msgspec.json.encode({name: cell for name, cell in cells if cell is not None}) + b"\n"
 
 
 def _cell(value: object) -> object:

@@ -155,4 +155,5 @@ FORMAT = Format(
     read=read,
     finish=drop_stored_bodies,
     splittable=True,
+    companions=("data/*", "*_input.json*", "*_output.json.gz"),
 )

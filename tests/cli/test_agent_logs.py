@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
@@ -15,6 +16,7 @@ from tests.logs.samples import JSON, save
 
 TASK = "User/globalStorage/{}/tasks/1/ui_messages.json"
 CLINE, ROO = TASK.format("saoudrizwan.claude-dev"), TASK.format("rooveterinaryinc.roo-cline")
+TRACES = "User/globalStorage/github.copilot-chat/agent-traces.db"
 MINI = "mini-swe-agent/last_mini_run.traj.json"
 
 
@@ -56,14 +58,22 @@ def test_it_reads_every_agents_logs_and_says_which(home):
     assert {path: path.stat().st_mtime_ns for path in home.rglob("*")} == before
 
 
-def test_it_reads_opencodes_store_and_clines_sessions(home, shared_data):
-    samples = shared_data / "more-logs"
-    store, chat = samples / "opencode/opencode.db", samples / "cline/session.messages.json"
-    for sample, folder in (store, ".local/share/opencode"), (chat, ".cline/data/sessions/1"):
-        (home / folder).mkdir(parents=True)
-        shutil.copy(sample, home / folder)
+def test_it_reads_real_logs_where_their_agents_keep_them(home, shared_data, monkeypatch):
+    monkeypatch.setattr("coldspot.logs.agents.locations.sys", SimpleNamespace(platform="linux"))
+    places = {
+        "more-logs/opencode/opencode.db": ".local/share/opencode/opencode.db",
+        "more-logs/cline/session.messages.json": ".cline/data/sessions/1/1.messages.json",
+        "new-logs/copilot-cli/events.jsonl": ".copilot/session-state/1/events.jsonl",
+        "new-logs/copilot-chat/traces.db": f".config/Code/{TRACES}",
+        "new-logs/kimi-code/wire.jsonl": ".kimi-code/sessions/wd_a/1/agents/main/wire.jsonl",
+        "new-logs/amp/thread.json": ".local/share/amp/threads/T-1.json",
+    }
+    for sample, place in places.items():
+        (home / place).parent.mkdir(parents=True)
+        shutil.copy(shared_data / sample, home / place)
+    samples = [shared_data / sample for sample in places]
 
-    found, given = (run("report", *paths, "--format", "json") for paths in ((), (store, chat)))
+    found, given = (run("report", *paths, "--format", "json") for paths in ((), samples))
 
     assert json.loads(found.stdout)["totals"] == json.loads(given.stdout)["totals"]
 
@@ -99,6 +109,16 @@ def test_it_looks_only_when_report_is_given_no_path(home):
         ("linux", f".config/Code/{CLINE}", "Cline"),
         ("linux", f".config/VSCodium/{ROO}", "Roo Code"),
         ("linux", f".vscode-server/data/{ROO}", "Roo Code"),
+        ("linux", ".copilot/session-state/1/events.jsonl", "Copilot CLI"),
+        ("linux", ".copilot/session-state/1.jsonl", "Copilot CLI"),
+        ("linux", ".copilot/session-store.db", "Copilot CLI"),
+        ("linux", ".copilot/otel/1.jsonl", "Copilot CLI"),
+        ("linux", f".config/Code/{TRACES}", "Copilot Chat"),
+        ("darwin", f"Library/Application Support/Code - Insiders/{TRACES}", "Copilot Chat"),
+        ("win32", f"AppData/Roaming/Code/{TRACES}", "Copilot Chat"),
+        ("linux", ".kimi-code/sessions/wd_shop/1/agents/main/wire.jsonl", "Kimi Code"),
+        ("linux", ".kimi/sessions/abc/1/wire.jsonl", "Kimi Code"),
+        ("darwin", ".local/share/amp/threads/T-1.json", "Amp"),
         ("linux", f".config/{MINI}", "mini-swe-agent"),
         ("darwin", f"Library/Application Support/Code - Insiders/{CLINE}", "Cline"),
         ("darwin", f"Library/Application Support/{MINI}", "mini-swe-agent"),
@@ -126,6 +146,11 @@ def test_each_system_has_its_folders(home, monkeypatch, system, path, agent):
         ("GEMINI_CLI_HOME", "~/a", "a/.gemini/tmp/abc/chats/1.json", "Gemini CLI"),
         ("XDG_DATA_HOME", "~/a", "a/opencode/opencode.db", "OpenCode"),
         ("OPENCODE_DB", "~/a/mine.sqlite", "a/mine.sqlite", "OpenCode"),
+        ("COPILOT_HOME", "~/a", "a/session-state/1/events.jsonl", "Copilot CLI"),
+        ("COPILOT_OTEL_FILE_EXPORTER_PATH", "~/a.jsonl", "a.jsonl", "Copilot CLI"),
+        ("KIMI_CODE_HOME", "~/a", "a/sessions/wd_shop/1/agents/main/wire.jsonl", "Kimi Code"),
+        ("KIMI_SHARE_DIR", "~/a", "a/sessions/abc/1/wire.jsonl", "Kimi Code"),
+        ("XDG_DATA_HOME", "~/a", "a/amp/threads/T-1.json", "Amp"),
         ("CLINE_DIR", "~/a", "a/data/sessions/1/1.messages.json", "Cline"),
         ("CLINE_DATA_DIR", "~/a", "a/sessions/1/1.messages.json", "Cline"),
         ("CLINE_SESSION_DATA_DIR", "~/a", "a/1/1.messages.json", "Cline"),
@@ -150,6 +175,11 @@ def test_what_lies_beside_the_logs_is_left_alone(home):
     for path in (
         *(".claude/settings.json", ".codex/history.jsonl", ".gemini/tmp/abc/logs.json"),
         *(".local/share/opencode/opencode.db-wal", ".cline/data/tasks/1/task_metadata.json"),
+        *(
+            ".copilot/config.json",
+            ".local/share/amp/secrets.json",
+            ".kimi/sessions/a/1/context.jsonl",
+        ),
     ):
         save(home / path)
 

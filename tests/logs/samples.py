@@ -118,6 +118,59 @@ def opencode_2(turn, **fields):
     return {"info": {"id": "s"}, "messages": [message | {"tokens": tokens} | fields]}
 
 
+def copilot_event(kind, time, **data):
+    return {"type": kind, "timestamp": iso(time), "data": data}
+
+
+def copilot_counts(*turns):
+    fields = {"inputTokens": "input", "cacheReadTokens": "read", "outputTokens": "output"}
+    return {key: sum(getattr(turn, name) for turn in turns) for key, name in fields.items()}
+
+
+def copilot_cli(turn, **fields):
+    usage = copilot_counts(turn) | {"model": GPT, "duration": 2000, "apiCallId": turn.id}
+    return copilot_event("session.usage_record", turn.time + 2, usage=usage | fields)
+
+
+def copilot_total(*turns, time=None, model=GPT):
+    metrics = {"requests": {"count": len(turns)}, "usage": copilot_counts(*turns)}
+    return copilot_event("session.shutdown", time or turns[-1].time, modelMetrics={model: metrics})
+
+
+def copilot_exit(turn):
+    """One run of one call. Each has a model of its own, so that no total carries on another."""
+    return copilot_total(turn, model=f"gpt-5.{TURNS.index(turn) + 1}")
+
+
+def copilot_span(turn):
+    attributes = plain_span(turn)["attributes"] | {"gen_ai.operation.name": "chat"}
+    attributes |= {"gen_ai.conversation.id": "s", "gen_ai.request.model": GPT}
+    span = {"type": "span", "startTime": [turn.time, 0], "attributes": attributes}
+    return span | {"instrumentationScope": {"name": "github.copilot"}}
+
+
+def kimi_code(turn, **fields):
+    usage = {"inputOther": turn.uncached, "inputCacheRead": turn.read, "output": turn.output}
+    record = {"type": "usage.record", "model": "moonshot-ai/kimi-k3", "usage": usage}
+    return record | {"usageScope": "turn", "time": turn.time * 1000} | fields
+
+
+def kimi_cli(turn):
+    usage = {"input_other": turn.uncached, "input_cache_read": turn.read, "output": turn.output}
+    payload = {"token_usage": usage, "message_id": turn.id}
+    return {"timestamp": turn.time, "message": {"type": "StatusUpdate", "payload": payload}}
+
+
+def amp_reply(turn, **fields):
+    usage = {"inputTokens": turn.uncached, "cacheReadInputTokens": turn.read}
+    usage |= {"outputTokens": turn.output, "model": CLAUDE, "timestamp": iso(turn.time)}
+    return {"role": "assistant", "usage": usage | fields}
+
+
+def amp(turn):
+    return {"id": "T-1", "messages": [amp_reply(turn)]}
+
+
 def claude_stream(turn):
     message = response(turn) | {"stop_reason": "end_turn"}
     return {"type": "assistant", "session_id": "s", "timestamp": iso(turn.time), "message": message}
@@ -276,12 +329,15 @@ HEADERS = {
     ],
     pi: [{"type": "session", "id": "s", "cwd": "/home/me/shop", "timestamp": iso(NOON)}],
     gemini_cli: [{"sessionId": "s", "projectHash": "abc"}],
+    copilot_cli: [copilot_event("session.start", NOON, sessionId="s", context={"cwd": "/me/shop"})],
+    kimi_code: [{"type": "metadata", "protocol_version": "1.4"}],
 }
 JSON = {
     record.__name__: [*HEADERS.get(record, ()), *map(record, TURNS)]
     for record in (
         *(claude_code, codex, pi, gemini_cli, opencode),
         *(opencode_2, claude_stream, claude_event, cline, cline_cli),
+        *(copilot_cli, copilot_exit, copilot_span, kimi_code, kimi_cli, amp),
         *(mini_swe_agent, atif, inspect_ai),
         *(otlp, plain_span, langfuse, langsmith),
         *(exchange, litellm, openhands, bedrock, batch, har, claude_trace, cassette),

@@ -42,10 +42,11 @@ def test_an_earlier_copy_of_a_chat_adds_nothing(shared_data, expected):
     assert totals(calls) == expected["gemini-cli/session-1.json"]
 
 
-def test_every_sample_of_the_further_formats_gives_its_totals(shared_data):
-    with (shared_data / "more-logs/EXPECTED.tsv").open() as table:
+@pytest.mark.parametrize("folder", ["more-logs", "new-logs"])
+def test_every_sample_of_the_further_formats_gives_its_totals(shared_data, folder):
+    with (shared_data / folder / "EXPECTED.tsv").open() as table:
         _, *rows = csv.reader(table, delimiter="\t")
-    logs = {name: read([shared_data / "more-logs" / name]) for name, *_ in rows}
+    logs = {name: read([shared_data / folder / name]) for name, *_ in rows}
 
     for name, *counts in rows:
         assert (totals(logs[name].calls), logs[name].skipped_records) == ([*map(int, counts)], 0), (

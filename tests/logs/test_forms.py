@@ -34,8 +34,8 @@ def test_every_format_has_a_sample():
                 return format.name
         return None
 
-    of_several_files = {"Claude Code's raw bodies"}  # Their forms are in test_claude_bodies.py.
-    assert set(map(format_of, TEXTS.values())) | of_several_files == {each.name for each in FORMATS}
+    no_text = {"Claude Code's raw bodies", "Copilot Chat"}  # Their own tests have their forms.
+    assert set(map(format_of, TEXTS.values())) | no_text == {each.name for each in FORMATS}
 
 
 ENCODINGS = {

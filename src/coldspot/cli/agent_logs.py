@@ -19,7 +19,7 @@ def find_agent_logs() -> list[str]:
         raise InputError(f"There is no home folder to look for logs in. {_ADVICE}") from None
     found = {location: count for location, count in counts.items() if count}
     if not found:
-        places = [f"  {location.agent}: {location.folder}" for location in counts]
+        places = dict.fromkeys(f"  {location.agent}: {location.folder}" for location in counts)
         raise InputError("No coding agent's logs were found in:", *places, _ADVICE)
     for location, count in found.items():
         files = f"{count:,} file{'s' * (count > 1)}"

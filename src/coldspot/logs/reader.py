@@ -111,14 +111,18 @@ class Source(Found):
 
     def add(self, call: Call, extra: Any = None) -> None:
         """Keep a call, with anything picklable that `finish` needs to know about it."""
+        self.check(call)
+        self.calls.append(call)
+        self.extras.append(extra)
+
+    def check(self, call: Call) -> None:
+        """Raise InputError on counts that cannot be true."""
         if usage := call.usage:
             if min(usage.uncached, usage.read, usage.write, usage.write_long, usage.output) < 0:
                 raise InputError(IMPOSSIBLE)
             limit = MAX_BUCKET_TOKENS if call.clues.bucket else MAX_TOKENS
             if usage.uncached + usage.read + usage.write + usage.output > limit:
                 raise InputError("a token count is impossibly large")
-        self.calls.append(call)
-        self.extras.append(extra)
 
     def keep(
         self, call: Call, body: Body, url: str = "", headers: Mapping[str, Any] | None = None

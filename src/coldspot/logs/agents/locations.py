@@ -50,7 +50,23 @@ def locations() -> Iterator[Location]:
     gemini = (_variable("GEMINI_CLI_HOME") or home) / ".gemini"
     yield Location("Gemini CLI", gemini / "tmp", "*/chats/**/*.json*")
 
-    opencode = (_variable("XDG_DATA_HOME") or home / ".local/share") / "opencode"
+    copilot = _variable("COPILOT_HOME") or home / ".copilot"
+    yield Location("Copilot CLI", copilot / "session-state", "*/events.jsonl")
+    yield Location("Copilot CLI", copilot / "session-state", "*.jsonl")
+    yield Location("Copilot CLI", copilot, "session-store.db")
+    yield Location("Copilot CLI", copilot / "otel", "**/*.jsonl")
+    if spans := _variable("COPILOT_OTEL_FILE_EXPORTER_PATH"):
+        yield Location("Copilot CLI", spans.parent, glob.escape(spans.name))
+
+    kimi = _variable("KIMI_CODE_HOME") or home / ".kimi-code"
+    yield Location("Kimi Code", kimi / "sessions", "**/wire.jsonl")
+    kimi = _variable("KIMI_SHARE_DIR") or home / ".kimi"
+    yield Location("Kimi Code", kimi / "sessions", "**/wire.jsonl")
+
+    data = _variable("XDG_DATA_HOME") or home / ".local/share"
+    yield Location("Amp", data / "amp/threads", "*.json")
+
+    opencode = data / "opencode"
     if database := _variable("OPENCODE_DB"):
         yield Location("OpenCode", (opencode / database).parent, glob.escape(database.name))
     else:
@@ -69,6 +85,7 @@ def locations() -> Iterator[Location]:
     for storage in storages[:1] + [each for each in storages[1:] if os.path.isdir(each)]:  # noqa: PTH112
         yield Location("Cline", storage / "saoudrizwan.claude-dev/tasks", _TASKS)
         yield Location("Roo Code", storage / "rooveterinaryinc.roo-cline/tasks", _TASKS)
+        yield Location("Copilot Chat", storage / "github.copilot-chat", "agent-traces.db")
 
     mini = _variable("MSWEA_GLOBAL_CONFIG_DIR") or mini / "mini-swe-agent"
     yield Location("mini-swe-agent", mini, "*.traj.json")

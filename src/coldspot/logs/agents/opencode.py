@@ -1,13 +1,12 @@
 """OpenCode: an exported session, or its messages as it stores them, of version 1 or 2."""
 
-from collections import defaultdict
 from functools import partial
 from sys import intern
 
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
-from coldspot.logs.agents.transcript import Entry, chain, link, project, without_copies
+from coldspot.logs.agents.transcript import Entry, link_each_task, project, without_copies
 from coldspot.logs.found import Found
 from coldspot.logs.reader import Fields, Format, Source, at, fields_of, shared_labels, shared_route
 from coldspot.logs.times import epoch
@@ -167,13 +166,7 @@ def _without_forks(found: Found) -> Found:
 
 def finish(found: Found) -> list[Call]:
     calls = without_copies(_without_forks(found))
-    sessions: dict[str | None, list[Entry]] = defaultdict(list)
-    for session, entry in found.facts:
-        sessions[session].append(entry)
-    for call in calls:
-        sessions[call.session].append(Entry("reply", call.time, call))
-    for entries in sessions.values():
-        link(chain(entries))
+    link_each_task(calls, found.facts)
     return calls
 
 

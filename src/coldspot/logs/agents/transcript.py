@@ -1,6 +1,7 @@
 """What coding agents' transcripts share: a tree of entries, from which calls get their links."""
 
 import re
+from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from functools import lru_cache
 from itertools import pairwise
@@ -72,6 +73,17 @@ def link(entries: list[Entry]) -> None:
             call.clues = replace(call.clues, after_tool_search=True)
 
 
+def link_each_task(calls: Iterable[Call], events: Iterable[tuple[str | None, Entry]]) -> None:
+    """Make each call follow the one before it in its task. Each event comes with its task."""
+    tasks: dict[str | None, list[Entry]] = defaultdict(list)
+    for task, entry in events:
+        tasks[task].append(entry)
+    for call in calls:
+        tasks[call.task].append(Entry("reply", call.time, call, call.clues.effort))
+    for entries in tasks.values():
+        link(chain(entries))
+
+
 def _walk_up(reply: Entry, by_id: dict[Hashable, Entry]) -> tuple[list[Entry], Call | None, bool]:
     """The entries back to the previous call, that call, and whether no link was missing."""
     between: dict[Hashable, Entry] = {}
@@ -118,4 +130,4 @@ def without_copies(found: Found) -> list[Call]:
     return list(kept.values())
 
 
-_place = attrgetter("session", "task", "line")
+_place = attrgetter("session", "task", "line", "time")

@@ -27,6 +27,12 @@ from coldspot.model.calls import InputError
 
 _SPAN_ID = "span_id spanId spanID context.span_id spanContext.spanId"
 _BODIES = ("request_data", "response_data", "input.value", "output.value")
+_OTHER_SIGNALS = {
+    *("resourceSpans", "data"),
+    *("resourceMetrics", "resource_metrics", "scopeMetrics", "dataPoints"),
+    *("severity_number", "severityNumber", "hrTime", "_body"),
+}
+"""A key of an empty batch, a metric or a log record, which exporters write among the spans."""
 _SNAKE_KEY = re.compile(
     rb'"(\w+_spans|instrumentation_library|(trace|span|parent_span)_id|\w+_unix_nano'
     rb'|(string|int|double|bool|array|kvlist)_value)"(?=\s*:)'
@@ -93,7 +99,7 @@ def _read(record: bytes | Raw, source: Source) -> None:
         source.attempt(_read, _SNAKE_KEY.sub(_camel, record))
     elif inner := list(_wrapped(fields)):
         source.each(_read, inner)
-    elif not fields.keys() & {"resourceSpans", "resourceMetrics", "data"}:
+    elif _OTHER_SIGNALS.isdisjoint(fields):
         raise InputError("not a span, nor a batch of spans")
 
 

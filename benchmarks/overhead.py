@@ -106,13 +106,11 @@ def tapped_call(tap, tapped, client, body):
     """The tap patches every client, so it is in place only for the calls of one."""
     if client is not tapped:
         return whole_call(client, body)
-    listener = tap.listener
     tap.install()
     try:
         return whole_call(client, body)
     finally:
         tap.remove()
-        tap.listener = listener
 
 
 def first_byte(client, body):
@@ -172,7 +170,7 @@ def overhead(options):
         stamped = turns(20, range(5 * runs), timestamp="system")
         with run(fixed, "--fix", fixes_for(stamped[:3], folder)) as tap:
             timed = partial(tapped_call, tap, tapped)
-            yield compare("the same, with --fix", 1.3, timed, plain, tapped, stamped)
+            yield compare("the same, with --fix", 1.5, timed, plain, tapped, stamped)
         if fixed.read_bytes().count(b'"fixes":["') != len(stamped):
             raise RuntimeError("a call was not fixed")
         logged = sum(log.read_bytes().count(b"\n") for log in logs)

@@ -34,9 +34,11 @@ class Received(NamedTuple):
 class StandIn(ThreadingHTTPServer):
     request_queue_size = 512
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"http{'s' * bool(tls)}://127.0.0.1:{self.server_port}"
         self.lock, self.release = Lock(), Event()
         self.reset()
         Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()

@@ -16,7 +16,7 @@ from pytest import approx
 from yarl import URL
 
 import coldspot
-from coldspot.capture.proxy import upstream_url
+from coldspot.capture.upstream import Upstream
 from tests.capture.clients import (
     HELLO,
     KEY,
@@ -257,7 +257,7 @@ def test_a_port_in_use_is_refused_with_advice(upstream, tmp_path):
     ],
 )
 def test_anthropics_base_url_serves_with_or_without_the_version(base, path, expected):
-    assert upstream_url(URL(base), URL(path)).path == expected
+    assert Upstream(URL(base)).url_for(URL(path)).path == expected
 
 
 def test_labels(upstream, tmp_path):

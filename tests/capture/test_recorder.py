@@ -17,7 +17,8 @@ import pytest
 from pytest import approx
 
 import coldspot
-from coldspot.capture.recorder import tap
+from coldspot.capture.recorder import tapped
+from coldspot.capture.tap.flight import Flight, Listener
 from coldspot.logs.captures.exchange import read_line
 from tests.capture.clients import CLIENTS, HELLO, KEY, arguments, connect, lines, resource, spelled
 from tests.capture.stand_in import ANSWER
@@ -234,8 +235,14 @@ def test_requests_that_generate_nothing_are_not_logged(upstream, log):
 @pytest.mark.parametrize("asynchronous", [False, True])
 def test_there_is_a_moment_for_work_between_the_request_and_its_answer(asynchronous, upstream):
     statuses = []
-    client = connect("anthropic", upstream.url, asynchronous=asynchronous)
-    client = tap(client, on_sent=lambda exchange: statuses.append(exchange.status))
+
+    class Working(Listener):
+        wants_sent, started = True, Flight
+
+        def sent(self, flight):
+            statuses.append(flight.status)
+
+    client = tapped(connect("anthropic", upstream.url, asynchronous=asynchronous), Working())
 
     async def run():
         async with client:

@@ -27,7 +27,7 @@ def hider(path):
     def hide(body, status=200):
         exchange = Exchange("", {}, json.dumps(body).encode())
         exchange.answered(status, {})
-        return json.loads(b"".join(log.write(exchange))).get("request")
+        return json.loads(b"".join(log.write(exchange).line)).get("request")
 
     return hide
 

@@ -3,77 +3,29 @@
 import json
 import os
 import re
-import shutil
+import resource
 import signal
 import socket
 import subprocess
 import sys
-import venv
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 import coldspot
-from coldspot.capture import base_urls
 from coldspot.capture.logfile import LogFile
 from coldspot.capture.recording import Recording
 from coldspot.capture.run import listening
-from coldspot.capture.tap import connections, messages
-from coldspot.capture.tap.child import RunListener
+from coldspot.capture.tap import messages
 from tests.capture.clients import HELLO, KEY, lines
 from tests.capture.commands import COLDSPOT, run
 from tests.capture.fixers import Instructing
+from tests.capture.programs import ASK, ASK_LINE, LOG, recorded, under_run
 from tests.capture.stand_in import REFUSED
 from tests.support.traffic import agent_loop
 
-ASK = f"""
-import json, os, subprocess, sys, urllib.request
-HELLO = {HELLO!r}
-
-def ask(body=HELLO, path="/v1/messages", **headers):
-    url = os.environ["ANTHROPIC_BASE_URL"] + path
-    headers = {{name.replace("_", "-"): value for name, value in headers.items()}}
-    request = urllib.request.Request(url, json.dumps(body).encode(), headers)
-    with urllib.request.urlopen(request) as response:
-        return json.load(response)
-"""
-ASK_LINE = 9
-LOG = Path("coldspot.jsonl")
-
-
-@pytest.fixture(scope="module")
-def python(tmp_path_factory):
-    """In an environment that has no coldspot."""
-    folder = tmp_path_factory.mktemp("venv")
-    venv.create(folder, symlinks=True)
-    return str(folder / "bin" / "python")
-
-
-@pytest.fixture(autouse=True)
-def environment(project, upstream, monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.delenv("ENABLE_TOOL_SEARCH", raising=False)
-    for name in base_urls.DEFAULTS:
-        monkeypatch.setenv(name, upstream.url)
-
-
-def under_run(*command, **options):
-    return subprocess.run(
-        [COLDSPOT, "run", *command], capture_output=True, text=True, timeout=120, **options
-    )
-
-
-def recorded(command, code, fixer=None):
-    """Without the command line's start-up and report. It gives stdout and the warnings."""
-    Path("app.py").write_text(ASK + code)
-    warnings = []
-    with listening(Recording(LogFile(LOG), warnings.append, fixer=fixer)) as setup:
-        done = subprocess.run(
-            [*command, "app.py"], env=setup.environment, capture_output=True, text=True, timeout=60
-        )
-    assert (done.returncode, done.stderr) == (0, "")
-    return done.stdout, warnings
+pytestmark = pytest.mark.usefixtures("aimed_at_upstream")
 
 
 def test_a_program_keeps_its_streams_and_status_and_gets_a_report(python):
@@ -91,12 +43,89 @@ def test_a_program_keeps_its_streams_and_status_and_gets_a_report(python):
     assert {line["origin"] for line in logged} == {f"app.py:{ASK_LINE}"}
     assert all(line["labels"] == {"team": "shop"} for line in logged)
     assert KEY not in LOG.read_text()
+    assert "coldspot.jsonl:2" in done.stderr
 
     again = under_run("--no-content", python, "app.py", input=json.dumps([HELLO]))
 
     assert "1 call recorded" in again.stderr
     assert "volatile_text" not in again.stderr
     assert [line.get("content") for line in lines(LOG)] == [None] * 4 + [False]
+
+
+def test_a_run_reports_on_its_own_calls_alone(python):
+    """Lines of others stand before and between them, and one is no JSON."""
+    LOG.write_text("not a call\n")
+    bodies = [request.body for request in agent_loop(3, timestamp="system")]
+    code = """
+for body in json.load(sys.stdin):
+    ask(body)
+    with open("coldspot.jsonl", "a") as log: log.write(json.dumps({"request": HELLO}) + "\\n")
+"""
+    Path("app.py").write_text(ASK + code)
+
+    said = under_run(python, "app.py", input=json.dumps(bodies)).stderr
+
+    assert "3 calls recorded" in said and "\n3 calls · " in said
+    assert "call 2 of this run" in said and "warning" not in said
+
+
+def test_only_the_calls_that_were_written_are_counted(python):
+    Path("app.py").write_text(ASK + "for _ in range(5): ask(HELLO | {'system': 'word ' * 2000})")
+
+    def fill_the_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (25_000, 25_000))
+
+    said = under_run(python, "app.py", preexec_fn=fill_the_disk).stderr
+
+    assert LOG.read_text().count("\n") == 2
+    assert "2 calls recorded" in said and "could not be written" in said
+
+
+def test_a_log_that_is_rotated_meanwhile_gives_no_report_on_half_of_it(python):
+    code = """
+import time
+ask()
+while not os.path.getsize("coldspot.jsonl"): time.sleep(0.01)
+os.rename("coldspot.jsonl", "old.jsonl")
+ask()
+"""
+    Path("app.py").write_text(ASK + code)
+
+    assert "no report: coldspot.jsonl was moved" in under_run(python, "app.py").stderr
+
+
+def test_no_base_url_is_set_unless_asked_for(monkeypatch):
+    monkeypatch.delenv("OPENAI_BASE_URL")
+
+    with listening(Recording(LogFile(LOG), pytest.fail)) as environment:
+        changed = {name for name, _ in environment.items() ^ os.environ.items()}
+
+    assert changed == {"COLDSPOT_RUN", "NODE_OPTIONS", "PYTHONPATH"}
+
+
+BURSTS = {
+    "threads": """
+import threading
+gate = threading.Barrier(500)
+def call(n): gate.wait(); ask(HELLO | {"metadata": {"user_id": str(n), "notes": "word " * 4000}})
+for n in range(500): threading.Thread(target=call, args=[n]).start()
+""",
+    "processes": """
+for process in range(10):
+    if not os.fork():
+        for n in range(50): ask(HELLO | {"metadata": {"user_id": str(50 * process + n)}})
+        os._exit(0)
+for _ in range(10): os.wait()
+""",
+}
+
+
+@pytest.mark.parametrize("name", BURSTS)
+def test_500_calls_at_once_are_all_fixed_and_logged(name, python):
+    recorded([python], BURSTS[name], Instructing())
+
+    logged = [line["request"] for line in lines(LOG) if line["fixes"]]
+    assert sorted(int(each["metadata"]["user_id"]) for each in logged) == list(range(500))
 
 
 def test_threads_and_child_processes_are_recorded_once_each(python):
@@ -131,39 +160,6 @@ print(sitecustomize.__file__, sys.path, os.environ["ANTHROPIC_BASE_URL"], ask()[
     assert stdout.count("Mine") == len(lines(LOG)) == 1
 
 
-def test_what_the_tap_cannot_reach_goes_through_the_proxy(python, upstream, monkeypatch):
-    monkeypatch.setenv("ANTHROPIC_BASE_URL", f"{upstream.url}/gateway")
-    code = """
-ask()
-if not sys.flags.isolated:
-    subprocess.run([sys.executable, "-I", "app.py"], check=True)
-"""
-    recorded([python], code)
-
-    assert {line.get("origin") for line in lines(LOG)} == {f"app.py:{ASK_LINE}", None}
-    assert [line["url"] for line in lines(LOG)] == [f"{upstream.url}/gateway/v1/messages"] * 2
-
-
-def test_a_tapped_call_to_the_proxy_is_logged_once(python):
-    shell = ["sh", "-c", f'COPY=$ANTHROPIC_BASE_URL exec {python} "$0"']
-
-    recorded(shell, "os.environ['ANTHROPIC_BASE_URL'] = os.environ['COPY']\nask()")
-
-    assert len(lines(LOG)) == 1
-
-
-@pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
-def test_node():
-    code = f"""fetch(process.env.OPENAI_BASE_URL + "/chat/completions", {{
-        method: "POST", headers: {{"user-agent": "ai/7.0"}}, body: JSON.stringify({HELLO})
-    }}).then(reply => reply.json()).then(reply => console.log(reply.id))"""
-
-    stdout, _ = recorded(["node", "-e", code], "")
-
-    [line] = lines(LOG)
-    assert (stdout, line["response"]["id"], line["client"]) == ("reply_0\n", "reply_0", "ai")
-
-
 def test_other_traffic_is_left_out(python):
     code = """
 for path, body in (
@@ -196,7 +192,7 @@ with coldspot.labels(feature="search"):
 @pytest.mark.parametrize("flags", [[], ["-I"]], ids=["tap", "proxy"])
 class TestFixes:
     def test_the_log_has_what_was_sent(self, python, flags, upstream):
-        recorded([python, *flags], "ask()", Instructing())
+        recorded([python, *flags], "ask()", Instructing(), proxy=bool(flags))
 
         [line], [sent] = lines(LOG), upstream.received
         assert line["request"] == json.loads(sent.body) == HELLO | {"system": "Be brief."}
@@ -206,7 +202,9 @@ class TestFixes:
     def test_a_refused_fix_is_dropped(self, status, python, flags, upstream):
         fixer = Instructing(REFUSED)
 
-        _, warnings = recorded([python, *flags], f"ask(x_refusal={status!r}); ask()", fixer)
+        _, warnings = recorded(
+            [python, *flags], f"ask(x_refusal={status!r}); ask()", fixer, proxy=bool(flags)
+        )
 
         assert [json.loads(sent.body) for sent in upstream.received[1:]] == [HELLO] * 2
         assert (fixer.dropped, len(warnings)) == (["f1"], 1)
@@ -216,17 +214,21 @@ class TestFixes:
         fixer = Instructing()
         code = "try: ask(x_trouble='400')\nexcept OSError as error: print(error.code)\nask()"
 
-        assert recorded([python, *flags], code, fixer) == ("400\n", [])
+        assert recorded([python, *flags], code, fixer, proxy=bool(flags)) == ("400\n", [])
         assert [b"Be brief." in sent.body for sent in upstream.received] == [True, False, True]
 
     def test_a_signed_request_is_left_alone(self, python, flags, upstream):
-        _, warnings = recorded([python, *flags], "ask(x_amz_date='now')", Instructing())
+        _, warnings = recorded(
+            [python, *flags], "ask(x_amz_date='now')", Instructing(), proxy=bool(flags)
+        )
 
         assert json.loads(upstream.received[0].body) == HELLO
         assert "signature" in warnings[0]
 
     def test_a_fault_in_the_fixer_sends_the_original(self, python, flags, upstream):
-        _, warnings = recorded([python, *flags], "ask(); ask()", Instructing(object()))
+        _, warnings = recorded(
+            [python, *flags], "ask(); ask()", Instructing(object()), proxy=bool(flags)
+        )
 
         assert [json.loads(sent.body) for sent in upstream.received] == [HELLO] * 2
         assert warnings == ["Requests were sent without fixes, after a TypeError."]
@@ -245,23 +247,10 @@ for file in files: print(end="x", file=file, flush=True)
     assert (len(lines(LOG)), Path("notes").read_text()) == (2, "x" * 9)
 
 
-def test_a_stopped_run_is_waited_for_only_once(monkeypatch, capfd):
-    monkeypatch.setattr(connections, "PATIENCE_SECONDS", 0.01)
-    with socket.create_server(("127.0.0.1", 0)) as deaf:
-        settings = {"port": deaf.getsockname()[1], "token": "", "has_fixes": True, "proxies": []}
-        listener = RunListener(settings)
-
-        with pytest.raises(TimeoutError):
-            listener.rewrite("/v1/messages", {}, b"{}")
-        assert listener.rewrite("/v1/messages", {}, b"{}") is None
-
-    assert capfd.readouterr().err.count("not recorded") == 1
-
-
 def test_a_stranger_on_the_port_is_not_heard():
     flight = {"url": "/v1/messages", "headers": {}}
-    with listening(Recording(LogFile(LOG), pytest.fail)) as setup:
-        settings = json.loads(setup.environment[messages.VARIABLE])
+    with listening(Recording(LogFile(LOG), pytest.fail)) as environment:
+        settings = json.loads(environment[messages.VARIABLE])
         for token in "wrong", settings["token"]:
             with socket.create_connection(("127.0.0.1", settings["port"])) as connection:
                 fields = {"token": token, "kind": "call", "flight": flight}
@@ -293,9 +282,9 @@ import signal
 signal.signal(signal.SIGPIPE, signal.SIG_DFL)
 while sys.stdin.readline(): print(ask()["id"], flush=True)
 """
-    with listening(Recording(LogFile(LOG), pytest.fail)) as setup:
+    with listening(Recording(LogFile(LOG), pytest.fail)) as environment:
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-        process = subprocess.Popen([python, "-c", ASK + code], 0, env=setup.environment, **pipes)
+        process = subprocess.Popen([python, "-c", ASK + code], 0, env=environment, **pipes)
         process.stdin.write(b"\n")
         process.stdout.readline()
 
@@ -347,46 +336,3 @@ def test_bad_options_stop_it_before_the_program_starts(flags):
     result = run("run", *flags.split(), "--", "touch", "started")
 
     assert (result.exit_code, Path("started").exists()) == (2, False)
-
-
-@pytest.mark.parametrize(
-    ("variables", "dotenv", "reason"),
-    [
-        ({}, "\ufeffexport OPENAI_BASE_URL = https://gateway.example", ".env sets it"),
-        ({"OPENAI_BASE_URL": "gateway.example"}, "", "not a URL"),
-        ({"https_proxy": "http://127.0.0.1:1"}, "", "HTTPS_PROXY"),
-        ({}, "# OPENAI_BASE_URL=https://gateway.example", None),
-    ],
-)
-def test_a_base_url_is_left_alone_where_calls_would_go_astray(
-    variables, dotenv, reason, monkeypatch
-):
-    for name in "OPENAI_BASE_URL", "https_proxy", "HTTPS_PROXY":
-        monkeypatch.delenv(name, raising=False)
-    for name, value in variables.items():
-        monkeypatch.setenv(name, value)
-    Path(".env").write_text(dotenv, "utf-8")
-
-    with listening(Recording(LogFile(LOG), print)) as setup:
-        is_changed = setup.environment.get("OPENAI_BASE_URL") != os.environ.get("OPENAI_BASE_URL")
-
-    assert is_changed == (reason is None)
-    assert [reason in gap for gap in setup.gaps] == [True] * (not is_changed)
-
-
-@pytest.mark.parametrize(("has_own_url", "expected"), [(False, "true"), (True, None)])
-def test_claude_code_keeps_the_tool_search_that_it_had(has_own_url, expected, monkeypatch):
-    for name in ["https_proxy", "HTTPS_PROXY"] + ["ANTHROPIC_BASE_URL"] * (not has_own_url):
-        monkeypatch.delenv(name, raising=False)
-
-    with listening(Recording(LogFile(LOG), print)) as setup:
-        assert setup.environment.get("ENABLE_TOOL_SEARCH") == expected
-
-
-@pytest.mark.parametrize(("names", "count"), [(["mcp__wiki"], 1), (["mcp__wiki", "ToolSearch"], 0)])
-def test_the_proxy_says_once_that_tool_search_is_off(names, count, python):
-    body = HELLO | {"tools": [{"name": name, "input_schema": {}} for name in names]}
-
-    _, warnings = recorded([python, "-I"], f"ask({body}, user_agent='claude-cli/2.1')\n" * 2)
-
-    assert ["ENABLE_TOOL_SEARCH=true" in warning for warning in warnings] == [True] * count

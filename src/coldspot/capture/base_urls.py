@@ -1,45 +1,35 @@
-"""The variables that send a program in any language through a proxy."""
+"""What `run --proxy` sets, so that a program in any language sends its calls through a proxy."""
 
-import re
 from collections.abc import Mapping
-from contextlib import suppress
-from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
+VARIABLES = {
+    "anthropic": "ANTHROPIC_BASE_URL",
+    "openai": "OPENAI_BASE_URL",
+    "gemini": "GOOGLE_GEMINI_BASE_URL",
+}
 DEFAULTS = {
     "ANTHROPIC_BASE_URL": "https://api.anthropic.com",
     "OPENAI_BASE_URL": "https://api.openai.com/v1",
     "GOOGLE_GEMINI_BASE_URL": "https://generativelanguage.googleapis.com",
 }
-_LOOPBACK = re.compile(r"localhost|127\.[\d.]+|::1")
+LOOPBACK = "127.0.0.1"
 
 
-def base_url(name: str, environment: Mapping[str, str]) -> str:
-    return environment.get(name, "").strip() or DEFAULTS[name]
+def base_url(variable: str, environment: Mapping[str, str]) -> str:
+    """Where a client that reads this variable sends its calls."""
+    return environment.get(variable, "").strip() or DEFAULTS[variable]
 
 
-def why_left_alone(name: str, environment: Mapping[str, str], folder: Path) -> str | None:
-    """Why setting this variable could send the program's calls, and its key, somewhere else."""
-    if name not in environment and (file := _dotenv_that_sets(name, folder)):
-        return f"{file.name} sets it, and would be overruled. Export it first"
-    try:
-        url = urlsplit(base_url(name, environment))
-        host, _ = url.hostname, url.port
-    except ValueError:
-        host = None
-    if not host or url.scheme not in ("http", "https"):
-        return "it is not a URL"
-    if url.scheme in getproxies() and not (_LOOPBACK.fullmatch(host) or proxy_bypass(host)):
-        return f"{url.scheme.upper()}_PROXY is set, which coldspot's proxy would bypass"
-    return None
-
-
-def _dotenv_that_sets(name: str, folder: Path) -> Path | None:
-    for file in sorted(folder.glob(".env*")):
-        if file.is_file() and file.suffix not in (".example", ".sample", ".template"):
-            with suppress(OSError):
-                text = file.read_text("utf-8-sig", "replace")
-                if re.search(rf"^\s*(export\s+)?{name}\s*=", text, re.MULTILINE):
-                    return file
-    return None
+def side_variables(proxied: Mapping[str, str], environment: Mapping[str, str]) -> dict[str, str]:
+    """What must be set beside these base URLs, so that they change nothing else."""
+    changes = {}
+    # An HTTP proxy would get the key in clear. Clients differ in which spelling they read first.
+    if any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in environment):
+        for name, other in ("no_proxy", "NO_PROXY"), ("NO_PROXY", "no_proxy"):
+            hosts = environment.get(name) or environment.get(other) or ""
+            changes[name] = hosts if hosts == "*" else f"{hosts},{LOOPBACK}".lstrip(",")
+    # Claude Code turns tool search off under any base URL of the user's own.
+    is_first_url = "ANTHROPIC_BASE_URL" in proxied and not environment.get("ANTHROPIC_BASE_URL")
+    if is_first_url and "ENABLE_TOOL_SEARCH" not in environment:
+        changes["ENABLE_TOOL_SEARCH"] = "true"
+    return changes

@@ -14,6 +14,7 @@ class Framework(NamedTuple):
 
 # A framework stands before those that it can send through.
 _FRAMEWORKS = (
+    Framework("dspy", ("dspy",), ()),
     Framework("langchain", ("langchain", "langchain_core", "langgraph"), ("langchain",)),
     Framework("pydantic-ai", ("pydantic_ai",), ("pydantic-ai/",)),
     Framework("openai-agents", ("agents",), ("Agents/",)),

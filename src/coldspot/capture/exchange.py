@@ -20,10 +20,9 @@ from coldspot.apis.prompts import HEADER_SETTINGS
 from coldspot.apis.senders import SUBAGENT_HEADER
 from coldspot.apis.streams import read_response
 from coldspot.apis.urls import endpoint
-from coldspot.capture.clean import is_clean
 from coldspot.capture.clients import framework_of
 from coldspot.capture.redact import Redactor
-from coldspot.capture.tap.flight import Flight
+from coldspot.capture.tap.flight import Flight, is_success
 from coldspot.model.calls import InputError
 from coldspot.providers.agents import agent_sending
 
@@ -72,11 +71,7 @@ class Exchange(Flight):
 
     @property
     def short_origin(self) -> str | None:
-        """From the current folder, if it is in there."""
-        with suppress(OSError):  # That folder has been deleted.
-            if self.origin:
-                return self.origin.removeprefix(os.getcwd() + os.sep).replace(os.sep, "/")  # noqa: PTH109
-        return self.origin
+        return short_origin(self.origin)
 
     def inflate(self) -> None:
         self.request = _inflated(self.request, self.headers.get("content-encoding"))
@@ -111,8 +106,6 @@ class Exchange(Flight):
             names = "user-agent", SUBAGENT_HEADER
             headers |= {name: self.headers[name] for name in names if name in self.headers}
         entry = {
-            "v": 1,
-            "timestamp": datetime.fromtimestamp(self.started, UTC).isoformat(),
             "url": self.url,
             "status": self.status,
             "first_byte_ms": self.first_byte_ms,
@@ -127,22 +120,37 @@ class Exchange(Flight):
             "content": False if redactor else None,
             "response": self.outline() or None,
         }
-        head = bytes(as_bytes({key: value for key, value in entry.items() if value is not None}))
+        request = None
         # A refused body can have any shape, so its field names could be content.
-        if not redactor or 200 <= self.status < 300:
+        if not redactor or is_success(self.status):
             with suppress(ValueError, RecursionError):  # It is no JSON object.
-                return head[:-1], b',"request":', self.logged_request(redactor), b"}\n"
-        return head, b"\n"
+                request = self.logged_request(redactor)
+        return exchange_line(self.started, entry, request)
+
+
+def exchange_line(time: float | None, fields: Mapping[str, Any], request: bytes | None) -> Line:
+    """A line of the exchange log, of the fields that are not None and a `logged_body`."""
+    timestamp = None if time is None else datetime.fromtimestamp(time, UTC).isoformat()
+    entry = {"v": 1, "timestamp": timestamp, **fields}
+    head = bytes(as_bytes({key: value for key, value in entry.items() if value is not None}))
+    return (head, b"\n") if request is None else (head[:-1], b',"request":', request, b"}\n")
 
 
 def logged_body(body: bytes, redactor: Redactor | None) -> bytes:
-    """The request on one line."""
+    """The request on one line, without its credentials."""
+    safe = safe_fields(_top_level(body))
     if redactor:
-        return redactor.body(safe_fields(_top_level(body)))
-    if not is_clean(body):
-        body = msgspec.json.encode(safe_fields(_top_level(body)))
+        return redactor.body(safe)
     # In valid JSON a line break is only ever white space.
-    return body.replace(b"\n", b" ").replace(b"\r", b" ")
+    return msgspec.json.encode(safe).replace(b"\n", b" ").replace(b"\r", b" ")
+
+
+def short_origin(origin: str | None) -> str | None:
+    """A file and its line, from the current folder if it is in there."""
+    with suppress(OSError):  # That folder has been deleted.
+        if origin:
+            return origin.removeprefix(os.getcwd() + os.sep).replace(os.sep, "/")  # noqa: PTH109
+    return origin
 
 
 def _top_level(body: bytes) -> dict[str, Raw]:

@@ -1,6 +1,7 @@
 """Run a program so that it cannot tell: its streams, signals and exit status are its own."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,6 +12,8 @@ from typing import NoReturn
 
 _PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 POLL_SECONDS = 0.05
+MOST_FILES = 10_240
+"""Open at once, which is all that macOS allows. Its default of 256 serves 128 proxied calls."""
 
 
 def run_program(command: Sequence[str], environment: Mapping[str, str]) -> int:
@@ -21,7 +24,8 @@ def run_program(command: Sequence[str], environment: Mapping[str, str]) -> int:
     handled = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
     before = {each: signal.signal(each, lambda number, _: received.put(number)) for each in handled}
     try:
-        program = subprocess.Popen(command, env=environment, close_fds=False)
+        program = subprocess.Popen(_runnable(command), env=environment, close_fds=False)
+        _allow_many_connections()
         with closing(_Witness()) as witness:
             while (status := program.poll()) is None:
                 with suppress(Empty):
@@ -32,6 +36,23 @@ def run_program(command: Sequence[str], environment: Mapping[str, str]) -> int:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def _runnable(command: Sequence[str]) -> Sequence[str]:
+    """By itself, Windows finds only `.exe` files, and so not `npm.cmd`."""
+    found = shutil.which(command[0]) if sys.platform == "win32" else None
+    return [found, *command[1:]] if found else command
+
+
+def _allow_many_connections() -> None:
+    """Only now, so that the program keeps the limit that it would have had."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = MOST_FILES if hard == resource.RLIM_INFINITY else min(hard, MOST_FILES)
+        with suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 def exit_like(status: int) -> NoReturn:

@@ -1,25 +1,29 @@
 """A reverse proxy on loopback that logs the model calls it forwards to its one upstream."""
 
 import asyncio
+import secrets
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from http import HTTPStatus
 from threading import Thread
 
 from aiohttp import ClientError, ClientSession, ClientTimeout, DummyCookieJar, TCPConnector, web
 from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
+from coldspot.capture.base_urls import LOOPBACK
 from coldspot.capture.clients import changed_by_proxy
 from coldspot.capture.exchange import MAX_BODY_BYTES, Exchange, is_model_call
 from coldspot.capture.recording import Recording
 from coldspot.capture.tap.flight import is_success
+from coldspot.capture.tunnel import tunnel
+from coldspot.capture.upstream import Upstream, trusting_context
 from coldspot.model.calls import InputError
 
-HOST = "127.0.0.1"
 MAX_HEADER_BYTES = 64 << 10
 SHUTDOWN_SECONDS = 3
 """aiohttp waits this long twice, which stays within the ten seconds that `docker stop` allows."""
@@ -33,16 +37,8 @@ _OnStatus = Callable[[int], Awaitable[None]] | None
 """Hears of the upstream's status before the client does."""
 
 
-def parse_upstream(text: str) -> URL:
-    with suppress(ValueError):
-        url = URL(text.strip())
-        if url.scheme in ("http", "https") and url.host:
-            return url
-    raise InputError("--upstream is not a URL. Write it as in https://api.anthropic.com.")
-
-
 async def serve(
-    upstream: URL,
+    upstream: Upstream,
     port: int,
     recording: Recording,
     metrics: Callable[[], bytes],
@@ -59,14 +55,20 @@ async def serve(
 
 
 @contextmanager
-def in_background(upstreams: Sequence[URL], recording: Recording) -> Iterator[list[str]]:
-    """A proxy for each upstream, all in one thread. It gives their addresses."""
+def in_background(upstreams: Sequence[Upstream], recording: Recording) -> Iterator[list[str]]:
+    """A proxy for each upstream, all in one thread. It gives their addresses.
+
+    Each address ends in a secret, without which the proxy serves nobody: other users of the machine
+    can reach the port, and the upstream's URL can hold a password.
+    """
     loop, stack = asyncio.new_event_loop(), AsyncExitStack()
     thread = Thread(target=loop.run_forever, daemon=True)
     thread.start()
 
     async def start() -> list[str]:
-        return [await stack.enter_async_context(_listening(url, 0, recording)) for url in upstreams]
+        secret = f"/sk-{secrets.token_hex(16)}"  # Shaped like a key, so that `safe_url` drops it.
+        servers = (_listening(each, 0, recording, secret=secret) for each in upstreams)
+        return [await stack.enter_async_context(server) + secret for server in servers]
 
     try:
         yield asyncio.run_coroutine_threadsafe(start(), loop).result()
@@ -79,10 +81,14 @@ def in_background(upstreams: Sequence[URL], recording: Recording) -> Iterator[li
 
 @asynccontextmanager
 async def _listening(
-    upstream: URL, port: int, recording: Recording, metrics: Callable[[], bytes] | None = None
+    upstream: Upstream,
+    port: int,
+    recording: Recording,
+    metrics: Callable[[], bytes] | None = None,
+    secret: str = "",
 ) -> AsyncIterator[str]:
     session = ClientSession(
-        connector=TCPConnector(limit=0),
+        connector=TCPConnector(limit=0, ssl=trusting_context()),
         timeout=ClientTimeout(sock_connect=30),
         cookie_jar=DummyCookieJar(),
         auto_decompress=False,
@@ -91,7 +97,7 @@ async def _listening(
     )
     async with session:
         with ThreadPoolExecutor(1) as writer:
-            proxy = _Proxy(upstream, session, recording, writer, metrics)
+            proxy = _Proxy(upstream, session, recording, writer, metrics, secret)
             server = web.Server(
                 proxy.handle,
                 handler_cancellation=True,
@@ -102,33 +108,46 @@ async def _listening(
             runner = web.ServerRunner(server, shutdown_timeout=SHUTDOWN_SECONDS)
             await runner.setup()
             try:
-                await web.TCPSite(runner, HOST, port, backlog=1024).start()
+                await web.TCPSite(runner, LOOPBACK, port, backlog=1024).start()
             except OSError as error:
                 raise InputError(
                     f"Cannot listen on port {port}: {error.strerror}. Choose another --port."
                 ) from error
             try:
-                yield f"http://{HOST}:{runner.addresses[0][1]}"
+                yield f"http://{LOOPBACK}:{runner.addresses[0][1]}"
             finally:
                 await runner.cleanup()
 
 
 @dataclass
 class _Proxy:
-    upstream: URL
+    upstream: Upstream
     session: ClientSession
     recording: Recording
     writer: ThreadPoolExecutor
     metrics: Callable[[], bytes] | None
+    secret: str
+    """How the path of every request starts."""
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         if self.metrics and (request.method, request.path) == ("GET", "/metrics"):
             return web.Response(body=self.metrics(), content_type="text/plain")
         if request.method == "CONNECT" or not request.path.startswith("/"):
             return web.Response(status=400, text="Use this address as the base URL, not a tunnel.")
+        start, rest = request.raw_path[: len(self.secret)], request.rel_url.raw_path
+        if not secrets.compare_digest(start.encode(errors="replace"), self.secret.encode()):
+            return _failure(403, "this proxy serves only the program that `coldspot run` started")
+        path = rest.removeprefix(self.secret) or "/"
+        if not path.startswith("/"):
+            return _failure(404, "there is no such path")
+        if vendor := self.upstream.other_vendor(path, request.headers):
+            reason = f"a request that is meant for {vendor} was not sent to {self.upstream}"
+            self.recording.warn(f"The proxy said no: {reason}. Set that client's own address.")
+            return _failure(400, reason)
         if request.headers.get("Expect", "").lower() == "100-continue":
             await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        url = upstream_url(self.upstream, request.rel_url)
+        query = request.rel_url.raw_query_string
+        url = self.upstream.url_for(URL.build(path=path, query_string=query, encoded=True))
         if not is_model_call(request.method, str(url)):
             return await self._forward(request, url, None)
 
@@ -175,6 +194,8 @@ class _Proxy:
             offered = headers["Accept-Encoding"].split(",")
             readable = (name for name in offered if name.strip().startswith(_READABLE_ENCODINGS))
             headers["Accept-Encoding"] = ",".join(readable).strip() or "identity"
+        if request.method == "GET" and "Upgrade" in request.headers:
+            headers.update({"Connection": "Upgrade", "Upgrade": request.headers["Upgrade"]})
         if exchange and exchange.fixes:
             headers.popall("Content-Length", None)
         if "Authorization" in headers:
@@ -184,8 +205,19 @@ class _Proxy:
         response, received = web.StreamResponse(), bytearray()
         try:
             async with self.session.request(
-                request.method, url, headers=headers, data=body, allow_redirects=False
+                request.method,
+                url,
+                headers=headers,
+                data=body,
+                allow_redirects=False,
+                proxy=self.upstream.via,
             ) as answer:
+                if answer.status == HTTPStatus.SWITCHING_PROTOCOLS:
+                    self.recording.warn_of_gap(
+                        f"A WebSocket to {url.host} was passed on. Its calls are not recorded."
+                    )
+                    await tunnel(request, answer)
+                    return response
                 if exchange:
                     exchange.answered(answer.status, answer.headers)
                 if on_status:
@@ -200,9 +232,7 @@ class _Proxy:
                 await response.write_eof()
         except (ClientError, OSError) as error:
             if not response.prepared:
-                message = f"coldspot proxy: no answer from {url.host} ({type(error).__name__})"
-                failure = {"type": "error", "error": {"type": "api_error", "message": message}}
-                return web.json_response(failure, status=502)
+                return _failure(502, f"no answer from {url.host} ({type(error).__name__})")
             if request.transport:
                 request.transport.close()  # A proper ending would pass half a reply off as whole.
         finally:
@@ -221,19 +251,10 @@ class _Refused(Exception):
     """The provider has refused a rewritten request. The client has been told nothing yet."""
 
 
-def upstream_url(base: URL, asked: URL) -> URL:
-    """Of what the client asked for, only the path and query count, so the host is ours."""
-    prefix = base.raw_path.rstrip("/")
-    # Vercel's AI SDK takes the version for a part of Anthropic's base URL.
-    if base.host == "api.anthropic.com" and not prefix and asked.path.startswith("/messages"):
-        prefix = "/v1"
-    return URL.build(
-        scheme=base.scheme,
-        authority=base.raw_authority,
-        path=prefix + asked.raw_path,
-        query_string="&".join(filter(None, (base.raw_query_string, asked.raw_query_string))),
-        encoded=True,
-    )
+def _failure(status: int, reason: str) -> web.Response:
+    """An error in a shape that every vendor's client shows."""
+    error = {"type": "api_error", "message": f"coldspot proxy: {reason}"}
+    return web.json_response({"type": "error", "error": error}, status=status)
 
 
 def _end_to_end(headers: CIMultiDictProxy[str]) -> CIMultiDict[str]:

@@ -3,11 +3,9 @@
 import os
 import secrets
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from pathlib import Path
 
-from coldspot.apis.bodies import as_bytes
-from coldspot.capture.exchange import logged_body
+from coldspot.capture.exchange import Line, exchange_line, logged_body
 from coldspot.capture.logfile import KEY_LENGTH
 from coldspot.capture.redact import Redactor
 from coldspot.model.calls import InputError
@@ -22,20 +20,18 @@ def write_repaired(path: Path, calls: Iterable[RepairedCall], content: bool) -> 
         with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             for each in calls:
                 bare += each.request is None
-                file.write(_line(each, redactor))
+                file.writelines(_line(each, redactor))
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
     return [f"{path} has no request for {bare:,} call(s), since the log has none."] if bare else []
 
 
-def _line(repaired: RepairedCall, redactor: Redactor | None) -> bytes:
+def _line(repaired: RepairedCall, redactor: Redactor | None) -> Line:
     call, sent = repaired.call, repaired.request
-    time = None if call.time is None else datetime.fromtimestamp(call.time + repaired.delay, UTC)
+    time = None if call.time is None else call.time + repaired.delay
     is_hashed = call.prompt is not None and not call.prompt.quotable
     entry = {
-        "v": 1,
         "id": repaired.name,
-        "timestamp": time and time.isoformat(),
         "url": sent and sent.url,
         "first_byte_ms": call.first_byte and round(call.first_byte * 1000, 3),
         "session": call.session,
@@ -47,7 +43,4 @@ def _line(repaired: RepairedCall, redactor: Redactor | None) -> bytes:
         "headers": (sent and sent.headers) or None,
         "content": False if redactor or is_hashed else None,
     }
-    head = bytes(as_bytes({key: value for key, value in entry.items() if value is not None}))
-    if sent is None:
-        return head + b"\n"
-    return b'%b,"request":%b}\n' % (head[:-1], logged_body(sent.body, redactor))
+    return exchange_line(time, entry, logged_body(sent.body, redactor) if sent else None)

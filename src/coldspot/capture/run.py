@@ -1,73 +1,79 @@
-"""Record a program from outside: with the tap where it is Python, and else through a proxy."""
+"""Record a program from outside: with a tap in Python and in Node, or else through a proxy."""
 
 import json
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import urlsplit
 
-from coldspot.capture import base_urls
+from coldspot.capture import base_urls, unseen
 from coldspot.capture.collector import Collector
 from coldspot.capture.recording import Recording
-from coldspot.capture.tap import messages
+from coldspot.capture.tap import attempts, channel, messages
+from coldspot.model.calls import InputError
 
-_BOOT = Path(__file__).parent / "tap" / "boot"
-
-
-@dataclass
-class Setup:
-    environment: dict[str, str]
-    """For the program."""
-    proxies: list[str] = field(default_factory=list)
-    gaps: list[str] = field(default_factory=list)
-    """Why a program that is not in Python may go unrecorded."""
+_PYTHON_BOOT = Path(__file__).parent / "tap" / "boot"
+_NODE_BOOT = Path(__file__).parent / "node" / "boot.cjs"
 
 
 @contextmanager
-def listening(recording: Recording) -> Iterator[Setup]:
-    setup, collector = Setup(dict(os.environ)), Collector(recording)
-    with collector.running(), ExitStack() as proxies:
-        changes = _start_proxies(recording, setup, proxies)
-        settings = {
-            "port": collector.port,
-            "token": collector.token,
-            "log": str(recording.log.path),
-            "has_fixes": recording.fixer is not None,
-            "proxies": setup.proxies,
-            "changed": {name: [os.environ.get(name), value] for name, value in changes.items()},
-        }
-        paths = filter(None, [str(_BOOT), os.environ.get("PYTHONPATH")])
-        setup.environment |= changes
-        setup.environment["PYTHONPATH"] = os.pathsep.join(paths)
-        setup.environment[messages.VARIABLE] = json.dumps(settings)
-        yield setup
+def listening(
+    recording: Recording, proxied: Sequence[str] = (), announce: Callable[[str], None] = print
+) -> Iterator[dict[str, str]]:
+    """Gives the environment in which a program is recorded. `proxied` holds names of vendors."""
+    collector = Collector(recording)
+    given = (value for name, value in os.environ.items() if re.fullmatch(unseen.VARIABLES, name))
+    collector.unseen.add_models(given)
+    with collector.running(), ExitStack() as stack:
+        urls = _start_proxies(proxied, recording, stack, announce) if proxied else {}
+        collector.proxies.update(map(unseen.host_port, urls.values()))
+        sides = base_urls.side_variables(urls, os.environ) if urls else {}
+        yield {**os.environ, **_tap_variables(collector), **urls, **sides}
 
 
-def _start_proxies(recording: Recording, setup: Setup, stack: ExitStack) -> dict[str, str]:
-    """One for each provider. The result is the variables that lead to them."""
+def _tap_variables(collector: Collector) -> dict[str, str]:
+    """The variables that load both taps, ahead of whatever the user loads in the same way."""
+    settings = {
+        "port": collector.port,
+        "token": collector.token,
+        "log": str(collector.recording.log.path),
+        "has_fixes": collector.recording.fixer is not None,
+        "variables": unseen.VARIABLES,
+        # So that the tap for Node has no copies of them.
+        "may_generate": attempts.MAY_GENERATE,
+        "credential": attempts.CREDENTIAL,
+        "patience_seconds": channel.PATIENCE_SECONDS,
+        "most_waiting_bytes": channel.MOST_WAITING_BYTES,
+    }
+    paths = filter(None, [str(_PYTHON_BOOT), os.environ.get("PYTHONPATH")])
+    script = json.dumps(str(_NODE_BOOT), ensure_ascii=False)  # Node reads quotes and backslashes.
+    return {
+        messages.VARIABLE: json.dumps(settings),
+        "PYTHONPATH": os.pathsep.join(paths),
+        "NODE_OPTIONS": f"--require {script} {os.environ.get('NODE_OPTIONS', '')}".rstrip(),
+    }
+
+
+def _start_proxies(
+    vendors: Sequence[str], recording: Recording, stack: ExitStack, announce: Callable[[str], None]
+) -> dict[str, str]:
+    """The base URLs of a new proxy for each vendor, by the names of their variables."""
     try:
-        from coldspot.capture.proxy import in_background, parse_upstream
-    except ModuleNotFoundError:
-        setup.gaps.append("A program that is not in Python needs: pip install 'coldspot[proxy]'")
-        return {}
+        from coldspot.capture.proxy import in_background
+        from coldspot.capture.upstream import Upstream, parse_url
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"--proxy needs {error.name}. Install it with: pip install 'coldspot[proxy]'"
+        ) from error
 
-    urls = {}
-    for name in base_urls.DEFAULTS:
-        if reason := base_urls.why_left_alone(name, os.environ, Path()):
-            setup.gaps.append(f"{name} was not pointed at the proxy: {reason}.")
-        else:
-            urls[name] = urlsplit(base_urls.base_url(name, os.environ))
-    upstreams = [parse_upstream(f"{url.scheme}://{url.netloc}") for url in urls.values()]
+    variables = [base_urls.VARIABLES[vendor] for vendor in dict.fromkeys(vendors)]
+    urls = {name: parse_url(base_urls.base_url(name, os.environ), name) for name in variables}
+    upstreams = [Upstream.as_a_program_reaches(url) for url in urls.values()]
     addresses = stack.enter_context(in_background(upstreams, recording))
-    setup.proxies = [f"{address}/" for address in addresses]
-    changes = {
-        name: address + url._replace(scheme="", netloc="").geturl()
+    for name, upstream in zip(variables, upstreams, strict=True):
+        announce(f"{name} leads to a proxy that forwards to {upstream}.")
+    return {
+        name: address + url.raw_path.rstrip("/")
         for (name, url), address in zip(urls.items(), addresses, strict=True)
     }
-    # Claude Code turns tool search off under any base URL of the user's own.
-    is_first_url = "ANTHROPIC_BASE_URL" in changes and not os.environ.get("ANTHROPIC_BASE_URL")
-    if is_first_url and "ENABLE_TOOL_SEARCH" not in os.environ:
-        changes["ENABLE_TOOL_SEARCH"] = "true"
-    return changes

@@ -15,6 +15,7 @@ from time import sleep
 
 from prometheus_client import CollectorRegistry, Counter, disable_created_metrics, generate_latest
 
+from coldspot.capture.logfile import Written
 from coldspot.capture.window import Judged, Window
 from coldspot.providers import Config
 from coldspot.render.escape import plain
@@ -38,7 +39,7 @@ _COUNTERS = {
 }
 
 
-class Watch:
+class LiveView:
     def __init__(
         self, config: Config, on_miss: Callable[[str], None], on_warning: Callable[[str], None]
     ) -> None:
@@ -58,8 +59,9 @@ class Watch:
     def metrics(self) -> bytes:
         return generate_latest(self._registry)
 
-    def add(self, line: bytes) -> None:
+    def add(self, written: Written) -> None:
         """Never waits: where the engine cannot keep up, the line is only counted."""
+        line = b"".join(written.line)
         with self._changed:
             if self._waiting_bytes > MOST_WAITING_BYTES:
                 self._counters["unjudged_calls"].inc()

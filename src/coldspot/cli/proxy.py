@@ -56,23 +56,22 @@ def proxy(
     from coldspot.providers import load_config
 
     try:
-        from coldspot.capture.proxy import parse_upstream, serve
-        from coldspot.capture.watch import Watch
+        from coldspot.capture.proxy import serve
+        from coldspot.capture.upstream import Upstream, parse_url
+        from coldspot.capture.watch import LiveView
     except ModuleNotFoundError as error:
         raise InputError(
             f"The proxy needs {error.name}. Install it with: pip install 'coldspot[proxy]'"
         ) from error
 
-    target = parse_upstream(upstream)
+    target = Upstream(parse_url(upstream, "--upstream"))
     settings = load_config(config)
     fixer = open_fixes(fixes, settings, risk)
-    watch = Watch(settings, on_miss=show, on_warning=_warn)
+    watch = LiveView(settings, on_miss=show, on_warning=_warn)
     recording = Recording(open_log(log, labels, no_content), _warn, fixer=fixer, on_line=watch.add)
 
     def announce(address: str) -> None:
-        warn(
-            [f"listening on {address}, forwarding to {target.origin()}, logging to {log}"], "proxy"
-        )
+        warn([f"listening on {address}, forwarding to {target}, logging to {log}"], "proxy")
 
     gc.set_threshold(10_000, 10, 10)  # Unlike the other commands, a server makes cycles.
     with watch.running():

@@ -1,21 +1,21 @@
 """`coldspot run`."""
 
 import gc
-import shlex
+import re
 from pathlib import Path
-from time import time
 from typing import TYPE_CHECKING
 
 import click
 
+from coldspot.capture.base_urls import VARIABLES
 from coldspot.cli.options import Logs, config_file
 from coldspot.cli.output import show_aside, warn
 from coldspot.cli.recording import open_fixes, open_log, records
 from coldspot.model.calls import InputError
+from coldspot.render.escape import shell_word
 
 if TYPE_CHECKING:
-    from coldspot.capture.recording import Recording
-    from coldspot.model.report import Risk
+    from coldspot.model.report import Report, Risk
 
 NOT_FOUND, NOT_RUNNABLE = 127, 126
 """The statuses that a shell gives."""
@@ -23,19 +23,30 @@ NOT_FOUND, NOT_RUNNABLE = 127, 126
 _WHAT_TO_TRY = (
     "Check that the program reached a model, and not a mock, a cache or an early exit.",
     "Python: -I, -E and -S switch recording off, and so does replacing PYTHONPATH.",
-    "Another language: its client must take the base URL from ANTHROPIC_BASE_URL, OPENAI_BASE_URL "
-    "or GOOGLE_GEMINI_BASE_URL. If the URL is set elsewhere, point it at `coldspot proxy`.",
+    "Node: a script that replaces NODE_OPTIONS switches recording off.",
+    "Another language, or a native agent such as Claude Code: add --proxy anthropic, openai or "
+    "gemini, which sets that vendor's base URL.",
+    "A client that takes its address from a file: point it at `coldspot proxy`. For Codex, that is "
+    "openai_base_url in ~/.codex/config.toml.",
     "A container, or a server that was already running, is out of reach: start `run` with it.",
 )
 _TRYING = """
 To try the fixes before you change any code:
   coldspot fix {log} --output fixes.toml
-  coldspot run --fix fixes.toml --log {after} -- COMMAND
+  coldspot run{flags} --fix fixes.toml --log {after} -- COMMAND
   coldspot compare {log} {after}"""
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @records
+@click.option(
+    "--proxy",
+    "proxied",
+    type=click.Choice(list(VARIABLES), case_sensitive=False),
+    multiple=True,
+    help="For a program that is not in Python or Node: start a proxy, and set this vendor's base "
+    "URL to it. Can be repeated.",
+)
 @config_file
 @click.argument("command", metavar="-- COMMAND...", nargs=-1, required=True)
 def run(
@@ -45,6 +56,7 @@ def run(
     no_content: bool,
     fixes: Path | None,
     risk: "Risk",
+    proxied: tuple[str, ...],
     config: Path | None,
 ) -> None:
     """Run a program unchanged, record its calls, and report on them.
@@ -56,11 +68,14 @@ def run(
       coldspot run -- python app.py
       coldspot run --label release=1.4 --log after.jsonl -- npm start
       coldspot run --fix fixes.toml --log after.jsonl -- python app.py
+      coldspot run --proxy anthropic -- ./agent
     """
+    from coldspot.capture.own_lines import OwnLines
     from coldspot.capture.program import exit_like, run_program
     from coldspot.capture.recording import Recording
     from coldspot.capture.run import listening
     from coldspot.providers.agents import agent_started_by
+    from coldspot.render.figures import count
 
     logs = Logs([str(log.expanduser().absolute())], no_content=no_content, config=config)
     fixer = open_fixes(fixes, logs.settings, risk)  # A bad file fails before the program runs.
@@ -70,16 +85,15 @@ def run(
     file = open_log(log, labels, no_content)
     if not file.path.is_file():
         raise InputError(f"The report is read from {log}, so that must be a file. Change --log.")
-    if file.path.stat().st_size:
-        logs.since = time()
+    own = OwnLines(file.path)
     warnings: list[str] = []  # They wait, since the program may be drawing on the terminal.
-    recording = Recording(file, warnings.append, fixer=fixer)
+    recording = Recording(file, warnings.append, fixer=fixer, on_line=own.add)
 
     gc.set_threshold(10_000, 10, 10)  # Unlike the other commands, a server makes cycles.
     try:
-        with listening(recording) as setup:
+        with listening(recording, proxied, _announce) as environment:
             try:
-                status = run_program(command, setup.environment)
+                status = run_program(command, environment)
             except OSError as error:
                 warn([f"Cannot run {command[0]}: {error.strerror}."], "error")
                 exit_like(NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_RUNNABLE)
@@ -91,9 +105,15 @@ def run(
         warn(warnings)
         if recording.calls:
             warn(fixer.idle() if fixer else ())
-            _report(logs, recording, log)
+            fixed = f", {recording.fixed_calls:,} of them with fixes" if fixer else ""
+            _announce(f"{count(recording.calls, 'call')} recorded in {log}{fixed}.")
+            with own.as_a_file() as path:
+                report = _report(logs, path, is_copy=path != file.path)
+            _show(report, recording.has_gaps)
+            if not (fixer or no_content):
+                _suggest_fixes(report, log, proxied)
         else:
-            hints = "".join(f"\n  - {hint}" for hint in (*setup.gaps, *_WHAT_TO_TRY))
+            hints = "".join(f"\n  - {hint}" for hint in _WHAT_TO_TRY if not recording.has_gaps)
             warn([f"No model call was recorded.{hints}"])
     except Exception as error:  # The status is the program's, whatever becomes of the report.
         reason = str(error) if isinstance(error, InputError) else repr(error)
@@ -101,23 +121,46 @@ def run(
     exit_like(status)
 
 
-def _report(logs: Logs, recording: "Recording", log: Path) -> None:
+def _announce(message: str) -> None:
+    warn([message], "coldspot")
+
+
+def _report(logs: Logs, path: Path, *, is_copy: bool) -> "Report":
+    """The report on this file. A copy is soon gone, so there a call is named by its number."""
     from msgspec.structs import replace
 
-    from coldspot.render.figures import count
-    from coldspot.render.text import report_text
-
-    earlier = " The report leaves out the calls that were there before." if logs.since else ""
-    fixed = f", {recording.fixed_calls:,} of them with fixes" if recording.fixer else ""
-    warn([f"{count(recording.calls, 'call')} recorded in {log}{fixed}.{earlier}"], "coldspot")
+    logs.paths = [str(path)]
     with logs.open() as judged:
         report = judged.report(replace(logs.view(), is_in_program=True))
+    if not is_copy:
+        return report
+
+    def renamed(text: str) -> str:
+        numbered = re.sub(rf"{re.escape(str(path))}:(\d+)", r"call \1 of this run", text)
+        return numbered.replace(str(path), "this run")
+
+    findings = [
+        replace(each, example=replace(each.example, source=renamed(each.example.source)))
+        for each in report.findings
+    ]
+    warnings = list(map(renamed, report.warnings))
+    notes = [*report.notes, "The log's other calls are left out."]
+    return replace(report, findings=findings, warnings=warnings, notes=notes)
+
+
+def _show(report: "Report", has_gaps: bool) -> None:
+    from coldspot.render.text import report_text
+
     warn(report.warnings)
-    show_aside(report_text(report, None, ""))
-    can_try = any(
+    gap = "Some of the program's calls were not recorded, as the warnings say." if has_gaps else ""
+    show_aside(report_text(report, gap=gap))
+
+
+def _suggest_fixes(report: "Report", log: Path, proxied: tuple[str, ...]) -> None:
+    if any(
         each.evidence == "content" and each.saving_usd > 0 and each.quality_risk != "review"
         for each in report.findings
-    )
-    if can_try and not (recording.fixer or logs.no_content):
+    ):
         after = "fixed.jsonl" if log.name == "after.jsonl" else "after.jsonl"
-        show_aside(_TRYING.format(log=shlex.quote(str(log)), after=after))
+        flags = "".join(f" --proxy {vendor}" for vendor in proxied)
+        show_aside(_TRYING.format(log=shell_word(str(log)), after=after, flags=flags))

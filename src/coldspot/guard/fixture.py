@@ -1,7 +1,7 @@
 """What the `prompt_cache` fixture gives a test."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from http import HTTPStatus
 from itertools import islice
@@ -13,7 +13,7 @@ import pytest
 from coldspot.apis import Body, exchange_call, follow_chains
 from coldspot.apis.bodies import as_bytes
 from coldspot.capture.exchange import Exchange, asks_a_model
-from coldspot.capture.recorder import Client, tap
+from coldspot.capture.recorder import Client, tapped
 from coldspot.capture.tap.flight import Flight, Listener
 from coldspot.capture.tap.hooks import Tap
 from coldspot.engine import Verdicts, judge
@@ -54,13 +54,13 @@ class PromptCache:
         Given an Anthropic or OpenAI SDK client, it returns a copy, and adds only what that sends.
         """
         if client is not None:
-            return tap(client, on_start=self._add_unless_tapped)
+            return tapped(client, _Adder(self._add_unless_tapped))
         if not self._tap:
-            self._tap = Tap(_Adder(self._sent))
+            self._tap = Tap(_Adder(self._sent.append))
             self._tap.install()
         return None
 
-    def _add_unless_tapped(self, sent: Exchange) -> None:
+    def _add_unless_tapped(self, sent: Flight) -> None:
         if not self._tap:
             self._sent.append(sent)
 
@@ -132,12 +132,14 @@ class PromptCache:
 
 
 class _Adder(Listener):
-    def __init__(self, sent: list[Call | Flight]) -> None:
-        self._sent = sent
+    def __init__(self, add: Callable[[Flight], None]) -> None:
+        self._add = add
 
-    def started(self, flight: Flight) -> None:
-        if asks_a_model(flight.url, flight.request):
-            self._sent.append(flight)
+    def started(self, url: str, headers: Mapping[str, str], body: bytes) -> Flight | None:
+        if not asks_a_model(url, body):
+            return None
+        self._add(flight := Flight(url, headers, body))
+        return flight
 
 
 def _is_retried(sent: Call | Flight, later: Iterable[Call | Flight]) -> bool:

@@ -9,8 +9,8 @@ ROUNDING = 1e-9
 """The share by which two sums of the same dollars may differ."""
 
 
-def no_findings(report: Report) -> str:
-    if doubts := [*_seen(report), *_unseen(report)]:
+def no_findings(report: Report, gap: str = "") -> str:
+    if doubts := [*filter(None, [gap]), *_seen(report), *_unseen(report)]:
         return " ".join(["No finding, but this is no all-clear.", *doubts])
     return " ".join(["No cache fault found in what this log shows.", *_extent(report)])
 

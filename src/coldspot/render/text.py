@@ -22,7 +22,8 @@ BAR_WIDTH = 20
 INDENT = 3
 
 
-def report_text(report: Report, by: str | None = None, banner: str = "") -> str:
+def report_text(report: Report, by: str | None = None, banner: str = "", gap: str = "") -> str:
+    """`gap` says which calls the log is known to lack."""
     # A group's row points to its main finding, so that one's fix must be on the page.
     wanted = {group.top_finding for group in report.groups}
     full, brief = [], []
@@ -45,7 +46,8 @@ def report_text(report: Report, by: str | None = None, banner: str = "") -> str:
         _bills(report) + wrap(wording.not_in_the_bill(report.totals)),
         _changes(report),
         _groups(report, by) if by else [],
-        *(full or [wrap(wording.no_findings(report))]),
+        *(full or [wrap(wording.no_findings(report, gap))]),
+        wrap(gap) if full else [],
         rest,
         _dim(pack(wording.caveats(report)) + wrap("\n".join(report.notes))),
     )

@@ -1,12 +1,16 @@
 """The tap in this process, on each HTTP library, against a stand-in provider."""
 
 import asyncio
+import http.client
 import json
 import sys
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
+from threading import Event
+from urllib.parse import urlsplit
 
 import aiohttp
 import boto3
@@ -18,7 +22,7 @@ from botocore.config import Config
 
 import coldspot
 from coldspot.capture.exchange import Exchange
-from coldspot.capture.tap.flight import Listener
+from coldspot.capture.tap.flight import Flight, Listener
 from coldspot.capture.tap.hooks import Tap
 from tests.capture.clients import HELLO, KEY, connect
 from tests.capture.fixers import Instructing
@@ -29,8 +33,19 @@ HEADERS = {"x-api-key": KEY, "content-type": "application/json"}
 
 
 class Heard(Listener):
+    has_fixes = True
+
     def __init__(self):
-        self.calls = []
+        self.calls, self.refusals, self.missed = [], [], []
+
+    def started(self, url, headers, body):
+        return Flight(url, headers, body)
+
+    def refused(self, ids, status, url, headers, body):
+        self.refusals.append((list(ids), status, json.loads(body)))
+
+    def unseen(self, url, way):
+        self.missed.append(way)
 
     def ended(self, flight):
         self.calls.append(Exchange.of(flight))
@@ -120,6 +135,15 @@ def with_urllib(url, body):
         return b"".join(response)
 
 
+def with_http_client(url, body):
+    with closing(http.client.HTTPConnection(urlsplit(url).netloc)) as connection:
+        connection.request("POST", urlsplit(url).path, json.dumps(body), HEADERS)
+        response, buffer, received = connection.getresponse(), bytearray(7), b""
+        while size := response.readinto(buffer):
+            received += buffer[:size]
+        return received
+
+
 WAYS = [function for name, function in list(globals().items()) if name.startswith("with_")]
 
 
@@ -158,6 +182,7 @@ def test_after_a_refusal_the_original_is_sent(send, heard, upstream):
     assert ANSWER.encode() in received
     assert json.loads(upstream.received[1].body) == HELLO
     assert [(call.status, list(call.fixes)) for call in heard.calls] == [(400, ["f1"]), (200, [])]
+    assert heard.refusals == [(["f1"], 400, HELLO)]
 
 
 @pytest.mark.parametrize(
@@ -170,7 +195,54 @@ def test_only_a_refusal_leads_to_a_second_attempt(status, attempts, heard, upstr
     response = requests.post(f"{upstream.url}/v1/messages", json=HELLO, headers=trouble)
 
     assert (response.status_code, len(upstream.received)) == (status, attempts)
-    assert response.json()["type"] == "error"
+    assert (response.json()["type"], heard.refusals) == ("error", [])
+
+
+def test_a_request_that_http_client_sends_in_pieces_is_heard_whole(heard, upstream):
+    body = json.dumps(HELLO).encode()
+    with closing(http.client.HTTPConnection(urlsplit(upstream.url).netloc)) as connection:
+        connection.putrequest("POST", "/v1/messages")
+        connection.putheader("Content-Length", len(body))
+        connection.endheaders(body[:9])
+        connection.send(body[9:])
+        received = connection.getresponse().read()
+        connection.request("GET", "/v1/models")
+        connection.getresponse().read()
+
+    assert [(call.request, call.response) for call in heard.calls] == [(body, received)]
+
+
+def test_a_one_shot_body_reaches_the_provider_and_is_told_of(heard, upstream):
+    body = json.dumps(HELLO).encode()
+    length = {"content-length": str(len(body))}
+
+    httpx2.post(f"{upstream.url}/v1/messages", content=iter([body]), headers=length, verify=False)
+
+    assert (upstream.received[0].body, heard.calls, heard.missed) == (body, [], ["stream"])
+
+
+def test_a_rewrite_does_not_hold_up_the_event_loop(heard, upstream):
+    has_asked, has_ticked, waits = Event(), Event(), []
+    heard.rewrite = lambda *_: has_asked.set() or waits.append(has_ticked.wait(10))
+
+    async def send_and_tick():
+        async with httpx2.AsyncClient(verify=False) as client:
+            call = asyncio.create_task(client.post(f"{upstream.url}/v1/messages", json=HELLO))
+            await asyncio.to_thread(has_asked.wait, 10)
+            has_ticked.set()
+            await call
+
+    asyncio.run(send_and_tick())
+
+    assert waits == [True]
+
+
+@pytest.mark.parametrize("send", WAYS)
+def test_a_listener_can_rewrite_without_following_any_call(send, heard, upstream):
+    heard.rewrite, heard.started = partial(Instructing(REFUSED).rewrite, labels={}), lambda *_: None
+
+    assert ANSWER.encode() in send(f"{upstream.url}/v1/messages", HELLO)
+    assert (heard.calls, heard.refusals) == ([], [(["f1"], 400, HELLO)])
 
 
 @pytest.mark.parametrize("sentence", ["Be brief.", REFUSED])
@@ -194,7 +266,7 @@ def test_boto3_is_rewritten_before_it_signs(sentence, heard, upstream):
 
 
 @pytest.mark.parametrize("method", ["rewrite", "started", "ended"])
-@pytest.mark.parametrize("send", [with_httpx_streamed, with_aiohttp, with_urllib])
+@pytest.mark.parametrize("send", [with_httpx_streamed, with_aiohttp, with_urllib, with_http_client])
 def test_a_fault_in_the_listener_costs_the_program_nothing(send, method, heard, upstream):
     setattr(heard, method, lambda *_: 1 / 0)
 

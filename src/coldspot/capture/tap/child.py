@@ -4,97 +4,65 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from functools import partial, wraps
-from time import monotonic
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from . import messages
-from .connections import Connections
+from .channel import Channel
 from .flight import Flight, Listener, Rewritten
 from .hooks import Tap
 from .labels import current_labels
-from .patches import Patch, Patches
+from .origins import caller
+from .sockets import watch_sockets
 
-PAUSE_SECONDS = 60
-"""After `run` has not answered, so that the program does not wait again with each call."""
-_ARGUMENTS_BEFORE_ENV = 11
+MOST_REMEMBERED = 4096
+"""Of the connections that `run` has been told of, so that it need not be told again."""
 
 
 def start() -> None:
-    settings = json.loads(os.environ[messages.VARIABLE])
-    Tap(RunListener(settings)).install()
-    _restore(settings["changed"])
-    pass_on = partial(_passing_on, settings["changed"])
-    Patches([Patch("subprocess", "Popen", "__init__", pass_on)]).apply()
-
-
-def _restore(changed: dict[str, list[Any]]) -> None:
-    """A tapped program needs no proxy, and some send other requests when a base URL is set."""
-    for name, (before, after) in changed.items():
-        if os.environ.get(name) == after:
-            del os.environ[name]
-            if before is not None:
-                os.environ[name] = before
-
-
-def _passing_on(changed: dict[str, list[Any]], init: Any) -> Any:
-    """Its children may be in another language, so they get the proxy again."""
-
-    @wraps(init)
-    def start_child(*args: Any, **kwargs: Any) -> None:
-        with suppress(Exception):
-            given = os.environ if kwargs.get("env") is None else kwargs["env"]
-            is_inherited = given.get(messages.VARIABLE) == os.environ[messages.VARIABLE]
-            kept = {name: new for name, (old, new) in changed.items() if given.get(name) == old}
-            if is_inherited and kept and len(args) <= _ARGUMENTS_BEFORE_ENV:
-                kwargs["env"] = {**given, **kept}
-        init(*args, **kwargs)
-
-    return start_child
+    listener = RunListener(json.loads(os.environ[messages.VARIABLE]))
+    Tap(listener).install()
+    watch_sockets(listener)
 
 
 class RunListener(Listener):
     def __init__(self, settings: dict[str, Any]) -> None:
-        self._connections, self._token = Connections(settings["port"]), settings["token"]
-        self._has_fixes, self._proxies = settings["has_fixes"], tuple(settings["proxies"])
-        self._paused_until = 0.0
+        # Two, so that an event loop that hands a call over never waits for another's rewrite.
+        self._news = Channel(settings["port"], settings["token"])
+        self._questions = Channel(settings["port"], settings["token"])
+        self.has_fixes, self._variables = settings["has_fixes"], settings["variables"]
+        self._told: set[tuple[str, str, str | None]] = set()
 
     def rewrite(self, url: str, headers: Mapping[str, str], body: bytes) -> Rewritten | None:
-        if not (self._has_fixes and self._wants(url)):
-            return None
         question = {"kind": "rewrite", "url": url, "headers": headers, "labels": current_labels()}
-        with self._sent(question, body) as connection, connection.makefile("rb") as file:
-            answer = messages.read_fields(file)
-            bodies = messages.read_bodies(file, answer)
-        return Rewritten(bodies[0], answer["fixes"], answer["refusals"]) if bodies else None
+        answer = self._questions.ask(question, body)
+        if not (answer and answer.bodies):
+            return None
+        return Rewritten(answer.bodies[0], answer.fields["fixes"], answer.fields["refusals"])
 
     def refused(
         self, ids: Sequence[str], status: int, url: str, headers: Mapping[str, str], body: bytes
     ) -> None:
         news = {"kind": "refused", "ids": ids, "status": status, "url": url, "headers": headers}
-        with self._sent(news, body):
-            pass
+        self._questions.ask(news, body)
+
+    def started(self, url: str, headers: Mapping[str, str], body: bytes) -> Flight | None:
+        return None if self._news.is_gone else Flight(url, headers, body)
 
     def ended(self, flight: Flight) -> None:
-        if self._wants(flight.url):
-            fields = dict(vars(flight))
-            bodies = fields.pop("request"), fields.pop("response")
-            with self._sent({"kind": "call", "flight": fields}, *bodies):
-                pass
+        fields = dict(vars(flight))
+        bodies = fields.pop("request"), fields.pop("response")
+        self._news.tell({"kind": "call", "flight": fields}, *bodies)
 
-    def _wants(self, url: str) -> bool:
-        """A call to one of `run`'s proxies is recorded there."""
-        return monotonic() >= self._paused_until and not url.startswith(self._proxies)
-
-    @contextmanager
-    def _sent(self, fields: dict[str, Any], *bodies: bytes) -> Iterator[Any]:
-        message = messages.encode({"token": self._token, **fields}, *bodies)
-        try:
-            with self._connections.sent(message) as connection:
-                yield connection
-        except TimeoutError:
-            self._paused_until = monotonic() + PAUSE_SECONDS
-            os.write(2, b"warning: coldspot run does not answer, so some calls are not recorded.\n")
-            raise
+    def unseen(self, url: str, way: str) -> None:
+        origin = caller().origin
+        if (url, way, origin) in self._told:
+            return
+        if len(self._told) >= MOST_REMEMBERED:
+            self._told.clear()
+        self._told.add((url, way, origin))
+        # The program may have set them itself, as from a .env file.
+        base_urls = [os.environ[name] for name in os.environ if re.fullmatch(self._variables, name)]
+        news = {"kind": "unseen", "url": url, "way": way, "origin": origin, "base_urls": base_urls}
+        self._news.tell(news)

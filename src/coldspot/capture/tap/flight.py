@@ -64,7 +64,12 @@ class Flight:
 
 
 class Listener:
-    """It also hears of requests that only look like model calls, and has to tell them apart."""
+    """Hears of requests, also of those that only look like model calls. This one does nothing."""
+
+    has_fixes = False
+    """Whether `rewrite` is to be called."""
+    wants_sent = False
+    """Whether `sent` is to be called."""
 
     def rewrite(self, url: str, headers: Mapping[str, str], body: bytes) -> Rewritten | None:
         """Another body to send. If that is refused, the original is sent once."""
@@ -75,8 +80,15 @@ class Listener:
     ) -> None:
         """The request with these fixes got this status, and then this original succeeded."""
 
-    def started(self, flight: Flight) -> None:
-        """The request is about to be sent."""
+    def started(self, url: str, headers: Mapping[str, str], body: bytes) -> Flight | None:
+        """The flight to fill in for a request that is about to be sent, or None to leave it be."""
+        return None
+
+    def sent(self, flight: Flight) -> None:
+        """The provider is at work, so time is mostly free. Only httpx tells of this moment."""
 
     def ended(self, flight: Flight) -> None:
         """The response is complete, or all that will come of it."""
+
+    def unseen(self, url: str, way: str) -> None:
+        """Something goes there that the tap cannot read. `capture/unseen.py` lists the ways."""

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 class Patch(NamedTuple):
     module: str
     owner: str
+    """A class. Empty for a function of the module itself."""
     method: str
     wrap: Callable[[Any], Any]
 
@@ -41,8 +42,8 @@ class Patches:
     def _patch(self, name: str, module: Any) -> None:
         for patch in self._patches:
             if patch.module == name:
-                with suppress(AttributeError):  # Another version, or a stranger of that name.
-                    owner = getattr(module, patch.owner)
+                with suppress(AttributeError, TypeError):  # Another version, or a stranger.
+                    owner = getattr(module, patch.owner) if patch.owner else module
                     original = getattr(owner, patch.method)
                     replacement = patch.wrap(original)
                     setattr(owner, patch.method, replacement)
@@ -57,11 +58,11 @@ class Patches:
         finally:
             self._finding.remove(name)
         if spec and hasattr(spec.loader, "exec_module"):
-            spec.loader = _Loader(spec.loader, lambda module: self._patch(name, module))
+            spec.loader = _PatchingLoader(spec.loader, lambda module: self._patch(name, module))
         return spec
 
 
-class _Loader:
+class _PatchingLoader:
     def __init__(self, loader: Any, then: Callable[[Any], None]) -> None:
         self._loader, self._then = loader, then
 

@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any
 
 
-class Wrapper:
+class Disguise:
     """Passes for the object inside it, to `isinstance` too, be it of httpx or of httpx2."""
 
     _inner: Any = None
@@ -50,10 +50,23 @@ def follow_httpx(response: Any, end: Callable[[bytes], None]) -> None:
         end(b"".join(pieces))
 
     is_encoded = "content-encoding" in headers
-    response.stream = _HttpxStream(response.stream, end_decoded if is_encoded else end)
+    response.stream = _CopiedStream(response.stream, end_decoded if is_encoded else end)
 
 
-class _HttpxStream(Wrapper):
+def follow_lm15(response: Any, end: Callable[[bytes], None]) -> None:
+    release = response._release
+    response._chunks = chunks = _CopiedStream(response._chunks, end)
+
+    def end_and_release(is_read: bool) -> Any:
+        chunks._end()
+        return release(is_read)
+
+    response._release = end_and_release
+
+
+class _CopiedStream(Disguise):
+    """Stands in for what gives a response's chunks, be it sync or async."""
+
     def __init__(self, stream: Any, end: Callable[[bytes], None]) -> None:
         self._inner = stream
         self._chunks: list[bytes] = []
@@ -91,6 +104,8 @@ class FileReply:
                 setattr(response, name, partial(self._read, getattr(response, name)))
         if hasattr(response, "stream"):
             response.stream = partial(self._stream, response.stream)
+        else:  # Only urllib3's goes through `read`.
+            response.readinto = partial(self._read_into, response.readinto)
 
     def _read(self, read: Any, *args: Any, **kwargs: Any) -> Any:
         if self._is_reading:
@@ -101,6 +116,11 @@ class FileReply:
         if self._response.isclosed() and not is_decoding:
             self._end()
         return chunk
+
+    def _read_into(self, read_into: Any, buffer: Any) -> Any:
+        if self._is_reading:
+            return read_into(buffer)
+        return len(self._read(lambda: bytes(memoryview(buffer).cast("B")[: read_into(buffer)])))
 
     def _stream(self, stream: Any, *args: Any, **kwargs: Any) -> Iterator[bytes]:
         chunks = stream(*args, **kwargs)
@@ -118,7 +138,7 @@ class FileReply:
         return chunk
 
 
-class AiohttpContent(Wrapper):
+class AiohttpContent(Disguise):
     """Stands in for a response's `content`, through which aiohttp itself reads too."""
 
     def __init__(self, content: Any, end: Callable[[bytes], None]) -> None:

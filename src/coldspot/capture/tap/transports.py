@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from copy import copy
 from typing import Any, NamedTuple
 
-from .replies import AiohttpContent, FileReply, follow_httpx
+from .replies import AiohttpContent, FileReply, follow_httpx, follow_lm15
 
 
 class Arguments(NamedTuple):
@@ -33,6 +33,12 @@ class Sending:
 
     def status(self, response: Any) -> int:
         return int(response.status)
+
+    def headers_of(self, response: Any) -> Any:
+        return response.headers
+
+    def when_sent(self, then: Callable[[], None]) -> None:
+        """See to it that this is called once the request is on its way, if the library tells."""
 
     def follow(self, response: Any, end: Callable[[bytes], None]) -> None:
         """See to it that `end` gets the response's body."""
@@ -61,6 +67,17 @@ class Httpx(Sending):
 
     def status(self, response: Any) -> int:
         return int(response.status_code)
+
+    def when_sent(self, then: Callable[[], None]) -> None:
+        def trace(event: str, _: object) -> None:
+            if event.endswith("send_request_body.complete"):
+                then()
+
+        async def trace_async(event: str, _: object) -> None:
+            trace(event, _)
+
+        is_async = hasattr(self._client, "aclose")
+        self._request.extensions.setdefault("trace", trace_async if is_async else trace)
 
     def follow(self, response: Any, end: Callable[[bytes], None]) -> None:
         follow_httpx(response, end)
@@ -107,9 +124,7 @@ class Urllib3(Sending):
         **options: Any,
     ) -> None:
         self._pool, self._target, self._body, self._options = pool, url, body, options
-        host = f"[{pool.host}]" if ":" in pool.host else pool.host
-        port = "" if pool.port in (None, 80, 443) else f":{pool.port}"
-        self.url = f"{pool.scheme}://{host}{port}{url}" if url.startswith("/") else url
+        self.url = _url(pool.scheme, pool.host, pool.port, url)
         self.method, self.headers = method, pool.headers if headers is None else headers
 
     def body(self) -> Any:
@@ -148,13 +163,69 @@ class Urllib(Sending):
         FileReply(response, end)
 
 
+class HttpClient(Sending):
+    def __init__(
+        self,
+        connection: Any,
+        method: str,
+        url: str,
+        body: Any = None,
+        headers: Any = None,
+        **options: Any,
+    ) -> None:
+        self._before, self._body, self._options = (connection, method, url), body, options
+        scheme = "https" if connection.default_port == 443 else "http"
+        if connection._tunnel_host:
+            self.url = _url(scheme, connection._tunnel_host, connection._tunnel_port, url)
+        else:
+            self.url = _url(scheme, connection.host, connection.port, url)
+        self.method, self.headers = method, headers or {}
+
+    def body(self) -> Any:
+        return self._body
+
+    def with_body(self, body: bytes) -> Arguments:
+        return Arguments((*self._before, body, _without_length(self.headers)), self._options)
+
+    def follow(self, response: Any, end: Callable[[bytes], None]) -> None:
+        FileReply(response, end)
+
+
+class Lm15(Sending):
+    """DSPy's own HTTP client."""
+
+    def __init__(self, transport: Any, request: Any) -> None:
+        self._transport, self._request = transport, request
+        self.method, self.url, self.headers = request.method, request.url, dict(request.headers)
+
+    def body(self) -> Any:
+        return self._request.body
+
+    def with_body(self, body: bytes) -> Arguments:
+        request = copy(self._request)
+        request.body, request.headers = body, list(_without_length(self.headers).items())
+        return Arguments((self._transport, request), {})
+
+    def headers_of(self, response: Any) -> Any:
+        return dict(response.headers)
+
+    def follow(self, response: Any, end: Callable[[bytes], None]) -> None:
+        follow_lm15(response, end)
+
+    def discard(self, response: Any) -> None:
+        response.read()  # Closing it unread would keep its place in the pool.
+
+    async def discard_async(self, response: Any) -> None:
+        await response.read()
+
+
 class Botocore(Sending):
     """The last place where a request is not yet signed."""
 
     is_on_the_wire = False
 
-    def __init__(self, endpoint: Any, operation_model: Any, request_dict: Any) -> None:
-        self._before, self._request = (endpoint, operation_model), request_dict
+    def __init__(self, endpoint: Any, request_dict: Any, operation_model: Any) -> None:
+        self._endpoint, self._request, self._operation = endpoint, request_dict, operation_model
         self.method, self.url = request_dict["method"], request_dict["url"]
         self.headers = request_dict["headers"]
 
@@ -163,13 +234,20 @@ class Botocore(Sending):
 
     def with_body(self, body: bytes) -> Arguments:
         request = {**self._request, "body": body, "headers": _without_length(self.headers)}
-        return Arguments((*self._before, request), {})
+        return Arguments((self._endpoint, request, self._operation), {})
 
     def status(self, response: Any) -> int:
         return int(response[0].status_code)
 
     def discard(self, response: Any) -> None:
         """botocore has read an error's body already."""
+
+
+def _url(scheme: str, host: str, port: int | None, target: str) -> str:
+    """A request's URL. Its target is one already if it goes to an HTTP proxy."""
+    host = f"[{host}]" if ":" in host else host
+    host += "" if port in (None, 80, 443) else f":{port}"
+    return f"{scheme}://{host}{target}" if target.startswith("/") else target
 
 
 def _without_length(headers: Mapping[str, Any]) -> dict[str, Any]:

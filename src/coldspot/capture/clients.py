@@ -19,7 +19,7 @@ _FRAMEWORKS = (
     Framework("pydantic-ai", ("pydantic_ai",), ("pydantic-ai/",)),
     Framework("openai-agents", ("agents",), ("Agents/",)),
     Framework("litellm", ("litellm",), ("litellm/",)),
-    Framework("ai", (), ("ai/", "ai-sdk/")),
+    Framework("ai", (), ("ai/", "ai-sdk")),
     Framework("anthropic", ("anthropic",), ("Anthropic", "AsyncAnthropic")),
     Framework("openai", ("openai",), ("OpenAI/", "AsyncOpenAI/", "AzureOpenAI/")),
     Framework("google-genai", (), ("google-genai-sdk/",)),

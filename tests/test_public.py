@@ -28,8 +28,8 @@ FLAGS = {
     "diff": "--strict",
     "plan": f"--format {SHARED}",
     "check": f"--max-waste --baseline --regressions {SHARED}",
-    "run": "--log --label --no-content --fix --config",
-    "proxy": "--upstream --port --log --label --no-content --fix --config",
+    "run": "--log --label --no-content --fix --config --risk --proxy",
+    "proxy": "--upstream --port --log --label --no-content --fix --config --risk",
     "rules": "--config",
 }
 

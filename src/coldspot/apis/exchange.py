@@ -22,9 +22,11 @@ from coldspot.model.calls import Call, Clues, InputError, Prompt, Route, Usage
 
 Reply = Mapping[str, Any]
 
-_COUNTS = ("usage", "usageMetadata", "usage_metadata", "amazon-bedrock-invocationMetrics")
 _API_OF_COUNTS = {
     "prompt_tokens": "chat",
+    "promptTokens": "chat",
+    "prompt_n": "chat",
+    "prompt_eval_count": "chat",
     "input_tokens_details": "responses",
     "input_tokens": "messages",
     "inputTokens": "converse",
@@ -79,18 +81,20 @@ def _call(
     file: str,
     line: int,
 ) -> Call:
-    counts: Reply = next(filter(None, map(reply.get, _COUNTS)), {})
-    counts = _billed(reply, counts)
+    counts = _billed(reply, usages.counts_in(reply))
     usage = usages.read_usage(counts)
     if usage is None and (reply.get("error") or reply.get("type") == "error"):
         raise NotACall("this call failed")
-    if reply.get("object") == "list":
+    is_an_apps = where.may_be_an_app and not (
+        usage or "done" in reply or (request.model and not reply)
+    )
+    if reply.get("object") == "list" or is_an_apps:
         raise NotACall("this request asks for no generation")
 
     model = _model(request, reply, where)
     if where.api == "cachedContents":
         route = _route(request, reply, counts, where, headers, "gemini")
-        return _stored(Call(file, line, model.rpartition("/")[2], route), reply, counts)
+        return _stored(Call(file, line, model.rpartition("/")[2], route), reply)
     answered = next((api for key, api in _API_OF_COUNTS.items() if key in counts), "")
     reply_id = _text(reply.get("id") or reply.get("responseId") or reply.get("response_id")) or None
     api = _api(request, where.api, answered, model)
@@ -118,7 +122,9 @@ def _call(
         session=_session(request, headers),
         parent=request.previous_interaction_id,
         labels=labels,
-        clues=_clues(request, reply, counts, headers, model, accepted or bool(usage or reply_id)),
+        clues=_clues(
+            request, reply, counts, headers, model, accepted or bool(usage or reply_id), where
+        ),
     )
     set_media_apart(call, counts)
     return call
@@ -139,9 +145,9 @@ def _billed(reply: Reply, counts: Reply) -> Reply:
     return {**counts, **entries[-1], "iterations": entries}
 
 
-def _stored(call: Call, reply: Reply, counts: Reply) -> Call:
+def _stored(call: Call, reply: Reply) -> Call:
     """The call that makes one of Gemini's explicit caches, and pays for its storage."""
-    call.usage = usages.stored(counts)
+    call.usage = usages.stored(reply)
     if call.usage is None:
         raise NotACall("this request made no cache")
     call.id = _text(reply.get("name")) or None
@@ -225,7 +231,13 @@ def _session(request: Request, headers: Reply) -> str | None:
 
 
 def _clues(
-    request: Request, reply: Reply, counts: Reply, headers: Reply, model: str, accepted: bool
+    request: Request,
+    reply: Reply,
+    counts: Reply,
+    headers: Reply,
+    model: str,
+    accepted: bool,
+    where: Endpoint,
 ) -> Clues:
     passes = usages.passes(counts)
     others: list[tuple[str, Usage]] = [
@@ -264,6 +276,7 @@ def _clues(
         other_models=tuple(others),
         has_fees=billing.has_fees(reply, counts, model, [*tools_used, *kinds]),
         accepted=accepted,
+        streamed=where.streams or bytes(request.stream) == b"true",
         marked=dig(counts, "prompt_tokens_details", "cache_type") == "ephemeral",
         facts=read_facts(request, reply, headers),
     )

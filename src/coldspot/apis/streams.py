@@ -12,7 +12,11 @@ from coldspot.model.calls import InputError
 _SSE_START = re.compile(rb"\s*(?:event|data|id|retry|):")
 _SSE_DATA = re.compile(rb"^data: ?(\{.*\})\s*?$", re.MULTILINE)
 # Most events of a stream carry only text, and are not worth decoding.
-_TELLING = re.compile(rb'"(?:usage(?:_?[mM]etadata)?|error)": ?\{|server_tool_use|"fallback"')
+_TELLING = re.compile(
+    rb'"(?:usage(?:_?[mM]etadata)?|error|timings|meta_info)": ?\{|server_tool_use|"fallback"'
+    rb'|eval_count"|invocationMetrics'
+)
+_JSON_LINE = re.compile(rb"^(\{.*\})\s*?$", re.MULTILINE)
 _WRAPPERS = ("message", "response", "metadata", "chunk", "interaction")
 _COUNTS = ("usage", "usageMetadata", "usage_metadata")
 _PRELUDE = struct.Struct(">III")
@@ -35,14 +39,21 @@ def _parse(data: bytes) -> Any:
         return None
     if data.startswith(b"\0"):
         payloads = list(_frames(data))
-    elif _SSE_START.match(data):
+    elif (is_sse := _SSE_START.match(data)) or _is_json_lines(data):
         # A stream that was cut off ends in half an event.
         whole, _, last = data.rpartition(b"\n")
-        events = _SSE_DATA.findall(data if last.count(b"{") == last.count(b"}") else whole)
+        event = _SSE_DATA if is_sse else _JSON_LINE
+        events = event.findall(data if last.count(b"{") == last.count(b"}") else whole)
         payloads = events[:1] + list(filter(_TELLING.search, events[1:]))
     else:
         return decode(data, object, "the response")
     return [decode(payload, object, "an event of the response") for payload in payloads]
+
+
+def _is_json_lines(data: bytes) -> bool:
+    """As Ollama streams. In one document, a comma would stand between the two objects."""
+    end = data.find(b"\n{")
+    return end > 0 and data.startswith(b"{") and data.endswith((b"}", b"}\r"), 0, end)
 
 
 def _frames(data: bytes) -> Iterator[bytes]:
@@ -67,7 +78,7 @@ def _merge(events: list[Any]) -> Json:
             if key in _COUNTS and isinstance(value, Mapping):
                 counts = {name: count for name, count in value.items() if count is not None}
                 merged[key] = merged.get(key, {}) | counts
-            elif value and key not in _COUNTS:
+            elif key not in _COUNTS and (value or (value == 0 and key not in merged)):
                 merged[key] = value
     return merged | {"content": started}
 
@@ -75,6 +86,8 @@ def _merge(events: list[Any]) -> Json:
 def _unwrap(event: Any) -> Mapping[str, Any]:
     if not isinstance(event, Mapping):
         return {}
+    if "done" in event:  # Ollama's `message` is the reply's text, and its counts stand beside it.
+        return event
     event = next((event[key] for key in _WRAPPERS if isinstance(event.get(key), Mapping)), event)
     if isinstance(event.get("bytes"), str):  # InvokeModel wraps the model's own events.
         return _unwrap(decode(b64decode(event["bytes"]), object, "an event of the response"))

@@ -22,6 +22,8 @@ _PROVIDERS = {
     r"(api|codestral)\.mistral\.ai": "mistral",
 }
 _INVOKE = r"/invoke(-with-response-stream)?"
+_OLLAMA = r"/api/(chat|generate)"
+_STREAMS = re.compile(r"(-stream|:stream\w+)$", re.I)
 # How the path of a request for a generation ends. An empty API: the body's shape tells.
 _APIS = {
     r"/v1/messages|/anthropic/.*(?<!count-tokens):(stream)?rawpredict": "messages",
@@ -32,6 +34,7 @@ _APIS = {
     r"/v1(alpha|beta)\d*/(.*/)?interactions": "interactions",
     r"/cachedcontents": "cachedContents",
     rf"{_INVOKE}|(?<!count-tokens):(stream)?rawpredict|/messages": "",
+    _OLLAMA: "",
 }
 # How the path of another job ends, or how its model is named.
 _NO_GENERATION = re.compile(
@@ -55,6 +58,9 @@ class Endpoint(NamedTuple):
     """It counts tokens, embeds, or does something else that has no prompt cache."""
     invokes: bool = False
     """It is Bedrock's InvokeModel."""
+    streams: bool = False
+    may_be_an_app: bool = False
+    """The path is Ollama's, but many a web app names its own route so too."""
 
 
 def is_generation(url: str) -> bool:
@@ -82,7 +88,8 @@ def _endpoint(url: str) -> Endpoint:
         scope = region
     other_job = not api and bool(_NO_GENERATION.search(path))
     invokes = bool(re.search(f"{_INVOKE}$", path))
-    return Endpoint(provider, api, model, scope, region, other_job, invokes)
+    streams, may_be_an_app = bool(_STREAMS.search(path)), bool(re.search(f"{_OLLAMA}$", path))
+    return Endpoint(provider, api, model, scope, region, other_job, invokes, streams, may_be_an_app)
 
 
 def _found(pattern: re.Pattern[str], text: str) -> str:

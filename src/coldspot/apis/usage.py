@@ -1,7 +1,7 @@
 """Any provider's usage object becomes exclusive counts. Its shape tells what they include."""
 
-from collections.abc import Iterable, Mapping
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, partial
 from typing import Any
 
 from coldspot.apis.bodies import dig
@@ -20,21 +20,75 @@ _WRITES_BY_LIFETIME = (
 )
 _SHORT_WRITES = tuple(path.format(short) for path, short, _ in _WRITES_BY_LIFETIME)
 _LONG_WRITES = tuple(path.format(long) for path, _, long in _WRITES_BY_LIFETIME)
+_PLACES = (
+    *("usage", "usageMetadata", "usage_metadata", "amazon-bedrock-invocationMetrics"),
+    *("meta_info", "timings"),
+)
+"""The keys of a response that may hold its counts, best first."""
+_OLLAMAS = (
+    *("prompt_eval_count", "prompt_eval_cached_count", "eval_count"),
+    *("prompt_eval_duration", "load_duration"),
+)
+"""These stand in the response itself."""
+
+
+def counts_in(reply: Fields) -> Fields:
+    """A response's usage object, wherever its server puts that. Empty if it has none."""
+    counts: Fields = next(filter(_reader_of, _candidates(reply)), {})
+    timings = reply.get("timings")
+    if timings and _reader_of(timings) and not _is_cache_known(counts):
+        return _with_timings(counts, timings)
+    return counts
+
+
+def _candidates(reply: Fields) -> Iterator[Any]:
+    yield from filter(None, map(reply.get, _PLACES))
+    yield dig(reply.get("x_groq"), "usage")
+    if isinstance(choices := reply.get("choices"), list):  # In Moonshot's streams
+        yield from (dig(choice, "usage") for choice in choices)
+    yield {key: reply[key] for key in _OLLAMAS if key in reply}
+
+
+def _is_cache_known(counts: Fields) -> bool:
+    usage = read_usage(counts)
+    return bool(usage and usage.cache_known)
+
+
+def _with_timings(counts: Fields, timings: Fields) -> Fields:
+    """Earlier builds of llama.cpp count no reads, but tell how much of the prompt was computed."""
+    whole, computed = _count(counts, "prompt_tokens"), _count(timings, "prompt_n") or 0
+    return {**counts, "cached_tokens": max(whole - computed, 0)} if whole else counts
+
+
+def outline(reply: Fields) -> dict[str, Any]:
+    """What a recorder must keep of a response for `counts_in`, with the server's own timings."""
+    kept = {key: reply[key] for key in ("usage", "usageMetadata") if reply.get(key)}
+    for key in "timings", "metrics":
+        if isinstance(times := reply.get(key), dict):
+            kept[key] = {name: n for name, n in times.items() if isinstance(n, int | float)}
+    kept |= {key: reply[key] for key in (*_OLLAMAS, "done") if isinstance(reply.get(key), int)}
+    counts = next(filter(_reader_of, _candidates(reply)), None)
+    is_elsewhere = counts and "prompt_tokens" in counts and not kept.get("usage")
+    return kept | {"usage": counts} if is_elsewhere else kept
 
 
 def read_usage(obj: Fields) -> Usage | None:
     """None if this is no usage object. Raises InputError on counts that cannot be true."""
-    if not isinstance(obj, Mapping):
-        return None
-    for key, read in _SHAPES:
-        if obj.get(key) is not None:
-            return read(dict(obj))
+    read = _reader_of(obj)
+    return read(dict(obj)) if read else None
+
+
+def _reader_of(obj: object) -> Callable[[Fields], Usage] | None:
+    if isinstance(obj, dict | Mapping):
+        for key, read in _SHAPES:
+            if obj.get(key) is not None:
+                return read
     return None
 
 
-def stored(obj: Fields) -> Usage | None:
+def stored(reply: Fields) -> Usage | None:
     """What the making of one of Gemini's explicit caches wrote."""
-    tokens = _count(camel(obj), "totalTokenCount")
+    tokens = _count(reply, "usageMetadata.totalTokenCount", "usage_metadata.total_token_count")
     return Usage(write=tokens) if tokens else None
 
 
@@ -102,7 +156,7 @@ def _openai(obj: Fields) -> Usage:
     reads = (f"{details}.cached_tokens", "cache_read_input_tokens", "prompt_cache_hit_tokens")
     writes = (f"{details}.cache_{name}_tokens" for name in ("write", "creation", "creation_input"))
     read = _count(obj, *reads, "cached_tokens")
-    write = _count(obj, *writes, "cache_creation_input_tokens")
+    write = _count(obj, *writes, f"{details}.created_cache_tokens", "cache_creation_input_tokens")
 
     # xAI counts reasoning beside the output, as its total shows.
     reasoning = _count(obj, "completion_tokens_details.reasoning_tokens") or 0
@@ -146,7 +200,7 @@ def _gemini(obj: Fields) -> Usage:
         _count(obj, f"{name}TokenCount") or 0
         for name in ("prompt", "toolUsePrompt", "cachedContent", "candidates", "thoughts")
     )
-    return _google(prompt, tools, read, answer + thoughts)
+    return _holding_its_reads(prompt + tools, read, answer + thoughts)
 
 
 def _interactions(obj: Fields) -> Usage:
@@ -154,16 +208,38 @@ def _interactions(obj: Fields) -> Usage:
         _count(obj, f"total_{name}_tokens") or 0
         for name in ("input", "tool_use", "cached", "output", "thought")
     )
-    return _google(prompt, tools, read, answer + thoughts)
+    return _holding_its_reads(prompt + tools, read, answer + thoughts)
 
 
-def _google(prompt: int, tools: int, read: int, output: int) -> Usage:
-    if read > prompt + tools:
-        raise InputError(f"the usage has more cached tokens than its {prompt} input tokens")
-    return Usage(prompt + tools - read, read, output=output)
+def _by_names(whole: str, read: str, output: str, obj: Fields) -> Usage:
+    """Of a shape with one count of each, whose input holds its reads."""
+    reads = _count(obj, *read.split())
+    return _holding_its_reads(_count(obj, whole) or 0, reads, _count(obj, output) or 0)
 
 
-_SHAPES = (
+def _holding_its_reads(whole: int, read: int | None, output: int) -> Usage:
+    if (read or 0) > whole:
+        raise InputError(f"the usage has more cached tokens than its {whole} input tokens")
+    return Usage(whole - (read or 0), read or 0, output=output, cache_known=read is not None)
+
+
+def _llama_cpp(timings: Fields) -> Usage:
+    computed, read, output = (
+        _count(timings, f"{name}_n") for name in ("prompt", "cache", "predicted")
+    )
+    return Usage(computed or 0, read or 0, output=output or 0, cache_known=read is not None)
+
+
+_ollama = partial(_by_names, "prompt_eval_count", "prompt_eval_cached_count", "eval_count")
+_camel_chat = partial(
+    _by_names,
+    "promptTokens",
+    "promptTokensDetails.cachedTokens numCachedTokens",
+    "completionTokens",
+)
+
+
+_SHAPES: tuple[tuple[str, Callable[[Fields], Usage]], ...] = (
     ("prompt_tokens", _openai),
     ("input_tokens_details", _openai),
     ("input_tokens", _anthropic),
@@ -172,4 +248,7 @@ _SHAPES = (
     ("promptTokenCount", _gemini),
     ("prompt_token_count", _gemini),
     ("total_input_tokens", _interactions),
+    ("prompt_n", _llama_cpp),
+    ("prompt_eval_count", _ollama),
+    ("promptTokens", _camel_chat),
 )

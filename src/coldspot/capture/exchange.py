@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Raw
 from xopen import xopen
 
-from coldspot.apis import billing, is_generation
+from coldspot.apis import billing, is_generation, usage
 from coldspot.apis.bodies import as_bytes, decode, dig
 from coldspot.apis.credentials import safe_fields, safe_settings, safe_url
 from coldspot.apis.exchange import scope_of
@@ -32,9 +32,8 @@ Line = tuple[bytes, ...]
 MAX_BODY_BYTES = 128 << 20
 
 _CONVERSATIONS = (b'"messages"', b'"input"', b'"contents"', b'"prompt"', b'"previous_response_id"')
-_COUNTS = ("usage", "usageMetadata")
 _RESPONSE_KEYS = (
-    *("id", "responseId", "model", "modelVersion", "provider"),
+    *("id", "responseId", "model", "modelVersion", "provider", "system_fingerprint"),
     *("amazon-bedrock-invocationMetrics", "service_tier", "serviceTier", "diagnostics"),
     *("prompt_cache_diagnostics", "context_management", "input_transformations"),
 )
@@ -83,7 +82,7 @@ class Exchange(Flight):
         with suppress(InputError):
             reply = read_response(self.response)
         outline = {key: safe_settings(reply[key]) for key in _RESPONSE_KEYS if reply.get(key)}
-        outline |= {key: reply[key] for key in _COUNTS if reply.get(key)}
+        outline |= usage.outline(reply)
         if reply.get("error"):
             outline["error"] = {"type": dig(reply, "error", "type")}
         for key in "content", "output":

@@ -245,6 +245,8 @@ class Clues(Struct, frozen=True, gc=False):
     """The call only fills an explicit cache, which is billed for this long. It is no step."""
     accepted: bool = False
     """A response or its status shows that the request succeeded. Ask `Call.accepted`."""
+    streamed: bool = False
+    """The request asked for its reply as a stream."""
     marked: bool = False
     """The usage says that markers made this call's cache, on a model that has two kinds."""
     facts: Facts = ()

@@ -1,5 +1,6 @@
 """The exchange log: a request and its response on each line, or either of them bare."""
 
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -29,7 +30,7 @@ VERSION = 1
 _BRIEF_MS = 500
 _SCALARS = (str, int, float)
 _CONVERSATIONS = ("messages", "input", "contents")
-_COUNTS = ("usage", "usageMetadata", "usage_metadata")
+_COUNTS = ("usage", "usageMetadata", "usage_metadata", "timings", "prompt_eval_count")
 # One of these tells a request from other JSON that has messages, such as a chat export.
 _REQUEST_KEYS = {"model", "modelId", "anthropic_version", "max_tokens", "system", "inferenceConfig"}
 
@@ -63,9 +64,12 @@ class Line(Request, gc=False):
     usage: Raw = ABSENT
     usageMetadata: Raw = ABSENT
     usage_metadata: Raw = ABSENT
+    timings: Raw = ABSENT
+    prompt_eval_count: Raw = ABSENT
 
 
 _decode = msgspec.json.Decoder(Line, strict=False).decode
+_counts_of = attrgetter(*_COUNTS)
 _OWN_KEYS = set(Line.__struct_fields__) - set(Request.__struct_fields__)
 
 
@@ -73,13 +77,16 @@ def recognise(record: Fields) -> bool:
     if "request" in record or "response" in record:
         return (
             any(at(record, "request", key) for key in _CONVERSATIONS)
+            or "prompt_eval_count" in record  # Ollama's `response` is the reply's text.
             or any(at(record, "response", key) for key in _COUNTS)
             or is_generation(text_at(record, "url") or "")
             or "v" in record
         )
     keys = record.keys()
-    is_response = keys & {"usageMetadata", "usage_metadata"} or (
-        "usage" in keys and keys & {"model", "stopReason", "output"}
+    is_response = (
+        keys & {"usageMetadata", "usage_metadata", "prompt_eval_count"}
+        or at(record, "timings", "prompt_n")
+        or ("usage" in keys and keys & {"model", "stopReason", "output"})
     )
     is_request = at(record, "contents", 0, "parts") or (
         keys & _CONVERSATIONS and keys & _REQUEST_KEYS
@@ -109,9 +116,9 @@ def read_line(record: bytes, file: str = "", line: int = 0) -> Call | None:
     entry = _entry(record)
     if entry is None:
         return None
-    is_bare_response = entry.usage or entry.usageMetadata or entry.usage_metadata
     request = entry.request or entry
-    response = entry.response or (record if is_bare_response else None)
+    is_bare_response = entry.prompt_eval_count or (not entry.response and any(_counts_of(entry)))
+    response = record if is_bare_response else entry.response or None
     try:
         call = exchange_call(
             request,

@@ -93,6 +93,16 @@ def test_the_file_behind_stdin_is_not_overwritten(logs):
     assert (status, logs.read_bytes()) == (2, before)
 
 
+@pytest.mark.parametrize("name", ["fixes.toml", "coldspot.toml"])
+def test_no_call_is_recorded_into_the_fixes_or_the_config(logs, name):
+    run("fix", logs, "--output", "fixes.toml")
+    Path("coldspot.toml").write_text("")
+
+    result = run("run", "--fix", "fixes.toml", "--log", name, "--", "no-such-program")
+
+    assert (result.exit_code, "would overwrite" in result.stderr) == (2, True)
+
+
 def test_two_outputs_cannot_be_one_file(logs):
     Path("one").write_text("")
     Path("two").hardlink_to("one")

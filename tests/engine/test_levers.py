@@ -170,6 +170,15 @@ def test_pings_are_charged_after_the_last_turn_too(tmp_path):
     assert finding.saving_usd == approx(bill(traffic) - bill(pinged(traffic, 295, 1)), rel=0.02)
 
 
+def test_opencode_1_is_told_which_version_has_pings(tmp_path):
+    traffic = in_sittings(session("main", 12, ttl="1h"), 4200)
+    log = through_the_proxy(tmp_path / "log.jsonl", traffic, "opencode/1.19.5")
+
+    [finding] = [each for each in coldspot.analyze(log).findings if "pings" in each.detail]
+
+    assert "from 1.19.5 to 2.0.0 or later" in finding.fix
+
+
 def test_a_program_gets_pings_only_where_no_lifetime_helps(report_of):
     traffic = in_sittings(session("main", 12, ttl="1h"), 4200)
 

@@ -70,7 +70,7 @@ class FileFixer:
             return "its app's requests did not need it, or could not take it"
         labels = ", ".join(f"{name}={value}" for name, value in entry.labels.items())
         owner = f"labelled {labels}" if labels else "with no team, service or app label"
-        return f"no call was of the app that it was learnt on, {entry.app!r}, {owner}"
+        return f"no call was of the app that it was learnt on, {owner}"
 
     def _choose(self, layout: Layout, matched: Sequence[Entry]) -> list[Entry]:
         self._recent.append(layout)

@@ -1,8 +1,10 @@
 """The options that `run` and `proxy` share."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -65,9 +67,28 @@ _OPTIONS = (
 
 
 def records(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def run(**given: Any) -> None:
+        _protect(given["log"], given["fixes"], given["config"])
+        command(**given)
+
+    decorated: Callable[..., None] = run
     for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+        decorated = option(decorated)
+    return decorated
+
+
+def _protect(log: Path, fixes: Path | None, config: Path | None) -> None:
+    """Calls that were added to the end of a fixes file or a config would ruin it."""
+    from coldspot.providers.config import DEFAULT_PATH
+
+    for path in filter(None, (fixes, config or DEFAULT_PATH)):
+        with suppress(OSError):
+            if log.expanduser().samefile(path.expanduser()):
+                raise click.BadParameter(
+                    f"That would overwrite {path}, which is being read. Name another file.",
+                    param_hint="--log",
+                )
 
 
 def open_log(path: Path, labels: dict[str, str], no_content: bool) -> "LogFile":

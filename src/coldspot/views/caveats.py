@@ -108,8 +108,10 @@ def _unpriced(unpriced: dict[str, Unpriced], catalog: Catalog) -> list[str]:
     for model in models[:MOST_NAMED]:
         left_out = f"the dollars leave out {_count(unpriced[model].records, 'record')}"
         calls = [each.first for each in unpriced[model].examples.values()]
+        name, medium = split_medium(plain(model))
+        what = f"the {medium} tokens of {name}" if medium else name
         lines.append(
-            f"No price is known for {plain(model)}, so {left_out}. Add to coldspot.toml:\n"
+            f"No price is known for {what}, so {left_out}. Add to coldspot.toml:\n"
             + catalog.unpriced_hint(model, calls)
             if model
             else f"No model is named, so {left_out}. Log each call's model."

@@ -16,7 +16,9 @@ from .flight import Flight, Listener, Rewritten, is_success
 from .sockets import InSight
 from .transports import Arguments, Sending
 
-MAY_GENERATE = "messages|completions|responses|converse|invoke|generatecontent|rawpredict"
+MAY_GENERATE = (
+    "messages|completions|responses|converse|invoke|generatecontent|rawpredict|api/(chat|generate)"
+)
 """A word in the path of every request to a model, in any letter case."""
 CREDENTIAL = "auth|key|token|secret|cookie"
 """A word in the name of every header that is kept from the listener."""

@@ -14,8 +14,9 @@ from coldspot.fixes.file import read_fixes
 from coldspot.providers import Catalog
 from tests.capture.clients import lines
 from tests.capture.commands import COLDSPOT, ask, run, started
+from tests.support.gateways import edited
 from tests.support.provider import OPUS, SONNET, Request, bill
-from tests.support.traffic import agent_loop, exchanges, lone_calls, with_fields, write_lines
+from tests.support.traffic import agent_loop, exchanges, lone_calls, write_lines
 from tests.support.wire import convert, url
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -23,13 +24,12 @@ pytestmark = pytest.mark.usefixtures("project")
 FIXES = Path("fixes.toml")
 STAMPED = agent_loop(5, timestamp="system")
 LATER = agent_loop(5, timestamp="system", seed=1, start=9000)
-THINKING = {"thinking": {"type": "adaptive"}}
 
 
-def learn(traffic, *flags, **labels):
+def learn(traffic, *flags, risk="low", **labels):
     log = write_lines(Path("before.jsonl"), (e | {"labels": labels} for e in exchanges(traffic)))
-    assert run("fix", log, "--output", FIXES, *flags).exit_code == 0
-    return FileFixer(read_fixes(FIXES), Catalog())
+    assert run("fix", log, "--output", FIXES, "--risk", risk, *flags).exit_code == 0
+    return FileFixer(read_fixes(FIXES), Catalog(), risk)
 
 
 def through(fixer, traffic, **labels):
@@ -54,7 +54,8 @@ def content(traffic):
     [({"timestamp": "system"}, {"timestamp": "last"}), ({"tools": "shuffled"}, {})],
 )
 def test_a_later_conversation_pays_what_a_mended_client_would(api, fault, mended):
-    fixer = learn(convert(agent_loop(5, **fault), api))
+    joins_a_result = "timestamp" in fault and api in ("converse", "gemini")
+    fixer = learn(convert(agent_loop(5, **fault), api), risk="review" if joins_a_result else "low")
     later = {"turns": 5, "seed": 1, "start": 9000}
 
     sent = through(fixer, convert(agent_loop(**later, **fault), api))
@@ -87,7 +88,7 @@ def test_another_owners_calls_are_of_another_app(learnt, live, is_applied):
 @pytest.mark.parametrize(
     ("traffic", "flags", "reason"),
     [
-        (agent_loop(9, tools="changing"), ["--risk", "review"], "more than the request in hand"),
+        (agent_loop(9, tools="changing"), ["--risk=review"], "more than the request in hand"),
         (agent_loop(5, ids="regenerated"), [], "more than the request in hand"),
         (STAMPED, ["--no-content"], "without content"),
         (lone_calls(), [], "share no text"),
@@ -125,30 +126,68 @@ def test_a_refused_fix_takes_with_it_the_marker_that_pays_only_beside_it():
     assert through(fixer, traffic) == traffic
 
 
+def test_a_review_fix_is_named_and_waits_for_its_flag():
+    traffic = convert(STAMPED, "converse")
+    willing = learn(traffic, risk="review")
+    wary = FileFixer(read_fixes(FIXES), Catalog())
+
+    assert ["needs --risk review" in each for each in wary.news()] == [True]
+    assert through(wary, traffic) == traffic != through(willing, traffic)
+
+
+def test_a_stated_risk_is_not_trusted():
+    traffic = convert(STAMPED, "converse")
+    learn(traffic, risk="review")
+    FIXES.write_text(FIXES.read_text().replace('risk = "review"', 'risk = "none"'))
+    fixer = FileFixer(read_fixes(FIXES), Catalog())
+
+    assert through(fixer, traffic) == traffic
+    assert ["`review` there" in each for each in fixer.news()] == [True]
+
+
+def with_first_line(traffic, line):
+    def edit(body, index):
+        body["system"][0]["text"] = f"{line(index)}\n{body['system'][0]['text']}"
+
+    return edited(traffic, edit)
+
+
 @pytest.mark.parametrize(("model", "is_bound"), [(OPUS, True), (SONNET, False)])
-@pytest.mark.parametrize("fault", [{"timestamp": "system"}, {"tools": "shuffled"}])
-class TestThinking:
-    def test_that_the_log_held_spares_even_a_first_call(self, model, is_bound, fault):
-        traffic = agent_loop(5, model=model, thinking="kept", **fault)
+def test_a_line_that_sometimes_repeats_is_not_dropped_from_behind_bound_thinking(model, is_bound):
+    traffic = with_first_line(agent_loop(6, model=model), lambda n: f"Time: 09:0{n // 2}")
 
-        sent = through(learn(traffic), traffic)
+    fixer = learn(traffic)
 
-        assert (content(sent)[0] == content(traffic)[0]) is is_bound
-        assert (content(sent) == content(traffic)) is is_bound
+    assert ["more than the request in hand" in each for each in fixer.news()] == [True] * is_bound
+    assert (through(fixer, traffic) == traffic) is is_bound
 
-    def test_that_is_new_spares_the_app_from_then_on(self, model, is_bound, fault):
-        plain = agent_loop(5, model=model, **fault)
-        fixer = learn(plain)
-        traffic = agent_loop(3, model=model, thinking="kept", **fault)[1:] + plain
 
-        assert (through(fixer, traffic) == traffic) is is_bound
-        assert ["thinking" in each for each in fixer.news()] == [True] * is_bound
+class TestRefusal:
+    THINKING = agent_loop(4, thinking="kept", tools="shuffled", seed=1)
 
-    def test_that_a_tool_loop_asks_for_spares_its_first_call(self, model, is_bound, fault):
-        plain = agent_loop(5, model=model, **fault)
-        traffic = with_fields(plain[:1], lambda _: THINKING)
+    def refuse(self, fixer, request):
+        ids = [entry.id for entry in read_fixes(FIXES)]
+        fixer.refused(ids, url(request), {}, json.dumps(request.body).encode())
 
-        assert (through(learn(plain), traffic) == traffic) is is_bound
+    def test_of_a_conversation_that_began_before_the_fix_spares_only_that_one(self):
+        fixer = learn(agent_loop(5, tools="shuffled"))
+        newer = agent_loop(4, thinking="kept", tools="shuffled", seed=2)
+
+        self.refuse(fixer, self.THINKING[1])
+
+        assert through(fixer, self.THINKING[2:]) == self.THINKING[2:]
+        assert len({json.dumps(each.body["tools"]) for each in through(fixer, newer)}) == 1
+        assert fixer.news() == []
+
+    def test_of_another_leaves_the_fix_to_conversations_that_are_bound_to_it(self):
+        fixer = learn(agent_loop(5, tools="shuffled"))
+        [opening] = through(fixer, self.THINKING[:1])
+        plain = agent_loop(3, tools="shuffled", seed=3)
+
+        self.refuse(fixer, plain[0])
+
+        assert through(fixer, plain) == plain
+        assert through(fixer, self.THINKING[1:2])[0].body["tools"] == opening.body["tools"]
 
 
 def test_markers_still_move_around_bound_thinking():

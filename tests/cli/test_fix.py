@@ -32,7 +32,7 @@ def three_risks():
 
 
 @pytest.mark.parametrize(
-    ("flags", "apps"), [("--risk none", "a"), ("", "ab"), ("--risk REVIEW", "abc")]
+    ("flags", "apps"), [("--risk none", "ab"), ("", "ab"), ("--risk REVIEW", "abc")]
 )
 def test_risk_is_the_highest_to_include_and_the_rest_is_named(flags, apps):
     result = coldspot_json("fix", three_risks(), *flags.split())
@@ -41,6 +41,21 @@ def test_risk_is_the_highest_to_include_and_the_rest_is_named(flags, apps):
     assert {each["app"] for each in result["left_out"]} == set("abc") - set(apps)
     assert all("Add --risk" in each["reason"] for each in result["left_out"])
     assert result["saving_usd"] == approx(sum(each["saving_usd"] for each in result["fixes"]))
+
+
+def test_past_the_risk_a_finding_gets_its_best_fix_within_it_and_is_told_of_the_other():
+    [best] = coldspot_json("fix", write_log(LOG, STAMPED))["fixes"]
+
+    [safest] = coldspot_json("fix", LOG, "--risk", "none", "--requests", REPAIRED)["fixes"]
+
+    assert (safest["id"], safest["quality_risk"], best["riskier"]) == (best["id"], "none", None)
+    assert safest["saving_usd"] == approx(
+        bill(STAMPED) - bill(repaired(REPAIRED, STAMPED)), rel=0.05
+    )
+    assert "Move" not in safest["fix"]
+    more = approx(best["saving_usd"] - safest["saving_usd"])
+    assert safest["riskier"] == {"quality_risk": "low", "more_usd": more, "fix": best["fix"]}
+    assert "With --risk low, another fix saves" in run("fix", LOG, "--risk", "none").stdout
 
 
 def test_only_takes_a_finding_whatever_its_risk_and_refuses_an_unknown_id():

@@ -8,6 +8,7 @@ from msgspec.structs import astuple
 from coldspot.fixes import markers, spelling
 from coldspot.fixes.file import ACTIONS, Entry, Named, as_data, read_fixes, write_fixes
 from coldspot.fixes.history import OfferAllTools
+from coldspot.fixes.keys import KeyOrder, SortKeys
 from coldspot.fixes.lists import Listing
 from coldspot.fixes.moving import MoveText
 from coldspot.fixes.spans import Between, Line, WholeBlock
@@ -17,9 +18,9 @@ AWKWARD = '"]\n[[fixes]]\n\\u0041 \x1b[31m\x7f\u202e\r\t é 🙂 """'
 SHARED = markers.MarkShared("opening", 1, (AWKWARD,))
 EVERY_ACTION = [
     MoveText("system", (Line("Time: "), Between(AWKWARD, ""), WholeBlock("", 1, 2)), stays=True),
-    spelling.SortKeys("tools", ("tool",)),
-    spelling.StripWhitespace("messages", ("text",)),
-    spelling.SortItems("system", ("text",), (Listing("Skills:\n", "", "\n- "),)),
+    SortKeys("tools", ("tool",), ("tool f",), (KeyOrder("tool f", ("schema",), ("b", "a")),)),
+    spelling.StripWhitespace("messages", ("text",), ("opening 0",), trailing="\n"),
+    spelling.SortItems("system", ("text",), ("system 0",), (Listing("Skills:\n", "", "\n- "),)),
     spelling.SortTools(),
     spelling.SortBlocks("system", 1, 3),
     spelling.SortResults(),
@@ -62,7 +63,7 @@ def test_without_content_a_fix_that_quotes_the_prompt_is_only_named(tmp_path):
     text = written([*EVERY_ACTION, markers.UnmarkOpenings((SHARED,))], quote=False)
     assert not any(words in text for words in ("Time", "Skills", "é"))
     withheld = [fix.action for fix in read(tmp_path, text)[0].fixes if isinstance(fix, Named)]
-    assert withheld == ["move_text", "sort_items", "mark_shared", "unmark_openings"]
+    assert withheld == ["move_text", "sort_keys", "sort_items", "mark_shared", "unmark_openings"]
 
 
 def test_a_fix_that_needs_the_logs_conversations_carries_no_table(tmp_path):
@@ -95,7 +96,7 @@ do = [
 @pytest.mark.parametrize(
     ("old", "new", "line", "words"),
     [
-        ("version = 1", "\nversion = 2", 2, "Upgrade coldspot"),
+        ("version = 1", "\nversion = 3", 2, "Upgrade coldspot"),
         ("version = 1", "", 1, "version = 1"),
         ("version = 1", "version = true", 1, "version = 1"),
         ("version = 1", "version = 1\ndiscount = 0.1", 2, "'discount'"),

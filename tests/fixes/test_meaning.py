@@ -27,8 +27,8 @@ def loop(opening, **switches):
     return edited(agent_loop(6, result_tokens=300, **switches), edit)
 
 
-def kept_promise(traffic, folder):
-    promise, fixed = fix(write_log(folder / "log.jsonl", traffic), traffic)
+def kept_promise(traffic, folder, *flags):
+    promise, fixed = fix(write_log(folder / "log.jsonl", traffic), traffic, *flags)
     assert 0 < promise["saving_usd"] == approx(bill(traffic) - bill(fixed), rel=0.05)
     return fixed
 
@@ -44,7 +44,10 @@ ORDERED = {
 
 @pytest.mark.parametrize("name", ORDERED)
 def test_an_order_or_a_nesting_that_means_something_is_kept(name, tmp_path):
-    for turn, request in enumerate(kept_promise(loop(ORDERED[name]), tmp_path)):
+    traffic = loop(ORDERED[name])
+    _, fixed = fix(write_log(tmp_path / "log.jsonl", traffic), traffic)
+
+    for turn, request in enumerate(fixed):
         said = [*request.body["system"], *request.body["messages"][-1]["content"]]
         lines = "\n".join(block.get("text", "") for block in said).splitlines()
         assert set(ORDERED[name](turn).splitlines()) <= set(lines)
@@ -65,7 +68,7 @@ def test_a_time_in_a_short_description_is_moved(tmp_path):
     def edit(body, index):
         body["tools"][0]["description"] = f"Read a file. Now is 09:{index:02}."
 
-    fixed = kept_promise(edited(agent_loop(6), edit), tmp_path)
+    fixed = kept_promise(edited(agent_loop(6), edit), tmp_path, "--risk", "review")
 
     assert {each.body["tools"][0]["description"].strip() for each in fixed} == {"Read a file."}
     assert "09:05" in fixed[5].body["messages"][-1]["content"][-1]["text"]

@@ -144,7 +144,7 @@ def test_a_finding_shows_its_fix_on_the_request_of_its_example(tmp_path):
     assert lines[1].startswith('- "Current time: 2026-12-14 09:00:20')
     assert "Current time" not in lines[2]
     assert lines[3:] == [
-        "the end of the last message",
+        "a system message after the last",
         '+ "Current time: 2026-12-14 09:00:20.000+00:00\\n"',
         "messages[2].content[0].cache_control",
         '+ {"type": "ephemeral"}',
@@ -156,7 +156,7 @@ def test_a_finding_shows_its_fix_on_the_request_of_its_example(tmp_path):
 def test_a_finding_quotes_no_text_without_content(tmp_path):
     lines = finding_diff(agent_loop(3, timestamp="system"), tmp_path, "--no-content")
 
-    assert lines[3:5] == ["the end of the last message", '+ "(44 characters)"']
+    assert lines[3:5] == ["a system message after the last", '+ "(44 characters)"']
     assert "Current" not in str(lines)
 
 

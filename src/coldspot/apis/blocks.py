@@ -9,7 +9,7 @@ from xxhash import xxh3_64_hexdigest
 
 from coldspot.apis.bodies import Json
 from coldspot.apis.sorting import sorted_json, sorted_value
-from coldspot.model.calls import Block, Role, block
+from coldspot.model.calls import Block, Role, block, with_text
 
 MARKER_KEYS = ("cache_control", "prompt_cache_breakpoint", "cachePoint")
 _ROLES: dict[str, Role] = {
@@ -139,7 +139,7 @@ def sorted_keys(old: Block) -> Block:
         text = compact(fields)
     else:
         return old
-    return block(old.kind, old.role, text, old.tag, old.size + len(text) - len(old.text))
+    return with_text(old, text)
 
 
 def _without_payloads(value: Any) -> Any:

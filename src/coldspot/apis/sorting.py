@@ -1,7 +1,9 @@
-"""JSON in one spelling, wherever it stands in a text: keys sorted, no spaces, no value changed."""
+"""JSON wherever it stands in a text, and one spelling by which to compare it."""
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -24,22 +26,37 @@ _DECODER = json.JSONDecoder(
 )
 
 
-def sorted_json(text: str) -> str:
-    """The text with each piece of JSON in it respelt, also JSON inside that JSON's strings."""
-    pieces: list[str] = []
-    done = searched = 0
+def json_stretches(text: str) -> list[tuple[int, int]]:
+    """Where each piece of JSON in the text starts and stops."""
+    return [(start, stop) for start, stop, _ in _pieces(text)]
+
+
+def _pieces(text: str) -> Iterator[tuple[int, int, Any]]:
+    searched = 0
     while opening := _OPENING.search(text, searched):
         start = opening.start(opening.lastindex or 0)
         try:
             value, searched = _DECODER.raw_decode(text, start)
-            respelt = msgspec.json.encode(sorted_value(value, in_strings=True)).decode()
         except json.JSONDecodeError as error:
             searched = max(error.pos, opening.end())
         except (ValueError, RecursionError):
-            break
+            return
         else:
+            yield start, searched, value
+
+
+def sorted_json(text: str) -> str:
+    """The text with its JSON's keys sorted and its spaces left out, also inside its strings.
+
+    It is for comparing, and never sent: escapes are spelt anew.
+    """
+    pieces: list[str] = []
+    done = 0
+    with suppress(ValueError, RecursionError):
+        for start, stop, value in _pieces(text):
+            respelt = msgspec.json.encode(sorted_value(value, in_strings=True)).decode()
             pieces += text[done:start], respelt
-            done = searched
+            done = stop
     return "".join([*pieces, text[done:]])
 
 

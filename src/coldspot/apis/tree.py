@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -142,6 +143,24 @@ class Node:
         if self.parent:
             self.parent.children.remove(self)
         self.parent, self.key, self._gap, self._label = None, None, b"", b""
+
+    def order(self, keys: Sequence[str | None]) -> None:
+        """Put an object's members in the order of these keys. The commas stay where they are."""
+        gaps = [child._gap for child in self.children]
+        self.children.sort(key=lambda child: keys.index(child.key))
+        for child, gap in zip(self.children, gaps, strict=True):
+            child._gap = gap
+
+    def become(self, other: "Node") -> None:
+        """Take another's value. Each string and number that is equal in both keeps its bytes."""
+        keys, own_keys = ([child.key for child in node.children] for node in (other, self))
+        if keys and self._raw[0] == other._raw[0] and Counter(keys) == Counter(own_keys):
+            if self.is_object:
+                self.order(keys)
+            for child, its_child in zip(self.children, other.children, strict=True):
+                child.become(its_child)
+        elif msgspec.json.encode(self.value) != msgspec.json.encode(other.value):
+            self.load(other.dump())
 
     def discard(self, key: str) -> None:
         if member := self.get(key):

@@ -102,7 +102,7 @@ class RequestMaker:
 
     def make(self, step: Step) -> Request:
         layout, rules = body_of(step).layout, step.rules
-        sizes = prefix_sizes(layout.blocks)
+        sizes = prefix_sizes(layout, body_of(step).usage)
         total = self._total(step, sizes[-1])
         if step.time is None:
             ready, seen = -inf, inf

@@ -13,7 +13,7 @@ from coldspot.caches.detour import DIRECT, Detour
 from coldspot.link.align import common_head
 from coldspot.link.layout import Layout, size_of
 from coldspot.link.steps import FRAMING, Step
-from coldspot.model.calls import Blocks, Marker
+from coldspot.model.calls import Blocks, Marker, Usage
 
 _key_of = attrgetter("key")
 _KEY_BYTES = 8
@@ -105,5 +105,11 @@ def block_keys(blocks: Blocks) -> bytes:
     return array("Q", map(_key_of, blocks)).tobytes()
 
 
-def prefix_sizes(blocks: Blocks) -> Sequence[int]:
-    return array("q", accumulate(map(size_of, blocks), initial=0))
+def prefix_sizes(layout: Layout, usage: Usage | None) -> Sequence[int]:
+    """The provider's own words on how to call tools count as a part of the first tool."""
+    sizes = list(map(size_of, layout.blocks))
+    if layout.system > 1 and (preamble := layout.rules.tool_preamble):
+        is_known = usage and usage.input > 2 * preamble
+        ratio = sum(sizes) / (usage.input - preamble) if usage and is_known else 0
+        sizes[1] += round(preamble * (ratio or layout.rules.chars_per_token))
+    return array("q", accumulate(sizes, initial=0))

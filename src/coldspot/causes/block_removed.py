@@ -16,7 +16,10 @@ def _options(case: Case, edited: Sequence[Edited]) -> Options:
     if edited[0].edit.subject == "thinking":
         advice = "Once thinking or reasoning has been sent back, send it on every later turn too."
         return keep(edited, advice, "low")
-    return keep(edited, "Leave it in the history once it has been sent.", "low")
+    # A reminder is text. To bring back a picture or a tool call is to change the history.
+    is_text = all(edit.subject in ("text", "tool_result") for _, edit in edited)
+    advice = "Leave it in the history once it has been sent."
+    return keep(edited, advice, "low" if is_text else "review")
 
 
 CAUSE = edit_cause("block_removed", "low", _title, _options)

@@ -96,6 +96,8 @@ class Fault(Struct, eq=False):
     title: str
     """Here and in the advice, "{path}" stands for the place in the request."""
     advice: str = ""
+    lead: str = ""
+    """The advice without the words of the fixes that were chosen."""
     evidence: Evidence = "content"
     risk: Risk | None = None
     """None: that of its cause."""
@@ -172,6 +174,8 @@ class Case:
         self.lapsed: dict[Step, int] = {}
         """By counts alone: the tokens written again that the long lifetime would have kept."""
         self.faults: dict[tuple[str, str], Fault] = {}
+        self.limit: Risk = "review"
+        """The highest risk that a remedy may have."""
         self.taken: tuple[Remedy, ...] = ()
         """The remedies that pay together."""
 

@@ -4,16 +4,19 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import filterfalse
+from itertools import chain, filterfalse, groupby, permutations
 
 from coldspot.causes.case import Case, Cause, Edited, Fault, Remedy, Sign
+from coldspot.fixes.addresses import addresses
+from coldspot.fixes.draft import Draft
 from coldspot.fixes.fix import Fix, Section
 from coldspot.fixes.history import KeepHistory, KeepSpelling
+from coldspot.fixes.keys import SortKeys, learn_orders
 from coldspot.fixes.lists import learn_listings
-from coldspot.fixes.spelling import SortBlocks, SortItems, SortKeys, SortResults, StripWhitespace
+from coldspot.fixes.spelling import SortBlocks, SortItems, SortResults, StripWhitespace
 from coldspot.link.blame import summarises
 from coldspot.link.breaks import describe
-from coldspot.link.edits import How
+from coldspot.link.edits import How, only_stamps_differ
 from coldspot.link.habits import RARE
 from coldspot.link.steps import Step, body_of, layout_of
 from coldspot.model.calls import Block
@@ -23,7 +26,7 @@ UPPER_BOUND = "The saving is an upper bound."
 SAMPLE = 64
 _UNFIXED = (
     "No rewrite that coldspot knows pays on this log. Where you can, keep {path} the same from "
-    "call to call."
+    "call to call, or put what changes in it last."
 )
 
 Options = Iterable[tuple[Fix, ...]]
@@ -102,7 +105,8 @@ def _fault(
         case.fault_of[each.edit] = fault
         firsts.setdefault(each.step, each)
     fault.locate = partial(_locate, firsts, own[0])
-    fault.breaks = [step for step, edited in firsts.items() if _breaks(edited)]
+    continued = {request.step.previous for request in case.requests}
+    fault.breaks = [step for step, edited in firsts.items() if _breaks(edited, step in continued)]
     return fault
 
 
@@ -111,12 +115,15 @@ def _locate(firsts: dict[Step, Edited], default: Edited, step: Step) -> Break:
     return describe(edit, layout_of(body_of(step).closest), layout_of(step))
 
 
-def _breaks(edited: Edited) -> bool:
+def _breaks(edited: Edited, goes_on: bool) -> bool:
     """Whether the edit loses something that was meant to be cached, however little."""
     step, edit = edited
     body = body_of(step)
     if step.call.clues.compacted or edit.old >= layout_of(body.closest).marked:
         return False
+    if goes_on and not step.previous and edit.subject == "text" and edit.how is How.OTHER:
+        was, now = versions(edited)  # Two conversations are meant to ask different things.
+        return bool(was and now and only_stamps_differ(was.text, now.text))
     if not body.compacted:
         return True
     # Only the calls before it can tell a rare cut from a sliding window.
@@ -138,7 +145,10 @@ def _remedies(
         by_how[each.edit.how].append(each)
     for how, edited in by_how.items():
         in_conversations = any(body_of(step).continues for step, _ in edited)
-        for fixes in options(case, edited) if how is How.OTHER else _finer(how, edited):
+        finer = () if how is How.OTHER else _finer(how, edited)
+        # The order of a list may be what it says. Then it is text that changes, as any other.
+        is_coarse = how is How.OTHER or (how is How.ITEMS and fault.cause == "volatile_text")
+        for fixes in chain(finer, options(case, edited) if is_coarse else ()):
             choice = f"{fault.cause} {fault.place} {how.name}"
             yield Remedy(fault, fixes, choice, in_conversations)
 
@@ -154,19 +164,23 @@ def _finer(how: How, edited: Sequence[Edited]) -> Options:
     section = _SECTIONS.get(first.subject, "messages")
     pairs = [(was, now) for was, now in map(versions, edited) if was and now]
     kinds = tuple(sorted({was.kind for was, _ in pairs}))
-    as_first_sent = list(keep(edited, _AS_FIRST_SENT[how], "low")) if section != "tools" else []
+    # To send an order again is to take back the one that the app chose this time.
+    risk: Risk = "review" if how in (How.ITEMS, How.BLOCKS) else "low"
+    as_first_sent = list(keep(edited, _AS_FIRST_SENT[how], risk)) if section != "tools" else []
 
     if how is How.WHITESPACE and all(was.text.strip() == now.text.strip() for was, now in pairs):
-        yield (StripWhitespace(section, kinds),)
+        yield (StripWhitespace(section, kinds, _places(section, edited), *_ends(pairs)),)
     elif how is How.JSON:
         # A result may show a file that the model is to edit, so its JSON is left as it came.
         if section == "messages" and kinds != ("tool_use",):
             yield from as_first_sent
-        yield (SortKeys(section, kinds),)
+        if orders := learn_orders(_addressed(section, edited)):
+            places = tuple(dict.fromkeys(order.block for order in orders))
+            yield (SortKeys(section, kinds, places, orders),)
     elif how is How.ITEMS:
         texts = list(dict.fromkeys((was.text, now.text) for was, now in pairs))
         if listings := learn_listings(texts[:SAMPLE]):
-            yield (SortItems(section, kinds, listings),)
+            yield (SortItems(section, kinds, _places(section, edited), listings),)
     elif how is How.BLOCKS and kinds == ("tool_result",):
         yield (SortResults(),)
     elif how is How.BLOCKS and (section == "system" or not as_first_sent):
@@ -174,7 +188,39 @@ def _finer(how: How, edited: Sequence[Edited]) -> Options:
     yield from as_first_sent
     is_within_conversations = as_first_sent and all(step.previous for step, _ in edited)
     if not is_within_conversations and how not in (How.BLOCKS, How.CUT, How.ID):
-        yield (KeepSpelling(_firsts(pairs), _AS_FIRST_SENT[how]),)
+        conversations = {
+            each.conversation for s, _ in edited for each in (s, body_of(s).closest or s)
+        }
+        borrows = how in (How.URL, How.REASONING) and len(conversations) > 1
+        yield (KeepSpelling(_firsts(pairs), _AS_FIRST_SENT[how], borrows),)
+
+
+def _addressed(section: Section, edited: Sequence[Edited]) -> Iterator[tuple[str, Block, Block]]:
+    """Each distinct pair of versions, with the address of the later."""
+    seen = set()
+    for step, own in groupby(edited, key=lambda each: each.step):
+        fresh = [each for each in own if all(pair := versions(each)) and pair not in seen]
+        layout = layout_of(step)
+        address_of = dict(addresses(Draft(layout), section)) if fresh else {}
+        for each in fresh:
+            seen.add(pair := versions(each))
+            if pair[0] and pair[1] and (address := address_of.get(layout.index(each.edit.new))):
+                yield address, pair[0], pair[1]
+
+
+def _places(section: Section, edited: Sequence[Edited]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(address for address, _, _ in _addressed(section, edited)))
+
+
+def _ends(pairs: Iterable[tuple[Block, Block]]) -> tuple[str, str]:
+    """The white space that differs at the texts' start, and at their end."""
+    leading, trailing = set[str](), set[str]()
+    for was, now in pairs:
+        old_start, _, old_end = was.text.partition(was.text.strip() or was.text)
+        new_start, _, new_end = now.text.partition(now.text.strip() or now.text)
+        leading.update(*(Counter(a) - Counter(b) for a, b in permutations((old_start, new_start))))
+        trailing.update(*(Counter(a) - Counter(b) for a, b in permutations((old_end, new_end))))
+    return "".join(sorted(leading)), "".join(sorted(trailing))
 
 
 def _firsts(pairs: Iterable[tuple[Block, Block]]) -> dict[Block, Block]:

@@ -1,18 +1,19 @@
 """Tools are added, removed or reworded between calls that share a prefix."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
+from coldspot.apis.blocks import sorted_keys
 from coldspot.causes.agent_users import connect_servers_first
 from coldspot.causes.case import Case, Edited, Fault, Miss, Sign
 from coldspot.causes.edited import Options, edit_cause, keep, versions
 from coldspot.causes.kin import kin
+from coldspot.causes.moves import Moves
 from coldspot.fixes.history import OfferAllTools, tools_of
-from coldspot.fixes.moving import MoveText, binds_thinking, ways_to_move
-from coldspot.fixes.spans import Pair, Version, changing_sentences
 from coldspot.link.habits import HABIT
 from coldspot.link.heads import head_of
 from coldspot.link.layout import size_of
-from coldspot.link.steps import layout_of
+from coldspot.link.steps import Step, body_of, layout_of
 from coldspot.model.calls import Block
 from coldspot.model.rewrites import words
 
@@ -27,32 +28,50 @@ _UNFIXED = (
 def _options(case: Case, edited: Sequence[Edited]) -> Options:
     yield from _move_descriptions(case, edited)
     tools: dict[int, dict[str, Block]] = {}
+    borrows = False
     for steps in kin(case, edited):
         union = tools_of(steps)
         longest = max(sum(map(size_of, head)) for head in {head_of(layout_of(s)) for s in steps})
         if sum(map(size_of, union.values())) <= MOST_TOOLS * longest:
             tools |= dict.fromkeys((step.conversation for step in steps), union)
+            borrows |= _differ_by_conversation(steps)
     briefs = [each for each in edited if each.edit.subject == "system"]
     brief = next(
         iter(keep(briefs, "Keep the system prompt too, and append the new brief.", "review")), ()
     )
     if tools:
-        yield (OfferAllTools(tools, ("tools_reordered", "tools") in case.edits), *brief)
+        yield (OfferAllTools(tools, ("tools_reordered", "tools") in case.edits, borrows), *brief)
+
+
+def _differ_by_conversation(steps: Sequence[Step]) -> bool:
+    """Whether one of these conversations is never offered a tool as another is. A fork, which
+    repeats a conversation's messages, counts as a part of it."""
+    offered: dict[int, dict[str, Block]] = defaultdict(dict)
+    owners: dict[int, int] = {}
+    for step in steps:
+        body = body_of(step)
+        is_fork = body.closest and any(
+            edit.alike and edit.subject == "tools" for edit in body.edits
+        )
+        parent = body.closest.conversation if body.closest and is_fork else step.conversation
+        owner = owners.setdefault(step.conversation, owners.get(parent, parent))
+        offered[owner] |= tools_of([step])
+    union = {name: sorted_keys(tool) for name, tool in tools_of(steps).items()}
+    return any(
+        {name: sorted_keys(tool) for name, tool in own.items()} != union for own in offered.values()
+    )
 
 
 def _move_descriptions(case: Case, edited: Sequence[Edited]) -> Options:
     """A description that holds the time, or other text that must change."""
-    blocks = dict.fromkeys((*versions(each), bool(each.step.previous)) for each in edited)
-    pairs = [
-        Pair(Version(words(was), 0, 0), Version(words(now), 0, 0), in_conversation)
-        for was, now, in_conversation in blocks
-        if was and now and was.kind == "tool" and was.tag == now.tag and words(was) != words(now)
-    ]
-    if len({pair.now for pair in pairs}) >= HABIT:
-        yield from ways_to_move("tools", pairs, case.requests)
-        texts = list(dict.fromkeys(version.text for pair in pairs for version in pair[:2]))
-        if (span := changing_sentences(texts)).quotes:
-            yield (MoveText("tools", (span,), binds_thinking(case.requests)),)
+    reworded: dict[str, dict[Step, str]] = defaultdict(dict)
+    for each in edited:
+        was, now = versions(each)
+        if was and now and was.kind == "tool" and was.tag == now.tag and words(was) != words(now):
+            reworded[now.tag][each.step] = words(now)
+    for tool, texts in reworded.items():
+        if len(set(texts.values())) >= HABIT:
+            yield from Moves("tools", list(texts), case.requests, tool).best()
 
 
 def _explain(case: Case) -> None:

@@ -4,14 +4,11 @@ from collections.abc import Sequence
 
 from coldspot.causes.case import Case, Edited
 from coldspot.causes.edited import Options, edit_cause, keep, versions
+from coldspot.causes.moves import Moves
 from coldspot.fixes.fix import Section
-from coldspot.fixes.moving import ways_to_move
-from coldspot.fixes.spans import Pair, Version
 from coldspot.fixes.spelling import DropBillingLine
-from coldspot.link.layout import Layout
 from coldspot.link.steps import body_of, layout_of
 
-_ABSENT = Version("", 0, 0)
 _APPEND_THE_CHANGE = (
     "Keep {path} as it was when the conversation began, and append the change as a new message."
 )
@@ -33,11 +30,12 @@ def _options(case: Case, edited: Sequence[Edited]) -> Options:
         yield from keep(edited, _APPEND_THE_CHANGE, "review")
     first = (DropBillingLine(),) if any(map(_is_billing_line, edited)) else ()
     movable = [each for each in edited if _is_movable(each)]
-    pairs = list(dict.fromkeys(map(_versions, movable)))
-    moves = list(ways_to_move(_section(movable), pairs, case.requests)) if pairs else []
-    yield from ((*first, *fixes) for fixes in moves)
-    if first and not moves:
-        yield first
+    ways = []
+    if movable:
+        steps = list(dict.fromkeys(step for step, _ in movable))
+        moves = Moves(_section(movable), steps, case.requests)
+        ways = [*moves.best(), *(moves.safer() if case.limit != "review" else ())]
+    yield from ((*first, *fixes) for fixes in ways or [()] if first or fixes)
     yield from keep(edited, "Send {path} as it was first sent, and append what is new.", "review")
 
 
@@ -61,33 +59,17 @@ def _is_billing_line(edited: Edited) -> bool:
 
 
 def _is_movable(edited: Edited) -> bool:
-    """A tool's result and the model's own words stay where they are."""
-    blocks = filter(None, versions(edited))
-    return all(each.kind == "text" and each.role != "assistant" for each in blocks)
+    """Text of the system prompt or the opening. What stands in later turns is history."""
+    step, edit = edited
+    before = layout_of(body_of(step).closest)
+    is_text = all(each.kind == "text" for each in versions(edited) if each)
+    return is_text and before.last_reply(min(edit.old + 1, len(before.blocks))) == len(
+        before.blocks
+    )
 
 
 def _section(edited: Sequence[Edited]) -> Section:
-    if edited[0].edit.subject == "system":
-        return "system"
-    for step, edit in edited:
-        before = layout_of(body_of(step).closest)
-        if before.last_reply(edit.old) < len(before.blocks):
-            return "messages"
-    return "opening"
-
-
-def _versions(edited: Edited) -> Pair:
-    step, edit = edited
-    was = _version(layout_of(body_of(step).closest), edit.old) if edit.removed else _ABSENT
-    now = _version(layout_of(step), edit.new) if edit.added else _ABSENT
-    return Pair(was, now, bool(step.previous))
-
-
-def _version(layout: Layout, place: int) -> Version:
-    in_system = place < layout.messages
-    start = layout.index(layout.system if in_system else layout.messages)
-    blocks = layout.messages - layout.system - 1 if in_system else 0
-    return Version(layout.blocks[place].text, layout.index(place) - start, blocks)
+    return "system" if edited[0].edit.subject == "system" else "opening"
 
 
 CAUSE = edit_cause("volatile_text", "low", _title, _options)

@@ -1,6 +1,6 @@
 """Of all the remedies that the causes offer, keep those that pay together."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from coldspot.causes.case import Case, Cause, Remedy
 from coldspot.engine.trial import Trial, fixes_of
@@ -16,14 +16,20 @@ MUCH_BETTER = 1.25
 
 
 def choose(
-    case: Case, causes: Sequence[Cause], trial: Trial, only_markers: bool = False
+    case: Case,
+    causes: Sequence[Cause],
+    trial: Trial,
+    only_markers: bool = False,
+    allows: Callable[[Remedy], bool] = lambda _: True,
 ) -> tuple[Remedies, Remedies]:
     """The remedies that were offered, and those that are taken."""
     on_content = () if only_markers else tuple(r for c in causes for r in c.fix_content(case))
+    on_content = tuple(filter(allows, on_content))
     content, rivals = _first_choices(on_content), on_content
     while True:
         placement = Placement(trial.requests(fixes_of(content)), splitting=not only_markers)
         on_markers = tuple(r for cause in causes for r in cause.fix_markers(case, placement))
+        on_markers = tuple(filter(allows, on_markers))
         if only_markers:
             on_markers = tuple(r for r in on_markers if all(f.is_in_request for f in r.fixes))
         taken = content + _first_choices(each for each in on_markers if not each.is_instead)

@@ -4,7 +4,7 @@ A fix looks only at a request and the earlier ones of its conversation. Most fix
 most conversations, so what one trial has made serves many others.
 """
 
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -16,6 +16,7 @@ from coldspot.fixes.draft import Draft
 from coldspot.fixes.fix import Fix, Fixes
 from coldspot.fixes.marking import Marking
 from coldspot.link.steps import Step, body_of
+from coldspot.model.report import Risk, highest
 from coldspot.providers import Rules
 
 MOST_KEPT = 4
@@ -30,6 +31,8 @@ class Edition(Struct, eq=False):
     drafts: Sequence[Draft]
     """None are kept of the conversation as it was sent."""
     requests: Sequence[Request]
+    risks: Mapping[Fix, Risk] = {}
+    """The highest that each had in any call."""
     idle: Fixes = ()
     """Fixes that were tried together with those, and changed nothing."""
     marked: tuple[Fixes, Sequence[Request]] | None = None
@@ -38,9 +41,9 @@ class Edition(Struct, eq=False):
 
 class Editions:
     def __init__(
-        self, sent: list[Request], untouched: Container[Step], weights: Callable[[Rules], Weights]
+        self, sent: list[Request], weights: Callable[[Rules], Weights], limit: Risk
     ) -> None:
-        self._sent, self._untouched, self._weights = sent, untouched, weights
+        self._sent, self._weights, self._limit = sent, weights, limit
         self._kept = [Edition((), (), sent)]
 
     def requests(self, content: Fixes, on_markers: Fixes) -> Sequence[Request]:
@@ -61,9 +64,12 @@ class Editions:
     def markings(self, content: Fixes, on_markers: Fixes) -> Iterator[Marking]:
         yield from self._markings(self._edition(content), on_markers)
 
+    def risks(self, content: Fixes) -> Mapping[Fix, Risk]:
+        return self._edition(content).risks
+
     def _markings(self, edition: Edition, on_markers: Fixes) -> Iterator[Marking]:
         for draft in _branches(edition.drafts) if edition.drafts else self._drafts():
-            yield mark(draft, () if draft.step in self._untouched else on_markers)
+            yield mark(draft, on_markers)
 
     def _edition(self, content: Fixes) -> Edition:
         content = tuple([fix for fix in content if fix.concerns(self._sent)])
@@ -73,12 +79,7 @@ class Editions:
         return self._edit(content)
 
     def _edit(self, content: Fixes) -> Edition:
-        drafts, acted = [], set[Fix]()
-        for draft in self._drafts():
-            if draft.step not in self._untouched:
-                acted.update(edit(draft, content))
-            drafts.append(draft)
-
+        drafts, acted = self._edited(content)
         fixes = tuple(fix for fix in content if fix in acted)
         edition = next((each for each in self._kept if each.fixes == fixes), None)
         if edition is None:
@@ -86,13 +87,24 @@ class Editions:
                 rebuilt(draft, sent, sent, self._weights)
                 for draft, sent in zip(drafts, self._sent, strict=True)
             ]
-            edition = Edition(fixes, drafts, requests)
+            edition = Edition(fixes, drafts, requests, acted)
             # Trials vary the first set of fixes, so that edition stays, like the one as sent.
             if len(self._kept) == MOST_KEPT:
                 del self._kept[2]
             self._kept.append(edition)
         edition.idle += tuple(fix for fix in content if fix not in acted)
         return edition
+
+    def _edited(self, content: Fixes) -> tuple[list[Draft], dict[Fix, Risk]]:
+        """A fix is made on all calls of a conversation or, if one cannot take it, on none."""
+        drafts, risks = [], dict[Fix, Risk]()
+        for draft in self._drafts():
+            made, held_back = edit(draft, content, self._limit)
+            if held_back:
+                return self._edited(tuple(fix for fix in content if fix not in held_back))
+            risks |= {fix: highest((risk, risks.get(fix, risk))) for fix, risk in made.items()}
+            drafts.append(draft)
+        return drafts, risks
 
     def _drafts(self) -> Iterator[Draft]:
         drafts: dict[Step | None, Draft] = {}

@@ -10,6 +10,7 @@ from coldspot.caches.detour import DIRECT
 from coldspot.caches.request import Request, block_keys, prefix_sizes
 from coldspot.fixes.draft import Draft
 from coldspot.link.layout import Layout, is_automatic, lay_out, used_markers
+from coldspot.model.calls import Usage
 from coldspot.providers import Rules
 
 
@@ -34,13 +35,14 @@ def rebuilt(
 def _with_content(draft: Draft, sent: Request, weights: Weights) -> Request:
     layout = lay_out(draft.call, draft.rules, draft.outline)
     anchors = _anchors(draft, sent, layout, weights)
+    total = sent.total + anchors[-1][1] - sent.anchors[-1][1]
     return replace(
         sent,
         layout=layout,
         keys=block_keys(layout.blocks),
-        sizes=prefix_sizes(layout.blocks),
+        sizes=prefix_sizes(layout, Usage(total)),
         anchors=anchors,
-        total=sent.total + anchors[-1][1] - sent.anchors[-1][1],
+        total=total,
         minimum=sent.minimum if draft.rules is sent.layout.rules else draft.rules.minimum,
         passing=draft.passing,
     )

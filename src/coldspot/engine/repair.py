@@ -2,18 +2,24 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
 from coldspot.apis.rewriting import Rewriter, Unwritable
 from coldspot.caches.replay import WholeReplay
+from coldspot.causes import CAUSES
+from coldspot.causes.ballot import Ballot
 from coldspot.causes.case import Case, Fault, Remedy, Share
+from coldspot.engine.advice import advice
 from coldspot.engine.attribution import needed_with, share_out
+from coldspot.engine.choice import choose
 from coldspot.engine.trial import Trial, fixes_of
 from coldspot.fixes.fix import Fixes, Stage
 from coldspot.link.steps import Step
 from coldspot.logs.sent import Bodies
 from coldspot.model.calls import Sent
+from coldspot.model.report import Risk, exceeds
 from coldspot.model.rewrites import Delay, Rewrite
 
 _NO_BODY = "the log does not hold the request as it was sent"
@@ -35,15 +41,21 @@ class Example(NamedTuple):
 
 
 class Repair:
-    def __init__(self, case: Case, whole: WholeReplay, wanted: Collection[Fault]) -> None:
-        self._case, self._whole = case, whole
+    def __init__(
+        self, case: Case, whole: WholeReplay, wanted: Collection[Fault], limit: Risk
+    ) -> None:
+        """Each of the wanted faults gets its best fix within the limit."""
+        self._case, self._whole = copy(case), whole
+        self._case.limit, self._case.ballot = limit, Ballot()
         self._rewriter = Rewriter(case.catalog, _UNLIMITED)
-        self._trial = Trial(case, whole)
+        self._trial = Trial(self._case, whole)
         self._taken = tuple(remedy for remedy in case.taken if remedy.fault in wanted)
+        if any(exceeds(fault.risk or "none", limit) for fault in wanted):
+            self._taken = self._choose_again(wanted, limit)
         self.unwritable: dict[Fault, str] = {}
         """Why each of these has no valid fix."""
         self.refused: dict[Step, str] = {}
-        """Why each of these calls stays as it was sent."""
+        """Why each of these calls cannot be rewritten. Their conversations stay as they were."""
         self.requests: dict[Step, Repaired] = {}
         """The calls that the fixes change."""
         self._remember()
@@ -53,6 +65,16 @@ class Repair:
     def faults(self) -> list[Fault]:
         """Those that are fixed."""
         return list(dict.fromkeys(remedy.fault for remedy in self._taken))
+
+    def fixes(self, fault: Fault | None = None) -> Fixes:
+        """Those that are made for one fault, or for all."""
+        return fixes_of(remedy for remedy in self._taken if fault in (None, remedy.fault))
+
+    def risk(self, fault: Fault) -> Risk:
+        return self._trial.risk(self.fixes(fault), self.fixes())
+
+    def advice(self, fault: Fault) -> str:
+        return advice(self._trial, fault, self.fixes(fault), self.fixes())
 
     @cached_property
     def shares(self) -> dict[Fault, list[Share]]:
@@ -73,7 +95,7 @@ class Repair:
         A fix that changes nothing on its own is shown on top of the others.
         """
         others = fixes_of(remedy for remedy in self._taken if remedy.fault is not fault)
-        for given, fixes in ((), fault.fixes), (others, fixes_of(self._taken)):
+        for given, fixes in ((), self.fixes(fault)), (others, fixes_of(self._taken)):
             before, after = self._trial.rewrites(given), self._trial.rewrites(fixes)
             for step in steps:
                 if step.call.request and before.get(step) != after.get(step):
@@ -85,6 +107,22 @@ class Repair:
                         continue
                     return Example(step, old, new, _delay(after.get(step, ())))
         return None
+
+    def _choose_again(self, wanted: Collection[Fault], limit: Risk) -> tuple[Remedy, ...]:
+        def allows(remedy: Remedy) -> bool:
+            fixes = remedy.fixes
+            is_made = all(fix.is_in_request and not fix.mixes_conversations for fix in fixes)
+            if remedy.fault not in wanted or not is_made:
+                return False
+            return not any(exceeds(fix.least_risk, limit) for fix in fixes)
+
+        # To offer their remedies, causes word their faults anew. The report's are to stay.
+        worded = [(fault, fault.advice, fault.breaks) for fault in self._case.faults.values()]
+        self._case.faults = dict(self._case.faults)
+        _, taken = choose(self._case, list(CAUSES.values()), self._trial, allows=allows)
+        for fault, words, breaks in worded:
+            fault.advice, fault.breaks = words, breaks
+        return taken
 
     def _remember(self) -> None:
         fixes = fixes_of(self._taken)
@@ -105,7 +143,8 @@ class Repair:
                 self._taken = tuple(each for each in self._taken if each.fault not in culprits)
             else:
                 self.refused |= refused
-                self._trial = Trial(self._case, self._whole, untouched=self.refused.keys())
+                untouched = {step.conversation for step in self.refused}
+                self._trial = Trial(self._case, self._whole, untouched)
 
     def _write_all(self, fixes: Fixes) -> tuple[dict[Step, Repaired], dict[Step, str]]:
         bodies, written, refused = Bodies(), {}, {}
@@ -128,7 +167,7 @@ class Repair:
         """The faults whose own fix fails on most of the requests that it changes."""
         culprits = {}
         for fault in self.faults:
-            rewrites, reasons = self._trial.rewrites(fault.fixes), Counter[str]()
+            rewrites, reasons = self._trial.rewrites(self.fixes(fault)), Counter[str]()
             for step in rewrites.keys() & refused:
                 try:
                     self._write(step, rewrites[step])

@@ -72,9 +72,10 @@ class Finder:
             misses[Sign.COLD].append(Miss(step, self._first_write(request, usage), usage))
 
     def _lost_head(self, request: Request, usage: Usage) -> int:
-        """What an opening's tools and system prompt repeat of a live call's, behind an edit."""
+        """What an opening repeats of a live call's, behind an edit."""
         body, layout = body_of(request.step), request.layout
-        edits = [edit for edit in body.edits if edit.subject in ("tools", "system")]
+        in_head = [edit for edit in body.edits if edit.subject in ("tools", "system")]
+        edits = in_head or [edit for edit in body.edits if edit.subject == "text"]
         if not edits or body.closest not in self.fixed or self._is_fixed(edits):
             return 0
         before = self._sent[body.closest]  # A fix may drop its marker, since no call reads it.
@@ -84,6 +85,12 @@ class Finder:
         if request.time - before.time > cache.lifetime(before).seconds:
             return 0
         changed = sum(edit.changed for edit in edits) * request.total // max(request.sizes[-1], 1)
+        if not in_head:
+            lost = edits[0].behind * request.total // max(request.sizes[-1], 1)
+            is_held = cache.held(before) >= max(request.minimum, usage.read + lost)
+            return (
+                lost if is_held and usage.read + lost >= request.minimum and lost >= changed else 0
+            )
         lost = min(request.tokens(layout.messages), cache.held(before)) - changed - usage.read
         return lost if lost >= max(request.minimum, changed) else 0
 

@@ -20,6 +20,7 @@ from coldspot.fixes.markers import WaitForFirstByte
 from coldspot.fixes.marking import Marking
 from coldspot.link.steps import Step, body_of
 from coldspot.model.calls import Usage
+from coldspot.model.report import Risk, highest
 from coldspot.model.rewrites import Delay, Rewrite
 from coldspot.providers import Rules
 
@@ -43,8 +44,9 @@ def fixes_of(remedies: Iterable[Remedy]) -> Fixes:
 
 
 class Trial:
-    def __init__(self, case: Case, whole: WholeReplay, untouched: Container[Step] = ()) -> None:
-        """The `untouched` calls stay as they were sent, whatever the fixes."""
+    def __init__(self, case: Case, whole: WholeReplay, untouched: Container[int] = ()) -> None:
+        """The `untouched` conversations stay as they were sent, whatever the fixes."""
+        self._untouched = untouched
         replayed, self._reliability = whole.usages, whole.reliability
         self._catalog, self.sent = case.catalog, case.requests
         self.steps = [request.step for request in self.sent]
@@ -61,7 +63,7 @@ class Trial:
         for request in self.sent:
             conversations[request.step.conversation].append(request)
         self._editions = {
-            number: Editions(sent, untouched, self._weights_of)
+            number: Editions(sent, self._weights_of, case.limit)
             for number, sent in conversations.items()
         }
 
@@ -85,6 +87,13 @@ class Trial:
                 found[step] = rewrites
         return found
 
+    def risk(self, own: Fixes, fixes: Fixes) -> Risk:
+        """The highest that some of these fixes have in any request, when all are made."""
+        content = tuple(fix for fix in fixes if fix.edits_content)
+        risks = (editions.risks(content) for editions in self._editions.values())
+        found = (each[fix] for each in risks for fix in own if fix in each)
+        return highest((*found, *(fix.least_risk for fix in own)))
+
     def markings(self, fixes: Fixes) -> Iterator[Marking]:
         """Each request with all its rewrites, but for a delay."""
         return self._in_order(Editions.markings, fixes)
@@ -98,7 +107,11 @@ class Trial:
             fix for fix in fixes if not (fix.edits_content or isinstance(fix, WaitForFirstByte))
         )
         items = {
-            number: iter(of_conversation(editions, content, on_markers))
+            number: iter(
+                of_conversation(editions, (), ())
+                if number in self._untouched
+                else of_conversation(editions, content, on_markers)
+            )
             for number, editions in self._editions.items()
         }
         return (next(items[step.conversation]) for step in self.steps)

@@ -1,6 +1,6 @@
 """Apply a fixes file to one request, with no log at hand."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from coldspot.apis import exchange_call
@@ -12,62 +12,74 @@ from coldspot.fixes.fix import Fix
 from coldspot.fixes.moving import MoveText
 from coldspot.link.layout import Layout, lay_out
 from coldspot.model.calls import Sent
+from coldspot.model.report import Risk
 from coldspot.model.rewrites import Rewrite
 from coldspot.providers import Catalog
 
 
 class Applied(NamedTuple):
     request: Sent
+    """As it was, if no entry changed it."""
     ids: list[str]
     """Of the entries that changed it."""
+    too_risky: dict[str, Risk]
+    """The entries whose rewrite of it would be past the limit, each with that risk."""
 
 
 class Applier:
     """Threads can share one."""
 
-    def __init__(self, entries: Sequence[Entry], catalog: Catalog) -> None:
-        self._catalog, self._rewriter = catalog, Rewriter(catalog)
+    def __init__(self, entries: Sequence[Entry], catalog: Catalog, limit: Risk) -> None:
+        self._catalog, self._rewriter, self._limit = catalog, Rewriter(catalog), limit
         self._fixes = {entry.id: entry.fixes for entry in entries}
-        self._entries = entries
 
-    def apply(
-        self,
-        sent: Sent,
-        labels: Mapping[str, str],
-        choose: Callable[[Layout, Sequence[Entry]], Sequence[Entry]] = lambda _, entries: entries,
-    ) -> Applied | None:
-        """None if no entry changes the request. `choose` can narrow those that match it.
-
-        Raises InputError if it is no call to a model, and Unwritable if the API might reject the
-        result.
-        """
+    def lay_out(self, sent: Sent) -> Layout | None:
+        """None if it holds no prompt. Raises InputError if it is no call to a model."""
         call = exchange_call(sent.body, None, url=sent.url, headers=sent.headers)
-        if not call.prompt:
-            return None
-        layout = lay_out(call, self._catalog.rules_for(call))
-        chosen = choose(layout, [entry for entry in self._entries if entry.matches(layout, labels)])
-        # A marker behind text that changes, and was not found, would only raise the bill.
-        needed = {id for entry in chosen for id in entry.fix_with}
-        failed = {id for id in needed if _finds_nothing(layout, self._fixes.get(id, ()))}
-        matched = {e.id: self._fixes[e.id] for e in chosen if failed.isdisjoint(e.fix_with)}
+        return lay_out(call, self._catalog.rules_for(call)) if call.prompt else None
 
-        def rewrites(without: str = "") -> list[Rewrite]:
-            kept = [fix for id, fixes in matched.items() if id != without for fix in fixes]
-            return _rewrites(layout, kept) if kept else []
+    def apply(self, sent: Sent, layout: Layout, entries: Sequence[Entry]) -> Applied:
+        """Each entry is made whole or not at all. Raises Unwritable if the API might refuse it."""
+        chosen = {entry.id: entry for entry in entries}
+        too_risky: dict[str, Risk] = {}
+        while True:
+            draft, fixes = Draft(layout), self._fixes_of(chosen)
+            made, held_back = edit(draft, fixes, self._limit)
+            failed = {id for id in chosen if not held_back.keys().isdisjoint(self._fixes[id])}
+            too_risky |= {
+                id: r for id in failed for f in self._fixes[id] if (r := held_back.get(f))
+            }
+            # A marker behind text that changes, and was not found, would only raise the bill.
+            failed |= {id for id in chosen if self._finds_nothing(id, made)}
+            failed |= {id for id in chosen if not chosen.keys() >= set(chosen[id].fix_with)}
+            if not failed:
+                break
+            chosen = {id: entry for id, entry in chosen.items() if id not in failed}
+        if chosen:
+            mark(draft, fixes)
+        if not draft.rewrites:
+            return Applied(sent, [], too_risky)
+        ids = [id for id in chosen if self._has_part(id, chosen, made, draft)]
+        rewritten = self._rewriter.apply(sent, draft.rewrites, layout.call)
+        return Applied(rewritten, ids or list(chosen), too_risky)
 
-        if not (whole := rewrites()):
-            return None
-        ids = [id for id in matched if rewrites(without=id) != whole]
-        return Applied(self._rewriter.apply(sent, whole, call), ids or list(matched))
+    def _fixes_of(self, ids: Collection[str]) -> list[Fix]:
+        return [fix for id in ids for fix in self._fixes[id]]
 
+    def _finds_nothing(self, id: str, made: Mapping[Fix, Risk]) -> bool:
+        moves = [fix for fix in self._fixes[id] if isinstance(fix, MoveText)]
+        return bool(moves) and made.keys().isdisjoint(moves)
 
-def _finds_nothing(layout: Layout, fixes: Sequence[Fix]) -> bool:
-    moves = [fix for fix in fixes if isinstance(fix, MoveText)]
-    return bool(moves) and not edit(Draft(layout), moves)
+    def _has_part(
+        self, id: str, chosen: Collection[str], made: Mapping[Fix, Risk], whole: Draft
+    ) -> bool:
+        if len(chosen) == 1 or not made.keys().isdisjoint(self._fixes[id]):
+            return True
+        others = self._fixes_of([other for other in chosen if other != id])
+        return self._rewrites(whole.sent, others) != whole.rewrites
 
-
-def _rewrites(layout: Layout, fixes: Sequence[Fix]) -> list[Rewrite]:
-    draft = Draft(layout)
-    edit(draft, fixes)
-    mark(draft, fixes)
-    return draft.rewrites
+    def _rewrites(self, layout: Layout, fixes: Sequence[Fix]) -> list[Rewrite]:
+        draft = Draft(layout)
+        edit(draft, fixes, self._limit)
+        mark(draft, fixes)
+        return draft.rewrites

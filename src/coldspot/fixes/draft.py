@@ -9,9 +9,9 @@ from coldspot.model.calls import Block, Blocks
 from coldspot.model.rewrites import (
     Insert,
     Mark,
-    Move,
     Outline,
     Remove,
+    Replace,
     Rewrite,
     SetAutomatic,
     Split,
@@ -19,8 +19,7 @@ from coldspot.model.rewrites import (
 )
 
 _ON_MARKERS = Mark, Unmark, SetAutomatic
-_TAKING = Move, Remove
-_SHIFTING = Move, Insert, Remove, Split
+_SHIFTING = Insert, Remove, Split
 
 
 class Draft:
@@ -42,11 +41,13 @@ class Draft:
         self.moved = 0
         """Blocks at the end that were moved there."""
         self.passing = 0
-        """Those of them that the next request will not repeat."""
+        """Blocks at the end that the next request will not repeat, for the text moved there."""
+        self.extended: Block | None = None
+        """The last block as it was, where moved text has become a part of it."""
         self.restored: dict[int, Blocks] = {}
         """By place in the request as sent: what an earlier request held in that block's stead."""
-        self.notes: list[int] = []
-        """The indices of moved text that stays in the history."""
+        self.notes: list[tuple[int, Block | None]] = []
+        """The index of each moved text that stays in the history, and the block that it joined."""
         self._shifts: list[tuple[int, int]] = []
 
     def branch(self, previous: "Draft | None") -> "Draft":
@@ -73,10 +74,35 @@ class Draft:
         """Differs after anything has been done to the request, or to where it is sent."""
         return len(self.rewrites), id(self.call)
 
+    @property
+    def is_chained(self) -> bool:
+        """Whether the provider keeps this request's messages, for the next to build on."""
+        return bool(self.sent.prompt.follows) or not self.sent.prompt.faithful
+
+    def append(self, moved: Block) -> None:
+        """Send moved text last, as a block of its own."""
+        rewrite = Insert(len(self.blocks), (moved,))
+        self.rewrites.append(rewrite)
+        rewrite.apply(self.outline)
+        self.is_edited = True
+        self.moved += 1
+        self.passing += 1
+
+    def extend_last(self, longer: Block) -> None:
+        """Send moved text last, as a part of the last block. Its marker goes to the one before."""
+        at, markers = len(self.blocks) - 1, self.outline.markers
+        if not self.passing:
+            self.extended, self.passing = self.blocks[at], 1
+        self.record(Replace(at, longer))
+        if (long := markers.get(at)) is not None:
+            self.record(Unmark(at))
+            if (before := self.markable(at)) is not None and before not in markers:
+                self.record(Mark(before, long))
+
     def apply(self, rewrite: Rewrite) -> None:
         """A block that goes leaves its marker to the one before it."""
         markers = self.outline.markers
-        if not (isinstance(rewrite, _TAKING) and rewrite.at in markers):
+        if not (isinstance(rewrite, Remove) and rewrite.at in markers):
             self.record(rewrite)
             return
         count, long = len(markers), markers[rewrite.at]
@@ -98,13 +124,9 @@ class Draft:
         else:
             rewrite.apply(self.outline)
 
-    def _apply_shifting(self, rewrite: Move | Insert | Remove | Split) -> None:
+    def _apply_shifting(self, rewrite: Insert | Remove | Split) -> None:
         length = len(self.blocks)
         rewrite.apply(self.outline)
-        if isinstance(rewrite, Move):
-            self.moved += 1
-            self.passing += 1
-            length += 1
         if len(self.blocks) != length:
             self._shifts.append((rewrite.at, len(self.blocks) - length))
 

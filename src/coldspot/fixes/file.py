@@ -11,22 +11,23 @@ from msgspec import Meta, Struct
 
 from coldspot.fixes import history, markers, spelling
 from coldspot.fixes.fix import Fix, Stage
+from coldspot.fixes.keys import SortKeys
 from coldspot.fixes.moving import MoveText
 from coldspot.link.counts import OWNER_LABELS
-from coldspot.link.heads import fits_key, has_text
+from coldspot.link.heads import fits_key, has_text, only_quotes
 from coldspot.link.layout import Layout
 from coldspot.model.calls import InputError
-from coldspot.model.report import Risk
+from coldspot.model.report import Risk, exceeds, highest
 
-VERSION = 1
+VERSION = 2
+"""Version 1 is read too. It has the same actions, with fewer fields."""
 LARGEST_FILE = 2**24
 """Bytes. That is room for the fixes of ten thousand apps."""
-BOUND = "its app sends thinking, which the model rejects once anything before it has changed"
 
 # Users store these names, and the fields of these classes. Add to them, and change none.
 ACTIONS: dict[str, type[Fix]] = {
     "move_text": MoveText,
-    "sort_keys": spelling.SortKeys,
+    "sort_keys": SortKeys,
     "strip_whitespace": spelling.StripWhitespace,
     "sort_items": spelling.SortItems,
     "sort_tools": spelling.SortTools,
@@ -81,34 +82,35 @@ class Entry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     id: Annotated[str, Meta(min_length=1)]
     cause: str
     risk: Risk = "review"
+    """It can only keep a fix back. What a rewrite risks is worked out for each request."""
     fix_with: tuple[str, ...] = ()
     app: str = ""
     """Its name, for the reader. Requests are matched by the key and the labels."""
     app_key: Annotated[str, Meta(pattern=r"^[0-9a-f]{8}(-([0-9a-f]{4})+)?$")]
     labels: Mapping[str, str] = {}
+    opens: str = ""
+    closes: str = ""
+    """The first and the last words of the app's prompt. One that quotes it has others."""
     binds_thinking: bool = False
-    """The app sent thinking that is bound to its prefix. A first call does not show that."""
+    """Version 1 notes that the app sent bound thinking. Each request now shows what it allows."""
     do: Annotated[Sequence[Mapping[str, Any]], Meta(min_length=1)]
 
     @property
     def fixes(self) -> tuple[Fix, ...]:
         return tuple(map(_fix, self.do))
 
-    @property
-    def edits_content(self) -> bool:
-        """A marker that is placed by words splits a block."""
-        return any(fix.edits_content or fix.quotes for fix in self.fixes)
-
-    @property
-    def why_not_live(self) -> str | None:
-        """Why it is never applied to a request on its way."""
+    def why_not_live(self, limit: Risk) -> str | None:
+        """Why it is applied to no request on its way, at this risk."""
         fixes = self.fixes
-        if self.binds_thinking and self.edits_content:
-            return BOUND
         if any(fix.needs_history for fix in fixes):
             return "it needs more than the request in hand, so make it in your code"
-        if "review" in (self.risk, *(fix.quality_risk for fix in fixes)):
-            return "its risk to the answers is `review`, so make it in your code"
+        if not all(fix.knows_its_place for fix in fixes):
+            return (
+                "its risk is `review`, since this file of version 1 does not say where the text "
+                "varied. Make the file again with `coldspot fix --output FILE`"
+            )
+        if exceeds(risk := highest((self.risk, *(fix.least_risk for fix in fixes))), limit):
+            return f"its risk to the answers is `{risk}`, so it needs --risk {risk}"
         if any(isinstance(fix, Named) and fix.is_withheld for fix in fixes):
             return "it finds its place by the prompt's text, and the file was made without content"
         if not all(fix.is_in_request for fix in fixes):
@@ -120,7 +122,8 @@ class Entry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def matches(self, layout: Layout, labels: Mapping[str, str]) -> bool:
         owners = {name: value for name, value in labels.items() if name in OWNER_LABELS}
         is_owner = owners.items() <= self.labels.items() <= labels.items()
-        return is_owner and fits_key(layout, self.app_key)
+        is_app = is_owner and fits_key(layout, self.app_key)
+        return is_app and not only_quotes(layout, self.opens, self.closes)
 
 
 def as_data(fix: Fix, *, quote: bool = True) -> dict[str, Any]:
@@ -195,12 +198,12 @@ def read_fixes(file: Path) -> list[Entry]:
     lines = text.split("\n")
     starts = [at for at, each in enumerate(lines) if _TABLE_START.match(each)]
     version, tables = document.pop("version", None), document.pop("fixes", [])
-    if type(version) is not int or version != VERSION:
+    if type(version) is not int or not 1 <= version <= VERSION:
         is_newer = isinstance(version, int) and version > VERSION
         advice = "Upgrade coldspot" if is_newer else "Make one with `coldspot fix --output FILE`"
         raise InputError(
             f"{file}:{_line_of('version', lines)}: this coldspot reads fixes files with "
-            f"version = {VERSION}. {advice}."
+            f"version = 1 or {VERSION}. {advice}."
         )
     if document or not isinstance(tables, list):
         key = next(iter(document), "fixes")

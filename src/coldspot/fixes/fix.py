@@ -56,11 +56,25 @@ class Fix(Struct, frozen=True, eq=False, omit_defaults=True, forbid_unknown_fiel
         return True
 
     @property
-    def quality_risk(self) -> Risk:
-        return self.risk
+    def mixes_conversations(self) -> bool:
+        """Whether it gives a request text that only others sent. It is priced, and never made."""
+        return False
 
     @property
-    def advice(self) -> str:
+    def knows_its_place(self) -> bool:
+        """False for one that a file of version 1 applied wherever a block was of the same kind."""
+        return True
+
+    @property
+    def least_risk(self) -> Risk:
+        """What its risk is at least, in any request that it changes."""
+        return self.risk
+
+    def risk_in(self, draft: Draft) -> Risk | None:
+        """The risk of what it would do to this request. None: it cannot be done there."""
+        return self.least_risk
+
+    def advice_for(self, draft: Draft) -> str:
         return self.words
 
     def concerns(self, conversation: Sequence[Request]) -> bool:

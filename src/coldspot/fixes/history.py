@@ -34,12 +34,11 @@ class KeepHistory(Fix, frozen=True):
     instruction: str
     its_risk: Risk
 
-    @property
-    def advice(self) -> str:
+    def advice_for(self, draft: Draft) -> str:
         return self.instruction
 
     @property
-    def quality_risk(self) -> Risk:
+    def least_risk(self) -> Risk:
         return self.its_risk
 
     def concerns(self, conversation: Sequence[Request]) -> bool:
@@ -54,7 +53,7 @@ def restore_history(draft: Draft, fixes: Sequence[KeepHistory]) -> None:
     if not (fixes and draft.step and draft.previous):
         return
     body = body_of(draft.step)
-    if body.compacted:
+    if body.compacted or not body.is_certain:
         return
     edits = [edit for edit in body.edits if any(edit in fix.edits for fix in fixes)]
     restored = _restored(body.layout, layout_of(body.closest), draft.previous, body.runs, edits)
@@ -139,26 +138,38 @@ def put(draft: Draft, at: int, blocks: Blocks) -> None:
 def keep_moved_text(draft: Draft) -> None:
     """Leave each turn's moved text where it was sent. Thinking is bound to all that precedes it."""
     notes = []
-    if previous := draft.previous:
-        for at in previous.notes:
-            if common_head(previous.blocks, draft.blocks) != at:
-                break
-            draft.apply(Insert(at, (previous.blocks[at],)))
-            notes.append(at)
-    draft.notes = [*notes, *range(len(draft.blocks) - draft.moved, len(draft.blocks))]
-    draft.passing = 0
+    previous = draft.previous
+    for at, joined in previous.notes if previous else ():
+        assert previous
+        if common_head(previous.blocks, draft.blocks) != at:
+            break
+        if joined and draft.blocks[at] is not joined:
+            break
+        kept = previous.blocks[at]
+        draft.apply(Replace(at, kept) if joined else Insert(at, (kept,)))
+        notes.append((at, joined))
+    first = len(draft.blocks) - draft.passing
+    notes += [
+        (at, draft.extended if at == first else None) for at in range(first, len(draft.blocks))
+    ]
+    draft.notes, draft.passing = notes, 0
 
 
 class KeepSpelling(Fix, frozen=True):
     """Send each block as its app first spelt it, in any conversation."""
 
     stage: ClassVar[Stage] = Stage.RESTORE
-    risk: ClassVar[Risk] = "low"
+    risk: ClassVar[Risk] = "review"
     firsts: Mapping[Block, Block]
     instruction: str
+    borrows: bool
+    """More than the spelling would come from another conversation, such as a URL's signature."""
 
     @property
-    def advice(self) -> str:
+    def mixes_conversations(self) -> bool:
+        return self.borrows
+
+    def advice_for(self, draft: Draft) -> str:
         return self.instruction
 
     def edit(self, draft: Draft) -> None:
@@ -178,6 +189,12 @@ class OfferAllTools(Fix, frozen=True):
     """For each conversation, every tool that it or its kin were ever offered, by name."""
     keeps_order: bool
     """The tools also change their order. That is another fault, with a fix of its own."""
+    borrows: bool = False
+    """Some conversation would get a tool that only another was offered."""
+
+    @property
+    def mixes_conversations(self) -> bool:
+        return self.borrows
 
     def edit(self, draft: Draft) -> None:
         union = self.tools.get(draft.step.conversation) if draft.step else None
@@ -217,8 +234,7 @@ class HoldSetting(Fix, frozen=True):
     """For each conversation, the request whose value it should hold."""
     instruction: str
 
-    @property
-    def advice(self) -> str:
+    def advice_for(self, draft: Draft) -> str:
         return self.instruction
 
     @property

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice, product
 
-from coldspot.fixes.spans import Locator, Words, anchor_after, anchor_before, between
+from coldspot.fixes.spans import Locator, Words, anchor_after, anchor_before
 from coldspot.link.text import common_ends
 
+GAP = "\0"
+"""Stands in a text for a part that changes. No list is found by the words beyond it."""
 MOST_LISTS = 8
 _TRIES = 8
 """Places at which a list may begin, and end, around the first and the last difference."""
@@ -20,10 +22,11 @@ class Listing(Locator, frozen=True):
     separator: Words
 
     def sort(self, text: str) -> str:
-        if found := between(text, self.after, self.before):
-            start, stop = found
-            return text[:start] + _sorted(text[start:stop], self.separator) + text[stop:]
-        return text
+        start = text.find(self.after) + len(self.after)
+        stop = text.find(self.before, start) if self.before else len(text)
+        if stop <= start or (self.after and text.count(self.after) != 1):
+            return text
+        return text[:start] + _sorted(text[start:stop], self.separator) + text[stop:]
 
 
 def learn_listings(pairs: Sequence[tuple[str, str]]) -> tuple[Listing, ...]:
@@ -56,7 +59,8 @@ def _listing(was: str, now: str) -> Listing | None:
         separator = ("\n\n", "\n" + "".join(opener), "\n", "; ", ", ", ",")[rank]
         ours, theirs = _sorted(was[start:stop], separator), _sorted(now[start:stop], separator)
         if ours == theirs:
-            return Listing(anchor_after(was, start), anchor_before(was, start, stop), separator)
+            after = anchor_after(was, start).rpartition(GAP)[2]
+            return Listing(after, anchor_before(was, start, stop).partition(GAP)[0], separator)
     return None
 
 

@@ -45,6 +45,8 @@ class MarkShared(Fix, frozen=True):
     """The section's blocks that are shared. For the opening: those at its end that are not."""
     seams: tuple[Words, ...] = ()
     """Where the calls part inside the last of those blocks: the words that it is split after."""
+    is_last: bool = False
+    """Every call differs behind it, so no later marker's entry would be read."""
 
     @property
     def quotes(self) -> tuple[str, ...]:
@@ -57,6 +59,8 @@ class MarkShared(Fix, frozen=True):
             marking.add(at, "the first half")
         else:
             marking.add(at, "the last block that the calls share")
+        if self.is_last and at is not None:
+            marking.remove_from(at + 1)
 
     def locate(self, draft: Draft) -> tuple[int | None, int]:
         """The block to mark, and where it must first be split, or 0."""
@@ -65,6 +69,9 @@ class MarkShared(Fix, frozen=True):
         if not 0 < end <= len(draft.blocks) - draft.passing:
             return None, 0
         last = draft.blocks[end - 1]
+        # To split `instructions` makes messages of them, which a chain would keep for good.
+        if draft.is_chained and draft.path(end - 1).startswith("instructions"):
+            return None, 0
         for seam in self.seams if last.kind == "text" else ():
             offset = last.text.rfind(seam) + len(seam)
             if seam in last.text and last.text[offset:].strip():

@@ -84,6 +84,9 @@ class Placement:
         self.wanted: list[Wanted] = []
         """The markers that some requests lack."""
         self._want_last()
+        if any(each.layout.prompt.follows for each in self.requests):
+            # Marked, `instructions` would become a message, which the provider keeps for good.
+            forks = [fork for fork in forks if not _is_in_instructions(fork)]
         self._want_shared([fork for fork in forks if fork.tokens >= fork.request.minimum])
 
     def bridge(self) -> Bridge | None:
@@ -175,6 +178,10 @@ def _fork(before: Request, request: Request, splitting: bool) -> Fork:
             return Fork(request, end + 1, request.tokens(end, offset), offset)
     end = request.layout.markable(min(end, len(new) - request.passing))
     return Fork(request, end, request.tokens(end), 0)
+
+
+def _is_in_instructions(fork: Fork) -> bool:
+    return fork.end > 0 and fork.request.layout.path(fork.end - 1).startswith("instructions")
 
 
 def _names(request: Request, end: int) -> list[tuple[str, int]]:

@@ -1,76 +1,82 @@
 """The fixes that give the same content one spelling and one order."""
 
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 from itertools import groupby
 from typing import ClassVar
 
-from coldspot.apis.blocks import sorted_keys
+from coldspot.fixes.addresses import addresses
 from coldspot.fixes.draft import Draft
 from coldspot.fixes.fix import Count, Fix, Section, Stage
 from coldspot.fixes.lists import Listing
 from coldspot.link.difference import name_of
-from coldspot.model.calls import Block, Kind, block
+from coldspot.model.calls import Block, Kind, with_text
 from coldspot.model.report import Risk
 from coldspot.model.rewrites import Remove, Reorder, Replace
 
-_sorted_keys = lru_cache(maxsize=1 << 14)(sorted_keys)
-
 
 class Respell(Fix, frozen=True):
-    """Changes each block of some kinds, in one section, on its own."""
+    """Changes some blocks of one section, each on its own."""
 
     stage: ClassVar[Stage] = Stage.SPELL
     risk: ClassVar[Risk] = "low"
     section: Section
     kinds: tuple[Kind, ...]
+    blocks: tuple[str, ...] = ()
+    """The addresses of those that were seen to vary."""
 
-    def respelt(self, old: Block) -> Block:
+    @property
+    def knows_its_place(self) -> bool:
+        return bool(self.blocks)
+
+    def respelt(self, old: Block, address: str) -> Block:
         raise NotImplementedError
 
     def edit(self, draft: Draft) -> None:
-        blocks, kinds = draft.blocks, self.kinds
-        for at in draft.section(self.section):
-            old = blocks[at]
-            if old.kind in kinds and (new := self.respelt(old)) is not old:
+        for at, address in addresses(draft, self.section):
+            old = draft.blocks[at]
+            is_place = old.kind in self.kinds and (address in self.blocks or not self.blocks)
+            if is_place and (new := self.respelt(old, address)) is not old:
                 draft.apply(Replace(at, new))
 
 
-class SortKeys(Respell, frozen=True):
-    words: ClassVar[str] = (
-        "Serialise it one way: sort the keys and leave out the spaces, or keep the original string."
-    )
-
-    def respelt(self, old: Block) -> Block:
-        return _sorted_keys(old)
-
-
 class StripWhitespace(Respell, frozen=True):
-    words: ClassVar[str] = (
-        "Send the same bytes every time: strip the whitespace around the text before it is first "
-        "sent."
-    )
+    leading: str = ""
+    trailing: str = ""
+    """The characters that were seen to come and go at each end."""
 
-    def respelt(self, old: Block) -> Block:
-        return _with_text(old, old.text.strip() or old.text)
+    def advice_for(self, draft: Draft) -> str:
+        ends = ("start", self.leading), ("end", self.trailing)
+        where = " and the ".join(end for end, characters in ends if characters)
+        return (
+            f"Send the same bytes every time: strip the whitespace at the {where} of the text "
+            "before it is first sent."
+        )
+
+    def respelt(self, old: Block, address: str) -> Block:
+        return with_text(old, old.text.lstrip(self.leading).rstrip(self.trailing) or old.text)
 
 
 class SortItems(Respell, frozen=True):
     stage: ClassVar[Stage] = Stage.SORT
+    risk: ClassVar[Risk] = "review"
     words: ClassVar[str] = (
         "Sort the items of the list before you join them, if their order means nothing."
     )
-    listings: tuple[Listing, ...]
+    listings: tuple[Listing, ...] = ()
+
+    @property
+    def knows_its_place(self) -> bool:
+        return bool(self.blocks or self.quotes)
 
     @property
     def quotes(self) -> tuple[str, ...]:
         return tuple(words for listing in self.listings for words in listing.quotes)
 
-    def respelt(self, old: Block) -> Block:
+    def respelt(self, old: Block, address: str) -> Block:
         text = old.text
         for listing in self.listings:
             text = listing.sort(text)
-        return _with_text(old, text)
+        return with_text(old, text)
 
 
 class SortTools(Fix, frozen=True):
@@ -84,7 +90,7 @@ class SortTools(Fix, frozen=True):
 
 class SortBlocks(Fix, frozen=True):
     stage: ClassVar[Stage] = Stage.SORT
-    risk: ClassVar[Risk] = "low"
+    risk: ClassVar[Risk] = "review"
     words: ClassVar[str] = "Keep one order: sort these blocks."
     section: Section
     start: Count
@@ -99,7 +105,7 @@ class SortBlocks(Fix, frozen=True):
 
 class SortResults(Fix, frozen=True):
     stage: ClassVar[Stage] = Stage.SORT
-    risk: ClassVar[Risk] = "low"
+    risk: ClassVar[Risk] = "review"
     words: ClassVar[str] = "Keep one order: always send the results in the order of the tool calls."
 
     def edit(self, draft: Draft) -> None:
@@ -129,9 +135,3 @@ def _sort(draft: Draft, indices: Iterable[int], key: Callable[[Block], str]) -> 
     ordered = sorted(sent, key=lambda at: key(draft.blocks[at]))
     if ordered != sent:
         draft.apply(Reorder(sent[0], tuple(at - sent[0] for at in ordered)))
-
-
-def _with_text(old: Block, text: str) -> Block:
-    if text == old.text:
-        return old
-    return block(old.kind, old.role, text, old.tag, old.size + len(text) - len(old.text))

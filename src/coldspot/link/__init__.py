@@ -2,6 +2,7 @@
 
 from coldspot.link.apps import find_apps
 from coldspot.link.content import compare_within, link_by_content
+from coldspot.link.doubt import doubt_links
 from coldspot.link.flattened import find_flattened
 from coldspot.link.growth import link_by_counts
 from coldspot.link.habits import settle_habits
@@ -40,5 +41,6 @@ def link(steps: list[Step], is_excerpt: bool = False) -> tuple[list[Step], list[
         app.has_gaps = is_excerpt or app.sampled
         compare_within(app)
         settle_habits(app)
+        doubt_links(app)
         find_lost_lifetimes(app)
     return steps, apps

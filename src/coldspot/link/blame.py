@@ -7,8 +7,8 @@ from coldspot.link.breaks import by_provider
 from coldspot.link.difference import Difference
 from coldspot.link.edits import Edit, How
 from coldspot.link.layout import Layout, size_of
+from coldspot.link.stamps import STAMP
 from coldspot.link.steps import Body
-from coldspot.link.text import STAMP
 
 MATERIAL = 1000
 """Characters that must repeat behind a difference, where that is the only sign of a fault."""
@@ -65,8 +65,25 @@ def _closing_note(edits: list[Edit], before: Layout) -> int:
     start = len(before.blocks)
     while start - 1 in gone:
         start -= 1
-    is_marked = before.rules.implicit and any(marker.end == start for marker in before.markers)
+    ends = {marker.end for marker in before.markers}
+    if any(edit.old == start - 1 and _is_cut_short(edit) for edit in edits):
+        # The note was a part of the last block, so no marker can stand between the two.
+        before_it = {before.markable(start - 1), _last_text(before, start - 1)}
+        if before.rules.best_effort or (ends & before_it and start not in ends):
+            return start - 1
+    is_marked = before.rules.implicit and start in ends
     return start if before.rules.best_effort or is_marked else len(before.blocks)
+
+
+def _is_cut_short(edit: Edit) -> bool:
+    return edit.cause == "block_removed" and bool(edit.added) and not edit.behind
+
+
+def _last_text(layout: Layout, end: int) -> int:
+    """Where the blocks before `end` stop, without the calls to tools, which may take no marker."""
+    while layout.blocks[end - 1].kind == "tool_use":
+        end -= 1
+    return end
 
 
 def _between_siblings(

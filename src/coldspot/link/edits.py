@@ -7,12 +7,12 @@ from itertools import takewhile
 from msgspec import Struct
 
 from coldspot.apis.blocks import sorted_keys
+from coldspot.link.stamps import STAMP, shape_of
 from coldspot.link.text import (
-    STAMP,
     change,
     is_shuffled,
+    middles,
     nesting_matters,
-    order_matters,
     plainly_spelt,
     same_words,
     squeezed,
@@ -217,9 +217,15 @@ def how_it_differs(was: Block, now: Block) -> How:
         return How.REASONING
     if unsigned(old) == unsigned(new):
         return How.URL
-    if is_shuffled(old, new) and (was.kind == "tool" or not order_matters(old, new)):
+    if is_shuffled(old, new) and not only_stamps_differ(old, new):
         return How.ITEMS
     return How.OTHER
+
+
+def only_stamps_differ(was: str, now: str) -> bool:
+    """Whether two texts are one template with other times, numbers or ids in it."""
+    old, new = middles(was, now)
+    return shape_of(old) == shape_of(new)
 
 
 def has_same_keys(was: Block, now: Block) -> bool:

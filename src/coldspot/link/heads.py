@@ -13,6 +13,8 @@ from zlib import crc32
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
 from coldspot.link.layout import Layout
+from coldspot.link.stamps import STAMP, shape_of
+from coldspot.link.text import common_start
 from coldspot.model.calls import Block, Blocks
 
 Pieces = dict[int, int]
@@ -22,6 +24,9 @@ KEY_PIECES = 12
 STABLE = 0.75
 """The share of an app's heads that must have a piece for it to be in the key."""
 LONGEST_PIECE = 400
+EDGE = 32
+"""Characters by which the start and the end of a head are known. Half as many tell too little."""
+_EDGE_SAMPLE = 64
 _WORDS_IN_A_PIECE = 16
 _SENTENCE_END = re.compile(r"\n|[.!?]\s|。")
 _DIGIT = re.compile(r"\d")
@@ -108,6 +113,30 @@ def fits_key(layout: Layout, key: str) -> bool:
     wanted = parse_key(key)[1]
     found = wanted.intersection(map(_short, pieces_of(head_of(layout))))
     return bool(wanted) and len(found) >= STABLE * len(wanted)
+
+
+def edges_of(layouts: Sequence[Layout]) -> tuple[str, str]:
+    """The words with which all these heads begin, and end, with a slot for each stamp."""
+    texts = [_prose(layout) for layout in layouts[:: len(layouts) // _EDGE_SAMPLE + 1]]
+    starts = [shape_of(text[: 2 * STAMP])[:EDGE] for text in texts]
+    ends = [shape_of(text[-2 * STAMP :])[::-1][:EDGE] for text in texts]
+    opens, closes = common_start(starts), common_start(ends)[::-1]
+    return (opens if 2 * len(opens) >= EDGE else "", closes if 2 * len(closes) >= EDGE else "")
+
+
+def only_quotes(layout: Layout, opens: str, closes: str) -> bool:
+    """Whether a head has an app's first or last words amid text of its own, as a grader's has."""
+    text = _prose(layout)
+    starts_so = shape_of(text[: 2 * STAMP]).startswith(opens)
+    ends_so = shape_of(text[-2 * STAMP :]).endswith(closes)
+    if starts_so and ends_so:
+        return False
+    shape = shape_of(text)
+    return (not starts_so and opens in shape) or (not ends_so and closes in shape)
+
+
+def _prose(layout: Layout) -> str:
+    return "\n".join(each.text for each in head_of(layout) if each.kind == "text").strip()
 
 
 def has_text(key: str) -> bool:

@@ -143,6 +143,11 @@ def is_automatic(outline: Outline, rules: Rules) -> bool:
     return rules.implicit if outline.automatic is None else outline.automatic
 
 
+def holds_bound_thinking(layout: Layout) -> bool:
+    """Whether it holds thinking that the API accepts only behind the very same prefix."""
+    return layout.rules.binds_thinking and "thinking" in map(kind_of, layout.blocks)
+
+
 def can_end_entry(last: Block, rules: Rules) -> bool:
     if last.kind in ("setting", "thinking", "passing") or (last.kind == "text" and not last.size):
         return False

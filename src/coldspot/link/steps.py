@@ -85,6 +85,8 @@ class Body(Struct, eq=False):
     """The history was cut down, as it must be now and then. Its edits are expected."""
     excused: bool = False
     """The provider itself changed the prompt here, so a miss is expected."""
+    is_certain: bool = True
+    """False where it could as well continue a call of another conversation."""
     flattens: Flattened | None = None
 
 

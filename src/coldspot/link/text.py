@@ -3,15 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 from coldspot.link.align import align, common_head
 
-STAMP = 200
-"""Characters. A time or an id is no longer than this."""
-
-_SENTENCE_END = re.compile(r'(?<=\n)|(?<=\. )|(?<=\\n)|(?<=",)')
+_SENTENCE_END = re.compile(r"(?<=\n)|(?<=[.!?] )|(?<=。)(?!\n)")
+_JSON_BREAK = re.compile(r'(?<=\n)|(?<=\. )|(?<=\\n)|(?<=",)')
 _WORD = re.compile(r"[^\W_]+")
 _NO_FRACTION = re.compile(r"(?<=\d)\.0+\b")
 _SIGNATURE = re.compile(
@@ -20,13 +19,6 @@ _SIGNATURE = re.compile(
     re.IGNORECASE,
 )
 _REASONING = re.compile(r"\A\s*<(think|thinking|thought|reasoning)>.*?</\1>", re.DOTALL)
-_NUMBERED = re.compile(r"(?m)^\s*(\d+|[A-Za-z])[.)] ")
-_LIST_LABEL = re.compile(r"([^\n.:]{1,60}):[^:]{0,300}\Z")
-_RANKING = re.compile(
-    r"\b(first|top|steps?|in order|sorted|rank\w*|leaderboard|priorit\w+|queue|route|sequence"
-    r"|recent|latest|newest|oldest|timeline)\b",
-    re.IGNORECASE,
-)
 _SHORT_SPAN = 120
 _EXCERPT, _LEAD, _LONGEST_WORD = 160, 24, 60
 
@@ -40,13 +32,19 @@ class Change(NamedTuple):
     """What repeats after the first difference."""
 
 
+@lru_cache(maxsize=256)
+def sentences(text: str) -> list[str]:
+    """The text cut after each sentence and each line. Joined, they are the text again."""
+    return [each for each in _SENTENCE_END.split(text) if each]
+
+
 def change(was: str, now: str) -> Change:
     head, tail = common_ends(was, now)
     old, new = was[head : len(was) - tail], now[head : len(now) - tail]
     between = 0
     # A time at the top and an id at the bottom leave most of the span between them unchanged.
     if min(len(old), len(new)) > _SHORT_SPAN and _overlap(old, new):
-        before, after = _SENTENCE_END.split(old), _SENTENCE_END.split(new)
+        before, after = _JSON_BREAK.split(old), _JSON_BREAK.split(new)
         for run in align(before, after):
             between += sum(map(len, before[run.old : run.old + run.length]))
     return Change(len(old) - between, len(new) - between, between + tail)
@@ -91,16 +89,6 @@ def is_shuffled(was: str, now: str) -> bool:
         return False
     old, new = middles(was, now)
     return Counter(_WORD.findall(old)) == Counter(_WORD.findall(new))
-
-
-def order_matters(was: str, now: str) -> bool:
-    """Whether a shuffled list is one of numbers, is numbered, or has a label that ranks it."""
-    head, tail = common_ends(was, now)
-    label = _LIST_LABEL.search(was[max(0, head - 400) : head])
-    lines = was[was.rfind("\n", 0, head) + 1 : len(was) - tail]
-    are_numbers = all(word.isdigit() for word in _WORD.findall(middles(was, now)[0]))
-    is_numbered = _NUMBERED.findall(lines) and sorted(was.splitlines()) != sorted(now.splitlines())
-    return bool(are_numbers or is_numbered or (label and _RANKING.search(label[1])))
 
 
 def nesting_matters(was: str, now: str) -> bool:

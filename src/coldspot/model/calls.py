@@ -79,6 +79,13 @@ def block(kind: Kind, role: Role, text: str, tag: str = "", size: int | None = N
         return _blocks.setdefault(new.key, new)
 
 
+def with_text(old: Block, text: str) -> Block:
+    """The same block with other text."""
+    if text == old.text:
+        return old
+    return block(old.kind, old.role, text, old.tag, old.size + len(text) - len(old.text))
+
+
 class Marker(NamedTuple):
     """A request to cache the prompt's first `end` blocks, for the short or the long lifetime."""
 

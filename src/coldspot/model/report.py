@@ -1,5 +1,6 @@
 """The results: plain data, equal to the JSON. What is unknown is None, never 0."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
@@ -8,6 +9,14 @@ from msgspec import Struct
 Evidence = Literal["content", "hash", "counts", "totals"]
 Risk = Literal["none", "low", "review"]
 RISKS: tuple[Risk, ...] = ("none", "low", "review")
+
+
+def highest(risks: Iterable[Risk]) -> Risk:
+    return max(risks, key=RISKS.index, default="none")
+
+
+def exceeds(risk: Risk, limit: Risk) -> bool:
+    return RISKS.index(risk) > RISKS.index(limit)
 
 
 class Break(Struct, frozen=True):
@@ -218,6 +227,15 @@ class Report(Struct, frozen=True, kw_only=True):
     """Skipped records and files, unpriced models, a replay that did not match."""
 
 
+class RiskierFix(Struct, frozen=True):
+    """A finding's best fix, where that is past the risk that was asked for."""
+
+    quality_risk: Risk
+    more_usd: float
+    """What it would save beyond the fix that is offered."""
+    fix: str
+
+
 class OfferedFix(Struct, frozen=True):
     """A finding whose fix `fix` makes. Its saving is priced beside the other chosen fixes."""
 
@@ -242,6 +260,7 @@ class OfferedFix(Struct, frozen=True):
     source: str | None
     """The file and line of the request that the diff is of."""
     diff: list[DiffLine]
+    riskier: RiskierFix | None = None
 
 
 class LeftOut(Struct, frozen=True):

@@ -4,11 +4,9 @@
 prompt, from 0, as the rewrites before it left them.
 """
 
-from typing import Literal
-
 from msgspec import Raw, Struct, json
 
-from coldspot.model.calls import Block, Blocks, Prompt, block
+from coldspot.model.calls import Block, Blocks, Prompt, block, with_text
 
 
 class Outline(Struct, gc=False):
@@ -151,37 +149,11 @@ def words(whole: Block) -> str:
     return whole.text if whole.kind == "text" and whole.role != "assistant" else ""
 
 
-class Move(Struct, frozen=True, gc=False):
-    """Take text out of a block, and send it as a block of its own at the end of the request.
-
-    The text runs from the character at `start` of the block's `words` to the one before `stop`.
-    A block that is left empty goes, with its marker.
-    """
-
-    at: int
-    start: int
-    stop: int
-    role: Literal["user", "system"] = "user"
-
-    def cut(self, whole: Block) -> tuple[Block | None, Block]:
-        """What is left of the block, and the block that is moved."""
-        said = words(whole)
-        moved = block("text", self.role, said[self.start : self.stop])
-        text = said[: self.start] + said[self.stop :]
-        if whole.kind == "tool":
-            text = json.encode(_fields(whole.text) | {"description": text}).decode()
-        rest = block(
-            whole.kind, whole.role, text, whole.tag, whole.size + len(text) - len(whole.text)
-        )
-        return rest if text else None, moved
-
-    def apply(self, outline: Outline) -> None:
-        rest, moved = self.cut(outline.blocks[self.at])
-        if rest:
-            outline.blocks[self.at] = rest
-        else:
-            Remove(self.at).apply(outline)
-        outline.blocks.append(moved)
+def with_words(old: Block, said: str) -> Block:
+    """The block whose `words` are these."""
+    if old.kind == "tool":
+        return with_text(old, json.encode(_fields(old.text) | {"description": said}).decode())
+    return with_text(old, said)
 
 
 class Delay(Struct, frozen=True, gc=False):
@@ -194,15 +166,5 @@ class Delay(Struct, frozen=True, gc=False):
 
 
 Rewrite = (
-    Mark
-    | Unmark
-    | SetAutomatic
-    | SetField
-    | Split
-    | Replace
-    | Insert
-    | Remove
-    | Reorder
-    | Move
-    | Delay
+    Mark | Unmark | SetAutomatic | SetField | Split | Replace | Insert | Remove | Reorder | Delay
 )

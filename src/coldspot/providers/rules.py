@@ -127,6 +127,8 @@ class Rules(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=T
     strips_billing_line: bool = False
     chars_per_token: float
     """Sizes a prompt whose call has no usage."""
+    tool_preamble: int = 0
+    """Tokens of instructions that the provider puts before the tools, where there are any."""
     ratios: Rates = Rates(1, 1, 1, 1, 1)
     """The family's usual prices, as multiples of the input price."""
     discounts_reads: bool = False

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from coldspot.model.report import FixList, LeftOut, OfferedFix
+from coldspot.model.report import FixList, LeftOut, OfferedFix, RiskierFix
 from coldspot.render import wording
 from coldspot.render.escape import plain, shell_word
 from coldspot.render.figures import percent, usd
@@ -70,8 +70,14 @@ def _fix(fix: OfferedFix, ranks: dict[str, int], apps: int) -> list[list[str]]:
         [heading, *pack(list(filter(None, facts)), INDENT), *wrap(fix.fix, INDENT)],
         coloured(fix.diff, INDENT),
         recipe_lines(fix.recipe, INDENT),
+        wrap(_riskier(fix.riskier), INDENT) if fix.riskier else [],
         [paint(line, "dim") for line in pack(list(filter(None, notes)), INDENT)],
     ]
+
+
+def _riskier(other: RiskierFix) -> str:
+    more = f"{usd(other.more_usd)} more" if other.more_usd else "more"
+    return f"With --risk {other.quality_risk}, another fix saves {more}: {other.fix}"
 
 
 def _left_out(findings: Sequence[LeftOut], apps: int) -> list[str]:
@@ -90,9 +96,11 @@ def _next_steps(result: FixList, output: Path | None, requests: Path | None) -> 
         return lines + (wrap(f"The fixes file is {output}.") if output else [])
     if not output:
         return lines + wrap("To try them before you change any code, add --output fixes.toml.")
+    needs_review = any(fix.quality_risk == "review" and not fix.not_live for fix in result.fixes)
+    flags = "--risk review --log after.jsonl" if needs_review else "--log after.jsonl"
     return [
         *lines,
         "To try them before you change any code, and check the bill:",
-        f"  coldspot run --fix {shell_word(str(output))} --log after.jsonl -- COMMAND",
+        f"  coldspot run --fix {shell_word(str(output))} {flags} -- COMMAND",
         "  coldspot compare LOG after.jsonl",
     ]

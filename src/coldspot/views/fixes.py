@@ -8,10 +8,21 @@ from typing import NamedTuple
 from coldspot.causes.case import Fault
 from coldspot.engine.repair import Example, Repair
 from coldspot.fixes.file import Entry, as_data
-from coldspot.fixes.moving import holds_bound_thinking
-from coldspot.link.steps import Step
+from coldspot.fixes.recipes import recipe
+from coldspot.link.heads import edges_of
+from coldspot.link.steps import Step, layout_of
 from coldspot.model.calls import Call, InputError, Sent
-from coldspot.model.report import RISKS, DiffLine, Finding, FixList, LeftOut, OfferedFix, Risk
+from coldspot.model.report import (
+    DiffLine,
+    Finding,
+    FixList,
+    LeftOut,
+    OfferedFix,
+    Risk,
+    RiskierFix,
+    exceeds,
+    highest,
+)
 from coldspot.views import Analysis
 from coldspot.views.diff import diff
 from coldspot.views.view import View
@@ -41,15 +52,16 @@ class Fixing:
 
         findings = self._report.findings
         named = _with_their_needs(only, findings)
-        reasons = {each.id: self._why_not(each, risk, named) for each in findings}
+        self._limit: Risk = "review" if named else risk
+        reasons = {each.id: self._why_not(each, named) for each in findings}
         wanted = {self._faults[id] for id, reason in reasons.items() if not reason}
         self._repairs = {
-            case.app: Repair(case, analysis.verdicts.replay, wanted)
+            case.app: Repair(case, analysis.verdicts.replay, wanted, self._limit)
             for case in analysis.verdicts.cases
             if not wanted.isdisjoint(case.faults.values())
         }
         for finding in findings:
-            if reason := reasons[finding.id] or self._why_dropped(self._faults[finding.id]):
+            if reason := reasons[finding.id] or self._why_dropped(finding):
                 self._left_out.append(_left_out(finding, reason))
             else:
                 self._offer(finding)
@@ -57,7 +69,8 @@ class Fixing:
     def result(self) -> FixList:
         refused = Counter(why for each in self._repairs.values() for why in each.refused.values())
         warnings = [
-            f"{count:,} request(s) stay as they were sent, and are priced so: {why}."
+            f"{count:,} request(s) stay as they were sent, with the rest of their conversations, "
+            f"and are priced so: {why}."
             for why, count in refused.items()
         ]
         if bare := sum(_unseen(self._faults[each.id], self._chosen) for each in self._offered):
@@ -87,7 +100,7 @@ class Fixing:
             request, delay = changed.get(step, (step.call.request, 0.0))
             yield RepairedCall(step.call, step.name, request, delay, ids[step])
 
-    def _why_not(self, finding: Finding, risk: Risk, named: set[str]) -> str:
+    def _why_not(self, finding: Finding, named: set[str]) -> str:
         fault = self._faults[finding.id]
         if named and finding.id not in named:
             return "It is not named by --only."
@@ -100,16 +113,19 @@ class Fixing:
             return f"{what} {finding.fix}"
         if not all(fix.is_in_request for fix in fault.fixes):
             return f"The change is not in the request, but on its way. {finding.fix}"
-        if not named and RISKS.index(finding.quality_risk) > RISKS.index(risk):
-            return f"Its risk is {finding.quality_risk}. Add --risk {finding.quality_risk}."
+        if any(fix.mixes_conversations for fix in fault.fixes):
+            return f"No request is given text that only other conversations sent. {finding.fix}"
         return ""
 
-    def _why_dropped(self, fault: Fault) -> str:
+    def _why_dropped(self, finding: Finding) -> str:
+        fault = self._faults[finding.id]
         repair = self._repairs[fault.app]
         if fault in repair.unwritable:
             return f"Its fix gives no valid request: {repair.unwritable[fault]}."
         if fault in repair.faults:
             return ""
+        if exceeds(risk := finding.quality_risk, self._limit):
+            return f"Its risk is {risk}. Add --risk {risk}. {finding.fix}"
         missing = sorted(self._ids[f] for f in fault.fix_with - {*repair.faults} if f in self._ids)
         return f"It pays only together with {' and '.join(missing) or 'a fix that is left out'}."
 
@@ -122,6 +138,12 @@ class Fixing:
         fix_with = sorted(self._ids[f] for f in repair.fix_with(fault) if f in self._ids)
         entry = self._entry(finding, fix_with)
         self.entries.append(entry)
+        saving = fsum(share.saving for share in shares if share.step.rates)
+        shown = next(step for step in (*missed, *fault.app.steps) if step.body)
+        riskier = None
+        if exceeds(finding.quality_risk, self._limit):
+            more = max(0.0, finding.saving_usd - saving)
+            riskier = RiskierFix(finding.quality_risk, more, finding.fix)
         self._offered.append(
             OfferedFix(
                 id=finding.id,
@@ -131,17 +153,18 @@ class Fixing:
                 app_key=finding.app_key,
                 active=finding.active,
                 cost_usd=finding.cost_usd,
-                saving_usd=fsum(share.saving for share in shares if share.step.rates),
+                saving_usd=saving,
                 estimated=finding.estimated,
-                quality_risk=finding.quality_risk,
-                fix=finding.fix,
-                recipe=finding.recipe,
+                quality_risk=entry.risk,
+                fix=repair.advice(fault).replace("{path}", finding.path or "the request"),
+                recipe=recipe(repair.fixes(fault), repair.fixes(), layout_of(shown)),
                 origin=finding.origin,
                 text_origin=finding.text_origin,
                 fix_with=fix_with,
-                not_live=entry.why_not_live,
+                not_live=entry.why_not_live(highest(("low", self._limit))),
                 source=example.step.call.source if example else None,
                 diff=self._diff(fault, example) if example else finding.diff,
+                riskier=riskier,
             )
         )
 
@@ -153,17 +176,20 @@ class Fixing:
 
     def _entry(self, finding: Finding, fix_with: Sequence[str]) -> Entry:
         fault = self._faults[finding.id]
-        layouts = (step.body.layout for step in fault.app.steps if step.body)
+        repair, quotes = self._repairs[fault.app], self._quotes(fault)
+        layouts = [step.body.layout for step in fault.app.steps if step.body]
+        opens, closes = edges_of(layouts) if quotes else ("", "")
         return Entry(
             id=finding.id,
             cause=finding.cause,
-            risk=finding.quality_risk,
+            risk=repair.risk(fault),
             fix_with=tuple(fix_with),
             app=finding.app,
             app_key=finding.app_key,
             labels=fault.app.labels,
-            binds_thinking=any(map(holds_bound_thinking, layouts)),
-            do=[as_data(fix, quote=self._quotes(fault)) for fix in fault.fixes],
+            opens=opens,
+            closes=closes,
+            do=[as_data(fix, quote=quotes) for fix in repair.fixes(fault)],
         )
 
     def _quotes(self, fault: Fault) -> bool:

@@ -10,7 +10,6 @@ from coldspot.model.rewrites import (
     Delay,
     Insert,
     Mark,
-    Move,
     Outline,
     Remove,
     Reorder,
@@ -19,6 +18,7 @@ from coldspot.model.rewrites import (
     SetField,
     Split,
     Unmark,
+    with_words,
 )
 from coldspot.providers import Catalog
 from tests.support.conversations import BEDROCK, WAYS
@@ -146,27 +146,32 @@ def test_a_marker_stays_at_its_place_when_tools_change_theirs():
     assert rewritten(request(tools=[b, a | HOUR]), Reorder(0, (1, 0)))["tools"] == [a, b | HOUR]
 
 
-def test_moved_text_is_a_block_of_its_own_behind_the_tool_results():
-    sent = request(
-        system="At 9. Be kind.", messages=[user(text("hi")), assistant(CALL), user(RESULT)]
-    )
-    body = rewritten(sent, Move(0, 0, 6))
-    assert (body["system"], body["messages"][2]) == ("Be kind.", user(RESULT, text("At 9. ")))
-    body = rewritten(sent, Move(0, 0, 6, "system"))
-    assert body["messages"][2:] == [user(RESULT), {"role": "system", "content": [text("At 9. ")]}]
+def last(at, role="user"):
+    return Insert(at, (block("text", role, "At 9."),))
 
 
-def test_moved_text_leaves_a_chat_message_as_it_was():
-    turns = [{"role": "developer", "content": "At 9."}, *CHAT_TURNS]
-    body = rewritten(request("chat", messages=turns), Move(0, 0, 5))
-    assert body["messages"] == [*CHAT_TURNS, {"role": "user", "content": "At 9."}]
+def test_added_text_is_a_block_of_its_own_behind_the_tool_results():
+    sent = request(system="Be kind.", messages=[user(text("hi")), assistant(CALL), user(RESULT)])
+    assert rewritten(sent, last(4))["messages"][2:] == [user(RESULT, text("At 9."))]
+    closing = {"role": "system", "content": [text("At 9.")]}
+    assert rewritten(sent, last(4, "system"))["messages"][2:] == [user(RESULT), closing]
 
 
-def test_text_moves_out_of_a_tool_s_description():
+def test_text_leaves_a_tool_s_description():
     sent = request(tools=[{"name": "f", "description": "At 9. Does.", "input_schema": {}}])
-    body = rewritten(sent, Move(0, 0, 6))
+    body = rewritten(sent, Replace(0, with_words(blocks(sent)[0], "Does.")))
     assert body["tools"] == [{"name": "f", "description": "Does.", "input_schema": {}}]
-    assert body["messages"] == [user(text("hi"), text("At 9. "))]
+
+
+def test_a_new_order_of_keys_respells_no_string_and_no_number():
+    schema = rb'{"z": 1.10, "a": {"y": "\u003c", "x": 1e3}}'
+    body = b'{"model": "claude-opus-5-5", "tools": [{"name": "f", "input_schema": %b}], %b}'
+    turns = b'"messages": [{"role": "user", "content": "hi"}]'
+    sent = Sent(WAYS["messages"].url, {}, body % (schema, turns))
+
+    after = Rewriter(CATALOG).apply(sent, [Replace(0, sorted_keys(blocks(sent)[0]))])
+
+    assert after.body == body % (rb'{"a": {"x": 1e3, "y": "\u003c"}, "z": 1.10}', turns)
 
 
 def test_a_new_id_changes_nothing_else():
@@ -390,21 +395,11 @@ BUDGET = '{"budget_tokens":2000,"type":"enabled"}'
         (request(system="Be kind.\n"), Split(0, 8), "only white space"),
         (request(messages=LOOP), Remove(2), "must follow the turn that called it"),
         (request(messages=LOOP), Insert(3, (block("text", "user", "x"),)), "straight after"),
-        (request(), Move(0, 0, 1, "system"), "system's own text"),
-        (request(model="claude-sonnet-5", **TIMED), Move(0, 0, 5, "system"), "is refused here"),
-        (
-            request("converse", system=[{"text": "At 9."}]),
-            Move(0, 0, 2, "system"),
-            "is refused here",
-        ),
-        (
-            request(messages=[user(text("a")), assistant(text("b"))], **TIMED),
-            Move(0, 0, 5),
-            "assistant's turn",
-        ),
+        (request(model="claude-sonnet-5", **TIMED), last(2, "system"), "is refused here"),
+        (request("converse", system=[{"text": "At 9."}]), last(2, "system"), "is refused here"),
         (
             request(messages=[user(text("a")), assistant(SEARCH, CALL), user(RESULT)], **TIMED),
-            Move(0, 0, 5),
+            last(5),
             "server tool",
         ),
         (request(max_tokens=2000), SetField("thinking", BUDGET), "max_tokens"),

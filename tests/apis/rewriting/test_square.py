@@ -13,7 +13,6 @@ from coldspot.model.calls import InputError, Sent, block
 from coldspot.model.rewrites import (
     Insert,
     Mark,
-    Move,
     Outline,
     Remove,
     Reorder,
@@ -120,9 +119,10 @@ class Chooser:
                     takes_system_message(self.api, self.rules) and self.random.random() < 0.5
                 )
                 start = self.random.choice([0, self.random.choice(cuts)])
-                self.do(
-                    Move(at, start, len(self.blocks[at].text), "system" if as_system else "user")
-                )
+                text = self.blocks[at].text
+                moved = block("text", "system" if as_system else "user", text[start:])
+                self.do(Insert(len(self.blocks), (moved,)))
+                self.do(Replace(at, block("text", "system", text[:start])) if start else Remove(at))
 
 
 STEPS = [

@@ -7,7 +7,6 @@ from msgspec import Raw
 
 from coldspot.apis import blocks
 from coldspot.apis.rewriting.shapes import Unwritable
-from coldspot.apis.sorting import sorted_json
 from coldspot.apis.tree import Node
 from coldspot.model.calls import Block
 
@@ -35,7 +34,7 @@ def is_editable(old: Block, new: Block) -> bool:
     if old.kind != new.kind or old.kind not in _INNER:
         return False
     if old.kind == "tool_result":
-        return old.text == new.text or blocks.sorted_keys(old).text == new.text
+        return blocks.sorted_keys(old).text == blocks.sorted_keys(new).text
     return old.kind == "tool_use" or old.tag == new.tag
 
 
@@ -57,7 +56,7 @@ def edit(node: Node, old: Block, new: Block) -> None:
 def _set_text(node: Node, text: str) -> None:
     if value := node.get("json"):
         try:
-            value.assign(Raw(msgspec.json.decode(text, type=Raw)))
+            value.become(Node(bytes(msgspec.json.decode(text, type=Raw))))
         except ValueError:
             node.assign({"text": text})
     elif string := node if node.is_string else node.get("text"):
@@ -89,7 +88,7 @@ def _edit_fields(holder: Node, old_text: str, new_text: str) -> None:
         if field and field.key == "inputSchema":
             field = field.get("json")
         if field and name in new:
-            field.assign(new[name])
+            field.become(Node(bytes(new[name])))
         elif field:
             field.remove()
         elif name in new:
@@ -97,30 +96,28 @@ def _edit_fields(holder: Node, old_text: str, new_text: str) -> None:
 
 
 def _edit_result(result: Node, old: Block, new: Block) -> None:
-    is_sorted = blocks.sorted_keys(old).text == new.text
-    if response := result.get("response"):
-        if is_sorted:
-            response.load(sorted_json(response.dump().decode()).encode())
-        elif blocks.compact(blocks.envelope(result.value, "id")) == old.text:
-            _edit_fields(result, old.text, new.text)
-        else:
+    if result.get("response"):
+        if blocks.compact(blocks.envelope(result.value, "id")) != old.text:
             raise Unwritable("the tool's result holds data that its text leaves out")
+        _edit_fields(result, old.text, new.text)
         return
 
     content = result.first("content", "output") or result.set("content", "")
-    pieces = content.children if content.is_list else [content]
-    texts = [(piece, text) for piece in pieces if (text := _text(piece)) is not None]
-    if is_sorted:
-        for piece, text in texts:
-            _set_text(piece, sorted_json(text))
-    elif texts and len(texts) == len(pieces):
-        # The last piece is the one that may carry a marker.
-        for piece in pieces[:-1]:
-            piece.remove()
-        is_failure = result.value_at("is_error") or result.value_at("status") == "error"
-        _set_text(pieces[-1], new.text.removeprefix(_FAILED) if is_failure else new.text)
-    else:
+    *earlier, last = (content.children if content.is_list else [content]) or [content]
+    if any(_text(piece) is None for piece in (*earlier, last)):
         raise Unwritable("the tool's result holds more than text, and no earlier request held it")
+    is_failure = result.value_at("is_error") or result.value_at("status") == "error"
+    rest = new.text.removeprefix(_FAILED) if is_failure else new.text
+    # Each piece keeps as many lines as it had, and the last takes those that are left.
+    lines = rest.split("\n")
+    for piece in earlier:
+        count = _text(piece).count("\n") + 1
+        if _text(piece) and count < len(lines) and any(lines[:count]):
+            _set_text(piece, "\n".join(lines[:count]))
+            del lines[:count]
+        else:
+            piece.remove()
+    _set_text(last, "\n".join(lines))
 
 
 def _text(piece: Node) -> Any:

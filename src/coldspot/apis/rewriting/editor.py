@@ -9,7 +9,6 @@ from coldspot.model.calls import Block
 from coldspot.model.rewrites import (
     Delay,
     Insert,
-    Move,
     Outline,
     Remove,
     Reorder,
@@ -49,7 +48,7 @@ class Editor:
         self._edit(rewrite)
         rewrite.apply(self._outline)
         if is_in_head:
-            grown = len(blocks) - count - isinstance(rewrite, Move)
+            grown = len(blocks) - count
             self._stored = range(stored.start + grown, stored.stop + grown)
 
     def _edit(self, rewrite: Rewrite) -> None:
@@ -72,8 +71,6 @@ class Editor:
                 if sorted(order) != list(range(len(order))) or at + len(order) > len(blocks):
                     raise Unwritable("the new order does not name each of its blocks once")
                 layout.reorder(document, at, order)
-            case Move():
-                self._move(rewrite)
 
     def _replace(self, at: int, new: Block) -> None:
         document, old = self._document, self._outline.blocks[at]
@@ -89,23 +86,3 @@ class Editor:
         slot.lift_markers()
         layout.replace(document, at, new, self._find)
         document.slots[at].lifted = slot.lifted
-
-    def _move(self, move: Move) -> None:
-        document, blocks = self._document, self._outline.blocks
-        whole = blocks[move.at]
-        rest, moved = move.cut(whole)
-        if move.role == "system" and whole.role != "system":
-            raise Unwritable("only the system's own text may be moved into a system message")
-        if blocks[-1].role == "assistant":
-            raise Unwritable("the request ends in the assistant's turn, which no text may follow")
-        # Gemini takes nothing else in a turn of tool results. OpenAI caches up to a message's end,
-        # so there the user's message must stay as the next request will send it.
-        api = document.shape.api
-        is_apart = api in ("chat", "responses") or (
-            api == "gemini" and blocks[-1].kind == "tool_result"
-        )
-        layout.append(document, moved, apart=is_apart)
-        if rest:
-            self._replace(move.at, rest)
-        else:
-            layout.remove(document, move.at)

@@ -93,14 +93,6 @@ def replace(document: Document, at: int, block: Block, find: Find) -> None:
         remove(document, at + 1)
 
 
-def append(document: Document, block: Block, *, apart: bool) -> None:
-    """Add text at the end: in the last message, or `apart` in one of its own."""
-    at = len(document.slots)
-    run = _new_text(document, block)._replace(opens=apart)
-    _insert_run(document, at, run, may_join_next=False)
-    document.slots.append(Slot(run.nodes[0]))
-
-
 def _is_in_head(document: Document, at: int) -> bool:
     return bool(document.shape.system) and not document.message_of(document.node(at - 1))
 
@@ -147,9 +139,13 @@ def _after_points(node: Node) -> int:
     """The index behind an element and the cache points that follow it."""
     assert node.parent
     index, siblings = node.index + 1, node.parent.children
-    while index < len(siblings) and siblings[index].get("cachePoint"):
+    while index < len(siblings) and _is_point(siblings[index]):
         index += 1
     return index
+
+
+def _is_point(element: Node) -> bool:
+    return [member.key for member in element.children] == ["cachePoint"]
 
 
 def _put(holder: Node, index: int, node: Node) -> Node:

@@ -81,6 +81,8 @@ class Plan:
                 return ["set_key"]
             case KeepLonger():
                 return ["set_field"]
+            case MoveText(near=True):
+                return [None]
             case MoveText(stays=True):
                 return ["keep"]
             case MoveText() if self._draft.sent.prompt.follows:  # The provider would keep it.

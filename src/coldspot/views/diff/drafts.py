@@ -17,10 +17,9 @@ from coldspot.fixes.fix import Fixes
 from coldspot.link.difference import name_of
 from coldspot.link.steps import Step, body_of, layout_of
 from coldspot.model import rewrites
-from coldspot.model.rewrites import Rewrite, words
+from coldspot.model.calls import Block
+from coldspot.model.rewrites import Rewrite
 from coldspot.views.diff.changes import ABSENT, Change, Path
-
-_ENDS = {"user": "the end of the last message", "system": "a system message after the last"}
 
 
 def fault_changes(fault: Fault, step: Step) -> list[Change]:
@@ -63,16 +62,13 @@ def _changes(rewrite: Rewrite, draft: Draft) -> Iterator[Change]:
     blocks, outline = draft.blocks, draft.outline
     path = _steps(draft.path(rewrite.at)) if hasattr(rewrite, "at") else ()
     match rewrite:
-        case rewrites.Move(at):
-            rest, moved = rewrite.cut(blocks[at])
-            yield Change(path, words(blocks[at]), words(rest) if rest else ABSENT)
-            yield Change((_ENDS[rewrite.role],), new=moved.text)
         case rewrites.Replace(at, new) if new.text == blocks[at].text:
             yield Change((*path, "id"), blocks[at].tag, new.tag)
         case rewrites.Replace(at, new):
             yield Change(path, blocks[at].text, new.text)
-        case rewrites.Insert(_, new_blocks):
-            yield from (Change(path, new=each.text) for each in new_blocks)
+        case rewrites.Insert(at, new_blocks):
+            place = _new_place(draft, at, new_blocks[0]) or path
+            yield from (Change(place, new=each.text) for each in new_blocks)
         case rewrites.Remove(at):
             yield Change(path, old=blocks[at].text)
         case rewrites.Split(at, offset):
@@ -92,6 +88,15 @@ def _changes(rewrite: Rewrite, draft: Draft) -> Iterator[Change]:
             was = json.dumps(draft.call.model) if name == "model" else outline.settings.get(name)
             old, new = (ABSENT if each is None else json.loads(each) for each in (was, value))
             yield Change(_steps(draft.sent.setting_path(name) or name), old, new)
+
+
+def _new_place(draft: Draft, at: int, new: Block) -> Path:
+    """The name of a place that the request as sent does not have."""
+    if at < len(draft.blocks):
+        is_end = new.role == "system" and at == draft.section("system").stop
+        return ("the end of the system prompt",) if is_end else ()
+    is_apart = new.role != draft.blocks[-1].role
+    return ("a system message after the last" if is_apart else "the end of the last message",)
 
 
 def _steps(path: str) -> Path:

@@ -11,7 +11,7 @@ from coldspot.capture.exchange import short_origin
 
 VARIABLES = (
     "(ANTHROPIC|OPENAI|AZURE_OPENAI|GOOGLE_GEMINI|GOOGLE_VERTEX|GEMINI|OPENROUTER|LITELLM|LLM)"
-    r"\w*_(BASE_URL|API_BASE|ENDPOINT)|AWS_ENDPOINT_URL_BEDROCK_RUNTIME"
+    "[A-Z_]*_(BASE_URL|API_BASE|ENDPOINT)|AWS_ENDPOINT_URL_BEDROCK_RUNTIME"
 )
 """The names of the variables that hold a model's address. Both taps read this pattern too."""
 MOST_NAMED = 5

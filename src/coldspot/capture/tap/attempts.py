@@ -233,8 +233,13 @@ def _bytes_of(sending: Sending) -> bytes | None:
 
 def _readable(headers: Any) -> dict[str, str]:
     """As text, with names in lower case, and without those that carry credentials."""
-    pairs = ((_text(name).lower(), _text(value)) for name, value in headers.items())
-    return {name: value for name, value in pairs if not _is_credential(name)}
+    return {name: _text(value) for given, value in headers.items() if (name := _safe_name(given))}
+
+
+@lru_cache(maxsize=1024)
+def _safe_name(given: object) -> str:
+    name = _text(given).lower()
+    return "" if _is_credential(name) else name
 
 
 def _text(value: object) -> str:

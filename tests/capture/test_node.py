@@ -102,7 +102,7 @@ const reply = await fetch(url, { method, body, headers: { "x-trouble": "429" } }
 const { ok, status, statusText, type, redirected } = reply;
 console.log(reply instanceof Response, reply.url, ok, status, statusText, type, redirected);
 console.log(reply.headers.getSetCookie(), fetch.name, fetch.length);
-const reader = reply.body.getReader({ mode: "byob" });
+const reader = reply.body.getReader(process.version < "v20" ? {} : { mode: "byob" });
 while (!(await reader.read(new Uint8Array(9))).done);
 for (const trouble of ["drop", "cut"]) {
   const options = { method, headers: { "x-trouble": trouble } };

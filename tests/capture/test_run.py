@@ -282,7 +282,8 @@ import signal
 signal.signal(signal.SIGPIPE, signal.SIG_DFL)
 while sys.stdin.readline(): print(ask()["id"], flush=True)
 """
-    with listening(Recording(LogFile(LOG), pytest.fail)) as environment:
+    warnings = []
+    with listening(Recording(LogFile(LOG), warnings.append)) as environment:
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
         process = subprocess.Popen([python, "-c", ASK + code], 0, env=environment, **pipes)
         process.stdin.write(b"\n")
@@ -290,6 +291,7 @@ while sys.stdin.readline(): print(ask()["id"], flush=True)
 
     assert process.communicate(b"\n\n\n", 60) == (b"reply_1\nreply_2\nreply_3\n", b"")
     assert (process.returncode, len(lines(LOG))) == (0, 1)
+    assert ["outlived" in warning for warning in warnings] == [True]
 
 
 @contextmanager

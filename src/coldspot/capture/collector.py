@@ -10,6 +10,7 @@ from socketserver import StreamRequestHandler, ThreadingTCPServer
 from threading import Condition, Event, Thread
 from time import monotonic
 from typing import Any
+from weakref import WeakSet
 
 from coldspot.capture.exchange import Exchange, asks_a_model
 from coldspot.capture.recording import Recording
@@ -36,6 +37,8 @@ class Collector(ThreadingTCPServer):
         self.proxies: set[HostPort | None] = set()
         """`run`'s own. What a tapped process sends there is recorded there."""
         self.is_drained = Event()
+        self.callers: WeakSet[socket.socket] = WeakSet()
+        """The connections over which a model call has come."""
         self._open: set[socket.socket] = set()
         self._changed = Condition()
 
@@ -65,6 +68,11 @@ class Collector(ThreadingTCPServer):
                 if monotonic() > deadline or not any(map(_has_more, self._open)):
                     break
             for connection in self._open:
+                if connection in self.callers:
+                    self.recording.warn_of_gap(
+                        "A process that calls a model has outlived the program. Its later calls "
+                        "are not recorded."
+                    )
                 with suppress(OSError):
                     connection.shutdown(socket.SHUT_RDWR)
 
@@ -118,6 +126,7 @@ class _TapHandler(StreamRequestHandler):
         exchange = Exchange.of(flight)
         exchange.inflate()
         if self._is_to_a_model(exchange.url, exchange.request):
+            self.server.callers.add(self.request)
             self.server.unseen.add_models([exchange.url])
             self.server.recording.add(exchange)
 
@@ -126,14 +135,14 @@ class _TapHandler(StreamRequestHandler):
         if self._is_to_a_model(url, body) and (
             new := recording.rewrite(url, fields["headers"], body, fields["labels"])
         ):
-            self._answer({"fixes": new.fixes, "refusals": new.refusals}, new.body)
+            self._answer(fields, {"fixes": new.fixes, "refusals": new.refusals}, new.body)
         else:
-            self._answer({})
+            self._answer(fields, {})
 
     def _on_refused(self, fields: dict[str, Any], body: bytes) -> None:
         if fixer := self.server.recording.fixer:
             fixer.refused(fields["ids"], fields["status"], fields["url"], fields["headers"], body)
-        self._answer({})
+        self._answer(fields, {})
 
     def _on_unseen(self, fields: dict[str, Any]) -> None:
         if host_port(fields["url"]) not in self.server.proxies:
@@ -149,6 +158,6 @@ class _TapHandler(StreamRequestHandler):
     def _is_to_a_model(self, url: str, body: bytes) -> bool:
         return asks_a_model(url, body) and host_port(url) not in self.server.proxies
 
-    def _answer(self, fields: dict[str, Any], *bodies: bytes) -> None:
+    def _answer(self, question: dict[str, Any], fields: dict[str, Any], *bodies: bytes) -> None:
         with suppress(OSError):  # The program has ended.
-            self.wfile.write(messages.encode(fields, *bodies))
+            self.wfile.write(messages.encode({**fields, "number": question["number"]}, *bodies))

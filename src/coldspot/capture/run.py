@@ -19,7 +19,9 @@ _NODE_BOOT = Path(__file__).parent / "node" / "boot.cjs"
 
 @contextmanager
 def listening(
-    recording: Recording, proxied: Sequence[str] = (), announce: Callable[[str], None] = print
+    recording: Recording,
+    proxied: Sequence[str] = (),
+    announce: Callable[[str], None] = lambda _: None,
 ) -> Iterator[dict[str, str]]:
     """Gives the environment in which a program is recorded. `proxied` holds names of vendors."""
     collector = Collector(recording)

@@ -39,7 +39,7 @@ class HostPort(NamedTuple):
     port: int
 
 
-class Sighting(NamedTuple):
+class Bypass(NamedTuple):
     address: HostPort
     way: str
     origin: str | None
@@ -50,7 +50,7 @@ class UnseenTraffic:
 
     def __init__(self) -> None:
         self._models: set[HostPort] = set()
-        self._sightings: dict[Sighting, str] = {}
+        self._bypasses: dict[Bypass, str] = {}
         """With the address as the program spelt it."""
 
     def add_models(self, urls: Iterable[str]) -> None:
@@ -61,14 +61,14 @@ class UnseenTraffic:
         is_request = way in ("client", "stream")
         if (address := host_port(url)) and (is_generation(url) or not is_request):
             spelt = urlsplit(url).netloc.rpartition("@")[2].removesuffix(":443")
-            self._sightings.setdefault(Sighting(address, way, origin), spelt)
+            self._bypasses.setdefault(Bypass(address, way, origin), spelt)
             if is_request and endpoint(url).api in ("chat", "gemini", "converse"):
                 self._models.add(address)  # No other service has such a path.
 
     def warnings(self) -> list[str]:
         """A sentence for each line of code that reached a model past the tap."""
         said: dict[object, str] = {}
-        for (address, way, origin), spelt in self._sightings.items():
+        for (address, way, origin), spelt in self._bypasses.items():
             if way == "native" or address in self._models or _is_known(address.host):
                 who = short_origin(origin) or "A process"
                 sentence = f"{who} {_WAYS[way].format(spelt)}. Those calls are not recorded."

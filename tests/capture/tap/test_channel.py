@@ -2,7 +2,9 @@
 
 import json
 import socket
+from contextlib import suppress
 from threading import Thread
+from unittest.mock import patch
 
 import pytest
 
@@ -37,6 +39,23 @@ def test_a_late_answer_is_not_taken_for_that_of_the_next_question(stopped, capfd
         echo()
         Thread(target=echo).start()
         assert asking.ask({"n": 3}).fields["n"] == 3
+
+
+def test_nor_is_the_answer_to_a_question_that_was_interrupted(stopped, monkeypatch):
+    monkeypatch.setattr(channel, "PATIENCE_SECONDS", 30)
+    asking = channel.Channel(stopped.getsockname()[1], "")
+    with (
+        patch.object(asking, "_connect", side_effect=KeyboardInterrupt),
+        suppress(KeyboardInterrupt),
+    ):
+        asking.ask({"n": 1})
+
+    def echo_both():
+        with stopped.accept()[0] as connection, connection.makefile("rb") as file:
+            connection.sendall(b"".join(messages.encode(read(file)[0]) for _ in range(2)))
+
+    Thread(target=echo_both).start()
+    assert asking.ask({"n": 2}).fields["n"] == 2
 
 
 @pytest.mark.parametrize(("room", "last"), [(64 << 20, "call"), (0, "lost")])

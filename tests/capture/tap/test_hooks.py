@@ -164,13 +164,14 @@ def test_a_call_is_heard_once_and_reaches_the_program_whole(send, stream, heard,
 
 @pytest.mark.parametrize("send", WAYS)
 def test_a_rewritten_request_is_sent_in_place_of_the_original(send, heard, upstream):
-    heard.rewrite = partial(Instructing().rewrite, labels={})
+    heard.rewrite, accepted = partial(Instructing().rewrite, labels={}), []
+    heard.accepted = accepted.append
 
     send(f"{upstream.url}/v1/messages", HELLO)
 
     [call], [sent] = heard.calls, upstream.received
     assert json.loads(sent.body) == HELLO | {"system": "Be brief."}
-    assert (call.request, call.fixes) == (sent.body, ["f1"])
+    assert (call.request, call.fixes, accepted) == (sent.body, ["f1"], [["f1"]])
 
 
 @pytest.mark.parametrize("send", WAYS)

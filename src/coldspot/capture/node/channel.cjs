@@ -47,7 +47,7 @@ function tell(fields, ...bodies) {
 
 /** Whether all messages have left, after waiting for as long as some do. */
 function flush() {
-  for (let left; !isBroken && done && (left = Atomics.load(done, 0)) < told; ) {
+  for (let left; !isBroken && done && (left = Atomics.load(done, 0)) < told;) {
     if (Atomics.wait(done, 0, left, 1000 * settings.patience_seconds) === "timed-out") return false;
   }
   return true;

@@ -8,8 +8,8 @@ const { parentPort, workerData } = require("worker_threads");
 
 const { settings, done } = workerData;
 const NO_ANSWER = { fields: {}, body: null };
-const waiting = []; // The ids of the questions that have been sent, oldest first.
-let abandoned = 0; // So many answers are still to come for questions that have been given up.
+const waiting = new Set(); // The ids of the questions that have been sent.
+let isStalled = false; // Questions have been given up, and no answer has come since.
 let inbox = Buffer.alloc(0);
 let timer;
 
@@ -28,7 +28,8 @@ function write(socket, fields, bodies, then) {
 }
 
 function tell(fields, bodies) {
-  const message = news.writableLength > settings.most_waiting_bytes ? [{ kind: "lost" }, []] : [fields, bodies];
+  const isFull = news.writableLength > settings.most_waiting_bytes;
+  const message = isFull ? [{ kind: "lost" }, []] : [fields, bodies];
   write(news, ...message, () => {
     Atomics.add(done, 0, 1);
     Atomics.notify(done, 0);
@@ -36,33 +37,34 @@ function tell(fields, bodies) {
 }
 
 function ask(id, fields, bodies) {
-  if (abandoned || questions.destroyed) return parentPort.postMessage({ id, ...NO_ANSWER });
-  write(questions, fields, bodies);
-  if (waiting.push(id) === 1) awaitAnswer();
+  if (isStalled || questions.destroyed) return parentPort.postMessage({ id, ...NO_ANSWER });
+  write(questions, { ...fields, number: id }, bodies);
+  if (waiting.add(id).size === 1) awaitAnswer();
 }
 
 /** Only silence counts against `run`, so a long queue of questions is no failure. */
 function awaitAnswer() {
   clearTimeout(timer);
-  if (waiting.length) timer = setTimeout(giveUp, 1000 * settings.patience_seconds);
+  if (waiting.size) timer = setTimeout(giveUp, 1000 * settings.patience_seconds);
 }
 
 function giveUp() {
-  abandoned += waiting.length;
-  const isStalled = !questions.destroyed;
-  for (const id of waiting.splice(0)) parentPort.postMessage({ id, isStalled, ...NO_ANSWER });
+  isStalled = !questions.destroyed;
+  for (const id of waiting) parentPort.postMessage({ id, isStalled, ...NO_ANSWER });
+  waiting.clear();
 }
 
 function receive(chunk) {
   inbox = Buffer.concat([inbox, chunk]);
-  for (let start; (start = inbox.indexOf("\n") + 1); ) {
+  for (let start; (start = inbox.indexOf("\n") + 1);) {
     const fields = JSON.parse(inbox.toString("utf8", 0, start));
     const end = start + (fields.sizes[0] ?? 0);
     if (inbox.length < end) return;
     const body = fields.sizes.length ? new Uint8Array(inbox.subarray(start, end)) : null;
     inbox = inbox.subarray(end);
-    if (abandoned) abandoned -= 1;
-    else parentPort.postMessage({ id: waiting.shift(), fields, body }, body ? [body.buffer] : []);
+    isStalled = false;
+    const answer = { id: fields.number, fields, body };
+    if (waiting.delete(answer.id)) parentPort.postMessage(answer, body ? [body.buffer] : []);
     awaitAnswer();
   }
 }

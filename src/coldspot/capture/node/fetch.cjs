@@ -11,13 +11,17 @@ const UNDICI = /[\\/]node_modules[\\/]undici[\\/]index\.js$/;
 const READ_AHEAD_BYTES = 1 << 20;
 
 function install() {
-  if (typeof globalThis.fetch === "function") globalThis.fetch = tapped(globalThis.fetch);
+  tapFetchOf(globalThis);
   const load = Module.prototype.load;
   Module.prototype.load = function (file, ...rest) {
     const result = load.call(this, file, ...rest);
-    if (UNDICI.test(file)) safely(() => this.exports.fetch && (this.exports.fetch = tapped(this.exports.fetch)));
+    if (UNDICI.test(file)) safely(() => tapFetchOf(this.exports));
     return result;
   };
+}
+
+function tapFetchOf(owner) {
+  if (typeof owner.fetch === "function") owner.fetch = tapped(owner.fetch);
 }
 
 function tapped(original) {
@@ -36,7 +40,11 @@ function describe(input, init) {
   if (!isCandidate(init?.method ?? input.method ?? "GET", url.pathname)) return null;
   const given = init?.body;
   let body = bytesOf(given ?? "");
-  if (given == null && isRequest) body = input.clone().arrayBuffer().then(bytesOf, () => null);
+  if (given == null && isRequest)
+    body = input
+      .clone()
+      .arrayBuffer()
+      .then(bytesOf, () => null);
   else if (given?.arrayBuffer) body = given.arrayBuffer().then(bytesOf, () => null);
   const headers = new Headers(init?.headers ?? (isRequest ? input.headers : undefined));
   return { url: url.href, headers, body, origin: origin() };
@@ -144,7 +152,8 @@ async function nextChunk(reader) {
 function disguised(copy, original) {
   const clone = copy.clone;
   const own = { clone: () => disguised(clone.call(copy), original) };
-  for (const name of ["url", "redirected", "type", "statusText", "headers"]) own[name] = original[name];
+  for (const name of ["url", "redirected", "type", "statusText", "headers"])
+    own[name] = original[name];
   for (const [name, value] of Object.entries(own)) {
     Object.defineProperty(copy, name, { value, configurable: true, writable: true });
   }

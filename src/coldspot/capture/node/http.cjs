@@ -8,6 +8,8 @@ const { ModelRequest, bytesOf, isCandidate, tellUnseen } = require("./flights.cj
 const { origin } = require("./origins.cjs");
 const { authority, claim } = require("./sockets.cjs");
 
+const JSON_OBJECT = /^\s*(\{|$)/;
+
 function install() {
   for (const library of [http, https]) {
     for (const name of ["request", "get"]) library[name] = tapped(library[name]);
@@ -23,7 +25,11 @@ function tapped(original) {
     safely(() => {
       if (seen.has(outgoing)) return;
       seen.add(outgoing);
-      const again = () => original.apply(this, args.filter((each) => typeof each !== "function"));
+      const again = () =>
+        original.apply(
+          this,
+          args.filter((each) => typeof each !== "function"),
+        );
       watch(outgoing, args, again);
     });
     return outgoing;
@@ -51,7 +57,10 @@ function urlOf(outgoing, [first, second]) {
 class HttpCall {
   constructor(outgoing, url, again) {
     Object.assign(this, { outgoing, url, again, origin: origin(), chunks: [] });
-    for (const name of ["write", "end", "emit", "destroy"]) this[name] = outgoing[name].bind(outgoing);
+    // The request's own methods.
+    for (const name of ["write", "end", "emit", "destroy"]) {
+      this[name] = outgoing[name].bind(outgoing);
+    }
     // With fixes, the body is held back until it is whole, unless the head has to go first.
     this.isHeld = settings.has_fixes && !outgoing.headersSent;
   }
@@ -93,7 +102,11 @@ class HttpCall {
   /** Whether these arguments start with a piece of the body. Node itself refuses any other. */
   take([chunk, encoding]) {
     const bytes = safely(() => bytesOf(chunk, typeof encoding === "string" ? encoding : undefined));
-    return Boolean(bytes && !this.request && this.chunks.push(bytes));
+    if (!bytes || this.request) return false;
+    // An upload is no model call, and its sender may wait for an answer before it ends.
+    if (!this.chunks.length && !JSON_OBJECT.test(bytes.toString("latin1"))) this.isHeld = false;
+    this.chunks.push(bytes);
+    return true;
   }
 
   release(rewritten, isInPieces, callback) {
@@ -104,9 +117,10 @@ class HttpCall {
     const hasLength = outgoing.hasHeader("content-length");
     this.flight = this.request.start(hasLength && outgoing.headersSent ? null : rewritten);
     try {
-      if (hasLength && this.flight.fixes.length) outgoing.setHeader("content-length", this.flight.body.length);
-      if (isInPieces) this.write(this.flight.body);
-      this.end(isInPieces ? undefined : this.flight.body, callback);
+      const { body, fixes } = this.flight;
+      if (hasLength && fixes.length) outgoing.setHeader("content-length", body.length);
+      if (isInPieces) this.write(body);
+      this.end(isInPieces ? undefined : body, callback);
     } catch (error) {
       this.destroy(error);
     }
@@ -118,7 +132,10 @@ class HttpCall {
       const [incoming] = args;
       if (this.flight.isRefusedBy(incoming.statusCode, Object.entries(incoming.headers))) {
         this.flight.end();
-        if (safely(() => this.sendOriginal())) return Boolean(incoming.on("error", () => {}).resume());
+        if (safely(() => this.sendOriginal())) {
+          incoming.on("error", () => {}).resume();
+          return true;
+        }
       }
       follow(incoming, this.flight);
     } else if (event === "error" || (event === "close" && !this.flight?.status)) {

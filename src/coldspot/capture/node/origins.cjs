@@ -68,7 +68,7 @@ function origin() {
   return found?.place ?? null;
 }
 
-/** The user's nearest line. It is read from the text, since only that has been through source maps. */
+/** The user's nearest line, from the text: only that has been through source maps. */
 function usersLine({ stack }) {
   for (const frame of stack.split("\n")) {
     const [, isAwaiting, name, line] = FRAME.exec(frame) ?? [];

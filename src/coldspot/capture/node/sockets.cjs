@@ -52,7 +52,9 @@ function install() {
   subscribe("undici:request:create", ({ request }) => {
     const url = new URL(request.path, request.origin).href;
     if (request.upgrade) tellUnseen(url, "upgrade", origin());
-    else if (isCandidate(request.method, request.path) && !isInSight()) tellUnseen(url, "client", origin());
+    else if (isCandidate(request.method, request.path) && !isInSight()) {
+      tellUnseen(url, "client", origin());
+    }
   });
 }
 

@@ -156,6 +156,8 @@ class Attempt:
             if self._flight:
                 self.sending.follow(response, partial(_end, self._listener, self._flight))
                 self._is_followed = True
+            if self.refusals and is_success(self.status):
+                self._listener.accepted(self.fixes)
             if (first := self.replaces) and is_success(self.status):
                 request = self.sending.url, self._headers, self._body
                 self._listener.refused(first.fixes, first.status, *request)

@@ -28,6 +28,7 @@ class Channel:
         self._sent = 0
         """Of the first message in the outbox."""
         self._inbox = b""
+        self._asked = 0
         self._start_afresh()
         atexit.register(self._finish)
         if hasattr(os, "register_at_fork"):
@@ -50,7 +51,8 @@ class Channel:
                 self._converse(wants_answer=True)  # A late answer shows that it is back.
             if self._is_stalled or self._is_busy:
                 return None
-            self._post(fields, bodies)
+            self._asked += 1
+            self._post({**fields, "number": self._asked}, bodies)
             return self._converse(wants_answer=True)
 
     def _post(self, fields: dict[str, Any], bodies: tuple[bytes, ...]) -> None:
@@ -79,21 +81,25 @@ class Channel:
         except (ConnectionError, EOFError):
             self.is_gone = True
             self._start_afresh()
-        except BaseException:  # As from Ctrl-C. The next question must not get this one's answer.
+        except BaseException:  # As from Ctrl-C. How much has been sent is then unknown.
             self._disconnect()
+            self._is_stalled = False
             raise
         finally:
             self._is_busy = False
         return None
 
     def _receive(self) -> messages.TapMessage:
-        while not (message := messages.decode(self._inbox)):
-            chunk = self._patiently(self._socket.recv, 1 << 18)
-            if not chunk:
-                raise EOFError
-            self._inbox += chunk
-        self._inbox = b""
-        return message
+        """The answer to the last question. One to an interrupted question may come before it."""
+        while True:
+            message, self._inbox = messages.decode(self._inbox)
+            if message is None:
+                chunk = self._patiently(self._socket.recv, 1 << 18)
+                if not chunk:
+                    raise EOFError
+                self._inbox += chunk
+            elif message.fields["number"] == self._asked:
+                return message
 
     def _patiently(self, action: Any, *args: Any) -> Any:
         """A stopped `run` is waited for only once."""

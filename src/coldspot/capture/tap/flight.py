@@ -68,12 +68,17 @@ class Listener:
 
     has_fixes = False
     """Whether `rewrite` is to be called."""
+    wants_origins = True
+    """Whether tasks and jobs are to note who started them, which takes a look at the stack."""
     wants_sent = False
     """Whether `sent` is to be called."""
 
     def rewrite(self, url: str, headers: Mapping[str, str], body: bytes) -> Rewritten | None:
         """Another body to send. If that is refused, the original is sent once."""
         return None
+
+    def accepted(self, ids: Sequence[str]) -> None:
+        """The request with these fixes has succeeded."""
 
     def refused(
         self, ids: Sequence[str], status: int, url: str, headers: Mapping[str, str], body: bytes

@@ -26,6 +26,10 @@ _ASYNC = (
     ("aiobotocore.endpoint", "AioEndpoint", "_send_request", Botocore),
     ("dspy._vendor.lm15.transports._async", "StdlibAsyncTransport", "_do_stream", Lm15),
 )
+_ORIGINS = (
+    Patch("asyncio.base_events", "BaseEventLoop", "create_task", noting_tasks),
+    Patch("concurrent.futures.thread", "ThreadPoolExecutor", "submit", noting_jobs),
+)
 
 
 class Tap:
@@ -39,8 +43,7 @@ class Tap:
                 *(Patch(*row[:3], partial(hooks.wrap, row[3])) for row in _SYNC),
                 *(Patch(*row[:3], partial(hooks.wrap_async, row[3])) for row in _ASYNC),
                 *http_client_patches(hooks),
-                Patch("asyncio.base_events", "BaseEventLoop", "create_task", noting_tasks),
-                Patch("concurrent.futures.thread", "ThreadPoolExecutor", "submit", noting_jobs),
+                *(_ORIGINS if listener.wants_origins else ()),
             ]
         )
 

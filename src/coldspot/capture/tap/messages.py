@@ -9,6 +9,8 @@ A message is one line of JSON, and then the bodies whose sizes it gives. `node/`
 | `call`    | A call is over | request, response |
 | `unseen`  | Something went to an address past the tap | |
 | `lost`    | A call was dropped, since too many were waiting for `run` | |
+
+The first two are questions. Each has a `number`, which its answer repeats.
 """
 
 from __future__ import annotations
@@ -31,15 +33,15 @@ def encode(fields: dict[str, Any], *bodies: bytes) -> bytes:
     return b"".join([line.encode(), b"\n", *bodies])
 
 
-def decode(data: bytes) -> TapMessage | None:
-    """The message that this data starts with, or None until it is whole."""
+def decode(data: bytes) -> tuple[TapMessage | None, bytes]:
+    """The message that this data starts with, or None until it is whole, and what is left."""
     start = data.find(b"\n") + 1
     if not start:
-        return None
+        return None, data
     fields, bodies = json.loads(data[:start]), []
     if len(data) < start + sum(fields["sizes"]):
-        return None
+        return None, data
     for size in fields["sizes"]:
         bodies.append(data[start : start + size])
         start += size
-    return TapMessage(fields, bodies)
+    return TapMessage(fields, bodies), data[start:]

@@ -155,7 +155,17 @@ def test_a_damaged_header_is_named_and_costs_no_other_member(log_of, lost):
     log = log_of(THREE[:at] + b"X" + THREE[at + 1 :])
 
     assert turns(log) == TURNS[:lost] + TURNS[lost + 1 :]
-    assert f"log: read only in part: it is damaged at byte {at:,}" in log.warnings[0]
+    assert f"log: read only in part: it is cut off or damaged at byte {at:,}" in log.warnings[0]
+
+
+def test_a_damaged_header_behind_a_long_name_costs_no_other_member(log_of):
+    archive = tarred({"a" * 150: FIRST, "b": SECOND, "c": THIRD})
+    at = 2 * tarfile.BLOCKSIZE
+
+    log = log_of(archive[:at] + b"X" + archive[at + 1 :])
+
+    assert turns(log) == TURNS[1:]
+    assert "damaged at byte 1,024" in log.warnings[0]
 
 
 def test_a_tar_that_is_cut_anywhere_says_so(log_of):

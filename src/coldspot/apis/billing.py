@@ -1,8 +1,9 @@
 """What an exchange says about its bill, beside the counts: its terms, and what was free."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -27,8 +28,7 @@ _PRICED_BY_REGION = ("bedrock", "vertex", "openai", "xai")
 _CACHE_TIMES = ("createTime", "expireTime")
 _PAID_TOOL = re.compile(r"(web|file|x)_search|code_(interpreter|execution)|image_generation")
 """How a tool that has a fee starts its name. Fetching a page and searching for tools are free."""
-_SEARCH_COUNTS = ("num_sources_used", "num_server_side_tools_used", "num_search_queries")
-_SEARCHING_MODEL = re.compile(r"-search-(preview|api)|(^|/)sonar|:online$")
+_SEARCH_COUNTS = {"num_sources_used", "num_server_side_tools_used", "num_search_queries"}
 
 
 class Terms(NamedTuple):
@@ -96,14 +96,19 @@ def billed_passes(reply: Reply, passes: list[tuple[Reply, Usage]]) -> list[tuple
     ]
 
 
-def has_fees(reply: Reply, counts: Reply, model: str, tools_used: Iterable[str]) -> bool:
+def has_fees(reply: Reply, counts: Reply, model: str, tools_used: list[str]) -> bool:
     """Whether the provider charged for a search or another tool of its own, beside the tokens."""
     return bool(
-        any(map(_PAID_TOOL.match, tools_used))
-        or any(map(counts.get, _SEARCH_COUNTS))
-        or _is_grounded(reply)
-        or _SEARCHING_MODEL.search(model)
+        (tools_used and any(map(_PAID_TOOL.match, tools_used)))
+        or (not _SEARCH_COUNTS.isdisjoint(counts) and any(map(counts.get, _SEARCH_COUNTS)))
+        or ("candidates" in reply and _is_grounded(reply))
+        or _always_searches(model)
     )
+
+
+@lru_cache(maxsize=256)
+def _always_searches(model: str) -> bool:
+    return bool(re.search(r"-search-(preview|api)|(^|/)sonar|:online$", model))
 
 
 def _is_grounded(reply: Reply) -> bool:

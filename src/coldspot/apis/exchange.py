@@ -248,7 +248,7 @@ def _clues(
     items = reply.get("content") or reply.get("output")
     kinds = [_text(dig(item, "type")) for item in items] if isinstance(items, list) else []
     server_tools = counts.get("server_tool_use") or counts.get("serverToolUsage") or {}
-    tools_used = [name for name, uses in server_tools.items() if uses]
+    tools_used = [name for name, uses in server_tools.items() if uses] if server_tools else []
     reason = miss_reason(reply)
     edits = dig(reply, "context_management", "applied_edits") or ()
     cleared = [dig(edit, "cleared_input_tokens") for edit in edits]
@@ -274,7 +274,7 @@ def _clues(
             or b'"pro"' in bytes(request.reasoning)
         ),
         other_models=tuple(others),
-        has_fees=billing.has_fees(reply, counts, model, [*tools_used, *kinds]),
+        has_fees=billing.has_fees(reply, counts, model, tools_used + kinds),
         accepted=accepted,
         streamed=where.streams or bytes(request.stream) == b"true",
         marked=dig(counts, "prompt_tokens_details", "cache_type") == "ephemeral",

@@ -4,7 +4,7 @@ Each such part of a usage is priced as if by another model, such as "gpt-audio (
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -51,18 +51,18 @@ def _part_of(usage: Usage, whole: int, read: int, output: int) -> Usage:
     return Usage(uncached, read, output=min(output, usage.output))
 
 
-def _media_counts(counts: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, int]]:
+def _media_counts(counts: Mapping[str, Any], prefix: str) -> list[tuple[str, int]]:
     """Each count above zero that may be of a medium, with its whole path in lower case."""
-    for key in _telling_keys(tuple(counts)):
+    found = []
+    for key in filter(counts.get, _telling_keys(tuple(counts))):
         value, name = counts[key], prefix + key.lower()
-        if not value:
-            continue
         if isinstance(value, dict):
-            yield from _media_counts(value, f"{name}.")
+            found += _media_counts(value, f"{name}.")
         elif isinstance(value, list):
-            yield from _media_counts(_by_modality(value), f"{name}.")
+            found += _media_counts(_by_modality(value), f"{name}.")
         elif (digits := str(value).removesuffix(".0")).isdecimal() and int(digits):
-            yield name, int(digits)
+            found.append((name, int(digits)))
+    return found
 
 
 def _by_modality(details: list[Any]) -> dict[str, Any]:

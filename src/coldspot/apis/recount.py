@@ -89,9 +89,9 @@ def _is_possible(reading: Reading, usages: Iterable[Usage]) -> bool:
     changes = False
     for told in (usage for usage in usages if usage.read or usage.write):
         usage = reading(told)
-        if min(usage.uncached, usage.write) < 0:
+        if usage.uncached < 0 or usage.write < 0:
             return False
-        changes |= usage != told
+        changes = changes or usage != told
     return changes
 
 

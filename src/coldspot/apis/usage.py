@@ -34,7 +34,7 @@ _OLLAMAS = (
 
 def counts_in(reply: Fields) -> Fields:
     """A response's usage object, wherever its server puts that. Empty if it has none."""
-    counts: Fields = next(filter(_reader_of, _candidates(reply)), {})
+    counts: Fields = reply.get("usage") or next(filter(_reader_of, _candidates(reply)), {})
     timings = reply.get("timings")
     if timings and _reader_of(timings) and not _is_cache_known(counts):
         return _with_timings(counts, timings)

@@ -15,6 +15,8 @@ from coldspot.model.calls import InputError
 
 MAX_HEADER = 2**20
 """Far more than a name and its attributes take in a tar."""
+_AFTER_A_LONG_NAME = "SubsequentHeaderError"
+"""A bad header behind the one that holds its member's long name or attributes."""
 
 
 def unpack_zip(archive: zipfile.ZipFile, folder: Folder) -> None:
@@ -51,7 +53,10 @@ class _Member(tarfile.TarInfo):
         try:
             member = super().fromtarfile(archive)
         except tarfile.HeaderError as error:
-            _note_bad_header(archive, start, type(error).__name__)
+            kind = type(error).__name__
+            _note_bad_header(archive, start, kind)
+            if kind == _AFTER_A_LONG_NAME:  # tarfile would give up.
+                raise tarfile.InvalidHeaderError(error) from None  # type: ignore[attr-defined]
             raise
         archive.is_ended, archive.passed_over = False, 0
         return member
@@ -67,7 +72,7 @@ def _note_bad_header(archive: _Tar, start: int, error: str) -> None:
     if error == "EmptyHeaderError":  # Nothing is left.
         return
     archive.is_ended = error == "EOFHeaderError"
-    if error == "InvalidHeaderError" and archive.damaged_at is None:
+    if error in ("InvalidHeaderError", _AFTER_A_LONG_NAME) and archive.damaged_at is None:
         archive.damaged_at = start
     archive.passed_over += tarfile.BLOCKSIZE
     if archive.passed_over > MAX_GAP:
@@ -89,7 +94,7 @@ def unpack_tar(stream: IO[bytes], folder: Folder) -> None:
                 folder.warn(member.name, "not read: not a regular file")
             last = member.name
     if archive.damaged_at is not None:
-        raise InputError(f"it is damaged at byte {archive.damaged_at:,}, where a member is lost")
+        raise InputError(f"it is cut off or damaged at byte {archive.damaged_at:,}")
     if not archive.is_ended:
         raise InputError(f"it is cut off after {last}")
 

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
-from tests.support.provider import GEMINI, GPT_5_4, GPT_5_6, OPUS
+from tests.support.provider import GEMINI, GPT_5_4, GPT_5_6, OPUS, SONNET
 from tests.support.traffic import prose, rotated
 
 CLAUDE = [("messages", OPUS), ("converse", f"global.anthropic.{OPUS}")]
+OLDER_CLAUDE = [("messages", SONNET)]
+"""It takes no closing system message."""
 BREAKPOINTS = [("chat", GPT_5_6), ("responses", GPT_5_6)]
 AUTOMATIC = [("chat", GPT_5_4), ("responses", GPT_5_4), ("gemini", GEMINI)]
 TOOLS = ["cancel", "find", "refund", "track"]
@@ -18,53 +20,100 @@ class Scene:
     cause: str
     routes: list
     shape: str = "chat"
-    """A "chat", a "loop" of tool calls, or lone questions that share a "system" prompt, a
-    "context" or only their "tools"."""
+    """A "chat", a "loop" of tool calls, three short "chats", or lone questions that share a
+    "system" prompt, a "context" or only their "tools"."""
     habit: str = ""
     """What the app does about caching: a key of `HABITS`."""
-    is_stamped: bool = False
+    time: str = ""
+    """Where the time stands: at the start of the "system" prompt, or of the "opening"."""
+    ticks: int = 1
+    """The calls after which the time has changed."""
+    own: str = ""
+    """What each conversation has of its own in the system prompt: an "id" at its start, or a
+    "profile" at its end."""
     is_shuffled: bool = False
-    thinks: bool = False
     pause: int = 20
     style: str = ""
+    risk: str = "review"
+    lacks: tuple = ()
+    """The clients that have no recipe for it."""
 
-    def calls(self, is_stamped):
-        history, size = [], 1200 if self.shape == "tools" else 60
+    def calls(self, functions):
+        """The calls of an app that has taken out the text which these functions are to return."""
+        length = {"chat": CALLS, "loop": CALLS, "chats": 2}.get(self.shape, 1)
+        size = 1200 if self.shape == "tools" else 60
         for turn in range(CALLS):
-            changing = f"Current time: 2026-12-14 09:{turn:02}:{turn * 7:02}"
-            system = prose(("rules", turn if self.shape == "tools" else 0), 2400)
-            is_tool_turn = self.shape == "loop" and turn
-            question = None if is_tool_turn else prose(("question", turn), 400)
-            if is_tool_turn:
-                history.append(("tool", prose(("result", turn), 400)))
+            stays, returns = self._texts(turn, turn // length, functions)
+            rules = prose(("rules", turn if self.shape == "tools" else 0), 2400)
+            system = [stays.get("system"), stays.get("id"), rules, stays.get("profile")]
+            # An app that stamps its first message builds the whole history anew for each call.
+            first = turn - turn % length
+            start = first if "opening" in stays else turn
+            context = prose("context", 3000) + "\n" if self.shape == "context" else ""
             yield {
-                "system": f"{changing}\n{system}" if is_stamped else system,
-                "changing": changing,
+                "system": "\n".join(filter(None, system)),
+                "returns": returns,
                 "tools": rotated(TOOLS, turn * self.is_shuffled),
                 "descriptions": {name: prose(name, size).replace("\n", " ") for name in TOOLS},
-                "history": history,
-                "context": prose("context", 3000) + "\n" if self.shape == "context" else None,
-                "question": question,
+                "opens": start == first,
+                "context": f"{stays['opening']}\n{context}" if "opening" in stays else context,
+                "news": [n for t in range(start, turn + 1) for n in self._news(t, t == first)],
                 "style": self.style,
                 "turn": turn,
             }
-            if self.shape == "chat":
-                said = f"{question}\n\n{changing}" if self.thinks and not is_stamped else question
-                history += [("user", said), ("assistant", prose(("answer", turn), 60))]
-            elif self.shape == "loop" and question:
-                history.append(("user", question))
+
+    def _texts(self, turn, conversation, functions):
+        """Those that stay where they were, by place, and those that each function returns."""
+        tick = turn // self.ticks
+        own = {
+            "id": f"Session: {conversation + 1:x}f3a9c27-5be1-4d08-9a64-71c0e2d8b5f{conversation}",
+            "profile": f"{'ABCDEF'[conversation]}. {prose(('profile', conversation), 100)}",
+        }
+        stays = {self.time: f"Current time: 2026-12-14 09:{tick:02}:{tick * 7:02}"}
+        stays |= {self.own: own.get(self.own)}
+        takes = {
+            "changing_text": ["system", "opening"],
+            "system_tail": ["system", "id", "profile"],
+            "opening_tail": ["opening"],
+        }
+        return stays, {
+            function: "\n".join(stays.pop(place) for place in places if place in stays)
+            for function, places in takes.items()
+            if function in functions
+        }
+
+    def _news(self, turn, is_first):
+        question = ("user", prose(("question", turn), 400), turn)
+        if is_first:
+            return [question]
+        if self.shape == "loop":
+            return [("tool", prose(("result", turn), 400), turn)]
+        return [("assistant", prose(("answer", turn), 60), turn), question]
 
 
 OPENAI = BREAKPOINTS + AUTOMATIC[:2]
 EVERY = CLAUDE + BREAKPOINTS + AUTOMATIC
+MOVED = "volatile_text"
 SCENES = [
-    Scene("a time in a chat", "volatile_text", EVERY, habit="last", is_stamped=True),
-    Scene("a time in a loop", "volatile_text", EVERY, "loop", "last", is_stamped=True),
-    Scene("a time, and no marker", "volatile_text", CLAUDE, "loop", is_stamped=True),
-    Scene("a time in questions", "volatile_text", CLAUDE, "system", "system", is_stamped=True),
-    Scene("a time, for an hour", "volatile_text", CLAUDE, habit="long", is_stamped=True, pause=900),
-    Scene("a time, and thinking", "volatile_text", CLAUDE, "chat", "last", True, thinks=True),
-    Scene("a time, and no agent", "volatile_text", EVERY, is_stamped=True, style="no agent"),
+    Scene("a time in a chat", MOVED, EVERY + OLDER_CLAUDE, habit="last", time="system"),
+    Scene("a time in a loop", MOVED, EVERY + OLDER_CLAUDE, "loop", "last", "system"),
+    Scene("a time in a loop, at low risk", MOVED, OLDER_CLAUDE + CLAUDE[1:] + AUTOMATIC[2:], "loop",
+          "last", "system", risk="low"),
+    Scene("a time, and no marker", MOVED, CLAUDE, "loop", time="system"),
+    Scene("a time in questions", MOVED, EVERY, "system", "system", "system"),
+    Scene("a time, for an hour", MOVED, CLAUDE, habit="long", time="system", pause=900),
+    Scene("a time, and no agent", MOVED, EVERY, time="system", style="no agent"),
+    Scene("a slow time, and bound thinking", MOVED, CLAUDE, "loop", "last", "system", ticks=2,
+          lacks=("ai",)),
+    Scene("a time in the opening", MOVED, CLAUDE, "loop", "last", "opening"),
+    Scene("a time in the opening", MOVED, AUTOMATIC, "loop", time="opening", lacks=("ai",)),
+    Scene("a slow time in the opening", MOVED, CLAUDE[:1], "chat", "last", "opening", ticks=2,
+          lacks=("ai",)),
+    Scene("a time before a context", MOVED, CLAUDE + AUTOMATIC, "context", time="opening"),
+    Scene("an id in chats", MOVED, CLAUDE + AUTOMATIC, "chats", "last", own="id"),
+    Scene("an id and a time", MOVED, CLAUDE, "chats", "last", "system", own="id"),
+    Scene("a profile", "marker_too_late", CLAUDE + BREAKPOINTS, "system", "system", own="profile",
+          risk="none"),
     Scene("shuffled tools", "tools_reordered", EVERY, habit="last", is_shuffled=True),
     Scene("an unmarked loop", "no_marker", CLAUDE, "loop"),
     Scene("an unmarked system prompt", "no_marker", CLAUDE, "system"),
@@ -97,7 +146,8 @@ HABITS = {
         "key": _KEY,
     },
     "boto3": {
-        "last": f'request["messages"][-1]["content"].append({_POINT})',
+        "last": '*earlier, last = request["messages"]\n'
+        f'request["messages"] = [*earlier, last | {{"content": [*last["content"], {_POINT}]}}]',
         "system": f'request["system"].append({_POINT})',
     },
     "google-genai": {},
@@ -105,13 +155,13 @@ HABITS = {
         "last": "from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware as M\n"
         'middleware.append(M(ttl="TTL"))',
         "system": "from langchain.messages import SystemMessage\n"
-        f"system = SystemMessage({_MARKED})",
+        f"system_prompt = SystemMessage({_MARKED})",
         "key": 'model.model_kwargs["prompt_cache_key"] = f"run-{turn}"',
     },
     "pydantic-ai": {
-        "last": 'settings["cache"] = "TTL"',
-        "system": 'settings["cache"] = {"messages": False}',
-        "key": 'settings["openai_prompt_cache_key"] = f"run-{turn}"',
+        "last": 'model_settings["cache"] = "TTL"',
+        "system": 'model_settings["cache"] = {"messages": False}',
+        "key": 'model_settings["openai_prompt_cache_key"] = f"run-{turn}"',
     },
     "openai-agents": {"key": 'agent.model_settings.extra_args = {"prompt_cache_key": f"r{turn}"}'},
     "ai": {
@@ -135,7 +185,7 @@ APIS = {
 
 
 def habit_code(scene, client, route):
-    if not scene.habit or (scene.habit != "key" and route not in CLAUDE):
+    if not scene.habit or (scene.habit != "key" and route not in CLAUDE + OLDER_CLAUDE):
         return ""
     if scene.habit == "long":
         return HABITS[client]["last"].replace("TTL", "1h")

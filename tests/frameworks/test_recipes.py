@@ -1,30 +1,35 @@
-"""Each recipe, pasted into a faulty app in the real framework, earns what its finding promised."""
+"""Each recipe, pasted into a faulty app in the real framework, earns what `fix` promised, and puts
+any text that it moves where the fix does."""
 
 import json
 import os
 import re
 import subprocess
+from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from textwrap import dedent
 
 import pytest
 
-import coldspot
 from coldspot.capture.logfile import LogFile
 from coldspot.capture.recording import Recording
 from coldspot.capture.run import listening
-from coldspot.fixes.recipes import book
+from coldspot.fixes.recipes.rows import book
 from tests.capture.clients import lines
 from tests.frameworks.scenes import APIS, CALLS, SCENES, habit_code
+from tests.support.command import coldspot_json
 from tests.support.provider import bill
+from tests.support.rendering import SHAPES, render
 from tests.support.traffic import START, write_lines
 
 APPS = Path(__file__).parent / "apps"
-TOLERANCE = 0.05
-THOUGHT = {
-    "messages": {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"},
-    "converse": {"reasoningContent": {"reasoningText": {"text": "Hm.", "signature": "c2ln"}}},
-}
+AS_THE_FIX = 0.97
+AS_PROMISED = 0.9
+"""The promise is made with no tokenizer, and an automatic cache rounds down."""
+MOVED = re.compile(r"(Current time: [\d: -]+\d|Session: [\w-]+)")
+FUNCTIONS = ("changing_text", "system_tail", "opening_tail")
+HABIT_NAMES = ["request", "options", "agent", "model", "model_settings", "middleware"]
 
 
 class App:
@@ -33,36 +38,42 @@ class App:
     def __init__(self, client, process, upstream, log):
         self.client, self.process, self.upstream, self.log = client, process, upstream, log
 
-    def play(self, scene, route, recipe=""):
-        """The provider's bill, and the log."""
+    def play(self, scene, route, recipes=()):
+        """What the provider was sent, with the recipes followed to the letter."""
         self.upstream.reset(scene.pause)
         self.log.unlink(missing_ok=True)
-        paragraphs = dict.fromkeys(dedent(p) for p in recipe.split("\n\n") if p.startswith(" "))
-        on_question = [code for code in paragraphs if re.search(r"\bquestion\b", code)]
-        # What the recipe's words tell its reader to do:
-        is_stamped = scene.is_stamped and "Take the text that changes out" not in recipe
-        is_replaced = "take the place of the markers" in recipe or "Leave out `Anth" in recipe
-        habit = "" if is_replaced else habit_code(scene, self.client, route)
-        code = [habit, *(each for each in paragraphs if each not in on_question)]
+        said = " ".join(recipes)
+        functions = [name for name in FUNCTIONS if re.search(name.replace("_", "_?"), said, re.I)]
+        pieces = dict(piece for recipe in recipes for piece in _code(recipe))
+        on_opening = {code: pieces.pop(code) for code in [*pieces] if "question" in code}
+        code = list(pieces.items())
+        if not ("take the place of the markers" in said or "Leave out `Anth" in said):
+            habit = habit_code(scene, self.client, route), [*HABIT_NAMES, "system", "turn"]
+            code.insert(sum("history before" in recipe for recipe in recipes), habit)
 
-        for call in scene.calls(is_stamped):
-            call |= {"api": route[0], "model": route[1], "code": "\n".join(code)}
-            call["code_on_the_question"] = "\n".join(on_question)
+        for call in scene.calls(functions):
+            call |= {"api": route[0], "model": route[1], "code": code}
+            call["code_on_the_opening"] = sorted(
+                on_opening.items(), key=lambda p: "context" in p[0]
+            )
             print(json.dumps(call), file=self.process.stdin, flush=True)
             outcome = json.loads(self.process.stdout.readline())
-            assert outcome == "done", f"{scene.name}, {route}\n{recipe}\n{outcome}"
-        return bill(self.upstream.served), lines(self.log, CALLS)
+            assert outcome == "done", outcome
+        lines(self.log, CALLS)
+        return self.upstream.served
+
+    def logged(self):
+        """The last play's calls, by the provider's clock."""
+        in_order = sorted(lines(self.log, CALLS), key=lambda line: line["timestamp"])
+        for number, line in enumerate(in_order):
+            yield line | {"timestamp": START.timestamp() + number * self.upstream.pause}
 
 
-def as_it_happened(logged, scene, api):
-    """With the provider's clock, and with the thinking that a real model would have added."""
-    for number, line in enumerate(sorted(logged, key=lambda line: line["timestamp"])):
-        if scene.thinks and number:
-            reply = line["request"]["messages"][1]
-            said = reply["content"]
-            blocks = [{"type": "text", "text": said}] if isinstance(said, str) else said
-            reply["content"] = [THOUGHT[api], *blocks]
-        yield line | {"timestamp": START.timestamp() + number * scene.pause}
+def _code(recipe):
+    """Each piece, with the names that the words tell of."""
+    paragraphs = recipe.split("\n\n")
+    names = re.findall(r"`(\w+)(?:\(\))?`", " ".join(p for p in paragraphs if p[0] != " "))
+    return [(dedent(each), sorted({*names})) for each in paragraphs if each[0] == " "]
 
 
 @pytest.fixture
@@ -74,32 +85,56 @@ def app(client, python, environment, upstream, log, monkeypatch):
     command[1] = command[1].replace("-", "_")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with (
-        listening(Recording(LogFile(log), print)) as setup,
-        subprocess.Popen(command, cwd=APPS, env=setup.environment, **pipes) as process,
+        listening(Recording(LogFile(log), print)) as recorded,
+        subprocess.Popen(command, cwd=APPS, env=recorded, **pipes) as process,
     ):
         yield App(client, process, upstream, log)
 
 
 @pytest.mark.parametrize("client", APIS)
-def test_every_recipe_earns_its_saving(client, app, tmp_path):
+def test_every_recipe_does_what_its_fix_does(client, app, tmp_path):
     failures, given = [], []
     for scene, route in _cases(client):
-        before, logged = app.play(scene, route)
-        path = write_lines(tmp_path / "before.jsonl", as_it_happened(logged, scene, route[0]))
-        findings = [each for each in coldspot.analyze(path).findings if each.saving_usd > 0]
-        recipes = {each.cause: each.recipe for each in findings}
-        if scene.cause not in recipes or None in recipes.values():
-            failures.append(f"{scene.name}, {route}: {[(f.cause, f.fix) for f in findings]}")
-            continue
-        given += recipes.values()
-
-        after, _ = app.play(scene, route, "\n\n".join(recipes.values()))
-
-        promised = sum(each.saving_usd for each in findings)
-        if before - after < (1 - TOLERANCE) * promised:
-            failures.append(f"{scene.name}, {route}: {before - after:.4f} of {promised:.4f}")
-    untried = [(row.task, row.apis) for row in _rows(client) if not _is_in(row.text, given)]
+        try:
+            given += _try(app, scene, route, tmp_path)
+        except AssertionError as error:
+            failures.append(f"{scene.name}, {route}: {error}".partition("\n +")[0])
+    untried = [(row.tasks, row.apis) for row in _rows(client) if not _is_in(row.text, given)]
     assert not (failures or untried), "\n".join(map(str, failures + untried))
+
+
+def _try(app, scene, route, folder):
+    """The recipes that `fix` gives for the scene, once they are seen to work."""
+    before = bill(app.play(scene, route))
+    log, repaired = write_lines(folder / "before.jsonl", app.logged()), folder / "repaired.jsonl"
+    offer = coldspot_json("fix", log, "--risk", scene.risk, "--requests", repaired)
+    recipes = [each["recipe"] for each in offer["fixes"]]
+    advice = [(each["cause"], each["fix"], bool(each["recipe"])) for each in offer["fixes"]]
+    assert scene.cause in [cause for cause, *_ in advice], str(advice)
+    assert (None in recipes) == (app.client in scene.lacks), str(advice)
+    if None in recipes:
+        return []
+
+    sent = app.play(scene, route, recipes)
+
+    bodies = [line["request"] for line in lines(repaired, CALLS)]
+    fixed = [replace(request, body=body) for request, body in zip(sent, bodies, strict=True)]
+    assert list(map(_places, sent)) == list(map(_places, fixed))
+    assert before - bill(sent) >= AS_THE_FIX * (before - bill(fixed)), str(advice)
+    assert before - bill(sent) >= AS_PROMISED * offer["saving_usd"], str(advice)
+    return recipes
+
+
+def _places(request):
+    """How many messages are not the system's, and each turn's role with the order of its moved
+    lines and its other text."""
+    body, api, turns = request.body, request.api, []
+    for role, pieces in groupby(render(body, api), lambda piece: piece.role):
+        parts = MOVED.split("\n".join(piece.text for piece in pieces))
+        is_text = [bool(re.search(r"[a-z]+ [a-z]+", part)) for part in parts]
+        order = [p if n % 2 else "…" for n, p in enumerate(parts) if n % 2 or is_text[n]]
+        turns.append((role, *order))
+    return sum(role not in ("system", "developer") for role, _ in SHAPES[api](body)[1]), turns
 
 
 def _cases(client):
@@ -112,5 +147,5 @@ def _rows(client):
 
 
 def _is_in(text, recipes):
-    pieces = ["".join(piece.split()) for piece in re.split(r"\$\w+", text)]
+    pieces = ["".join(piece.split()) for piece in re.split(r"\$\w+|\$\{\w+\}", text)]
     return any(all(piece in "".join(each.split()) for piece in pieces) for each in recipes)

@@ -5,16 +5,15 @@ client = Anthropic()
 
 
 def names_for(call):
-    messages = []
-    for number, (role, text) in enumerate(call.history):
+    messages = call.history
+    for role, text, number in call.news:
         if role == "tool":
             asked = {"type": "tool_use", "id": f"t{number}", "name": min(call.tools), "input": {}}
             result = {"type": "tool_result", "tool_use_id": asked["id"], "content": text}
             messages += [{"role": "assistant", "content": [asked]}]
             messages += [{"role": "user", "content": [result]}]
         else:
-            messages.append({"role": role, "content": text})
-    messages[0] = call.opening or messages[0]
+            messages.append(call.opening or {"role": role, "content": text})
     request = {"model": call.model, "max_tokens": 9, "system": call.system, "messages": messages}
     return {"request": request | {"tools": declarations(call, "input_schema")}}
 

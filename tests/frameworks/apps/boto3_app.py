@@ -5,8 +5,8 @@ client = boto3.client("bedrock-runtime")
 
 
 def names_for(call):
-    messages = []
-    for number, (role, text) in enumerate(call.history):
+    messages = call.history
+    for role, text, number in call.news:
         if role == "tool":
             link = {"toolUseId": f"t{number}"}
             asked = {"toolUse": {**link, "name": min(call.tools), "input": {}}}
@@ -14,8 +14,7 @@ def names_for(call):
             messages += [{"role": "assistant", "content": [asked]}]
             messages += [{"role": "user", "content": [result]}]
         else:
-            messages.append({"role": role, "content": [{"text": text}]})
-    messages[0] = call.opening or messages[0]
+            messages.append(call.opening or {"role": role, "content": [{"text": text}]})
     specs = [tool | {"inputSchema": {"json": SCHEMA}} for tool in declarations(call, "inputSchema")]
     request = {"modelId": call.model, "system": [{"text": call.system}], "messages": messages}
     return {"request": request | {"toolConfig": {"tools": [{"toolSpec": s} for s in specs]}}}

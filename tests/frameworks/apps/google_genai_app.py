@@ -6,8 +6,8 @@ client = Client()
 
 
 def names_for(call):
-    history = []
-    for role, text in call.history:
+    history = call.history
+    for role, text, _ in call.news:
         if role == "tool":
             name = min(call.tools)
             history.append(ModelContent(Part.from_function_call(name=name, args={})))

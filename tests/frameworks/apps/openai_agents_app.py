@@ -5,11 +5,11 @@ from serving import functions, responses_items, serve
 def names_for(call):
     tools = list(map(function_tool, functions(call)))
     agent = Agent("Orders", instructions=call.system, model=call.model, tools=tools)
-    return {"agent": agent, "items": responses_items(call), "run_config": None}
+    return {"agent": agent, "run_config": None}
 
 
-def send(_, names):
-    Runner.run_sync(names.agent, names.items, run_config=names.run_config)
+def send(call, names):
+    Runner.run_sync(names.agent, responses_items(call), run_config=names.run_config)
 
 
 serve(names_for, send)

@@ -9,32 +9,30 @@ model_named = cache(infer_model)
 
 
 def send(call, names):
-    history = []
-    for number, (role, text) in enumerate(call.history):
+    history = call.history
+    for role, text, number in call.news:
         if role == "tool":
             name, id = min(call.tools), f"call_{number}"
             history.append(messages.ModelResponse([messages.ToolCallPart(name, {}, id)]))
             history.append(messages.ModelRequest([messages.ToolReturnPart(name, text, id)]))
         elif role == "user":
-            prompt = call.opening if call.opening and not number else text
-            history.append(messages.ModelRequest([messages.UserPromptPart(prompt)]))
+            history.append(messages.ModelRequest([messages.UserPromptPart(call.opening or text)]))
         else:
             history.append(messages.ModelResponse([messages.TextPart(text)]))
     agent = Agent(
         model_named(f"{PROVIDERS[call.api]}:{call.model}"),
-        instructions=call.system,
+        instructions=names.instructions,
         tools=functions(call),
-        model_settings=names.settings,
+        model_settings=names.model_settings,
         capabilities=names.capabilities,
     )
-    result = agent.run_sync(message_history=history)
-    if "change_last" in vars(names):
-        assert call.changing not in result.all_messages_json().decode()
+    history[:] = agent.run_sync(message_history=history).all_messages()[:-1]
 
 
 def names_for(call):
     """On Chat Completions, GPT-5.6 takes tools only with reasoning off."""
-    return {"settings": {"thinking": False} if call.api == "chat" else {}, "capabilities": []}
+    settings = {"thinking": False} if call.api == "chat" else {}
+    return {"instructions": call.system, "model_settings": settings, "capabilities": []}
 
 
 serve(names_for, send)

@@ -90,8 +90,10 @@ def not_yet_counted(
     for key, call in first.items():
         counted = calls_in(copies[key])
         # The sum is asked first, since a total may name its model otherwise than its calls do.
-        if _usage(counted).input < copies[key][0].input:
-            rest += _less([call], counted)
+        if _usage(counted).input < copies[key][0].input and (left := _less([call], counted)):
+            # A `finish` returns the very calls that it was given, which keep their place by that.
+            call.usage, call.clues = left[0].usage, left[0].clues
+            rest.append(call)
     for call in rest:
         if call.clues.requests == 1:
             call.clues, call.task = NO_CLUES, f"{call.session}/{call.id}"

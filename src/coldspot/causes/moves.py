@@ -17,8 +17,9 @@ from coldspot.fixes.moving import MoveText
 from coldspot.fixes.spans import ANCHOR, Line, Span, Texts, find_pieces, without
 from coldspot.fixes.spelling import SortItems
 from coldspot.link.align import common_head
+from coldspot.link.stamps import STAMP
 from coldspot.link.steps import Step, body_of, layout_of
-from coldspot.link.text import common_start, is_shuffled
+from coldspot.link.text import common_start, is_shuffled, sentences
 from coldspot.model.calls import Blocks
 
 SAMPLE = 48
@@ -163,11 +164,11 @@ class Moves:
         first = min(versions, key=len)
         count = min(common_head(first, other) for other in versions)
         texts = [blocks[count].text for blocks in versions if count < len(blocks)]
-        shared = common_start(texts).rpartition("\n")[0] if len(texts) == len(versions) else ""
+        shared = _shared_lines(texts) if len(texts) == len(versions) else ""
         is_moved = bool(moves) and count == len(first) - 1
         if is_moved or not shared.strip():
             return (MarkShared(section, count, is_last=is_last),)
-        return (MarkShared(section, count + 1, (f"{shared[1 - ANCHOR :]}\n",), is_last),)
+        return (MarkShared(section, count + 1, (shared[-ANCHOR:],), is_last),)
 
     def _learn_sorting(self) -> Fixes:
         """For a list that changes its order in the text that stays."""
@@ -178,6 +179,12 @@ class Moves:
         pairs = [pair for was, now in rests for pair in zip(was, now, strict=False)]
         listings = learn_listings([pair for pair in pairs if _is_reordered(*pair)])
         return (SortItems(self._blank.section, ("text",), listings=listings),) if listings else ()
+
+
+def _shared_lines(texts: Sequence[str]) -> str:
+    """The whole lines with which all the texts begin, and the sentences of a long line."""
+    lines, line_break, rest = common_start(texts).rpartition("\n")
+    return lines + line_break + ("".join(sentences(rest)[:-1]) if len(rest) > STAMP else "")
 
 
 def _is_reordered(was: str, now: str) -> bool:

@@ -6,7 +6,7 @@ Where two readings are possible, the wider one is taken, and nothing in it is mo
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 from coldspot.link.text import common_ends
@@ -20,8 +20,9 @@ MOST_BARE_LABELS = 200
 """Bounds the work of comparing them in pairs. With more, all between them counts as fenced."""
 
 _TAG = re.compile(r"<(/?)([^\W\d][\w:.-]*)(?:\s[^<>]{0,400})?(?<!/)>|\[(/?)([^\W\d][\w -]{0,40})\]")
-_BRACKET = re.compile(r"[][{}()]")
-_OPENER_OF = {"]": "[", "}": "{", ")": "("}
+_BRACKET = re.compile(r"[][{}()“”«»「」]")
+_OPENER_OF = {"]": "[", "}": "{", ")": "(", "”": "“", "»": "«", "」": "「"}
+_QUOTATION = re.compile(r'(?<![\w"\\])"[^\s"][^"]*"(?![\w"])')
 _QUOTES = re.compile(r"`{3,}|~{3,}|\"{3}|'{3}")
 _LINE = re.compile(r"[^\n]+")
 _RULE = re.compile(r"([^\w\s`~\"'.]|_)\1\1|<<|>>|<!--|[\[【].*[\]】]$")
@@ -40,7 +41,9 @@ class Enclosure(NamedTuple):
 
 
 def enclosures(text: str) -> list[Enclosure]:
-    paired = (*_tags(text), *_brackets(text), *_quotes(text))
+    """All that the text has, in no order. They may overlap."""
+    quotations = (each.span() for each in _QUOTATION.finditer(text))
+    paired = (*_tags(text), *_brackets(text), *_quotes(text), *quotations)
     return [*(Enclosure(*each) for each in paired), *_fences(text)]
 
 
@@ -101,35 +104,50 @@ def _fences(text: str) -> Iterator[Enclosure]:
     first_begun = None
     by_sign: dict[str, list[Stretch]] = defaultdict(list)
     bare: list[tuple[str, Stretch]] = []
-    above = ""
-    for match in _LINE.finditer(text):
-        line, is_underlined = match[0].strip(), len(match[0].strip()) == len(above)
-        above = line
-        label = words[0] if len(line) < 2 * LONGEST_LABEL and (words := _WORDS.search(line)) else ""
-        if len(label) > LONGEST_LABEL or len(line) >= 2 * LONGEST_LABEL:
-            continue
-        if (tag := _BRACKET_TAG.fullmatch(line)) and f"[/{tag[1]}]" in text:
-            continue
-        if line.startswith("<") and _TAG.fullmatch(line):
-            continue
+    for line, label, (start, stop) in _short_lines(text):
         is_ruled = bool(_RULE.match(line)) and not _HEADING.match(line)
         is_sentence = not is_ruled and line.endswith((".", "!", "?", "。"))
         edge = None if is_sentence else _EDGE.match(line)
         if edge and edge[1]:
-            begun.append(match.start())
-            first_begun = match.start() if first_begun is None else first_begun
+            begun.append(start)
+            first_begun = start if first_begun is None else first_begun
         elif edge and first_begun is not None:
-            yield Enclosure(begun.pop() if begun else first_begun, match.end())
-        elif is_ruled and (label or not is_underlined):
-            by_sign[line[0].replace(">", "<")].append(match.span())
+            yield Enclosure(begun.pop() if begun else first_begun, stop)
+        elif is_ruled:
+            by_sign[line[0].replace(">", "<")].append((start, stop))
         elif label and label == label.upper() and not is_sentence and not line.startswith("#"):
-            bare.append((label, match.span()))
+            bare.append((label, (start, stop)))
 
     for start in begun:
         if _is_loud(_line_around(text, start)):  # Unlike "Start by greeting the customer".
             yield Enclosure(start, len(text) + 1)
     for own in by_sign.values():
         yield Enclosure(own[0][0], own[-1][1], is_sure=len(own) <= 2)
+    yield from _between_twins(bare)
+
+
+def _short_lines(text: str) -> Iterator[tuple[str, str, Stretch]]:
+    """Each line that could open or close a fence, with its words and its place.
+
+    A tag is none, and nor is the line under a heading, unless an earlier fence has the same line.
+    """
+    closed = {tag[1] for tag in _BRACKET_TAG.finditer(text) if tag[0].startswith("[/")}
+    lines = [(match[0].strip(), match.span()) for match in _LINE.finditer(text)]
+    rules: set[str] = set()
+    for (above, _), (line, place) in pairwise([("", (0, 0)), *lines]):
+        if len(line) >= 2 * LONGEST_LABEL:
+            continue
+        label = words[0] if (words := _WORDS.search(line)) else ""
+        is_underline = not label and len(line) == len(above) and line not in rules
+        is_closed_tag = (tag := _BRACKET_TAG.fullmatch(line)) and tag[1] in closed
+        is_tag = is_closed_tag or (line.startswith("<") and _TAG.fullmatch(line))
+        if len(label) <= LONGEST_LABEL and not (is_underline or is_tag):
+            rules.add(line)
+            yield line, label, place
+
+
+def _between_twins(bare: list[tuple[str, Stretch]]) -> Iterator[Enclosure]:
+    """The fences that pairs of these labels make."""
     if len(bare) > MOST_BARE_LABELS:
         yield Enclosure(bare[0][1][0], bare[-1][1][1], is_sure=False)
         return
@@ -150,4 +168,7 @@ def _are_twins(one: str, other: str) -> bool:
 
 
 def _line_around(text: str, at: int) -> str:
-    return text[text.rfind("\n", 0, at) + 1 : text.find("\n", at) + 1 or len(text)]
+    """A character's line, or as much of a long one as shows that it is no label."""
+    reach = 8 * LONGEST_LABEL
+    before, after = text[max(0, at - reach) : at], text[at : at + reach]
+    return before.rpartition("\n")[2] + after.partition("\n")[0]

@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeVar
 from coldspot.fixes.enclosures import Stretch
 from coldspot.fixes.spans import (
     ANCHOR,
+    SENTENCE_ENDS,
     Between,
     Line,
     Span,
@@ -22,6 +23,8 @@ from coldspot.fixes.spans import (
     find_pieces,
     is_lone_line,
     line_numbers,
+    shape_before,
+    shape_behind,
 )
 from coldspot.fixes.wholes import whole
 from coldspot.link.heads import STABLE
@@ -107,11 +110,8 @@ def _sightings(texts: Texts, changes: Callable[[str], bool], in_lines: bool) -> 
     for position, text in enumerate(texts):
         for start, stop in _runs(text, lambda each: bool(each.strip()) and changes(each)):
             lines = list(_lines(text, start, stop)) if in_lines else []
-            if (
-                lines
-                and all(_may_be_stamp(texts, position, line) for line in lines)
-                and _differ(text, lines)
-            ):
+            are_stamps = all(_may_be_stamp(texts, position, line) for line in lines)
+            if lines and are_stamps and _differ(text, lines):
                 yield from (Sighting(texts, position, *line, is_line=True) for line in lines)
             else:
                 yield Sighting(texts, position, start, stop)
@@ -127,13 +127,15 @@ def _runs(text: str, holds: Callable[[str], bool]) -> list[Stretch]:
 
 
 def _lines(text: str, start: int, stop: int) -> Iterator[Stretch]:
-    """The lines that a stretch touches, but for empty ones."""
-    start = text.rfind("\n", 0, start) + 1
-    while start < stop:
-        end = text.find("\n", start) + 1 or len(text)
-        if text[start:end].strip():
-            yield start, end
-        start = end
+    """The lines that a stretch touches, but for empty ones. Of a paragraph, only its own part."""
+    top = text.rfind("\n", 0, start) + 1
+    while top < stop:
+        bottom = text.find("\n", top) + 1 or len(text)
+        if bottom - top > STAMP:
+            yield max(top, start), min(bottom, stop)
+        elif text[top:bottom].strip():
+            yield top, bottom
+        top = bottom
 
 
 def _may_be_stamp(texts: Texts, position: int, line: Stretch) -> bool:
@@ -190,11 +192,13 @@ def _stamp(own: Sequence[Sighting], steady: Container[str]) -> Line | None:
     shape = shape_of(own[0].text.strip())
     from_start, from_end = zip(*(line_numbers(each.block, each.start) for each in own), strict=True)
     number = _constant(from_start)
+    is_amid = own[0].stop < len(own[0].block)
     line = Line(
         start=common_start([shape_of(each.text).partition(SLOT)[0] for each in own]),
+        end=next(filter(own[0].text.endswith, SENTENCE_ENDS), "\n") if is_amid else "\n",
         shape=shape,
-        after=common_start([text[-ANCHOR:][::-1] for text in afters])[::-1],
-        before=common_start([text[:ANCHOR] for text in befores]),
+        after=common_start([shape_before(text, len(text))[::-1] for text in afters])[::-1],
+        before=common_start([shape_behind(text, 0) for text in befores]),
         block=_constant([each.position for each in own]),
         line=_constant(from_end) if number is None else number,
     )
@@ -227,7 +231,7 @@ def _narrowed(own: Sequence[Sighting]) -> Sequence[Sighting]:
         return own
     head = _shared_words(texts)
     tail = _shared_words([text[len(head) :][::-1] for text in texts])
-    skipped, left = (len(each) if _runs_on(each) else 0 for each in (head, tail))
+    skipped, left = (len(each) if _is_unpunctuated(each) else 0 for each in (head, tail))
     narrowed = [each._replace(start=each.start + skipped, stop=each.stop - left) for each in own]
     stretch = narrowed[0].start, narrowed[0].stop
     if not (skipped or left):
@@ -235,7 +239,7 @@ def _narrowed(own: Sequence[Sighting]) -> Sequence[Sighting]:
     return narrowed if whole(own[0].texts, own[0].position, stretch) == stretch else own
 
 
-def _runs_on(text: str) -> bool:
+def _is_unpunctuated(text: str) -> bool:
     return len(text) > STAMP and len(sentences(text)) == 1
 
 

@@ -53,7 +53,9 @@ class MoveText(Fix, frozen=True):
 
     @property
     def least_risk(self) -> Risk:
-        are_lines = all(isinstance(span, Line) for span in self.spans)
+        # A file of version 1 found lines with any kind of span.
+        is_of_version_1 = self.every_call is None and not self.near
+        are_lines = is_of_version_1 or all(isinstance(span, Line) for span in self.spans)
         return "low" if are_lines and self.section != "tools" else "review"
 
     def advice_for(self, draft: Draft) -> str:
@@ -73,7 +75,7 @@ class MoveText(Fix, frozen=True):
             return None
         if self.section == "tools":
             return "review" if "".join(without(pieces, texts)).strip() else None
-        if not all(piece.is_stamp for piece in pieces):
+        if self.least_risk == "review" or not all(piece.is_stamp for piece in pieces):
             return "review"
         if destination is not Destination.LAST_MESSAGE:
             return "low"

@@ -12,10 +12,11 @@ from msgspec.structs import astuple
 
 from coldspot.fixes.enclosures import Stretch
 from coldspot.fixes.wholes import stands_alone, whole
-from coldspot.link.stamps import STAMP, has_only_stamps, shape_of
+from coldspot.link.stamps import STAMP, has_only_stamps, has_only_times, shape_of
 
 ANCHOR = 32
 """Characters by which a place in a text is found."""
+SENTENCE_ENDS = ("\n", ". ", "! ", "? ", "。")
 
 Texts = tuple[str, ...]
 """Of each block of one section. A block that is no prose has none."""
@@ -29,6 +30,10 @@ class Locator(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     def quotes(self) -> tuple[str, ...]:
         return tuple(each for each in astuple(self) if isinstance(each, str) and each.strip())
 
+    def is_stamp(self, line: str) -> bool:
+        """Whether only a machine's values set this line apart from those that were learnt."""
+        return has_only_stamps(line)
+
 
 class Line(Locator, frozen=True, tag="line"):
     """The line, or the sentence, that starts with these words."""
@@ -39,7 +44,7 @@ class Line(Locator, frozen=True, tag="line"):
     """Where only stamps change in it: all its words, with a slot for each stamp."""
     after: str = ""
     before: str = ""
-    """The fixed words on either side of it, where there are any."""
+    """The fixed words on either side of it, with a slot for each stamp, such as today's date."""
     block: int | None = None
     line: int | None = None
     """Its position, where that never varied. Below zero, it is counted from the block's end."""
@@ -50,16 +55,14 @@ class Line(Locator, frozen=True, tag="line"):
             line_end = text.find("\n", start) + 1 or len(text)
             end = text.find(self.end, start + len(self.start), line_end)
             stop = line_end if end < 0 else end + len(self.end)
-            has_neighbours = text.endswith(self.after, 0, start) and text.startswith(
-                self.before, stop
-            )
-            if has_neighbours and self.line in (None, *line_numbers(text, start)):
+            if (
+                self.line in (None, *line_numbers(text, start))
+                and shape_before(text, start).endswith(self.after)
+                and shape_behind(text, stop).startswith(self.before)
+            ):
                 yield start, stop
 
     def is_stamp(self, line: str) -> bool:
-        """Whether only a machine's values set this line apart from those that were learnt."""
-        if len(line) > STAMP:
-            return False
         if self.shape:
             return shape_of(line.strip()) == self.shape
         return has_only_stamps(line[len(self.start) :])
@@ -67,7 +70,7 @@ class Line(Locator, frozen=True, tag="line"):
     def _starts(self, text: str) -> Iterator[int]:
         at = text.find(self.start)
         while 0 <= at < len(text):
-            if at == 0 or text[at - 1] == "\n" or text[at - 2 : at] in (". ", "! ", "? "):
+            if at == 0 or text.endswith(SENTENCE_ENDS, 0, at):
                 yield at
             at = text.find(self.start, at + 1) if self.start else text.find("\n", at) + 1 or -1
 
@@ -101,6 +104,9 @@ class WholeBlock(Locator, frozen=True, tag="block"):
         if texts[position].startswith(self.start) and (is_there or (self.start and not self.of)):
             yield 0, len(texts[position])
 
+    def is_stamp(self, line: str) -> bool:
+        return has_only_stamps(line[len(self.start) :])
+
 
 Span = Line | Between | WholeBlock
 
@@ -121,6 +127,15 @@ class Piece(NamedTuple):
 def line_numbers(text: str, at: int) -> tuple[int, int]:
     """The number of a character's line, from the text's start and from its end: (0, -3)."""
     return text.count("\n", 0, at), -1 - text.count("\n", at, len(text) - 1)
+
+
+def shape_before(text: str, at: int) -> str:
+    """The anchor that ends at this character, with a slot for each stamp."""
+    return shape_of(text[max(0, at - STAMP) : at])[-ANCHOR:]
+
+
+def shape_behind(text: str, at: int) -> str:
+    return shape_of(text[at : at + STAMP])[:ANCHOR]
 
 
 def between(text: str, after: str, before: str) -> Stretch | None:
@@ -157,8 +172,11 @@ def find_pieces(spans: tuple[Span, ...], texts: Texts) -> list[Piece] | None:
 
 def _whole_piece(span: Span, texts: Texts, position: int, stretch: Stretch) -> Piece | None:
     text, (start, stop) = texts[position], stretch
-    is_stamp = isinstance(span, Line) and span.is_stamp(text[start:stop])
-    if is_stamp and is_lone_line(texts, position, stretch):
+    if (
+        stop - start <= STAMP
+        and span.is_stamp(text[start:stop])
+        and is_lone_line(texts, position, stretch)
+    ):
         return Piece(position, start, stop, is_stamp=True)
     if whole(texts, position, stretch) == stretch:
         return Piece(position, start, stop, is_stamp=False)
@@ -166,11 +184,17 @@ def _whole_piece(span: Span, texts: Texts, position: int, stretch: Stretch) -> P
 
 
 def is_lone_line(texts: Texts, position: int, stretch: Stretch) -> bool:
-    """Whether a stretch is one whole line that can leave with nothing else."""
+    """Whether a stretch is one whole line that can leave with nothing else.
+
+    A long line is a paragraph. There a sentence counts as a line, if it tells the time.
+    """
     text, (start, stop) = texts[position], stretch
-    opens_line = text[start - 1 : start] in ("", "\n")
-    if not opens_line or stop != (text.find("\n", start) + 1 or len(text)):
-        return False
+    top, bottom = text.rfind("\n", 0, start) + 1, text.find("\n", start) + 1 or len(text)
+    if stretch != (top, bottom):
+        are_ends = all(at in (top, bottom) or text.endswith(SENTENCE_ENDS, 0, at) for at in stretch)
+        is_in_paragraph = stop <= bottom and bottom - top > STAMP
+        if not (are_ends and is_in_paragraph and has_only_times(text[start:stop])):
+            return False
     # With its stamps taken out, the text is the same on every call, and is looked at only once.
     line = shape_of(text[start:stop])
     steady = (*texts[:position], text[:start] + line + text[stop:], *texts[position + 1 :])

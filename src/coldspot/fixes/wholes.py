@@ -1,12 +1,13 @@
 """What must go with a piece of a prompt, for it to mean the same in another place."""
 
 import re
-from bisect import bisect_right
-from collections.abc import Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate, islice
 
 from coldspot.fixes.enclosures import Enclosure, Stretch, enclosures
+from coldspot.fixes.wrapping import runs_on
 from coldspot.link.stamps import STAMP
 
 MOST_CARRIED = 600
@@ -15,7 +16,8 @@ longer one is a part of the prompt's own plan, and stays."""
 
 _HEADING = re.compile(r"\s*(#{1,6}) \S|\s*\*\*[^*]+\*\*\s*$")
 _UNDERLINE = re.compile(r"\s*(={3,}|-{3,})\s*$")
-_ITEM = re.compile(r"\s*(?:[-*•+>·] |\d+[.)] |\d+、|[A-Za-z][.)] |\|)")
+_ITEM = re.compile(r"\s*(?:[-*•+>·] |\d+[.)] |\d+、|[A-Za-z][.):] |\|)")
+_NUMBERED = re.compile(r"\s*([^\W\d]+ )(?:\d+|\{\})[.):] ")
 _NOWHERE = -1
 """The start of a stretch that cannot be made whole."""
 _LOWEST = 7
@@ -23,7 +25,7 @@ _LOWEST = 7
 
 
 def whole(texts: Sequence[str], position: int, stretch: Stretch) -> Stretch | None:
-    """The stretch of one of a section's texts, with its tags, fence, list and heading.
+    """The stretch of one of a section's texts, with its sentence, tags, fence, list and heading.
 
     None where these reach into another text of the section.
     """
@@ -36,14 +38,16 @@ def whole(texts: Sequence[str], position: int, stretch: Stretch) -> Stretch | No
 
 
 def stands_alone(texts: Sequence[str], position: int, line: Stretch) -> bool:
-    """Whether one line can leave with nothing else: it is in no fence or list, and heads nothing.
+    """Whether one line, or one sentence of a line, can leave with nothing else.
 
-    Below a heading it must name itself, as "Time: 10:00" does and "10:00" does not, and leave
-    other text there.
+    It is in no longer sentence, fence or list, and heads nothing. Below a heading it must name
+    itself, as "Time: 10:00" does and "10:00" does not, and leave other text there.
     """
     page = _page(tuple(texts), position)
     number = page.line_at(line[0])
     if page.enclosing(line) != line or page.listing(line) != line or page.level(number):
+        return False
+    if any(runs_on(page.text, edge) for edge in line):
         return False
     if not page.is_headed(number):
         return True
@@ -78,9 +82,8 @@ class Page:
             Enclosure(start - offset, stop - offset, sure) for start, stop, sure in found
         ]
         self._above = "".join(texts[:position]).rstrip().rpartition("\n")[2]
-        indents = [_indent(line) for line in self.lines[1:] if line.strip()]
-        self._margin = min(indents, default=0)
-        """A prompt that stands in source code may be indented as a whole."""
+        self._margin = _margin(self.lines)
+        self._depths = self._count_enclosures()
 
     def line_at(self, character: int) -> int:
         return min(bisect_right(self._starts, character), len(self.lines)) - 1
@@ -89,7 +92,7 @@ class Page:
         wider = self.enclosing(stretch)
         if wider != stretch:
             return wider
-        return self._headed(self.listing(self._in_lines(stretch)))
+        return self._headed(self.listing(self._in_lines(self._in_sentences(stretch))))
 
     def enclosing(self, stretch: Stretch) -> Stretch:
         start, stop = stretch
@@ -151,8 +154,8 @@ class Page:
         is_straight_below = bool(self.level(first)) or self.is_headed(first)
         # Text in a tag or a fence of its own says what it is, whatever section holds it.
         is_wrapped = any(start <= each.start and each.stop >= stop - 2 for each in self._at(start))
-        above = (at for at in reversed(range(first + 1)) if self._heads(at, first))
-        within = (at for at in range(first + 1, last + 1) if self._heads(at, at))
+        above = self._headings_over(first)
+        within = filter(self._is_heading, range(first + 1, last + 1))
         for heading in (*islice(above, is_straight_below or not is_wrapped), *within):
             top, closing = self._starts[heading], self._closing(heading)
             end = len(self.text) if closing is None else self._starts[closing]
@@ -169,13 +172,18 @@ class Page:
         start, stop = self._starts[number : number + 2]
         return [each for each in self.enclosures if start <= each.start < stop]
 
-    def _heads(self, number: int, later: int) -> bool:
-        """Whether a line is a heading of a later one. A label reaches to the next empty line."""
-        level = self.level(number)
-        if not level or self._is_enclosed(number):
-            return False
-        between = self.lines[self.next_text(number) or later : later]
-        return level <= _LOWEST or all(map(str.strip, between))
+    def _headings_over(self, number: int) -> Iterator[int]:
+        """The headings at or above a line, nearest first. A label reaches to an empty line."""
+        has_gap = is_after_empty = False
+        for at in reversed(range(number + 1)):
+            if self._is_heading(at) and (self.level(at) <= _LOWEST or not has_gap):
+                yield at
+            is_empty = not self.lines[at].strip()
+            has_gap = has_gap or (is_after_empty and not is_empty)
+            is_after_empty = is_empty
+
+    def _is_heading(self, number: int) -> bool:
+        return bool(self.level(number)) and not self._is_enclosed(number)
 
     def _closing(self, heading: int) -> int | None:
         """The first line that no longer stands under a heading, if the text has one."""
@@ -187,8 +195,24 @@ class Page:
         return None
 
     def _is_enclosed(self, number: int) -> bool:
-        at = self._starts[number]
-        return any(opening < at < end for opening, end, _ in self.enclosures)
+        return self._depths[number] > 0
+
+    def _count_enclosures(self) -> list[int]:
+        """For each line, how many enclosures hold its start."""
+        steps = [0] * (len(self._starts) + 1)
+        for opening, end, _ in self.enclosures:
+            steps[bisect_right(self._starts, opening)] += 1
+            steps[bisect_left(self._starts, end)] -= 1
+        return list(accumulate(steps))
+
+    def _in_sentences(self, stretch: Stretch) -> Stretch:
+        """The stretch with the rest of a sentence that it cuts, if that is short enough to go."""
+        start, stop = stretch
+        while stretch[0] - start <= MOST_CARRIED and runs_on(self.text, start):
+            start = self._starts[self.line_at(start - 1)]
+        while stop - stretch[1] <= MOST_CARRIED and runs_on(self.text, stop):
+            stop = self._starts[self.line_at(stop) + 1]
+        return (start, stop) if stretch[0] - start + stop - stretch[1] <= MOST_CARRIED else stretch
 
     def _in_lines(self, stretch: Stretch) -> Stretch:
         """The stretch with what shares a line with it, if that is too short to be a paragraph."""
@@ -205,11 +229,31 @@ class Page:
         return self.line_at(stretch[0]), self.line_at(max(stretch[0], stretch[1] - 1))
 
     def _is_item(self, number: int) -> bool:
-        return bool(_ITEM.match(self.lines[number])) or self._is_indented(number)
+        line = self.lines[number]
+        return bool(_ITEM.match(line)) or self._is_indented(number) or self._is_numbered(number)
+
+    def _is_numbered(self, number: int) -> bool:
+        """Whether it is one of several lines that are counted, as "Step 2: …" is."""
+        if not (own := _NUMBERED.match(self.lines[number])):
+            return False
+        around = map(_NUMBERED.match, self.lines[max(0, number - 1) : number + 2])
+        return sum(each[1] == own[1] for each in around if each) > 1
 
     def _is_indented(self, number: int) -> bool:
         line = self.lines[number]
-        return bool(number and line.strip()) and _indent(line) > self._margin
+        return bool(number and line.strip()) and _indent(line) not in (0, self._margin)
+
+
+def _margin(lines: Sequence[str]) -> int:
+    """By how much a text is indented as a whole, as a string in source code is.
+
+    Such a string starts with a line break, or ends with the spaces before its closing quotes.
+    The lines of a value that was put into it have no margin.
+    """
+    indents = [_indent(line) for line in lines[1:] if line.strip()]
+    if indents and not (lines[0].strip() and lines[-1].strip(" \t")):
+        return indents[0]
+    return min(indents, default=0)
 
 
 def _indent(line: str) -> int:

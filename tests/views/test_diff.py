@@ -1,135 +1,156 @@
-import json
+"""`report` and `fix` show one diff of a fix, and it is what the advice says."""
 
 import pytest
 
-from coldspot.model.calls import Sent
 from coldspot.model.report import DiffLine
 from coldspot.render.terminal import coloured
-from coldspot.views.diff import diff
+from coldspot.views.diff import RequestChange, diff_lines
 from coldspot.views.diff.lines import MOST_CHANGES
 from tests.support.command import coldspot_json
-from tests.support.traffic import agent_loop, write_log
+from tests.support.gateways import edited
+from tests.support.traffic import agent_loop, questions, write_log
+from tests.support.wire import convert
 
-URL = "https://api.anthropic.com/v1/messages"
-MARK = {"cache_control": {"type": "ephemeral"}}
 FILLER = "Answer with care and never guess. " * 200
+MARKED = '+ {"type": "ephemeral"}'
 
 
-def sent(url=URL, headers=None, **fields):
-    return Sent(url, headers or {}, json.dumps(fields).encode())
-
-
-def text(words, **more):
-    return {"type": "text", "text": words, **more}
-
-
-def user(*content):
-    return {"role": "user", "content": list(content)}
-
-
-def shown(before, after, **options):
-    return list(map(str, diff(before, after, **options)))
-
-
-def test_a_string_that_became_a_list_shows_only_its_new_marker():
-    assert shown(sent(system=FILLER), sent(system=[text(FILLER, **MARK)])) == [
-        "system[0].cache_control",
-        '+ {"type": "ephemeral"}',
-    ]
+def shown(*changes, **options):
+    return list(map(str, diff_lines(changes, **options)))
 
 
 def test_long_text_is_folded_around_the_change_on_whole_words():
-    before = sent(system=f"{FILLER}It is 09:41:07. {FILLER}", messages=[user(text("hi"))])
-    after = sent(system=FILLER * 2, messages=[user(text("hi"), text("It is 09:41:07. "))])
-    assert shown(before, after) == [
+    assert shown(RequestChange(("system",), f"{FILLER}It is 09:41:07. {FILLER}", FILLER * 2)) == [
         "system",
         '- "… never guess. It is 09:41:07. Answer with care…"',
         '+ "… never guess. Answer with care…"',
-        "messages[0].content[1]",
-        '+ {"type": "text", "text": "It is 09:41:07. "}',
     ]
 
 
 @pytest.mark.parametrize("words", [FILLER, "語" * 999, "\x00" * 999, "A" * 999])
 def test_no_line_outgrows_the_terminal(words):
-    before, after = sent(system=words, a=[]), sent(system=words[::-1] + "z", a=[text(words)] * 2)
-    assert max(map(len, shown(before, after))) <= 76
-
-
-def test_a_new_order_is_given_by_names():
-    a, b = ({"name": name, "description": FILLER} for name in "ab")
-    assert shown(sent(tools=[b, a | MARK]), sent(tools=[a, b | MARK])) == [
-        "tools",
-        "- b, a",
-        "+ a, b",
-    ]
-    assert shown(sent(x={"b": 1, "a": 2}), sent(x={"a": 2, "b": 1})) == ["x", "- b, a", "+ a, b"]
-
-
-def test_a_cache_point_that_moves_goes_and_comes():
-    a, b, point = {"text": "a"}, {"text": "b"}, {"cachePoint": {"type": "default"}}
-    lines = shown(sent(system=[a, b, point]), sent(system=[a, point, b]))
-    assert sorted(lines) == [
-        '+ {"cachePoint": {"type": "default"}}',
-        '- {"cachePoint": {"type": "default"}}',
-        "system[1]",
-        "system[2]",
-    ]
+    changes = (
+        RequestChange(("a",), words, words[::-1] + "z"),
+        RequestChange(("b",), new=[words] * 2),
+    )
+    assert max(map(len, shown(*changes))) <= 76
 
 
 @pytest.mark.parametrize(("count", "last"), [(0, "+ 1"), (1, "  and 1 more change")])
 def test_changes_past_a_screenful_are_counted(count, last):
-    fields = {f"f{n}": 1 for n in range(MOST_CHANGES + count)}
-    assert shown(sent(), sent(**fields))[-1] == last
-
-
-def test_the_url_and_the_headers_of_the_cache_key_are_compared():
-    before = sent("https://h.example/model/a/converse?key=SECRET", {"X-Api-Key": "SECRET"})
-    after = sent("https://h.example/model/b/converse?key=SECRET", {"Anthropic-Beta": "b"})
-    lines = shown(before, after)
-    assert (lines[0], lines[3:]) == ("URL", ["headers.anthropic-beta", '+ "b"'])
-    assert "SECRET" not in str(lines)
+    changes = [RequestChange((f"f{n}",), new=1) for n in range(MOST_CHANGES + count)]
+    assert shown(*changes)[-1] == last
 
 
 @pytest.mark.parametrize(
-    "fields",
+    "words",
     [
-        {"tools": [{"type": "mcp", "authorization": "SECRET"}]},
-        {"mcp_servers": [{"url": "https://me:SECRET@h.example/SECRET"}]},
-        {"api_key": "SECRET"},
-        {"system": "Use sk-ant-SECRET0123456789 for it"},
-        {"system": "Send Bearer SECRET0123456789"},
-        {"messages": [user({"url": "https://h.example/a.png?sig=SECRET"})]},
+        "https://me:SECRET@h.example/",
+        "Use sk-ant-SECRET0123456789 for it",
+        "Send Bearer SECRET0123456789",
+        "https://h.example/a.png?sig=SECRET",
     ],
 )
-def test_credentials_are_never_shown(fields):
-    lines = shown(sent(), sent(**fields)) + shown(sent(system="a"), sent(**fields))
-    assert lines
+def test_credentials_are_never_shown(words):
+    lines = shown(RequestChange(("a",), new=words), RequestChange(("b",), "old", words))
+    assert len(lines) == 5
     assert "SECRET" not in str(lines)
 
 
 def test_without_content_no_word_of_the_prompt_is_quoted():
-    def body(word, **more):
-        call = {"type": "tool_use", "name": word, "input": {word: {"type": word}}}
-        tool = {"name": word, "input_schema": {"properties": {word: {"type": word}}}}
-        return {"system": [text(word, **more)], "tools": [tool], "messages": [user(call)]}
-
-    first, second = sent(**body("PRIVATE1")), sent(**body("PRIVATE22", **MARK))
-    lines = shown(first, second, content=False, most=99)
-    assert lines[:5] == [
-        "system[0].text",
-        '- "(8 characters)"',
-        '+ "(9 characters)"',
-        "system[0].cache_control",
-        '+ {"type": "ephemeral"}',
-    ]
-    assert "PRIVATE" not in str(lines + shown(sent(), second, content=False, most=99))
+    changes = (
+        RequestChange(("system", 0), "PRIVATE1", "PRIVATE22"),
+        RequestChange(("tools",), ["PRIVATE1", "b"], ["b", "PRIVATE1"], is_order=True),
+        RequestChange(
+            ("format",), new={"type": "json", "schema": {"PRIVATE": {"type": "PRIVATE"}}}
+        ),
+    )
+    lines = shown(*changes, content=False)
+    assert lines[:3] == ["system[0]", '- "(8 characters)"', '+ "(9 characters)"']
+    assert "PRIVATE" not in str(lines)
 
 
 def test_text_from_the_log_does_not_act_on_the_terminal():
-    lines = diff(sent(), sent(**{"\x1b[2J": "\x1b]0;x\x07\u202e\n"}))
+    lines = diff_lines([RequestChange(("\x1b[2J",), new="\x1b]0;x\x07\u202e\n")])
     assert all(str(line).isprintable() for line in lines)
     assert coloured(lines, indent=2)[1] == f"  \x1b[32m{lines[1]}\x1b[0m"
+
+
+def diffs(command, traffic, tmp_path, *flags):
+    """Each cause's advice and diff."""
+    result = coldspot_json(command, write_log(tmp_path / "log", traffic), *flags)
+    return {
+        each["cause"]: (each["fix"], [str(DiffLine(**line)) for line in each["diff"]])
+        for each in result["findings" if command == "report" else "fixes"]
+    }
+
+
+@pytest.mark.parametrize("api", ["messages", "chat", "converse"])
+@pytest.mark.parametrize(
+    "fault",
+    [{"timestamp": "system"}, {"tools": "shuffled"}, {"keys": "schemas"}, {"reminder": "deleted"}],
+    ids=str,
+)
+def test_report_and_fix_show_one_diff(fault, api, tmp_path):
+    traffic = convert(agent_loop(4, result_tokens=300, **fault), api)
+
+    reported = diffs("report", traffic, tmp_path)
+
+    assert all(lines for _, lines in reported.values())
+    assert diffs("fix", traffic, tmp_path, "--risk", "review") == reported != {}
+
+
+@pytest.mark.parametrize("command", ["report", "fix"])
+def test_a_marker_is_shown_where_it_goes_once_the_clock_has_moved(command, tmp_path):
+    found = diffs(command, agent_loop(4, timestamp="system", markers="none"), tmp_path)
+
+    advice, [path, marker] = found["no_marker"]
+    assert (path, marker) == ("messages[2].content[0].cache_control", MARKED)
+    assert "messages[2].content[0]" in advice
+    assert "cache_control" not in str(found["volatile_text"])
+
+
+def test_a_split_shows_its_marker_on_the_first_half(tmp_path):
+    def edit(body, _):
+        body["messages"][0]["content"] = [{"type": "text", "text": body["messages"][0]["content"]}]
+        body["messages"][0]["content"][0]["cache_control"] = body.pop("cache_control")
+
+    lines = finding_diff(edited(questions(4, joined=True, tokens=2000), edit), tmp_path)
+
+    assert [line for line in lines if line[0] not in "+-"][:3] == [
+        "messages[0].content[0]",
+        "a new block after it",
+        "messages[0].content[0].cache_control",
+    ]
+    assert lines[6] == MARKED
+
+
+def test_a_block_that_moves_behind_the_history_goes_and_comes(tmp_path):
+    def edit(body, turn):
+        body["system"].insert(0, {"type": "text", "text": f"Time: 09:00:0{turn}"})
+
+    assert finding_diff(edited(agent_loop(3), edit), tmp_path)[:4] == [
+        "system[0]",
+        '- "Time: 09:00:01"',
+        "a system message after the last",
+        '+ "Time: 09:00:01"',
+    ]
+
+
+def test_a_new_order_is_given_by_names(tmp_path):
+    assert finding_diff(agent_loop(3, tools="shuffled"), tmp_path) == [
+        "tools",
+        "- write, search, list, run, fetch, read",
+        "+ fetch, list, read, run, search, write",
+    ]
+
+
+def test_a_held_setting_is_shown_in_its_field(tmp_path):
+    assert finding_diff(agent_loop(9, effort="changing"), tmp_path) == [
+        "output_config.effort",
+        '- "high"',
+        '+ "low"',
+    ]
 
 
 def finding_diff(traffic, tmp_path, *flags):

@@ -16,7 +16,7 @@ from coldspot.link.steps import App, Step
 from coldspot.model.calls import Call
 from coldspot.model.report import Break, Evidence, Risk
 from coldspot.views.activity import Conversations, Lengths, Streak
-from coldspot.views.diff import Change, fault_changes
+from coldspot.views.diff import RequestChange, fault_changes
 from coldspot.views.shard import Shard
 from coldspot.views.sums import Least, Span
 from coldspot.views.view import Key, Label
@@ -74,7 +74,7 @@ class Wording(Struct):
     call: Call
     """Without its prompt."""
     change: Break | None
-    rewritten: list[Change]
+    rewritten: list[RequestChange]
     """What the fix does to that call."""
     is_quotable: bool
 
@@ -165,7 +165,7 @@ def _wording(part: Part, missed: Sequence[Step], pays: bool) -> Least[Wording]:
         detail=fault.detail,
         call=replace(first.call, prompt=None, request=None),
         change=fault.locate(first) if fault.locate else None,
-        rewritten=fault_changes(fault, first),
+        rewritten=fault_changes(first, fault.fixes, fixes_of(part.case.taken)),
         is_quotable=bool(first.call.prompt and first.call.prompt.quotable),
     )
     return Least({(not pays, not timed, min(timed, default=0), first.number): wording})

@@ -24,7 +24,7 @@ from coldspot.model.report import (
     highest,
 )
 from coldspot.views import Analysis
-from coldspot.views.diff import diff
+from coldspot.views.diff import diff_lines, fault_changes
 from coldspot.views.view import View
 
 
@@ -169,7 +169,9 @@ class Fixing:
         )
 
     def _diff(self, fault: Fault, example: Example) -> list[DiffLine]:
-        lines = diff(example.before, example.after, content=self._quotes(fault))
+        repair = self._repairs[fault.app]
+        changes = fault_changes(example.step, repair.fixes(fault), repair.fixes())
+        lines = diff_lines(changes, content=self._quotes(fault))
         if not lines and example.delay:
             return [DiffLine("note", f"The same request, sent {example.delay:.1f} seconds later.")]
         return lines

@@ -1,8 +1,7 @@
-"""What a fix does to one request, in a few lines: each change under its JSON path."""
+"""What a fault's fix does to one request, in a few lines: each change under its JSON path."""
 
-from coldspot.views.diff.bodies import diff
-from coldspot.views.diff.changes import Change
-from coldspot.views.diff.drafts import fault_changes
+from coldspot.views.diff.changes import RequestChange
 from coldspot.views.diff.lines import diff_lines
+from coldspot.views.diff.shares import fault_changes
 
-__all__ = ["Change", "diff", "diff_lines", "fault_changes"]
+__all__ = ["RequestChange", "diff_lines", "fault_changes"]

@@ -9,7 +9,7 @@ from typing import Any
 
 from coldspot.model.report import DiffLine
 from coldspot.model.text import plain
-from coldspot.views.diff.changes import ABSENT, Change, Path
+from coldspot.views.diff.changes import ABSENT, Path, RequestChange
 
 MOST_CHANGES = 6
 """As many as fit on a screen beside the fix's own words."""
@@ -41,7 +41,7 @@ _WORD = re.compile(r"\w{1,24}(?:[-:./]\w{1,24}){0,5}|.", re.DOTALL)
 
 
 def diff_lines(
-    found: Iterable[Change], *, content: bool = True, most: int = MOST_CHANGES
+    found: Iterable[RequestChange], *, content: bool = True, most: int = MOST_CHANGES
 ) -> list[DiffLine]:
     """Without `content`, prompt text is given only by its length."""
     lines: list[DiffLine] = []
@@ -63,17 +63,17 @@ def _path(path: Path) -> DiffLine:
     return DiffLine("path", "".join(steps).removeprefix(".") or "the request")
 
 
-def _lines(change: Change) -> Iterator[DiffLine]:
+def _lines(change: RequestChange) -> Iterator[DiffLine]:
     yield _path(change.path)
     if change.is_order:
-        yield from sides(*(", ".join(map(str, names)) for names in (change.old, change.new)))
+        yield from _sides(*(", ".join(map(str, names)) for names in (change.old, change.new)))
     elif isinstance(change.old, str) and isinstance(change.new, str):
-        yield from sides(change.old, change.new, quote='"')
+        yield from _sides(change.old, change.new, quote='"')
     else:
         yield from _values(change.old, change.new)
 
 
-def _lines_without_content(change: Change) -> Iterator[DiffLine]:
+def _lines_without_content(change: RequestChange) -> Iterator[DiffLine]:
     path = change.path
     ends = (n + 1 for n, step in enumerate(path) if _is_users(step, is_top=not n))
     end = next(ends, None)
@@ -129,7 +129,7 @@ def _spelt(value: Any, room: int) -> str:
     return f'"{_fold(value, room)}"' if isinstance(value, str) else json.dumps(value)
 
 
-def sides(old: str, new: str, quote: str = "") -> Iterator[DiffLine]:
+def _sides(old: str, new: str, quote: str = "") -> Iterator[DiffLine]:
     """Two texts, each folded around the words in which they differ."""
     was, now = _words(old), _words(new)
     if was == now:

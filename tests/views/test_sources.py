@@ -43,6 +43,10 @@ def built_at(*arguments, **named):
         ("The time in Oslo is 09:{:02}\n", 'S = ("The time "\n     "in Oslo is %s" % now)', 2),
         ("Be kind.\nRequest id: 7f{:02}\n", '\nS = "Be kind.\\nRequest id: {}".format(id)', 2),
         ("09:{:02} is the time in the shop.\n", '\nS = f"{now} is the time in the shop."', 2),
+        ("It is 09:{:02} in Oslo.\n", '\nS = f"It is {now} in {city}."', 2),
+        ("Be kind. Mood: calm{}x\n", '\nS = f"Be kind. Mood: {mood}"', 2),
+        ("Balance: ${}.50\n", '\nS = f"Balance: ${balance}"', 2),
+        ("现在的时间是09:{:02}。", '\nS = f"现在的时间是{now}。"', 2),
         ("Be kind. Time: 09:{:02}\n", 'print("Time: up")', None),
         ("Current time: 09:{:02}\n", 'A = f"Current time: {a}"\nB = f"Current time: {b}"', None),
     ],
@@ -59,6 +63,20 @@ def test_the_projects_other_files_are_searched_but_not_its_packages_tests_or_rep
     run("report", record(origin="app/agent.py:7"), "--output", "report.md")
 
     assert built_at(origin="app/agent.py:7") == "prompts/system.j2:1"
+
+
+@pytest.mark.parametrize(
+    "sent", ["Current time: 09:{:02}\n", "09:{:02} is the time in the shop.\n"]
+)
+def test_no_saved_output_of_coldspot_is_named(sent):
+    write(agent_dot_py="", pyproject_dot_toml="")
+    log = record(sent)
+    for number, command in enumerate([("fix",), ("report",), ("report", "--format", "markdown")]):
+        saved = run(command[0], log, *command[1:]).stdout
+        assert "time" in saved
+        write(**{f"saved{number}_dot_txt": saved, f"saved{number}_dot_md": saved})
+
+    assert built_at(sent) is None
 
 
 def test_the_file_that_made_the_call_comes_first():

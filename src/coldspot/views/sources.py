@@ -8,11 +8,13 @@ import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import groupby, islice
+from itertools import islice
 from pathlib import Path
+from string import ascii_letters, digits
 from typing import NamedTuple
 
-from coldspot.link.align import common_head
+from coldspot.link.stamps import SLOT, shape_of
+from coldspot.link.text import common_start
 from coldspot.model.calls import Call
 from coldspot.model.report import Break
 
@@ -20,9 +22,8 @@ MOST_ENTRIES = 5_000
 LARGEST_FILE = 512 << 10
 MOST_BYTES = 16 << 20
 """Files and folders that are listed, and bytes that are read, nearest first."""
-DISTINCTIVE = 16
-"""Characters. A shorter phrase counts only where the source goes on with a placeholder."""
-_NEAREST_TOKENS = 12
+FEWEST_CHARACTERS, MOST_WORDS = 4, 5
+"""Of the words that are searched for. "at" stands anywhere, and a longer run may hold a value."""
 
 _CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".tsx", ".go", ".rs", ".java", ".kt", ".rb", ".cs")
 _TEMPLATES = (".txt", ".md", ".j2", ".jinja", ".jinja2", ".prompt", ".tmpl", ".yaml", ".yml")
@@ -32,42 +33,44 @@ _NOT_THE_PROGRAM = {
     *("build", "dist", "docs", "test", "tests", "cassettes"),
 }
 
-_TOKEN = re.compile(r"\\n|\w+|\S")
-_VALUE_OR_JSON = re.compile(r'\\n|.*\d.*|["{}\[\]…]')
-_GAP = r"""(?:\s|\\n?|\+|f?["'`]){0,200}"""
+_SENTENCE_END = re.compile(r'\n|\\n|[.!?]\s|[。"…]')
+_VALUE_EDGE = re.compile(rf"{re.escape(SLOT)}|(?<=: )")
+_GAP = r"""(?:\s|\\n?|\+|f?["'`]){1,200}"""
 """Between two words, a string may end and the next one begin."""
-_PLACEHOLDER = r"""(?=[ \t]*(?:[{$]|%[s(]|["'`]\s*\+))"""
-_TEMPLATED = re.compile(r"\{\{? ?\w|\$\{?\w|%[s(]")
+_PLACEHOLDER = r"\$?\{+ ?[\w}:]|\$[A-Za-z_]|%[sd(]", r"\}|%[sd]"
+_JOINED = r"""["'`]\s*[+,]""", r"""[+,]\s*["'`]"""
+"""How a value opens and how it closes: in a template, and joined to a string by code."""
 
 
-class Source(NamedTuple):
+class SourceFile(NamedTuple):
     path: Path
     text: str
 
 
 class Phrase(NamedTuple):
-    tokens: Sequence[str]
+    """Fixed words beside a change."""
+
+    words: Sequence[str]
     precedes: bool
-    """It stands before the change, and not behind it."""
 
-    def lines(self, source: Source) -> set[int]:
-        """Of each occurrence, the line that is nearest to the change."""
+    def lines(self, source: SourceFile) -> set[int]:
+        """The lines where a value is put in beside these words.
+
+        A saved prompt or report has the words too, but beside the value itself.
+        """
         text = source.text
-        if not all(token in text for token in self.tokens):
+        if not all(word in text for word in self.words):
             return set()
-        pattern = r"(?:(?<!\w)|(?<=\\n))" + _GAP.join(map(re.escape, self.tokens))
-        pattern += "" if self.is_distinctive else _PLACEHOLDER
-        if not self.precedes and source.path.suffix not in _CODE and not _TEMPLATED.search(text):
-            return set()  # It is a fixed text, to which other code joins what changes.
-        ends = (
-            each.end() if self.precedes else each.start() for each in re.finditer(pattern, text)
-        )
-        own = (end for end in ends if not _is_in_comment(source, end))
-        return {text.count("\n", 0, end) + 1 for end in islice(own, 2)}
-
-    @property
-    def is_distinctive(self) -> bool:
-        return len(" ".join(self.tokens)) >= DISTINCTIVE
+        marks = (_PLACEHOLDER, _JOINED) if source.path.suffix in _CODE else (_PLACEHOLDER,)
+        opens, closes = map("|".join, zip(*marks, strict=True))
+        words = _GAP.join(map(re.escape, self.words))
+        if self.precedes:
+            pattern = rf"(?:(?<!\w)|(?<=\\n)){words}[ \t]*(?P<value>{opens})"
+        else:
+            pattern = rf"(?P<value>{closes})[ \t]*{words}"
+        places = (found.start("value") for found in re.finditer(pattern, text))
+        own = (place for place in places if not _is_in_comment(source, place))
+        return {text.count("\n", 0, place) + 1 for place in islice(own, 2)}
 
 
 class Sources:
@@ -76,7 +79,7 @@ class Sources:
     def __init__(self, *, is_in_program: bool = False) -> None:
         """`is_in_program`: also calls with no origin are taken to come from the current folder."""
         self._is_in_program = is_in_program
-        self._read: dict[Path, list[Source]] = {}
+        self._read: dict[Path, list[SourceFile]] = {}
 
     def text_origin(self, call: Call, change: Break | None) -> str | None:
         """None where the words stand nowhere, or in several places."""
@@ -84,15 +87,14 @@ class Sources:
             return None
         with suppress(OSError, ValueError, RuntimeError):  # A log's origin can be any text.
             own, others = self._of_program(call.origin)
-            others = [each for each in others if not _is_a_copy(each, change)]
-            for phrase in _phrases(change.was, change.now) if own or others else ():
+            for phrase in _phrases(change.was, change.now):
                 for sources in own, others:
                     places = [(each.path, line) for each in sources for line in phrase.lines(each)]
                     if places:
                         return _named(*places[0]) if len(places) == 1 else None
         return None
 
-    def _of_program(self, origin: str | None) -> tuple[list[Source], list[Source]]:
+    def _of_program(self, origin: str | None) -> tuple[list[SourceFile], list[SourceFile]]:
         """The file that made the call, and the program's other files."""
         if origin is None:
             is_known = self._is_in_program and _is_project(Path.cwd())
@@ -105,7 +107,7 @@ class Sources:
             return own, []
         return own, self._under(next(filter(_is_project, folders), folders[0]))
 
-    def _under(self, folder: Path) -> list[Source]:
+    def _under(self, folder: Path) -> list[SourceFile]:
         if folder not in self._read:
             paths = islice(_walk(folder), MOST_ENTRIES)
             self._read[folder] = list(_read([p for p in paths if p.suffix in _CODE + _TEMPLATES]))
@@ -131,51 +133,40 @@ def _walk(top: Path) -> Iterator[Path]:
                     folders.append(path)
 
 
-def _read(paths: Sequence[Path]) -> Iterator[Source]:
+def _read(paths: Sequence[Path]) -> Iterator[SourceFile]:
     room = MOST_BYTES
     for path in paths:
         with suppress(OSError):
             if path.is_file() and (size := path.stat().st_size) <= min(room, LARGEST_FILE):
                 room -= size
-                yield Source(path, path.read_text("utf-8", "replace"))
+                yield SourceFile(path, path.read_text("utf-8", "replace"))
 
 
-def _is_a_copy(source: Source, change: Break) -> bool:
-    """A file that has the changing text too, such as a saved report, did not build it."""
-    head = common_head(change.was, change.now)
-    around = (text[max(0, head - DISTINCTIVE) : head + 1] for text in (change.was, change.now))
-    return source.path.suffix not in _CODE and all(each in source.text for each in around)
-
-
-def _is_in_comment(source: Source, at: int) -> bool:
+def _is_in_comment(source: SourceFile, at: int) -> bool:
     line = source.text[source.text.rfind("\n", 0, at) + 1 : at].lstrip()
     return source.path.suffix in _CODE and line.startswith(("#", "//"))
 
 
-def _phrases(was: str, now: str) -> Iterator[Phrase]:
-    """Nearest first, then longest first. What agrees may still be part of a value, as a month."""
-    old, new = _TOKEN.findall(was), _TOKEN.findall(now)
-    head = common_head(old, new)
-    before = _runs(old[:head])[-1:]
-    for run in (each[-_NEAREST_TOKENS:] for each in before):
-        for stop in range(len(run), 1, -1):
-            yield from (Phrase(run[start:stop], True) for start in range(stop - 1))
+def _phrases(was: str, now: str) -> list[Phrase]:
+    """The runs of fixed words in the sentence that changes: those before it, then those behind.
 
-    later_runs = _runs(new[head:])
-    for run in (each[:_NEAREST_TOKENS] for each in _runs(old[head:])[:2]):
-        for start in range(len(run)):
-            for stop in range(len(run), start, -1):
-                phrase = Phrase(run[start:stop], False)
-                words = " ".join(phrase.tokens)
-                if phrase.is_distinctive and any(words in " ".join(each) for each in later_runs):
-                    yield phrase
+    "It is 09:00 in Oslo" and "It is 09:01 in Oslo" give "It is" and "in Oslo".
+    """
+    head = len(common_start([was, now]))
+    start = max((end.end() for end in _SENTENCE_END.finditer(was, 0, head)), default=0)
+    ours, theirs = (_SENTENCE_END.split(text[start:])[0] for text in (was, now))
+    before = _VALUE_EDGE.split(shape_of(_shared_words(ours, theirs)))
+    behind = shape_of(_shared_words(ours[::-1], theirs[::-1])[::-1])
+    phrases = [Phrase(run.split()[-MOST_WORDS:], precedes=True) for run in reversed(before)]
+    phrases.append(Phrase(behind.rpartition(SLOT)[2].split()[:MOST_WORDS], precedes=False))
+    return [each for each in phrases if len(" ".join(each.words)) >= FEWEST_CHARACTERS]
 
 
-def _runs(tokens: Sequence[str]) -> list[list[str]]:
-    """The stretches of words between numbers, which are likely to be values."""
-    groups = groupby(tokens, key=lambda token: bool(_VALUE_OR_JSON.fullmatch(token)))
-    runs = (list(run) for is_value, run in groups if not is_value)
-    return [run for run in runs if any(len(token) > 1 for token in run)]
+def _shared_words(one: str, other: str) -> str:
+    """The common start of two texts, without a word that goes on in either."""
+    start = common_start([one, other])
+    goes_on = any(text[len(start) : len(start) + 1].isalnum() for text in (one, other))
+    return start.rstrip(ascii_letters + digits) if goes_on else start
 
 
 def _named(path: Path, line: int) -> str:

@@ -84,9 +84,9 @@ def test_a_new_fault_comes_with_its_fix():
         (FAULTY, FIXED, {"bodies": False}, "no request bodies"),
         (FAULTY, FIXED, {"bodies": False, "form": "report"}, "no request bodies"),
         (FAULTY, FAULTY[:1], {}, "no call of that app"),
-        (agent_loop(9, history="window"), agent_loop(7, history="window"), {}, "of 8 calls"),
-        (agent_loop(5, pause=400), agent_loop(5, pause=300), {}, "no pause"),
-        (agent_loop(5, pause=400), agent_loop(5), {"form": "report"}, "its pauses"),
+        (agent_loop(9, history="window"), agent_loop(7, history="window"), {}, "may end before"),
+        (agent_loop(5, pause=400), agent_loop(5, pause=300), {}, "shorter pauses"),
+        (agent_loop(5, pause=400), agent_loop(5), {"form": "report"}, "shorter pauses"),
     ],
 )
 def test_what_after_could_not_have_shown_is_unproven(before, after, options, reason):
@@ -212,4 +212,4 @@ def test_a_break_that_only_costs_nothing_now_is_not_proven_gone(tmp_path):
 
     [why] = coldspot_json("compare", before, after)["unproven"].values()
 
-    assert why.startswith("still breaks its prefix")
+    assert why.startswith("reads nothing from the cache")

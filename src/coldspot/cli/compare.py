@@ -13,7 +13,7 @@ from coldspot.cli.options import Logs, config_file
 from coldspot.cli.output import show, warn
 
 if TYPE_CHECKING:
-    from coldspot.views.compare.sides import Side
+    from coldspot.model.report import Report
 
 
 @click.command()
@@ -51,8 +51,8 @@ def compare(before: str, after: str, format: str, no_content: bool, config: Path
         show(as_json(result) if format == "json" else comparison_markdown(result))
 
 
-def _side(path: str, no_content: bool, config: Path | None) -> "Side":
-    from coldspot.views.compare.sides import Side, stored_report
+def _side(path: str, no_content: bool, config: Path | None) -> "Report":
+    from coldspot.views.compare.stored import stored_report
 
     with ExitStack() as stack:
         if path == "-" or Path(path).is_fifo():  # Its start must be read twice.
@@ -61,7 +61,6 @@ def _side(path: str, no_content: bool, config: Path | None) -> "Side":
             with Path(path).open("wb") as copy:
                 shutil.copyfileobj(pipe, copy)
         if report := stored_report(Path(path), quote=not no_content):
-            return Side(report)
+            return report
         logs = Logs([path], no_content=no_content, config=config)
-        analysis = logs.analyze()
-        return Side(analysis.report(logs.view()), analysis)
+        return logs.analyze().report(logs.view())

@@ -5,25 +5,23 @@ from collections.abc import Iterator
 from coldspot.model.comparison import Comparison
 from coldspot.model.report import Finding, Report, Totals
 from coldspot.views.compare.blindness import why_blind
-from coldspot.views.compare.sides import Side
 from coldspot.views.findings import is_same_fault
 
 LIKE_SIZE = 1.25
 """Calls that differ more in their mean size do other work, which also moves the cost of each."""
 
 
-def compare(before: Side, after: Side) -> Comparison:
-    was, now = before.report, after.report
+def compare(was: Report, now: Report) -> Comparison:
     gone = [finding for finding in was.findings if not _has(now, finding)]
     new = [finding for finding in now.findings if not _has(was, finding)]
-    unproven = {each.id: why for each in gone if (why := why_blind(after, each, before))}
+    unproven = {each.id: why for each in gone if (why := why_blind(now, each, was))}
 
     warnings = [
         *(f"{id_} may not be gone: AFTER {why}." for id_, why in unproven.items()),
         *(
             f"{each.id} may not be new: BEFORE {why}."
             for each in new
-            if (why := why_blind(before, each, after))
+            if (why := why_blind(was, each, now))
         ),
         *_unlike(was, now),
         *(f"BEFORE: {warning}" for warning in was.warnings),

@@ -1,112 +1,70 @@
-"""Whether one side of a comparison could have shown a fault that only the other side has."""
+"""Whether one side of a comparison could have shown a fault that only the other side has.
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+It goes by the two reports alone, so a log and its stored report get the same answer.
+"""
 
 from coldspot.causes import CAUSES
 from coldspot.link.heads import same_app
-from coldspot.link.steps import Step
 from coldspot.model.report import Finding, Report
-from coldspot.views.compare.sides import Side
+
+LIKE_PACE = 1.25
+"""Calls that follow each other faster by more than this may be too close for an entry to expire.
+Two runs of one program differ by less."""
 
 _NEED_TIMES = ("expired", "parallel_race", "ttl_too_long")
 
 
-def why_blind(side: Side, finding: Finding, home: Side) -> str | None:
+def why_blind(side: Report, finding: Finding, home: Report) -> str | None:
     """A phrase such as "has no request bodies". `home` is the side that has the finding."""
-    return next(_reasons(side, finding, home), None)
-
-
-def _reasons(side: Side, finding: Finding, home: Side) -> Iterator[str]:
-    report = side.report
-    if home.report.version and not report.version:
-        yield "was made by an earlier version, which saw fewer faults"
-    if finding.evidence == "content" and _has_only_counts(side):
-        yield "has no request bodies"
-    if report.totals.hit_rate is None:
-        yield "has no cache counts"
-    if report.app_keys and not any(_is_of(finding, key) for key in report.app_keys):
-        yield "has no call of that app, or its prompt has changed too much to tell"
-    if any(e.cause == finding.cause and _is_of(finding, e.app_key) for e in report.findings):
-        yield "has the same cause at another place in that app"
-    faults = side.analysis.faults if side.analysis else ()
-    if any(e.breaks and e.cause == finding.cause and _is_of(finding, e.app.key) for e in faults):
-        yield "still breaks its prefix in that way, though no fix would pay there"
-    if finding.cause in _NEED_TIMES and report.window.start is None:
-        yield "has no times"
-
-    steps, homes = _steps(side, finding), _steps(home, finding)
-    if steps:
-        yield from _by_steps(steps, finding, _earliest_turn(home, finding))
-    else:
-        yield from _by_totals(report, home.report, finding)
-
-    calls, among = report.totals.calls, home.report.totals.calls
-    if steps and homes:
-        calls, among = len(steps), len(homes)
-    if calls and among and (calls == 1 or calls * finding.calls < among):
-        yield "has too few calls for it to strike even once at the same rate"
-
-
-def _has_only_counts(side: Side) -> bool:
-    if side.analysis:
-        return not any(step.body for step in side.analysis.steps)
-    report = side.report
-    has_bodies = any(finding.evidence == "content" for finding in report.findings)
-    return not (has_bodies or report.replay.compared or report.totals.estimated_calls)
+    if lack := _missing_evidence(side, finding, home):
+        return lack
+    if side.app_keys and not any(_is_of(finding, key) for key in side.app_keys):
+        return "has no call of that app, or its prompt has changed too much to tell"
+    if any(each.cause == finding.cause and _is_of(finding, each.app_key) for each in side.findings):
+        return "has the same cause at another place in that app"
+    return _too_little_traffic(side, finding, home)
 
 
 def _is_of(finding: Finding, key: str) -> bool:
     return not (finding.app_key and key) or same_app(finding.app_key, key)
 
 
-def _steps(side: Side, finding: Finding) -> list[Step]:
-    """Of the finding's app. A report has none."""
-    apps = [case.app for case in side.analysis.verdicts.cases] if side.analysis else []
-    return [step for app in apps if _is_of(finding, app.key) for step in app.steps]
+def _missing_evidence(side: Report, finding: Finding, home: Report) -> str | None:
+    totals = side.totals
+    has_bodies = side.replay.compared or totals.estimated_calls
+    has_bodies = has_bodies or any(each.evidence == "content" for each in side.findings)
+    if home.version and not side.version:
+        return "was made by an earlier version, which saw fewer faults"
+    if finding.evidence == "content" and not has_bodies:
+        return "has no request bodies"
+    if totals.hit_rate is None:
+        return "has no cache counts"
+    if finding.cause in _NEED_TIMES and side.window.start is None:
+        return "has no times"
+    return None
 
 
-def _earliest_turn(home: Side, finding: Finding) -> int | None:
-    """Counted from 1, in the conversations that have the fault."""
-    if home.analysis is None:
+def _too_little_traffic(side: Report, finding: Finding, home: Report) -> str | None:
+    """Why the fault might not have struck in so few calls.
+
+    One that spared 7 of a conversation's 9 calls is not disproved by a conversation of 7.
+    """
+    ours, theirs = side.totals, home.totals
+    if not ours.cache_read and not CAUSES[finding.cause].is_premium:
+        return "reads nothing from the cache, so a break would cost it nothing more"
+    if not (ours.calls and ours.conversations and theirs.calls and theirs.conversations):
         return None
-    part = home.analysis.parts()[finding.id]
-    missed, turns = {share.step for share in part.misses}, Counter[int]()
-    found = []
-    for step in part.fault.app.steps:
-        turns[step.conversation] += 1
-        if step in missed:
-            found.append(turns[step.conversation])
-    return min(found)
+    if ours.calls == 1 or ours.calls * finding.calls < theirs.calls:
+        return "has too few calls for it to strike even once at the same rate"
+    spared = (theirs.calls - finding.calls) // theirs.conversations
+    if ours.calls <= spared * ours.conversations:
+        return "has conversations that may end before it strikes"
+    if finding.cause == "expired" and LIKE_PACE * _mean_pause(side) < _mean_pause(home):
+        return "has shorter pauses, in which an entry may not expire"
+    return None
 
 
-def _by_steps(steps: Sequence[Step], finding: Finding, turn: int | None) -> Iterator[str]:
-    lengths = Counter(step.conversation for step in steps)
-    if turn == 1 and len(lengths) == 1 and not CAUSES[finding.cause].is_premium:
-        yield "has one conversation, and it shows only between two"
-    if turn and turn > max(lengths.values()):
-        yield f"has no conversation of {turn} calls, and it first struck at that turn"
-    if finding.cause == "expired" and not any(map(_follows_a_long_pause, steps)):
-        yield "has no pause in which an entry could expire"
-    is_too_short = all(step.usage and step.usage.input < step.rules.minimum for step in steps)
-    if is_too_short and finding.cause != "below_minimum":
-        yield "has only prompts that are too short to be cached"
-    if CAUSES[finding.cause].needs_every_call and any(s.app and s.app.sampled for s in steps):
-        yield "looks sampled"
-    if finding.cause == "provider_miss" and not any(step.call.usage for step in steps):
-        yield "has no usage from the provider"
-
-
-def _follows_a_long_pause(step: Step) -> bool:
-    earlier = step.previous or (step.body and step.body.closest)
-    if not earlier or step.time is None or earlier.time is None:
-        return False
-    return step.time - earlier.time > step.rules.lifetime(long=False).seconds
-
-
-def _by_totals(report: Report, home: Report, finding: Finding) -> Iterator[str]:
-    ours, theirs = report.totals, home.totals
-    if ours.calls == ours.conversations and theirs.calls != theirs.conversations:
-        yield "has no call that continues another"
-    if finding.cause == "expired":
-        yield "is a report, which does not show its pauses"
+def _mean_pause(report: Report) -> float:
+    """Seconds from one call to the next."""
+    start, end, calls = report.window.start, report.window.end, report.totals.calls or 0
+    return (end - start).total_seconds() / (calls - 1) if start and end and calls > 1 else 0.0

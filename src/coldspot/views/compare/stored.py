@@ -1,9 +1,8 @@
-"""One side of a comparison: a log that has been judged, or a JSON report of any version."""
+"""Read a JSON report of any version, as one side of a comparison."""
 
 import json
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -12,19 +11,11 @@ from xopen import xopen
 
 from coldspot.model.calls import InputError
 from coldspot.model.report import Example, Report
-from coldspot.views import Analysis
 
 _HEAD_BYTES = 256
 _FIRST_KEY = re.compile(rb'[^{"]*\{\s*"(\w+)"')
 _OF_A_REPORT = ("schema", "app_keys", "apps", "findings")
 """Its first key, as it is written and once its keys are sorted."""
-
-
-@dataclass(frozen=True)
-class Side:
-    report: Report
-    analysis: Analysis | None = None
-    """None for a stored report."""
 
 
 def stored_report(path: Path, *, quote: bool) -> Report | None:

@@ -1,6 +1,7 @@
 """No credential gets into a line, and no part of the prompt is taken for one."""
 
 import json
+from functools import cache
 
 import pytest
 
@@ -85,11 +86,14 @@ PROMPTS = {
 }
 
 
+_opened = cache(LogFile)  # A log remembers how its clean requests start.
+
+
 def logged(log, body, url="", response=None, headers=None, content=True):
     exchange = Exchange(url, headers or {}, json.dumps(body).encode())
     exchange.answered(200, headers or {})
     exchange.ended(json.dumps(response).encode())
-    LogFile(log, content=content).write(exchange)
+    _opened(log, content=content).write(exchange)
     return json.loads(log.read_text().splitlines()[-1])
 
 

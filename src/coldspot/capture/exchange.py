@@ -20,6 +20,7 @@ from coldspot.apis.prompts import HEADER_SETTINGS
 from coldspot.apis.senders import SUBAGENT_HEADER
 from coldspot.apis.streams import read_response
 from coldspot.apis.urls import endpoint
+from coldspot.capture.clean import CleanRequests
 from coldspot.capture.clients import framework_of
 from coldspot.capture.redact import Redactor
 from coldspot.capture.tap.flight import Flight, is_success
@@ -91,12 +92,12 @@ class Exchange(Flight):
                 outline[key] = [billing.item_outline(item) for item in items if item]
         return outline | billing.outline(reply)
 
-    def logged_request(self, redactor: Redactor | None) -> bytes:
+    def logged_request(self, redactor: Redactor | None, known: CleanRequests | None) -> bytes:
         if self._logged is None:
-            self._logged = logged_body(self.request, redactor)
+            self._logged = logged_body(self.request, redactor, known)
         return self._logged
 
-    def line(self, redactor: Redactor | None) -> Line:
+    def line(self, redactor: Redactor | None, known: CleanRequests | None = None) -> Line:
         headers = {name: value for name in HEADER_SETTINGS if (value := self.headers.get(name))}
         told = self.response_headers
         headers |= {name: told[name] for name in billing.HEADERS if name in told}
@@ -123,7 +124,7 @@ class Exchange(Flight):
         # A refused body can have any shape, so its field names could be content.
         if not redactor or is_success(self.status):
             with suppress(ValueError, RecursionError):  # It is no JSON object.
-                request = self.logged_request(redactor)
+                request = self.logged_request(redactor, known)
         return exchange_line(self.started, entry, request)
 
 
@@ -135,13 +136,16 @@ def exchange_line(time: float | None, fields: Mapping[str, Any], request: bytes 
     return (head, b"\n") if request is None else (head[:-1], b',"request":', request, b"}\n")
 
 
-def logged_body(body: bytes, redactor: Redactor | None) -> bytes:
+def logged_body(
+    body: bytes, redactor: Redactor | None, known: CleanRequests | None = None
+) -> bytes:
     """The request on one line, without its credentials."""
-    safe = safe_fields(_top_level(body))
     if redactor:
-        return redactor.body(safe)
+        return redactor.body(safe_fields(_top_level(body)))
+    if not (known and known.is_clean(body)):
+        body = msgspec.json.encode(safe_fields(_top_level(body)))
     # In valid JSON a line break is only ever white space.
-    return msgspec.json.encode(safe).replace(b"\n", b" ").replace(b"\r", b" ")
+    return body.replace(b"\n", b" ").replace(b"\r", b" ")
 
 
 def short_origin(origin: str | None) -> str | None:

@@ -15,6 +15,7 @@ from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 
+from coldspot.capture.clean import CleanRequests
 from coldspot.capture.exchange import Exchange, Line
 from coldspot.capture.redact import Redactor
 
@@ -40,16 +41,16 @@ class LogFile:
     ) -> None:
         self.path = Path(path).expanduser().absolute()
         self._content, self.labels = content, labels or {}
-        self._warned = Lock()
+        self._warned, self._clean = Lock(), CleanRequests()
 
     def prepare(self, exchange: Exchange) -> None:
         """Do the request's part of `write` ahead of time. A failure comes up again there."""
         with suppress(Exception):
-            exchange.logged_request(self._redactor)
+            exchange.logged_request(self._redactor, self._clean)
 
     def write(self, exchange: Exchange) -> Written:
         exchange.labels = {**self.labels, **exchange.labels}
-        return self.append(*exchange.line(self._redactor))
+        return self.append(*exchange.line(self._redactor, self._clean))
 
     def write_or_warn(self, exchange: Exchange) -> None:
         """Never raises: the first failure is a warning."""

@@ -142,7 +142,7 @@ class _Proxy:
             return _failure(404, "there is no such path")
         if vendor := self.upstream.other_vendor(path, request.headers):
             reason = f"a request that is meant for {vendor} was not sent to {self.upstream}"
-            self.recording.warn(f"The proxy said no: {reason}. Set that client's own address.")
+            self.recording.warn(f"At the proxy, {reason}. Set that client's own address.")
             return _failure(400, reason)
         if request.headers.get("Expect", "").lower() == "100-continue":
             await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
@@ -150,7 +150,10 @@ class _Proxy:
         url = self.upstream.url_for(URL.build(path=path, query_string=query, encoded=True))
         if not is_model_call(request.method, str(url)):
             return await self._forward(request, url, None)
+        return await self._fix_and_call(request, url)
 
+    async def _fix_and_call(self, request: web.BaseRequest, url: URL) -> web.StreamResponse:
+        """The answer to the rewritten request, or else to the original."""
         body = await request.clone(client_max_size=MAX_BODY_BYTES).read()
         rewrite = partial(self.recording.rewrite, str(url), request.headers, body, {})
         fixer = self.recording.fixer

@@ -9,7 +9,7 @@ from coldspot.fixes import markers, spelling
 from coldspot.fixes.file import ACTIONS, Entry, Named, as_data, read_fixes, write_fixes
 from coldspot.fixes.history import OfferAllTools
 from coldspot.fixes.keys import KeyOrder, SortKeys
-from coldspot.fixes.lists import Listing
+from coldspot.fixes.lists import ListLocator
 from coldspot.fixes.moving import MoveText
 from coldspot.fixes.spans import Between, Line, WholeBlock
 from coldspot.model.calls import InputError
@@ -20,7 +20,7 @@ EVERY_ACTION = [
     MoveText("system", (Line("Time: "), Between(AWKWARD, ""), WholeBlock("", 1, 2)), stays=True),
     SortKeys("tools", ("tool",), ("tool f",), (KeyOrder("tool f", ("schema",), ("b", "a")),)),
     spelling.StripWhitespace("messages", ("text",), ("opening 0",), trailing="\n"),
-    spelling.SortItems("system", ("text",), ("system 0",), (Listing("Skills:\n", "", "\n- "),)),
+    spelling.SortItems("system", ("text",), ("system 0",), (ListLocator("Skills:\n", "", "\n- "),)),
     spelling.SortTools(),
     spelling.SortBlocks("system", 1, 3),
     spelling.SortResults(),

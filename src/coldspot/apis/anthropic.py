@@ -3,9 +3,9 @@
 from typing import Any
 
 from coldspot.apis import blocks
-from coldspot.apis.bodies import Json, Request
+from coldspot.apis.bodies import Json, RequestBody
 from coldspot.apis.content import COMPACTION, read_content
-from coldspot.apis.parts import Draft, Field
+from coldspot.apis.parts import Field, PartBuilder
 from coldspot.model.calls import Part, Setting, block
 
 BILLING_LINE = "x-anthropic-billing-header:"
@@ -25,7 +25,7 @@ SETTINGS = {
 }
 
 
-def parts(request: Request) -> list[Part]:
+def parts(request: RequestBody) -> list[Part]:
     messages = _MESSAGES.each(request.messages)
     if b"compact" in bytes(request.context_management):
         messages = _since_compaction(messages)
@@ -45,13 +45,13 @@ def _since_compaction(messages: list[Part]) -> list[Part]:
     return unrendered + messages[start:]
 
 
-def name_billing_line(draft: Draft) -> None:
+def name_billing_line(draft: PartBuilder) -> None:
     """Claude Code's billing line is told apart only as the first system block."""
     if draft.blocks and draft.blocks[0].text.startswith(BILLING_LINE):
         draft.blocks[0] = block("billing", "system", draft.blocks[0].text)
 
 
-def _read_tools(draft: Draft, tools: Any, name: str) -> None:
+def _read_tools(draft: PartBuilder, tools: Any, name: str) -> None:
     web_tools = {}
     for index, tool in enumerate(tools or ()):
         place = f"{name}[{index}]"
@@ -69,12 +69,12 @@ def _read_tools(draft: Draft, tools: Any, name: str) -> None:
         draft.settings.append(Setting("web_search", next(iter(web_tools)), value))
 
 
-def _read_system(draft: Draft, system: Any, name: str) -> None:
+def _read_system(draft: PartBuilder, system: Any, name: str) -> None:
     read_content(draft, "system", system, name)
     name_billing_line(draft)
 
 
-def _read_message(draft: Draft, message: Json, _: str) -> None:
+def _read_message(draft: PartBuilder, message: Json, _: str) -> None:
     read_content(draft, blocks.role_of(message["role"]), message.get("content"), ".content")
     if message.get("clear_at") not in (None, "never"):
         draft.blocks = [block("passing", b.role, b.text, b.tag, b.size) for b in draft.blocks]

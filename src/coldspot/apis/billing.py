@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from coldspot.apis.bodies import Json, Request, decode, dig
+from coldspot.apis.bodies import Json, RequestBody, decode, dig
 from coldspot.apis.urls import Endpoint
 from coldspot.model.calls import InputError, Usage
 from coldspot.providers.names import geo_name, tier_name
@@ -40,7 +40,7 @@ class Terms(NamedTuple):
 
 
 def read_terms(
-    request: Request, reply: Reply, counts: Reply, headers: Reply, where: Endpoint
+    request: RequestBody, reply: Reply, counts: Reply, headers: Reply, where: Endpoint
 ) -> Terms:
     """A request may ask for a tier or a speed and not get it, so the response decides if it can."""
     if counts:

@@ -14,7 +14,7 @@ Json = dict[str, Any]
 ABSENT = Raw()
 
 
-class Options(Struct, gc=False):
+class CacheFields(Struct, gc=False):
     """The fields, of any API, that bear on the cache but are no part of the conversation."""
 
     additionalModelRequestFields: Raw = ABSENT
@@ -44,7 +44,7 @@ class Options(Struct, gc=False):
     verbosity: Raw = ABSENT
 
 
-class Fields(Options, gc=False):
+class Fields(CacheFields, gc=False):
     """Those, and the fields that are not known to bear on it. A log may show that one does."""
 
     anthropic_version: Raw = ABSENT
@@ -94,7 +94,7 @@ class Fields(Options, gc=False):
     web_search_options: Raw = ABSENT
 
 
-class Request(Fields, gc=False):
+class RequestBody(Fields, gc=False):
     """A request to any API. Its Raws pin the whole line, so it must not be kept.
 
     A log's own record can hold or extend this type, and so be decoded only once.
@@ -123,7 +123,7 @@ class Request(Fields, gc=False):
     inference_geo: str | None = None
 
 
-Body = Request | Mapping[str, Any] | list[Any] | Raw | bytes | str | None
+Body = RequestBody | Mapping[str, Any] | list[Any] | Raw | bytes | str | None
 
 
 def as_bytes(body: Body) -> bytes | Raw:
@@ -166,12 +166,12 @@ def decode(data: bytes | Raw, kind: type[T], what: str) -> T:
         raise InputError(f"{what} is nested too deeply") from None
 
 
-def read_request(body: Body) -> Request:
-    if isinstance(body, Request):
+def read_request(body: Body) -> RequestBody:
+    if isinstance(body, RequestBody):
         return body
     if not body:
-        return Request()
-    return decode(as_bytes(body), Request | None, "the request") or Request()  # type: ignore[arg-type]
+        return RequestBody()
+    return decode(as_bytes(body), RequestBody | None, "the request") or RequestBody()  # type: ignore[arg-type]
 
 
 def joined(fields: Iterable[Raw]) -> bytes:

@@ -3,9 +3,9 @@
 from typing import Any
 
 from coldspot.apis import anthropic, blocks
-from coldspot.apis.bodies import Json, Request
+from coldspot.apis.bodies import Json, RequestBody
 from coldspot.apis.content import read_content, result_block
-from coldspot.apis.parts import Draft, Field
+from coldspot.apis.parts import Field, PartBuilder
 from coldspot.model.calls import Block, Part
 
 SETTINGS = {
@@ -22,7 +22,7 @@ SETTINGS = {
 }
 
 
-def parts(request: Request) -> list[Part]:
+def parts(request: RequestBody) -> list[Part]:
     return [
         *TOOLS.whole(request.tools),
         *_FUNCTIONS.whole(request.functions),
@@ -30,7 +30,7 @@ def parts(request: Request) -> list[Part]:
     ]
 
 
-def _read_tools(draft: Draft, tools: Any, name: str) -> None:
+def _read_tools(draft: PartBuilder, tools: Any, name: str) -> None:
     for index, tool in enumerate(tools or ()):
         spec = tool.get("function") or tool.get("custom") or tool
         place, holders = f"{name}[{index}]", [tool] if spec is tool else [tool, spec]
@@ -44,7 +44,7 @@ def _read_tools(draft: Draft, tools: Any, name: str) -> None:
         draft.mark(*holders, place=place)
 
 
-def _read_message(draft: Draft, message: Json, _: str) -> None:
+def _read_message(draft: PartBuilder, message: Json, _: str) -> None:
     role, content = message["role"], message.get("content")
     if role in ("tool", "function"):
         draft.add(result_block(content, message.get("tool_call_id")), ".content[0]")
@@ -62,7 +62,7 @@ def _read_message(draft: Draft, message: Json, _: str) -> None:
     draft.mark(message)
 
 
-def _read_reasoning(draft: Draft, message: Json) -> None:
+def _read_reasoning(draft: PartBuilder, message: Json) -> None:
     """Gateways repeat one thought under several keys. The fullest comes first here."""
     if message.get("thinking_blocks"):
         read_content(draft, "assistant", message["thinking_blocks"], ".thinking_blocks")

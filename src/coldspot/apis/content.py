@@ -5,13 +5,13 @@ from typing import Any
 
 from coldspot.apis import blocks
 from coldspot.apis.bodies import Json, dig
-from coldspot.apis.parts import Draft
+from coldspot.apis.parts import PartBuilder
 from coldspot.model.calls import Block, Role, Setting, block
 
 COMPACTION = "compaction"
 
 
-def read_content(draft: Draft, role: Role, content: Any, path: str) -> None:
+def read_content(draft: PartBuilder, role: Role, content: Any, path: str) -> None:
     for index, item in enumerate(blocks.listed(content)):
         place = f"{path}[{index}]"
         draft.add(content_block(role, item), place)

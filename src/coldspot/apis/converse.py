@@ -3,8 +3,8 @@
 from typing import Any
 
 from coldspot.apis import anthropic, blocks
-from coldspot.apis.bodies import Json, Request, dig
-from coldspot.apis.parts import Draft, Field
+from coldspot.apis.bodies import Json, RequestBody, dig
+from coldspot.apis.parts import Field, PartBuilder
 from coldspot.model.calls import Block, Part, Role, Setting
 
 SETTINGS = {
@@ -24,7 +24,7 @@ _POINT_AFTER_KIND = {
 }
 
 
-def parts(request: Request) -> list[Part]:
+def parts(request: RequestBody) -> list[Part]:
     return [
         *_TOOLS.whole(request.toolConfig),
         *_SYSTEM.whole(request.system),
@@ -32,7 +32,7 @@ def parts(request: Request) -> list[Part]:
     ]
 
 
-def _read_tools(draft: Draft, config: Json | None, name: str) -> None:
+def _read_tools(draft: PartBuilder, config: Json | None, name: str) -> None:
     for index, tool in enumerate(dig(config, "tools") or ()):
         place = f"{name}.tools[{index}]"
         if fields := blocks.envelope(tool):
@@ -45,7 +45,7 @@ def _read_tools(draft: Draft, config: Json | None, name: str) -> None:
         draft.settings.append(Setting("tool_choice", f"{name}.toolChoice", value))
 
 
-def _read_content(draft: Draft, role: Role, content: Any, path: str) -> None:
+def _read_content(draft: PartBuilder, role: Role, content: Any, path: str) -> None:
     for index, item in enumerate(blocks.listed(content)):
         place = f"{path}[{index}]"
         draft.add(blocks.prose(role, item) if isinstance(item, str) else _block(role, item), place)
@@ -54,7 +54,7 @@ def _read_content(draft: Draft, role: Role, content: Any, path: str) -> None:
             draft.settings.append(Setting("citations", f"{place}.document.citations", "true"))
 
 
-def _misplaced(draft: Draft) -> str:
+def _misplaced(draft: PartBuilder) -> str:
     """The rule that a cache point behind the blocks so far would break."""
     return point_fault(draft.blocks[-1]) if draft.blocks else "point_first"
 
@@ -93,12 +93,12 @@ def _block(role: Role, item: Json) -> Block | None:
     return blocks.other(role, fields) if fields else None
 
 
-def _read_system(draft: Draft, system: Any, name: str) -> None:
+def _read_system(draft: PartBuilder, system: Any, name: str) -> None:
     _read_content(draft, "system", system, name)
     anthropic.name_billing_line(draft)
 
 
-def _read_message(draft: Draft, message: Json, _: str) -> None:
+def _read_message(draft: PartBuilder, message: Json, _: str) -> None:
     _read_content(draft, blocks.role_of(message["role"]), message.get("content"), ".content")
 
 

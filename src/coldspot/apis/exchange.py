@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from coldspot.apis import billing
 from coldspot.apis import usage as usages
-from coldspot.apis.bodies import Body, Request, dig, read_request
+from coldspot.apis.bodies import Body, RequestBody, dig, read_request
 from coldspot.apis.facts import miss_reason, read_facts
 from coldspot.apis.media import set_media_apart
 from coldspot.apis.parts import MISSHAPEN
@@ -73,7 +73,7 @@ def exchange_call(
 
 
 def _call(
-    request: Request,
+    request: RequestBody,
     reply: Reply,
     where: Endpoint,
     headers: dict[str, Any],
@@ -159,7 +159,7 @@ def _text(value: Any) -> str:
     return value if isinstance(value, str) else ""
 
 
-def _api(request: Request, by_url: str | None, answered: str, model: str) -> str:
+def _api(request: RequestBody, by_url: str | None, answered: str, model: str) -> str:
     """The request's wire shape; empty if there is no request to read."""
     if "interactions" in (by_url, answered) or request.previous_interaction_id:
         return ""  # Its `input` is not OpenAI's, and only its counts are read.
@@ -173,7 +173,7 @@ def _api(request: Request, by_url: str | None, answered: str, model: str) -> str
     return guess
 
 
-def _model(request: Request, reply: Reply, where: Endpoint) -> str:
+def _model(request: RequestBody, reply: Reply, where: Endpoint) -> str:
     """The response names the model that an alias or a deployment stands for."""
     asked = where.model or request.modelId or request.model or ""
     served = _text(reply.get("model") or reply.get("modelVersion") or reply.get("model_version"))
@@ -197,7 +197,7 @@ def scope_of(headers: Reply) -> Any:
 
 
 def _route(
-    request: Request,
+    request: RequestBody,
     reply: Reply,
     counts: Reply,
     where: Endpoint,
@@ -218,7 +218,7 @@ def _shared_route(
     return Route(provider, api, scope, agent=agent, invoked=invoked, **terms._asdict())
 
 
-def _session(request: Request, headers: Reply) -> str | None:
+def _session(request: RequestBody, headers: Reply) -> str | None:
     user = request.metadata and dig(request.metadata, "user_id")
     claude_code = _CLAUDE_CODE_SESSION.search(user) if isinstance(user, str) else None
     session = (
@@ -231,7 +231,7 @@ def _session(request: Request, headers: Reply) -> str | None:
 
 
 def _clues(
-    request: Request,
+    request: RequestBody,
     reply: Reply,
     counts: Reply,
     headers: Reply,

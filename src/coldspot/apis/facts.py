@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
-from coldspot.apis.bodies import Fields, Request, decode, dig, joined, present
+from coldspot.apis.bodies import Fields, RequestBody, decode, dig, joined, present
 from coldspot.model.calls import Facts
 
 LONGEST_VALUE = 80
@@ -47,7 +47,7 @@ _IDLE_HEADERS = re.compile(
 _KEYWORD = re.compile(r"(?:(?:[A-Za-z]{1,16}|\d{1,8}[a-z]?)(?:[-_./]|$)){1,8}")
 
 
-def read_facts(request: Request, reply: Mapping[str, Any], headers: Mapping[str, Any]) -> Facts:
+def read_facts(request: RequestBody, reply: Mapping[str, Any], headers: Mapping[str, Any]) -> Facts:
     facts = _field_facts(joined(_FIELDS(request)))
     if user := request.user or (request.metadata and dig(request.metadata, "user_id")):
         facts += (("field user" if request.user else "field metadata.user_id", _hash(str(user))),)

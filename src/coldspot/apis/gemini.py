@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from coldspot.apis import blocks
-from coldspot.apis.bodies import Json, Request
-from coldspot.apis.parts import Draft, Field
+from coldspot.apis.bodies import Json, RequestBody
+from coldspot.apis.parts import Field, PartBuilder
 from coldspot.model.calls import Block, Part, Role, Setting
 
 SETTINGS = {
@@ -29,7 +29,7 @@ SETTINGS = {
 }
 
 
-def parts(request: Request) -> list[Part]:
+def parts(request: RequestBody) -> list[Part]:
     return [
         *_TOOLS.whole(request.tools),
         *_TOOL_CONFIG.whole(request.toolConfig),
@@ -49,7 +49,7 @@ def _camel_key(key: str) -> str:
     return re.sub(r"_([a-z])", lambda match: match[1].upper(), key) if "_" in key else key
 
 
-def _read_tools(draft: Draft, tools: Any, name: str) -> None:
+def _read_tools(draft: PartBuilder, tools: Any, name: str) -> None:
     for index, tool in enumerate(blocks.listed(tools)):
         for key in sorted(blocks.envelope(tool), key=_camel_key):
             place = f"{name}[{index}].{key}"
@@ -63,7 +63,7 @@ def _read_tools(draft: Draft, tools: Any, name: str) -> None:
                 draft.add(declared, f"{place}[{position}]")
 
 
-def _read_tool_config(draft: Draft, config: Json | None, name: str) -> None:
+def _read_tool_config(draft: PartBuilder, config: Json | None, name: str) -> None:
     calling = camel(camel(config or {}).get("functionCallingConfig", {}))
     mode, allowed = calling.get("mode", "auto").lower(), calling.get("allowedFunctionNames")
     if mode != "auto":
@@ -71,7 +71,7 @@ def _read_tool_config(draft: Draft, config: Json | None, name: str) -> None:
         draft.settings.append(Setting("tool_choice", name, value))
 
 
-def _read_content(draft: Draft, role: Role, content: Any, path: str) -> None:
+def _read_content(draft: PartBuilder, role: Role, content: Any, path: str) -> None:
     if isinstance(content, dict) and "text" not in content:
         content = content.get("parts")
     for index, item in enumerate(blocks.listed(content)):
@@ -99,11 +99,11 @@ def _block(role: Role, fields: Json) -> Block | None:
     return blocks.other(role, fields) if fields else None
 
 
-def _read_system(draft: Draft, system: Any, name: str) -> None:
+def _read_system(draft: PartBuilder, system: Any, name: str) -> None:
     _read_content(draft, "system", system, name)
 
 
-def _read_message(draft: Draft, message: Json | str, _: str) -> None:
+def _read_message(draft: PartBuilder, message: Json | str, _: str) -> None:
     role = "user" if isinstance(message, str) else message.get("role")
     _read_content(draft, blocks.role_of(role), message, "")
 

@@ -22,7 +22,7 @@ _UNSEEN: Callable[[], None] = type(None)
 """Answers as a dead reference does."""
 
 
-class Draft:
+class PartBuilder:
     """A Part in the making."""
 
     def __init__(self) -> None:
@@ -89,7 +89,7 @@ class Field:
     at worst two of them decode the same piece, into Parts of the same Blocks.
     """
 
-    def __init__(self, name: str, read: Callable[[Draft, Any, str], None]) -> None:
+    def __init__(self, name: str, read: Callable[[PartBuilder, Any, str], None]) -> None:
         self.name = name
         self._read = read
         self._seen: dict[int, Callable[[], Part | None]] = {}
@@ -114,7 +114,7 @@ class Field:
         return parts
 
     def _decode(self, raw: Raw, key: int, array: str, index: int) -> Part:
-        draft = Draft()
+        draft = PartBuilder()
         try:
             self._read(draft, msgspec.json.decode(raw), self.name)
         except MISSHAPEN as error:

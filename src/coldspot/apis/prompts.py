@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from coldspot.apis import anthropic, blocks, chat, converse, gemini, responses
-from coldspot.apis.bodies import Options, Request, dig, joined, present
+from coldspot.apis.bodies import CacheFields, RequestBody, dig, joined, present
 from coldspot.apis.parts import LONG_LIFETIMES
 from coldspot.model.calls import Marker, Part, Prompt, Setting
 
@@ -31,21 +31,21 @@ _DEFAULTS = {
     "output_schema": ('{"type":"text"}',),
 }
 
-_OPTIONS = attrgetter(*Options.__struct_fields__)
+_OPTIONS = attrgetter(*CacheFields.__struct_fields__)
 _SETTINGS = attrgetter("settings")
 _BLOCK_LIST = re.compile(rb'"content"\s*:\s*\[\s*\{')
 _BLOCK_TYPE = re.compile(rb'"type"\s*:\s*"(?!default)')  # "default" is a cachePoint's
 _CHAT_ROLE = re.compile(rb'"role"\s*:\s*"(?:system|developer)"')
 
 
-class _Terms(NamedTuple):
+class _CacheTerms(NamedTuple):
     settings: tuple[Setting, ...]
     automatic: bool | None
     automatic_long: bool
     root_controls: tuple[str, ...]
 
 
-def guess_api(request: Request, model: str) -> str:
+def guess_api(request: RequestBody, model: str) -> str:
     """The wire shape of a request whose URL does not tell; empty if it holds no conversation."""
     if request.contents is not None:
         return "gemini"
@@ -60,7 +60,9 @@ def guess_api(request: Request, model: str) -> str:
     return "messages" if "claude" in model and "/" not in model and not is_chat else "chat"
 
 
-def read_prompt(api: str, request: Request, headers: dict[str, Any], reply: str | None) -> Prompt:
+def read_prompt(
+    api: str, request: RequestBody, headers: dict[str, Any], reply: str | None
+) -> Prompt:
     parts = _APIS[api][0](request)
     sent = [str(headers.get(name) or "") for name in HEADER_SETTINGS] if headers else []
     terms = _terms(api, joined(_OPTIONS(request)), *sent)
@@ -113,8 +115,8 @@ def _shared(settings: tuple[Setting, ...]) -> tuple[Setting, ...]:
 
 
 @lru_cache(maxsize=1024)
-def _terms(api: str, fields: bytes, *headers: str) -> _Terms:
-    raws = present(Options.__struct_fields__, fields)
+def _terms(api: str, fields: bytes, *headers: str) -> _CacheTerms:
+    raws = present(CacheFields.__struct_fields__, fields)
     options = {key: msgspec.json.decode(raw) for key, raw in raws.items()}
     options.update(zip(HEADER_SETTINGS, headers, strict=False))
     settings = {}
@@ -127,7 +129,7 @@ def _terms(api: str, fields: bytes, *headers: str) -> _Terms:
     root, openai = options.get("cache_control"), options.get("prompt_cache_options")
     automatic = True if root else False if dig(openai, "mode") == "explicit" else None
     long = dig(root or openai, "ttl") in LONG_LIFETIMES
-    return _Terms(stated, automatic, long, tuple(filter(options.get, ROOT_CONTROLS)))
+    return _CacheTerms(stated, automatic, long, tuple(filter(options.get, ROOT_CONTROLS)))
 
 
 def _setting_value(name: str, path: str, value: Any) -> str:

@@ -3,9 +3,9 @@
 from typing import Any
 
 from coldspot.apis import blocks, chat
-from coldspot.apis.bodies import Json, Request
+from coldspot.apis.bodies import Json, RequestBody
 from coldspot.apis.content import read_content, result_block
-from coldspot.apis.parts import Draft, Field
+from coldspot.apis.parts import Field, PartBuilder
 from coldspot.model.calls import Block, Part
 
 SETTINGS = {
@@ -21,7 +21,7 @@ SETTINGS = {
 }
 
 
-def parts(request: Request) -> list[Part]:
+def parts(request: RequestBody) -> list[Part]:
     return [
         *chat.TOOLS.whole(request.tools),
         *_INSTRUCTIONS.whole(request.instructions),
@@ -30,15 +30,15 @@ def parts(request: Request) -> list[Part]:
     ]
 
 
-def _read_instructions(draft: Draft, instructions: Any, name: str) -> None:
+def _read_instructions(draft: PartBuilder, instructions: Any, name: str) -> None:
     read_content(draft, "system", instructions, name)
 
 
-def _read_template(draft: Draft, template: Json | None, name: str) -> None:
+def _read_template(draft: PartBuilder, template: Json | None, name: str) -> None:
     draft.add(blocks.other("system", template) if template else None, name)
 
 
-def _read_item(draft: Draft, item: Json | str, _: str) -> None:
+def _read_item(draft: PartBuilder, item: Json | str, _: str) -> None:
     if isinstance(item, str):
         draft.add(blocks.prose("user", item), "")
     elif "role" in item and item.get("type") in (None, "message"):

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
-from coldspot.apis.bodies import Options
+from coldspot.apis.bodies import CacheFields
 from coldspot.link.steps import Step
 from coldspot.model.calls import Facts
 from coldspot.providers import Rules
@@ -14,7 +14,7 @@ from coldspot.providers import Rules
 PAUSES = (3_600, 1_800, 600, 300, 60)
 """Seconds. Lifetimes that hosts use, where the true one may be shorter than the rules say."""
 
-_OPTIONS = sorted({*Options.__struct_fields__} - {"cache_control", "prompt_cache_options"})
+_OPTIONS = sorted({*CacheFields.__struct_fields__} - {"cache_control", "prompt_cache_options"})
 _IN_THE_KEY = re.compile(
     r"upstream|header \S+-(beta|version)|field (cache_salt|chat_template_kwargs|enable_thinking"
     rf"|inference_geo|mcp_servers|plugins|provider|{'|'.join(_OPTIONS)})"

@@ -15,7 +15,7 @@ _TRIES = 8
 _EDGE = re.compile(r"[\n\[\]:.(]|$")
 
 
-class Listing(Locator, frozen=True):
+class ListLocator(Locator, frozen=True):
     after: str
     before: str
     """The words on either side of the list. Empty: the start, or the end, of the block."""
@@ -29,9 +29,9 @@ class Listing(Locator, frozen=True):
         return text[:start] + _sorted(text[start:stop], self.separator) + text[stop:]
 
 
-def learn_listings(pairs: Sequence[tuple[str, str]]) -> tuple[Listing, ...]:
+def learn_listings(pairs: Sequence[tuple[str, str]]) -> tuple[ListLocator, ...]:
     """The widest difference comes first: two orders can begin or end alike by chance."""
-    listings: list[Listing] = []
+    listings: list[ListLocator] = []
     for was, now in sorted(_with_the_first(pairs), key=lambda pair: sum(common_ends(*pair))):
         for listing in listings:
             was, now = listing.sort(was), listing.sort(now)
@@ -47,7 +47,7 @@ def _with_the_first(pairs: Sequence[tuple[str, str]]) -> Iterator[tuple[str, str
         yield firsts.setdefault(len(was), was), now
 
 
-def _listing(was: str, now: str) -> Listing | None:
+def _listing(was: str, now: str) -> ListLocator | None:
     head, tail = common_ends(was, now)
     starts = [match.end() for match in _EDGE.finditer(was, max(0, head - 2000), head)][:-1]
     starts = [*starts[::-1][:_TRIES], 0]
@@ -60,7 +60,7 @@ def _listing(was: str, now: str) -> Listing | None:
         ours, theirs = _sorted(was[start:stop], separator), _sorted(now[start:stop], separator)
         if ours == theirs:
             after = anchor_after(was, start).rpartition(GAP)[2]
-            return Listing(after, anchor_before(was, start, stop).partition(GAP)[0], separator)
+            return ListLocator(after, anchor_before(was, start, stop).partition(GAP)[0], separator)
     return None
 
 

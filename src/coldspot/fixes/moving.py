@@ -6,7 +6,7 @@ from typing import ClassVar
 from coldspot.apis.rejections import takes_system_message
 from coldspot.fixes.draft import Draft
 from coldspot.fixes.fix import Fix, Section, Stage
-from coldspot.fixes.spans import Line, Piece, Span, Texts, find_pieces, without
+from coldspot.fixes.spans import FoundText, Line, Span, Texts, find_pieces, without
 from coldspot.fixes.wholes import ends_open
 from coldspot.link.stamps import has_only_times, has_seconds
 from coldspot.model.calls import Role, block, with_text
@@ -137,7 +137,7 @@ class MoveText(Fix, frozen=True):
         section = draft.section(self.section)
         return [at for at in section if self.tool in ("", draft.blocks[at].tag)]
 
-    def _keeps_thinking(self, draft: Draft, pieces: list[Piece], texts: Texts) -> bool:
+    def _keeps_thinking(self, draft: Draft, pieces: list[FoundText], texts: Texts) -> bool:
         """Whether thinking that is bound to its prefix stays valid, if the app sends any back.
 
         An app whose prompt changes on every call cannot be sending any.

@@ -111,7 +111,7 @@ class WholeBlock(Locator, frozen=True, tag="block"):
 Span = Line | Between | WholeBlock
 
 
-class Piece(NamedTuple):
+class FoundText(NamedTuple):
     """Text that a span has found, and that can move with nothing left behind."""
 
     position: int
@@ -150,9 +150,9 @@ def between(text: str, after: str, before: str) -> Stretch | None:
 
 
 @lru_cache(maxsize=8)
-def find_pieces(spans: tuple[Span, ...], texts: Texts) -> list[Piece] | None:
+def find_pieces(spans: tuple[Span, ...], texts: Texts) -> list[FoundText] | None:
     """What the spans find, in order. None if any of it would be torn from its surroundings."""
-    pieces: list[Piece] = []
+    pieces: list[FoundText] = []
     for span in spans:
         found = [
             (at, each) for at, text in enumerate(texts) if text for each in span.find(texts, at)
@@ -161,7 +161,7 @@ def find_pieces(spans: tuple[Span, ...], texts: Texts) -> list[Piece] | None:
             if (piece := _whole_piece(span, texts, *found[0])) is None:
                 return None
             pieces.append(piece)
-    merged: list[Piece] = []
+    merged: list[FoundText] = []
     for piece in sorted(set(pieces)):
         if merged and merged[-1].position == piece.position and piece.start < merged[-1].stop:
             merged[-1] = merged[-1]._replace(stop=max(piece.stop, merged[-1].stop), is_stamp=False)
@@ -170,16 +170,16 @@ def find_pieces(spans: tuple[Span, ...], texts: Texts) -> list[Piece] | None:
     return merged
 
 
-def _whole_piece(span: Span, texts: Texts, position: int, stretch: Stretch) -> Piece | None:
+def _whole_piece(span: Span, texts: Texts, position: int, stretch: Stretch) -> FoundText | None:
     text, (start, stop) = texts[position], stretch
     if (
         stop - start <= STAMP
         and span.is_stamp(text[start:stop])
         and is_lone_line(texts, position, stretch)
     ):
-        return Piece(position, start, stop, is_stamp=True)
+        return FoundText(position, start, stop, is_stamp=True)
     if whole(texts, position, stretch) == stretch:
-        return Piece(position, start, stop, is_stamp=False)
+        return FoundText(position, start, stop, is_stamp=False)
     return None
 
 
@@ -201,7 +201,7 @@ def is_lone_line(texts: Texts, position: int, stretch: Stretch) -> bool:
     return stands_alone(steady, position, (start, start + len(line)))
 
 
-def without(pieces: Sequence[Piece], texts: Texts, gap: str = "") -> list[str]:
+def without(pieces: Sequence[FoundText], texts: Texts, gap: str = "") -> list[str]:
     """What is left of each text."""
     rests = list(texts)
     for position, start, stop, _ in reversed(pieces):

@@ -7,7 +7,7 @@ from typing import ClassVar
 from coldspot.fixes.addresses import addresses
 from coldspot.fixes.draft import Draft
 from coldspot.fixes.fix import Count, Fix, Section, Stage
-from coldspot.fixes.lists import Listing
+from coldspot.fixes.lists import ListLocator
 from coldspot.link.difference import name_of
 from coldspot.model.calls import Block, Kind, with_text
 from coldspot.model.report import Risk
@@ -62,7 +62,7 @@ class SortItems(Respell, frozen=True):
     words: ClassVar[str] = (
         "Sort the items of the list before you join them, if their order means nothing."
     )
-    listings: tuple[Listing, ...] = ()
+    listings: tuple[ListLocator, ...] = ()
 
     @property
     def knows_its_place(self) -> bool:

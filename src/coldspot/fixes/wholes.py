@@ -65,11 +65,11 @@ def ends_open(texts: Sequence[str]) -> bool:
 
 
 @lru_cache(maxsize=32)
-def _page(texts: tuple[str, ...], position: int) -> "Page":
-    return Page(texts, position)
+def _page(texts: tuple[str, ...], position: int) -> "PromptText":
+    return PromptText(texts, position)
 
 
-class Page:
+class PromptText:
     """One text of a section, by lines. Its tags and fences may begin and end in the others."""
 
     def __init__(self, texts: Sequence[str], position: int) -> None:

@@ -14,7 +14,7 @@ from coldspot.model.report import Finding, Totals
 from coldspot.views.findings import is_same_fault
 
 
-class _Totals(Struct):
+class _BaselineTotals(Struct):
     cost_usd: float | None
     no_cache_usd: float | None = None
     uncached_input: int | None = None
@@ -22,7 +22,7 @@ class _Totals(Struct):
     cache_write: int | None = None
 
 
-class _Finding(Struct):
+class _BaselineFinding(Struct):
     id: str
     saving_usd: float
     cause: str = ""
@@ -32,8 +32,8 @@ class _Finding(Struct):
 
 class Baseline(Struct):
     schema: Literal[1]
-    totals: _Totals
-    findings: list[_Finding]
+    totals: _BaselineTotals
+    findings: list[_BaselineFinding]
     version: str = ""
 
     def covers(self, finding: Finding) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from coldspot.logs.pages import Page, missing_pages
+from coldspot.logs.pages import ExportPage, missing_pages
 from coldspot.model.calls import Call, Usage
 from coldspot.model.text import plain
 
@@ -17,7 +17,7 @@ FEW_BAD = 5
 """So few bad records do not show that a file is misread, even if it has fewer good ones."""
 
 
-class Tally(Struct):
+class RecordCounts(Struct):
     """How many of a file's records could be read. A line of other text is no record."""
 
     good: int = 0
@@ -41,7 +41,7 @@ class Notes:
         self.skipped = 0
         self.skips: list[tuple[str, int, str]] = []
         self.warnings: dict[tuple[str, str], None] = {}
-        self.pages: dict[str, list[Page]] = defaultdict(list)
+        self.pages: dict[str, list[ExportPage]] = defaultdict(list)
         """By the name of their format."""
         self.counted: Counter[str] = Counter()
         """Warnings that start with a number, by the words that follow it."""
@@ -51,7 +51,7 @@ class Notes:
         """Where the counts were read otherwise than the log says."""
         self.handed_over = 0
         """The calls that left their file's `Found` while it was read."""
-        self.tally = Tally()
+        self.tally = RecordCounts()
         """Of one file, or one range of it."""
         self.merged = 0
         self._merged_files = ""

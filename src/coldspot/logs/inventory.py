@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from coldspot.logs.found import Notes, Tally
+from coldspot.logs.found import Notes, RecordCounts
 from coldspot.logs.pieces import Piece, Reading
 from coldspot.model.calls import InputError
 
@@ -14,7 +14,7 @@ class Inventory:
         """That of each file that has any."""
         self.files = 0
         self._lines_before = 0
-        self._tally, self._has_given_calls = Tally(), False
+        self._tally, self._has_given_calls = RecordCounts(), False
         self._without_calls = Notes()
         self._has_known_format = False
 
@@ -27,7 +27,7 @@ class Inventory:
                 if not piece.start:
                     self.files += 1
                     self._lines_before = 0
-                    self._tally, self._has_given_calls = Tally(), False
+                    self._tally, self._has_given_calls = RecordCounts(), False
                 self._note(reading)
                 if piece.start + piece.size >= (piece.file.size or 0):
                     self._refuse_if_misread(reading)

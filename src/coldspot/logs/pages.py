@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Page(NamedTuple):
+class ExportPage(NamedTuple):
     file: str
     has_more: bool
     number: int | None = None
@@ -11,7 +11,7 @@ class Page(NamedTuple):
     total: int | None = None
 
 
-def missing_pages(pages: list[Page]) -> str | None:
+def missing_pages(pages: list[ExportPage]) -> str | None:
     """What is missing from the pages of one API, if anything is."""
     numbers = {page.number for page in pages if page.number}
     total = max(page.total or 0 for page in pages)

@@ -13,7 +13,7 @@ from coldspot.logs.files import Content, File, open_content, open_file, reason_o
 from coldspot.logs.formats import FORMATS
 from coldspot.logs.found import Found
 from coldspot.logs.reader import BYTES_HELD, Format, Source, fields_of
-from coldspot.logs.records import MAX_RECORD, NOISE, Records, mend
+from coldspot.logs.records import MAX_RECORD, NOISE, JsonRecords, mend
 from coldspot.logs.refusals import refusal
 from coldspot.logs.scratch import scratch_folder
 from coldspot.model.calls import InputError
@@ -86,7 +86,9 @@ def format_of(file: File) -> Format | None:
 
 def _format_in(file: File, content: Content) -> Format | None:
     head = content.stream.peek()
-    return _claiming(file, head) or _sniffed(head) or _recognise(iter(Records(content.stream)))[0]
+    return (
+        _claiming(file, head) or _sniffed(head) or _recognise(iter(JsonRecords(content.stream)))[0]
+    )
 
 
 def _claiming(file: File, head: bytes) -> Format | None:
@@ -102,7 +104,7 @@ def _splittable_format(file: File) -> Format | None:
     with suppress(Exception), open_content(file) as content:
         is_plain = content.is_as_stored and not unpacker_for(content.stream.peek())
         if is_plain and _has_lines(file):
-            format, _ = _recognise(iter(Records(content.stream)))
+            format, _ = _recognise(iter(JsonRecords(content.stream)))
             return format if format and format.splittable else None
     return None
 
@@ -146,7 +148,7 @@ def _read_range(piece: Piece, format: Format) -> Reading:
             found = _load(format, piece.file, io.BytesIO(piece.header + rows))
             lines = rows.count(b"\n")
         else:
-            records = Records(io.BufferedReader(_Range(stored, end - start), _BUFFER))
+            records = JsonRecords(io.BufferedReader(_Range(stored, end - start), _BUFFER))
             found = _read_records(format, piece.file, iter(records))
             lines = records.line - 1
     found.hand_over()
@@ -232,7 +234,7 @@ def _read_log(file: File, content: Content, format: Format | None) -> Reading:
         path = Path(file.location) if is_on_disk else None
         source = _load(format, file, content.stream, path)
     else:
-        records = iter(Records(content.stream))
+        records = iter(JsonRecords(content.stream))
         format, seen = (format, []) if format else _recognise(records)
         if not format:
             return Reading(file.name, None, _unrecognised(file, head, seen))

@@ -13,7 +13,7 @@ from msgspec import Raw, Struct
 from coldspot.apis import Body
 from coldspot.apis.credentials import KEY, safe_url
 from coldspot.logs.found import Found
-from coldspot.logs.pages import Page
+from coldspot.logs.pages import ExportPage
 from coldspot.logs.records import BROKEN, NOISE, TOO_DEEP, mend
 from coldspot.logs.sent import Bodies
 from coldspot.model.calls import Call, Clues, InputError, Route
@@ -162,10 +162,10 @@ class Source(Found):
 
     def page(self, *, has_more: object, number: object = None, total: object = None) -> None:
         """Note that the current record is one page of an API's reply, as its fields tell."""
-        page = Page(self.file, bool(has_more))
+        page = ExportPage(self.file, bool(has_more))
         with suppress(ValueError):
             at, last = msgspec.convert((number, total), tuple[int, int], strict=False)
-            page = Page(self.file, page.has_more or at < last, at, last)
+            page = ExportPage(self.file, page.has_more or at < last, at, last)
         self.notes.pages[self._format.name].append(page)
 
     def attempt(self, read: Callable[[Record, "Source"], None], record: Record) -> None:

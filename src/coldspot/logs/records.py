@@ -30,7 +30,7 @@ _skim = msgspec.json.Decoder(Raw).decode
 _lenient = json.JSONDecoder(parse_constant=lambda _: None, strict=False).raw_decode
 
 
-class Records:
+class JsonRecords:
     """Yields each object's line and bytes, or a line and why it is no object."""
 
     def __init__(self, stream: BufferedReader) -> None:

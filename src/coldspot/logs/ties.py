@@ -9,7 +9,7 @@ from coldspot.logs.found import Found
 from coldspot.logs.gateways import bedrock, litellm
 from coldspot.logs.reader import Finish
 from coldspot.logs.traces import assemble
-from coldspot.logs.traces.spans import Span
+from coldspot.logs.traces.spans import TraceSpan
 
 
 class Ties(NamedTuple):
@@ -71,7 +71,7 @@ def _litellm(found: Found) -> Ties:
 def _spans(found: Found) -> Ties:
     tasks, names = [], []
     for at, (call, span) in enumerate(zip(found.calls, found.extras, strict=True)):
-        if isinstance(span, Span):
+        if isinstance(span, TraceSpan):
             tasks.append(span.session or span.trace or None)
             names += [(at, name) for name in _of_span(span)]
             call.labels = span.labels  # Until `finish` adds those of its ancestors.
@@ -83,7 +83,7 @@ def _spans(found: Found) -> Ties:
     return Ties(tasks, names, list(map(_of_span, found.facts)))
 
 
-def _of_span(span: Span) -> tuple[str, ...]:
+def _of_span(span: TraceSpan) -> tuple[str, ...]:
     return tuple(filter(None, (span.trace or span.id, span.session)))
 
 

@@ -14,13 +14,13 @@ Topic = Literal[
 ]
 
 
-class Row(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=True):
+class AgentRow(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=True):
     source: Annotated[str, Meta(pattern="^https://")]
     checked: date
     note: str = ""
 
 
-class Versioned(Row, frozen=True, kw_only=True):
+class Versioned(AgentRow, frozen=True, kw_only=True):
     words: str
     since: str = ""
     before: str = ""
@@ -87,7 +87,7 @@ class Tip(Versioned, frozen=True, kw_only=True):
     topic: Topic
 
 
-class Agent(Row, frozen=True, kw_only=True, rename={"levers": "lever", "tips": "tip"}):
+class Agent(AgentRow, frozen=True, kw_only=True, rename={"levers": "lever", "tips": "tip"}):
     name: str
     user_agents: tuple[str, ...] = ()
     """How its `user-agent` header starts."""
@@ -104,13 +104,13 @@ class Agent(Row, frozen=True, kw_only=True, rename={"levers": "lever", "tips": "
         return any(lever.lifetime for lever in self.levers)
 
 
-class _Table(Struct, forbid_unknown_fields=True):
+class _AgentsFile(Struct, forbid_unknown_fields=True):
     agent: tuple[Agent, ...]
 
 
 @cache
 def agents() -> dict[str, Agent]:
-    table = toml.decode(Path(__file__).with_name("agents.toml").read_bytes(), type=_Table)
+    table = toml.decode(Path(__file__).with_name("agents.toml").read_bytes(), type=_AgentsFile)
     return {agent.name: agent for agent in table.agent}
 
 

@@ -22,7 +22,7 @@ _KEYS = {
 _MEDIA_KEYS = {"input": "input_{}_mtok", "read": "cache_{}_read_mtok", "output": "output_{}_mtok"}
 
 
-class Listing(NamedTuple):
+class ListedModel(NamedTuple):
     """One model on one provider's price list."""
 
     provider: "Provider"
@@ -70,14 +70,14 @@ class Listing(NamedTuple):
         }
 
 
-def find_listing(model: ModelId, platform: str) -> Listing | None:
+def find_listing(model: ModelId, platform: str) -> ListedModel | None:
     """The model's own entry. The package's look-up goes by prefix, and may give another's."""
     bare = model.path.rpartition("/")[2]
     keys = model.path, bare, _key(model), model.name, _without_preview(model.name)
     for provider in _price_lists(model, platform):
         index = _index(provider.id)
         if found := next((index[key] for key in keys if key in index), None):
-            return Listing(provider, found)
+            return ListedModel(provider, found)
     return None
 
 

@@ -19,7 +19,7 @@ class Target(NamedTuple):
     platform: str
     api: str
     request: str = ""
-    """What the request asks of the cache, where a row depends on it. Row lists the values."""
+    """What the request asks of the cache, where a row depends on it. A row lists the values."""
 
 
 class Platform(Struct, frozen=True, forbid_unknown_fields=True):
@@ -55,7 +55,7 @@ class Prices(Struct, frozen=True, forbid_unknown_fields=True):
         return {name: price for name, price in prices.items() if price is not None}
 
 
-class Row(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=True):
+class SourcedRow(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=True):
     source: Annotated[str, Meta(pattern="^https://")]
     checked: date
     note: str = ""
@@ -75,12 +75,12 @@ class Row(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=Tru
         )
 
 
-class RuleRow(Row, frozen=True, kw_only=True):
+class RuleRow(SourcedRow, frozen=True, kw_only=True):
     set: dict[str, Any] = {}
     unset: tuple[str, ...] = ()
 
 
-class DatedRow(Row, frozen=True, kw_only=True):
+class DatedRow(SourcedRow, frozen=True, kw_only=True):
     since: date = date.min
     before: date = date.max
 

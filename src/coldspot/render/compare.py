@@ -16,7 +16,7 @@ LISTED = 20
 INDENT = 2
 
 
-class Section(NamedTuple):
+class ComparisonSection(NamedTuple):
     heading: str
     colour: str
     findings: list[Finding]
@@ -52,7 +52,7 @@ def comparison_markdown(result: Comparison) -> bytes:
     return ("\n\n".join(filter(None, blocks)) + "\n").encode()
 
 
-def _item(finding: Finding, section: Section, result: Comparison) -> str:
+def _item(finding: Finding, section: ComparisonSection, result: Comparison) -> str:
     places = wording.code_lines(finding.origin, finding.text_origin)
     said = [
         f"- {code(finding.cause)}: {markdown(finding.title)}.",
@@ -102,19 +102,19 @@ def _column(totals: Totals) -> dict[str, str]:
     }
 
 
-def _sections(result: Comparison) -> list[Section]:
+def _sections(result: Comparison) -> list[ComparisonSection]:
     unproven = [each for each in result.gone if each.id in result.unproven]
     gone = [each for each in result.gone if each.id not in result.unproven]
     sections = [
-        Section("New", "red", result.new, result.after, needs_fixing=True),
-        Section("Gone", "green", gone, result.before),
-        Section("Unproven", "yellow", unproven, result.before),
-        Section("Kept", "yellow", result.kept, result.after, needs_fixing=True),
+        ComparisonSection("New", "red", result.new, result.after, needs_fixing=True),
+        ComparisonSection("Gone", "green", gone, result.before),
+        ComparisonSection("Unproven", "yellow", unproven, result.before),
+        ComparisonSection("Kept", "yellow", result.kept, result.after, needs_fixing=True),
     ]
     return [section for section in sections if section.findings]
 
 
-def _facts(finding: Finding, section: Section, result: Comparison) -> Iterator[str]:
+def _facts(finding: Finding, section: ComparisonSection, result: Comparison) -> Iterator[str]:
     if section.totals is result.before and finding.id in result.unproven:
         yield f"AFTER {result.unproven[finding.id]}."
     if finding.app:
@@ -129,6 +129,6 @@ def _facts(finding: Finding, section: Section, result: Comparison) -> Iterator[s
         yield "It has stopped."
 
 
-def _more(section: Section) -> str:
+def _more(section: ComparisonSection) -> str:
     rest = len(section.findings) - LISTED
     return f"And {count(rest, 'more finding')}: --format json has all." if rest > 0 else ""

@@ -10,7 +10,7 @@ from coldspot.model.calls import Route
 from coldspot.providers import Catalog, Rates, Rules
 from coldspot.providers.config import ModelTerms
 from coldspot.providers.names import GATEWAY
-from coldspot.providers.table import Row
+from coldspot.providers.table import SourcedRow
 from coldspot.providers.table import table as data
 from coldspot.render.escape import plain, plain_lines
 from coldspot.render.terminal import paint, paragraphs, table, wrap
@@ -124,7 +124,7 @@ def _sources(model: str, catalog: Catalog) -> Iterator[str]:
     if listing := tariff.listing:
         yield f"genai-prices {version('genai-prices')}: {listing.provider.name}, {listing.model.id}"
     # The first row applies to every model, and says nothing of this one.
-    rows: list[Row] = [*catalog.rule_rows(model, Route())[1:]]
+    rows: list[SourcedRow] = [*catalog.rule_rows(model, Route())[1:]]
     if tariff[None]:
         rows += tariff.sources(datetime.now(UTC).date())
     for source in dict.fromkeys(row.source for row in rows):

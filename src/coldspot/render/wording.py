@@ -30,7 +30,7 @@ RISKS = {
 }
 
 
-class Bill(NamedTuple):
+class NamedAmount(NamedTuple):
     name: str
     usd: float | None
     amount: str
@@ -69,7 +69,7 @@ def filters(report: Report) -> list[str]:
     return said
 
 
-def bills(report: Report) -> list[Bill]:
+def bills(report: Report) -> list[NamedAmount]:
     """The bill as it was, without caching, and once fixed."""
     totals = report.totals
     rows = [
@@ -80,7 +80,7 @@ def bills(report: Report) -> list[Bill]:
         rows.append(("Once fixed", totals.fixed_usd, _total_saving(report)))
     about = "~" if totals.estimated_calls else ""
     return [
-        Bill(name, cost, usd(None) if cost is None else about + usd(cost), remark)
+        NamedAmount(name, cost, usd(None) if cost is None else about + usd(cost), remark)
         for name, cost, remark in rows
     ]
 

@@ -8,19 +8,19 @@ from msgspec import Raw
 
 from coldspot.apis.blocks import role_of
 from coldspot.apis.rewriting.document import SIGNATURES, Document, Slot
-from coldspot.apis.rewriting.memory import Held, refuse_credentials
+from coldspot.apis.rewriting.memory import RememberedPart, refuse_credentials
 from coldspot.apis.rewriting.shapes import Unwritable
 from coldspot.apis.tree import Node
 from coldspot.model.calls import Block, Blocks, Role
 
-Find = Callable[[Block], Held | None]
+Find = Callable[[Block], RememberedPart | None]
 
 _DECLARATIONS = ("functionDeclarations", "function_declarations")
 _LONE_FIELDS = ("reasoning_content", "reasoning", "function_call")
 """Blocks of a Chat message that stand in no list."""
 
 
-class Run(NamedTuple):
+class MessageBlocks(NamedTuple):
     """Blocks that belong in one message, in a message of their own."""
 
     message: Node
@@ -97,7 +97,7 @@ def _is_in_head(document: Document, at: int) -> bool:
     return bool(document.shape.system) and not document.message_of(document.node(at - 1))
 
 
-def _source(block: Block, find: Find) -> Held:
+def _source(block: Block, find: Find) -> RememberedPart:
     source = find(block)
     if source is None:
         what = block.kind.replace("_", " ")
@@ -172,7 +172,7 @@ def _insert_system(document: Document, at: int, block: Block, find: Find) -> Nod
     return _put(holder, 0, node)
 
 
-def _run(document: Document, blocks: Blocks, find: Find) -> Run:
+def _run(document: Document, blocks: Blocks, find: Find) -> MessageBlocks:
     """As many of these blocks as an earlier message held in a row."""
     source = find(blocks[0]) if blocks[0].kind == "text" else _source(blocks[0], find)
     # One block, such as "ok", can be in many messages. The block after it tells which is meant.
@@ -192,10 +192,10 @@ def _run(document: Document, blocks: Blocks, find: Find) -> Run:
     is_signature = nodes[-1].key in SIGNATURES
     for node in copy.nodes[:start] + copy.nodes[stop + is_signature :]:
         _prune(node, copy.base)
-    return Run(copy.base, nodes, opens=start == 0, closes=stop == len(held))
+    return MessageBlocks(copy.base, nodes, opens=start == 0, closes=stop == len(held))
 
 
-def _new_text(document: Document, block: Block) -> Run:
+def _new_text(document: Document, block: Block) -> MessageBlocks:
     shape = document.shape
     if block.kind != "text":
         raise Unwritable("only text can be written anew")
@@ -203,8 +203,8 @@ def _new_text(document: Document, block: Block) -> Run:
     content = message.set(shape.content, [shape.text(block.text, block.role)])
     if shape.api in ("chat", "responses"):
         content.assign(block.text)  # Some hosts take nothing but a string.
-        return Run(message, [content])
-    return Run(message, content.children.copy())
+        return MessageBlocks(message, [content])
+    return MessageBlocks(message, content.children.copy())
 
 
 def _role_name(document: Document, role: Role) -> str:
@@ -217,7 +217,7 @@ def _role_name(document: Document, role: Role) -> str:
     return "developer" if document.shape.api == "responses" else "system"
 
 
-def _insert_run(document: Document, at: int, run: Run, *, may_join_next: bool) -> None:
+def _insert_run(document: Document, at: int, run: MessageBlocks, *, may_join_next: bool) -> None:
     if run.nodes[-1].key in SIGNATURES:
         _insert_signed(document, at, run, may_join_next=may_join_next)
         return
@@ -245,7 +245,7 @@ def _insert_run(document: Document, at: int, run: Run, *, may_join_next: bool) -
         messages.insert(after.index if after else len(messages.children), run.message)
 
 
-def _insert_signed(document: Document, at: int, run: Run, *, may_join_next: bool) -> None:
+def _insert_signed(document: Document, at: int, run: MessageBlocks, *, may_join_next: bool) -> None:
     """The run ends in a signature, which goes on the part that is already there."""
     signature, following = run.nodes[-1], document.node(at)
     if not following or not signature.key or not signature.parent:
@@ -265,7 +265,7 @@ def _is_alike(message: Node, other: Node) -> bool:
     return names[0] == names[1] and names[0] not in (None, "tool", "function") and not is_passing
 
 
-def _join(document: Document, at: int, run: Run, message: Node) -> None:
+def _join(document: Document, at: int, run: MessageBlocks, message: Node) -> None:
     for node in run.nodes:
         field = _field(node)
         if field in SIGNATURES:

@@ -18,7 +18,7 @@ _BYTES_PER_BLOCK = 500
 _FIELD = re.compile(r"[^.\[]+")
 
 
-class Held(NamedTuple):
+class RememberedPart(NamedTuple):
     """A Part with its JSON: a message, or a body that holds only that one field."""
 
     part: Part
@@ -38,13 +38,13 @@ class Held(NamedTuple):
         return located
 
 
-def sources(body: bytes, prompt: Prompt, shape: Shape) -> Iterator[Held]:
+def sources(body: bytes, prompt: Prompt, shape: Shape) -> Iterator[RememberedPart]:
     for located in locate(Node(body), prompt, shape):
         part, base = located.part, located.base
         if part.blocks and part.array:
-            yield Held(part, base.dump())
+            yield RememberedPart(part, base.dump())
         elif part.blocks and (key := _FIELD.match(part.places[0])) and (field := base.get(key[0])):
-            yield Held(part, b'{"%b":%b}' % (key[0].encode(), field.dump()))
+            yield RememberedPart(part, b'{"%b":%b}' % (key[0].encode(), field.dump()))
 
 
 def refuse_credentials(node: Node, block: Block) -> None:
@@ -59,11 +59,11 @@ class Memory:
 
     def __init__(self, limit: int = MEMORY_BYTES) -> None:
         self._limit, self._size = limit, 0
-        self._sources: OrderedDict[tuple[str, Part], Held] = OrderedDict()
-        self._by_block: dict[tuple[str, Block], Held] = {}
+        self._sources: OrderedDict[tuple[str, Part], RememberedPart] = OrderedDict()
+        self._by_block: dict[tuple[str, Block], RememberedPart] = {}
         self._lock = Lock()
 
-    def add(self, api: str, source: Held) -> None:
+    def add(self, api: str, source: RememberedPart) -> None:
         key = api, source.part
         with self._lock:
             kept = self._sources.setdefault(key, source)
@@ -74,7 +74,7 @@ class Memory:
             while self._size > self._limit:
                 self._forget_oldest()
 
-    def find(self, api: str, block: Block) -> Held | None:
+    def find(self, api: str, block: Block) -> RememberedPart | None:
         return self._by_block.get((api, block))
 
     def _forget_oldest(self) -> None:

@@ -16,7 +16,7 @@ from coldspot.apis.rejections import new_rejections
 from coldspot.apis.rewriting.document import Document
 from coldspot.apis.rewriting.editor import Editor
 from coldspot.apis.rewriting.markers import write_automatic, write_markers
-from coldspot.apis.rewriting.memory import MEMORY_BYTES, Held, Memory, sources
+from coldspot.apis.rewriting.memory import MEMORY_BYTES, Memory, RememberedPart, sources
 from coldspot.apis.rewriting.settings import write_model, write_setting
 from coldspot.apis.rewriting.shapes import SHAPES, Unwritable
 from coldspot.apis.tree import Node
@@ -110,7 +110,7 @@ class Rewriter:
         choices = [self._catalog.rules(model, call.route, request) for request in requests]
         return next((rules for rules in choices if rules.uses_markers), choices[0])
 
-    def _find(self, api: str, body: bytes, prompt: Prompt, block: Block) -> Held | None:
+    def _find(self, api: str, body: bytes, prompt: Prompt, block: Block) -> RememberedPart | None:
         if source := self._memory.find(api, block):
             return source
         if not any(block in part.blocks for part in prompt.parts):

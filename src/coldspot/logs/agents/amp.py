@@ -8,7 +8,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from coldspot.logs.agents.call_fields import CallFields, Record
-from coldspot.logs.agents.transcript import Entry, Kind, link, project, without_copies
+from coldspot.logs.agents.transcript import Kind, TranscriptEntry, link, project, without_copies
 from coldspot.logs.reader import (
     Fields,
     Format,
@@ -45,7 +45,7 @@ _SLACK = 1.0
 _LEFT_OUT = "of Amp's calls, for titles and sub-agents, have no cache counts and are left out"
 
 
-class _Thread:
+class _AmpThread:
     """What a thread tells of its messages from outside them."""
 
     def __init__(self, fields: Fields, file: str) -> None:
@@ -67,7 +67,7 @@ class _Thread:
             for each in _objects(at(fields, "meta", "traces"))
             if each.get("name") == "inference"
         )
-        self.entries: list[Entry] = []
+        self.entries: list[TranscriptEntry] = []
 
     def start_of(self, answered: float) -> float | None:
         """When the request began whose reply ended at this time, if the traces tell."""
@@ -88,19 +88,19 @@ def recognise(record: Fields) -> bool:
 
 def read(raw: bytes, source: Source) -> None:
     fields = fields_of(raw)
-    thread = _Thread(fields, source.file)
+    thread = _AmpThread(fields, source.file)
     source.each(partial(_read_message, thread), elements_of(fields["messages"]))
     link(thread.entries)
     if thread.other_calls:
         source.notes.counted[_LEFT_OUT] += thread.other_calls
 
 
-def _read_message(thread: _Thread, raw: Raw, source: Source) -> None:
+def _read_message(thread: _AmpThread, raw: Raw, source: Source) -> None:
     message = object_of(raw)
     usual: Kind = "person" if message.get("role") == "user" else "other"
     kind = _KINDS.get(text(message, "content.0.type"), usual)
     number = len(thread.entries)
-    entry = Entry(kind, epoch(find(message, "meta.sentAt")), id=number)
+    entry = TranscriptEntry(kind, epoch(find(message, "meta.sentAt")), id=number)
     entry.parent = number - 1 if number else None
     message["ledger"] = thread.ledger.get(text(message, "messageId") or "none")
     if find(message, "usage ledger") is not None and (call := _CALL.call(message, source)):

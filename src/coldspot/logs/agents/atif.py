@@ -2,7 +2,7 @@
 
 from msgspec import Raw
 
-from coldspot.logs.agents.trajectory import Layout, Step, counted_call
+from coldspot.logs.agents.trajectory import Step, TrajectoryFormat, counted_call
 from coldspot.logs.agents.transcript import Kind
 from coldspot.logs.reader import Fields, Format, Source, elements_of, fields_of, text_at
 from coldspot.logs.terms import as_stated
@@ -50,7 +50,7 @@ def _call(step: Step) -> Call | None:
     return call
 
 
-_LAYOUT = Layout(
+_LAYOUT = TrajectoryFormat(
     steps="steps",
     kind=_kind,
     call=_call,

@@ -13,7 +13,7 @@ from msgspec.json import Decoder, decode
 from msgspec.structs import replace
 
 from coldspot.apis import billing, exchange_call
-from coldspot.logs.agents.transcript import Entry, Kind, link, project, without_copies
+from coldspot.logs.agents.transcript import Kind, TranscriptEntry, link, project, without_copies
 from coldspot.logs.found import Found
 from coldspot.logs.reader import Fields, Format, Source, shared_labels, text_at
 from coldspot.logs.times import epoch
@@ -24,7 +24,7 @@ _PLATFORMS = {"msg_bdrk_": "bedrock", "msg_vrtx_": "vertex"}
 _TOOL_SEARCH = re.compile(rb'"name": ?"ToolSearch"')
 
 
-class _Message(Struct, gc=False):
+class _ClaudeCodeMessage(Struct, gc=False):
     id: str | None = None
     model: str = ""
     usage: Raw = Raw()
@@ -57,9 +57,9 @@ class _PlainUsage(Struct, gc=False):
     inference_geo: str | None = None
 
 
-class _Line(Struct, rename="camel", gc=False):
+class _ClaudeCodeLine(Struct, rename="camel", gc=False):
     type: str
-    message: _Message | str | None = None
+    message: _ClaudeCodeMessage | str | None = None
     uuid: str | None = None
     parent_uuid: str | None = None
     logical_parent_uuid: str | None = None
@@ -78,14 +78,14 @@ class _Line(Struct, rename="camel", gc=False):
 
 
 class _Transcript(Struct):
-    entries: list[Entry] = []
+    entries: list[TranscriptEntry] = []
     calls: dict[tuple[str, str | None], tuple[Call, Raw]] = {}
     """Each call, with the usage on its latest line."""
     projects: dict[str, str] = {}
     """Where each session started: `cwd` follows the agent's shell around."""
 
 
-_line = Decoder(_Line).decode
+_line = Decoder(_ClaudeCodeLine).decode
 _plain = Decoder(_PlainUsage).decode
 
 
@@ -110,7 +110,7 @@ def read(raw: bytes, source: Source) -> None:
         kind = "input" if line.is_meta or b'"tool_result"' in raw else "person"
     elif line.subtype == "api_error":
         kind = "input"
-    elif isinstance(line.message, _Message) and line.message.usage:
+    elif isinstance(line.message, _ClaudeCodeMessage) and line.message.usage:
         raise InputError("the line has usage, but is no assistant's")
     elif not line.uuid:
         return
@@ -120,17 +120,19 @@ def read(raw: bytes, source: Source) -> None:
         effort = intern(line.effort) if isinstance(line.effort, str) else ""
     parent = line.parent_uuid or line.logical_parent_uuid
     searches = kind == "reply" and searches_tools(raw)
-    source.state.entries.append(Entry(kind, time, call, effort, line.uuid, parent, searches))
+    source.state.entries.append(
+        TranscriptEntry(kind, time, call, effort, line.uuid, parent, searches)
+    )
 
 
 def searches_tools(reply: bytes) -> bool:
     return b'"ToolSearch"' in reply and bool(_TOOL_SEARCH.search(reply))
 
 
-def _call(line: _Line, source: Source) -> Call | None:
+def _call(line: _ClaudeCodeLine, source: Source) -> Call | None:
     message = line.message
     state: _Transcript = source.state
-    if not isinstance(message, _Message):
+    if not isinstance(message, _ClaudeCodeMessage):
         raise InputError("the assistant's line has no message")
     if message.model == "<synthetic>":
         return None
@@ -169,12 +171,12 @@ def _call(line: _Line, source: Source) -> Call | None:
     return call
 
 
-def _is_free_refusal(message: _Message) -> bool:
+def _is_free_refusal(message: _ClaudeCodeMessage) -> bool:
     stop = {"stop_reason": message.stop_reason, "stop_details": message.stop_details}
     return billing.is_free_refusal(stop)
 
 
-def _usage(message: _Message) -> tuple[Usage | None, Call]:
+def _usage(message: _ClaudeCodeMessage) -> tuple[Usage | None, Call]:
     """The counts, and a call with the same model, route and clues."""
     try:
         plain = _plain(message.usage or b"null")

@@ -10,14 +10,14 @@ from msgspec.structs import replace
 
 from coldspot.apis import exchange_call
 from coldspot.logs.agents.claude_code import BOUNDARIES, agent_route, searches_tools
-from coldspot.logs.agents.transcript import Entry, Kind, chain, link, project
+from coldspot.logs.agents.transcript import Kind, TranscriptEntry, chain, link, project
 from coldspot.logs.reader import Fields, Format, Source, at, object_of, shared_labels, text_at
 from coldspot.logs.times import epoch
 from coldspot.logs.usage_fields import has_tokens
 from coldspot.model.calls import Call, InputError
 
 
-class _Output(Struct):
+class _OutputCount(Struct):
     output_tokens: int = 0
 
 
@@ -27,7 +27,7 @@ class _Total(Struct, rename="camel"):
     cache_creation_input_tokens: int = 0
 
 
-class _Line(Struct):
+class _ClaudeStreamLine(Struct):
     type: str
     subtype: str | None = None
     session_id: str | None = None
@@ -37,7 +37,7 @@ class _Line(Struct):
     message: Raw = Raw()
     cwd: str | None = None
     claude_code_version: str | None = None
-    usage: _Output | None = None
+    usage: _OutputCount | None = None
     totals: dict[str, _Total] = field(default_factory=dict, name="modelUsage")
 
 
@@ -49,20 +49,22 @@ class _Reply(Struct):
     """Its output was counted at its end. Otherwise the count is a placeholder."""
 
 
-class _Session(Struct):
+class _ClaudeStreamSession(Struct):
     labels: dict[str, str | None] = {}
-    tasks: dict[str, list[Entry]] = {}
+    tasks: dict[str, list[TranscriptEntry]] = {}
     turn: list[_Reply] = []
     """The main loop's replies since the last result."""
     billed_input: int = 0
 
 
 class _Stream(Struct):
-    sessions: dict[str, _Session] = field(default_factory=lambda: defaultdict(_Session))
+    sessions: dict[str, _ClaudeStreamSession] = field(
+        default_factory=lambda: defaultdict(_ClaudeStreamSession)
+    )
     replies: dict[str, _Reply] = {}
 
 
-_line = Decoder(_Line, strict=False).decode
+_line = Decoder(_ClaudeStreamLine, strict=False).decode
 
 
 def recognise(record: Fields) -> bool:
@@ -74,7 +76,7 @@ def recognise(record: Fields) -> bool:
 def read(raw: bytes, source: Source) -> None:
     line = _line(raw)
     name = intern(line.session_id or source.file)
-    session: _Session = source.state.sessions[name]
+    session: _ClaudeStreamSession = source.state.sessions[name]
     kind: Kind = "other"
     call, time = None, epoch(line.timestamp)
     if line.type == "assistant":
@@ -90,15 +92,15 @@ def read(raw: bytes, source: Source) -> None:
     elif at({"message": line.message}, "message", "usage"):
         raise InputError("the line has usage, but is no assistant's")
     if kind != "other":
-        entry = Entry(kind, time, call, searches_tools=bool(call) and searches_tools(raw))
+        entry = TranscriptEntry(kind, time, call, searches_tools=bool(call) and searches_tools(raw))
         session.tasks.setdefault(_task(line, name), []).append(entry)
 
 
-def _task(line: _Line, session: str) -> str:
+def _task(line: _ClaudeStreamLine, session: str) -> str:
     return f"{session}/{line.parent_tool_use_id}" if line.parent_tool_use_id else session
 
 
-def _call(line: _Line, session: str, source: Source) -> Call | None:
+def _call(line: _ClaudeStreamLine, session: str, source: Source) -> Call | None:
     stream: _Stream = source.state
     message: dict[str, Any] = object_of(line.message)
     if message.get("model") == "<synthetic>":
@@ -121,7 +123,7 @@ def _call(line: _Line, session: str, source: Source) -> Call | None:
     return reply.call
 
 
-def _end_turn(result: _Line, session: _Session) -> None:
+def _end_turn(result: _ClaudeStreamLine, session: _ClaudeStreamSession) -> None:
     """Share out what the turn's true output exceeds its placeholders by."""
     billed = sum(
         total.input_tokens + total.cache_read_input_tokens + total.cache_creation_input_tokens
@@ -143,7 +145,7 @@ def _end_turn(result: _Line, session: _Session) -> None:
 
 
 def close(source: Source) -> None:
-    sessions: dict[str, _Session] = source.state.sessions
+    sessions: dict[str, _ClaudeStreamSession] = source.state.sessions
     logged: dict[str | None, int] = defaultdict(int)
     for call in source.calls:
         agent = "main" if call.task == call.session else "subagent"

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 from sys import intern
 from typing import NamedTuple
 
-from coldspot.logs.agents.transcript import Entry, chain, link
+from coldspot.logs.agents.transcript import TranscriptEntry, chain, link
 from coldspot.logs.found import Found
 from coldspot.logs.reader import shared_labels
 from coldspot.model.calls import Call
@@ -14,7 +14,7 @@ _MAIN = {"repl_main_thread", "sdk", "main"}
 _COMPACTION = "compact"
 
 
-class Thread(NamedTuple):
+class PlaceInSession(NamedTuple):
     """What is known of where a call stands in its session."""
 
     name: str
@@ -22,12 +22,12 @@ class Thread(NamedTuple):
     """The id of the person's message that the call works on."""
 
 
-def link_threads(calls: Iterable[tuple[Call, Thread]]) -> None:
+def link_threads(calls: Iterable[tuple[Call, PlaceInSession]]) -> None:
     """Give each call its task and `agent` label, and link each session's main loop.
 
     Sub-agents of one kind share a name, so their calls get no links.
     """
-    loops: dict[str, list[Entry]] = defaultdict(list)
+    loops: dict[str, list[TranscriptEntry]] = defaultdict(list)
     prompts: set[tuple[str, str]] = set()
     for call, thread in sorted(calls, key=lambda each: each[0].time or 0):
         if not (session := call.session) or not thread.name:
@@ -36,25 +36,25 @@ def link_threads(calls: Iterable[tuple[Call, Thread]]) -> None:
         call.task = session if is_main else intern(f"{session}/{thread.name}")
         call.labels = shared_labels({**call.labels, "agent": "main" if is_main else "subagent"})
         if thread.name == _COMPACTION:
-            loops[session].append(Entry("compaction", call.time))
+            loops[session].append(TranscriptEntry("compaction", call.time))
         elif is_main:
             if thread.prompt and (session, thread.prompt) not in prompts:
                 prompts.add((session, thread.prompt))
-                loops[session].append(Entry("person", call.time))
-            loops[session].append(Entry("reply", call.time, call, call.clues.effort))
+                loops[session].append(TranscriptEntry("person", call.time))
+            loops[session].append(TranscriptEntry("reply", call.time, call, call.clues.effort))
     for entries in loops.values():
         link(chain(entries))
 
 
 def take_events(found: Found) -> list[Call]:
     """Take the calls of log events out from among the spans', each once: exporters send again."""
-    if not any(isinstance(extra, Thread) for extra in found.extras):
+    if not any(isinstance(extra, PlaceInSession) for extra in found.extras):
         return []
     pairs = list(zip(found.calls, found.extras, strict=True))
     found.calls, found.extras = [], []
-    events: dict[Hashable, tuple[Call, Thread]] = {}
+    events: dict[Hashable, tuple[Call, PlaceInSession]] = {}
     for call, extra in pairs:
-        if isinstance(extra, Thread):
+        if isinstance(extra, PlaceInSession):
             first, _ = events.setdefault((call.id, call.usage), (call, extra))
             if first.file != call.file:
                 found.notes.merge(first.file, call.file)

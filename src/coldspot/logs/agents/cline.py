@@ -16,7 +16,7 @@ from msgspec.json import encode
 from msgspec.structs import replace
 
 from coldspot.apis.bodies import as_bytes, decode
-from coldspot.logs.agents.transcript import Entry, Kind, chain, folder_of, link, project
+from coldspot.logs.agents.transcript import Kind, TranscriptEntry, chain, folder_of, link, project
 from coldspot.logs.captures.captured import rerouted
 from coldspot.logs.found import Found
 from coldspot.logs.reader import Fields, Format, Source, object_of, shared_labels, shared_route
@@ -46,7 +46,7 @@ _WORKING_FOLDER = re.compile(r"^# Current Work\w+ Directory \((.+)\) Files", re.
 _MODEL_TAG = re.compile(rb"<model>([^<>\\]{1,200})</model>")
 
 
-class _Choice(NamedTuple):
+class _ModelInUse(NamedTuple):
     """A model, and when it was in use."""
 
     time: float
@@ -59,11 +59,11 @@ class _Models(NamedTuple):
 
     folder: str
     file: str
-    choices: list[_Choice]
+    choices: list[_ModelInUse]
 
 
 class _Task(Struct):
-    entries: list[Entry] = []
+    entries: list[TranscriptEntry] = []
     protocols: list[str] = []
     """For each call, the API that Roo spoke."""
     project: str = ""
@@ -79,7 +79,7 @@ def read(raw: bytes, source: Source) -> None:
     message, task = object_of(raw), source.state
     said = text(message, "say")
     if said in _KINDS:
-        task.entries.append(Entry(_KINDS[said], epoch(message.get("ts"))))
+        task.entries.append(TranscriptEntry(_KINDS[said], epoch(message.get("ts"))))
     elif said in _SUMS:
         source.warn(f"the calls of {_SUMS[said]} are logged only as a sum, and are left out")
     elif said in _CALLS:
@@ -110,8 +110,8 @@ def _read_call(message: dict[str, Any], source: Source) -> None:
     task.protocols.append(text(counts, "apiProtocol"))
     if (deleted := message.get("conversationHistoryDeletedRange")) != task.deleted:
         task.deleted = deleted
-        task.entries.append(Entry("compaction", call.time))
-    task.entries.append(Entry("reply", call.time, call))
+        task.entries.append(TranscriptEntry("compaction", call.time))
+    task.entries.append(TranscriptEntry("reply", call.time, call))
 
 
 def close(source: Source) -> None:
@@ -151,18 +151,18 @@ def _models(file: str, stream: BinaryIO) -> _Models:
         if project(file) == _METADATA:
             for use in document.get("model_usage", ()):
                 names = text(use, "model_id"), text(use, "model_provider_id")
-                choices.append(_Choice(epoch(use.get("ts")) or 0, *names))
+                choices.append(_ModelInUse(epoch(use.get("ts")) or 0, *names))
         else:
             for message in document:
                 # The agent's own details come last, after any file that has such a tag.
                 details = encode(message).rpartition(b"<environment_details>")[2]
                 if message.get("role") == "user" and (tag := _MODEL_TAG.search(details)):
-                    choices.append(_Choice(epoch(message.get("ts")) or 0, tag[1].decode()))
+                    choices.append(_ModelInUse(epoch(message.get("ts")) or 0, tag[1].decode()))
     return _Models(folder_of(file), project(file), sorted(choices))
 
 
 def finish(found: Found) -> list[Call]:
-    folders: dict[str, dict[str, list[_Choice]]] = defaultdict(dict)
+    folders: dict[str, dict[str, list[_ModelInUse]]] = defaultdict(dict)
     for folder, file, choices in found.facts:
         folders[folder][file] = choices
     for call in found.calls:
@@ -192,7 +192,7 @@ def _each_once(found: Found) -> list[Call]:
     return list(kept.values())
 
 
-def _choice(time: float, folder: str, told: dict[str, list[_Choice]]) -> _Choice | None:
+def _choice(time: float, folder: str, told: dict[str, list[_ModelInUse]]) -> _ModelInUse | None:
     """The metadata has each change of model. The history has each request's."""
     if changes := _choices(folder, _METADATA, told):
         return changes[max(bisect_right(changes, time, key=lambda each: each.time) - 1, 0)]
@@ -202,7 +202,7 @@ def _choice(time: float, folder: str, told: dict[str, list[_Choice]]) -> _Choice
     return None
 
 
-def _choices(folder: str, file: str, told: dict[str, list[_Choice]]) -> list[_Choice]:
+def _choices(folder: str, file: str, told: dict[str, list[_ModelInUse]]) -> list[_ModelInUse]:
     """Where the messages alone were given, the file is looked for beside them."""
     if file not in told:
         told[file] = []

@@ -1,6 +1,6 @@
 """The sessions of Cline's command line: one document of messages for each."""
 
-from coldspot.logs.agents.trajectory import Layout, Step, counted_call
+from coldspot.logs.agents.trajectory import Step, TrajectoryFormat, counted_call
 from coldspot.logs.agents.transcript import Kind
 from coldspot.logs.reader import Fields, Format, Source, at, elements_of, fields_of
 from coldspot.logs.traces.values import find
@@ -28,7 +28,7 @@ def _call(message: Step) -> Call | None:
     return counted_call(message, _USAGE, model=model, provider=provider, agent="Cline")
 
 
-_LAYOUT = Layout(
+_LAYOUT = TrajectoryFormat(
     steps="messages",
     kind=_kind,
     call=_call,

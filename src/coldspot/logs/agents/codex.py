@@ -7,7 +7,7 @@ from msgspec import Raw, Struct
 from msgspec.json import Decoder, decode
 from msgspec.structs import astuple
 
-from coldspot.logs.agents.transcript import Entry, chain, link, project, without_copies
+from coldspot.logs.agents.transcript import TranscriptEntry, chain, link, project, without_copies
 from coldspot.logs.reader import (
     Fields,
     Format,
@@ -24,7 +24,7 @@ _TYPES = ("session_meta", "turn_context", "event_msg", "response_item", "token_u
 _COPY_SECONDS = 1.0
 
 
-class _Counts(Struct, frozen=True):
+class _CodexCounts(Struct, frozen=True):
     input_tokens: int
     output_tokens: int
     cached_input_tokens: int = 0
@@ -32,8 +32,8 @@ class _Counts(Struct, frozen=True):
 
 
 class _Info(Struct):
-    total_token_usage: _Counts
-    last_token_usage: _Counts | None = None
+    total_token_usage: _CodexCounts
+    last_token_usage: _CodexCounts | None = None
 
 
 class _Settings(Struct):
@@ -54,18 +54,18 @@ class _Payload(Struct):
 class _Response(Struct):
     """The payload of a `token_usage_record`."""
 
-    usage: _Counts
+    usage: _CodexCounts
     response_id: str | None = None
     thread_id: str | None = None
 
 
-class _Line(Struct):
+class _CodexLine(Struct):
     type: str
     payload: _Payload
     timestamp: str | float | None = None
 
 
-class _Thread(Struct):
+class _CodexThread(Struct):
     id: str = ""
     parent: str | None = None
     start: float = 0
@@ -77,24 +77,24 @@ class _Thread(Struct):
     replied: float | None = None
     """When the response that is not yet counted began."""
     latest: float = 0
-    total: _Counts = _Counts(0, 0)
-    totals: set[_Counts] = set()
-    entries: list[Entry] = []
+    total: _CodexCounts = _CodexCounts(0, 0)
+    totals: set[_CodexCounts] = set()
+    entries: list[TranscriptEntry] = []
     responses: set[str | None] = set()
-    counted: tuple[_Counts, Call] | None = None
+    counted: tuple[_CodexCounts, Call] | None = None
     """The latest call, while only a `token_count` has told of it."""
-    recorded: set[_Counts] = set()
+    recorded: set[_CodexCounts] = set()
     """The calls that only a `token_usage_record` has told of. A compaction stays one of them."""
 
 
-class _Event(NamedTuple):
+class _CodexEvent(NamedTuple):
     time: float | None
     number: int
-    line: _Line
-    about: _Thread | _Settings | _Response | None
+    line: _CodexLine
+    about: _CodexThread | _Settings | _Response | None
 
 
-_line = Decoder(_Line).decode
+_line = Decoder(_CodexLine).decode
 _info = Decoder(_Info | None, strict=False).decode
 
 
@@ -105,33 +105,33 @@ def recognise(record: Fields) -> bool:
 def read(raw: bytes, source: Source) -> None:
     line = _line(raw)
     line.payload.info = line.payload.info.copy()
-    about: _Thread | _Settings | _Response | None = None
+    about: _CodexThread | _Settings | _Response | None = None
     if line.type == "session_meta":
         about = _thread(fields_of(raw))
     elif line.type == "turn_context":
         about = decode(fields_of(raw)["payload"], type=_Settings)
     elif line.type == "token_usage_record":
         about = decode(fields_of(raw)["payload"], type=_Response, strict=False)
-    source.state.append(_Event(epoch(line.timestamp), source.line, line, about))
+    source.state.append(_CodexEvent(epoch(line.timestamp), source.line, line, about))
 
 
 def close(source: Source) -> None:
-    events: list[_Event] = source.state
-    threads = {event.about.id for event in events if isinstance(event.about, _Thread)}
+    events: list[_CodexEvent] = source.state
+    threads = {event.about.id for event in events if isinstance(event.about, _CodexThread)}
     # With several threads, or a fork's copy of its parent, only the order tells whose a line is.
     if len(threads) <= 1 and all(event.time for event in events):
-        events.sort(key=lambda event: (not isinstance(event.about, _Thread), event.time))
-    source.state = _Thread()
+        events.sort(key=lambda event: (not isinstance(event.about, _CodexThread), event.time))
+    source.state = _CodexThread()
     for event in events:
         source.line = event.number
         source.attempt(_follow, event)
     link(chain(source.state.entries))
 
 
-def _follow(event: _Event, source: Source) -> None:
+def _follow(event: _CodexEvent, source: Source) -> None:
     time, _, line, about = event
     thread, payload = source.state, line.payload
-    if isinstance(about, _Thread):
+    if isinstance(about, _CodexThread):
         about.id, about.start = about.id or source.file, time or 0
         is_copied = thread.parent and 0 <= about.start - thread.start < _COPY_SECONDS
         if about.id != thread.id and not is_copied:
@@ -141,9 +141,9 @@ def _follow(event: _Event, source: Source) -> None:
         _record(about, time, source)
     elif about:
         thread.model, thread.turn = intern(about.model or thread.model), payload.turn_id or ""
-        thread.entries.append(Entry("other", time, effort=about.effort or ""))
+        thread.entries.append(TranscriptEntry("other", time, effort=about.effort or ""))
     elif line.type == "compacted":
-        thread.entries.append(Entry("compaction", time))
+        thread.entries.append(TranscriptEntry("compaction", time))
         thread.replied = None
     elif payload.type == "token_count":
         if info := _info(payload.info):
@@ -156,18 +156,18 @@ def _follow(event: _Event, source: Source) -> None:
         tier = payload.thread_settings.service_tier or ""
         thread.tier = "" if tier in ("default", "auto") else tier
     elif payload.type == "user_message":
-        thread.entries.append(Entry("person", time))
+        thread.entries.append(TranscriptEntry("person", time))
         thread.replied = None
     elif line.type == "response_item":
         if payload.type.endswith("_output") or payload.role in ("user", "developer"):
-            thread.entries.append(Entry("input", time))
+            thread.entries.append(TranscriptEntry("input", time))
         elif payload.type != "agent_message":
             thread.replied = thread.replied or time
 
 
-def _thread(line: Fields) -> _Thread:
+def _thread(line: Fields) -> _CodexThread:
     spawner = text_at(line, "payload", "source", "subagent", "thread_spawn", "parent_thread_id")
-    return _Thread(
+    return _CodexThread(
         id=text_at(line, "payload", "id") or "",
         parent=spawner or text_at(line, "payload", "forked_from_id"),
         provider=text_at(line, "payload", "model_provider") or "",
@@ -186,7 +186,7 @@ def _count(info: _Info, time: float | None, source: Source) -> None:
         return
     if total.input_tokens < thread.total.input_tokens and (time or 0) < thread.latest:
         source.warn("lines are out of order, so a call may have another turn's model or time")
-    last = info.last_token_usage or _Counts(
+    last = info.last_token_usage or _CodexCounts(
         *(now - was for now, was in zip(astuple(total), astuple(thread.total), strict=True))
     )
     thread.total, thread.latest = total, time or 0
@@ -213,7 +213,9 @@ def _record(response: _Response, time: float | None, source: Source) -> None:
     thread.responses.add(id)
 
 
-def _add_call(counts: _Counts, name: object, time: float | None, source: Source) -> Call | None:
+def _add_call(
+    counts: _CodexCounts, name: object, time: float | None, source: Source
+) -> Call | None:
     """`name` tells the call from the others of its thread."""
     thread = source.state
     replied, thread.replied = thread.replied, None
@@ -235,11 +237,11 @@ def _add_call(counts: _Counts, name: object, time: float | None, source: Source)
         labels=shared_labels(thread.labels),
     )
     source.add(call, (call.id, counts))
-    thread.entries.append(Entry("reply", replied or time, call))
+    thread.entries.append(TranscriptEntry("reply", replied or time, call))
     return call
 
 
-def _is_inherited(thread: _Thread, time: float | None) -> bool:
+def _is_inherited(thread: _CodexThread, time: float | None) -> bool:
     """A fork's file starts with its parent's events, counts included, under new timestamps."""
     if not thread.parent:
         return False

@@ -11,9 +11,15 @@ from msgspec import Struct
 
 from coldspot.logs.agents.call_fields import CallFields, Record
 from coldspot.logs.agents.copilot_chat import PROVIDER
-from coldspot.logs.agents.copilot_totals import Run, not_yet_counted, split_into_runs
+from coldspot.logs.agents.copilot_totals import CopilotRun, not_yet_counted, split_into_runs
 from coldspot.logs.agents.stores import Row, Store, rows_of, store_format, tables_of
-from coldspot.logs.agents.transcript import Entry, Kind, link_each_task, project, without_copies
+from coldspot.logs.agents.transcript import (
+    Kind,
+    TranscriptEntry,
+    link_each_task,
+    project,
+    without_copies,
+)
 from coldspot.logs.found import Found
 from coldspot.logs.reader import Fields, Format, Source, object_of, shared_labels, text_at
 from coldspot.logs.times import epoch
@@ -74,12 +80,12 @@ _ASIDES = ("mcp-sampling", "conversation-sampling", "conversation-background")
 """What calls are for that are no part of a conversation."""
 
 
-class _Session(Struct):
+class _CopilotSession(Struct):
     id: str = ""
     labels: dict[str, str] = {}
     calls: list[tuple[Call, str]] = []
     """Each with its sub-agent, if any."""
-    events: list[tuple[str, Entry]] = []
+    events: list[tuple[str, TranscriptEntry]] = []
     replies: list[float] = []
     shutdowns: list[tuple[float, list[Call]]] = []
 
@@ -103,8 +109,8 @@ def _read_event(kind: str, event: Record, source: Source) -> None:
     data, time = event.get("data") or {}, epoch(event.get("timestamp"))
     if kind == "session.start" and source.state.id:
         close(source)
-        source.state = _Session()
-    session: _Session = source.state
+        source.state = _CopilotSession()
+    session: _CopilotSession = source.state
     if kind == "session.start":
         session.id, session.labels = text(data, "sessionId"), _labels(data)
     elif kind in _PLACES:
@@ -121,7 +127,7 @@ def _read_event(kind: str, event: Record, source: Source) -> None:
     elif kind == "assistant.turn_start":
         session.replies.append(time or 0)
     elif kind in _KINDS and time and data.get("success") is not False:
-        session.events.append((text(event, _SUBAGENT), Entry(_KINDS[kind], time)))
+        session.events.append((text(event, _SUBAGENT), TranscriptEntry(_KINDS[kind], time)))
 
 
 def _labels(start: Record) -> dict[str, str]:
@@ -155,7 +161,7 @@ def _place(call: Call, session: str, subagent: str, labels: dict[str, str]) -> N
 
 
 def close(source: Source) -> None:
-    session: _Session = source.state
+    session: _CopilotSession = source.state
     name = session.id or source.file
     for call, subagent in session.calls:
         _place(call, name, subagent, session.labels)
@@ -194,7 +200,7 @@ def _read_store(store: Store, source: Source) -> None:
             _place(call, session, _subagent(row, call), labels.get(session, {}))
             source.add(call, "store")
             if row.get("initiator") == "user" and call.time:
-                source.facts.append((call.task, Entry("person", call.time)))
+                source.facts.append((call.task, TranscriptEntry("person", call.time)))
 
     for row in rows_of(store, "SELECT rowid AS line, * FROM assistant_usage_events"):
         source.line = row["line"]
@@ -219,16 +225,16 @@ def finish(found: Found) -> list[Call]:
 
     # A span does not say whether it is a sub-agent's, so the growth of its counts must link it.
     spans = {id(call) for call, place in records if place == "span"}
-    events = [fact for fact in found.facts if not isinstance(fact, Run)]
+    events = [fact for fact in found.facts if not isinstance(fact, CopilotRun)]
     link_each_task([call for call in calls if id(call) not in spans], events)
 
-    runs = [fact for fact in found.facts if isinstance(fact, Run)]
-    totals = [(call, run) for call, run in records if isinstance(run, Run)]
+    runs = [fact for fact in found.facts if isinstance(fact, CopilotRun)]
+    totals = [(call, run) for call, run in records if isinstance(run, CopilotRun)]
     return calls + not_yet_counted(runs, totals, calls, found.notes)
 
 
 EVENTS = Format(
-    name=NAME, recognise=recognise, read=read, state=_Session, close=close, finish=finish
+    name=NAME, recognise=recognise, read=read, state=_CopilotSession, close=close, finish=finish
 )
 STORE = store_format(
     NAME,

@@ -21,7 +21,7 @@ _UNCOUNTED = (
 )
 
 
-class Run(Struct, frozen=True):
+class CopilotRun(Struct, frozen=True):
     """A session from one exit to the next."""
 
     sessions: frozenset[str]
@@ -36,7 +36,7 @@ class Run(Struct, frozen=True):
 
 def split_into_runs(
     sessions: frozenset[str], shutdowns: list[tuple[float, list[Call]]], replies: list[float]
-) -> Iterator[tuple[Run, list[Call]]]:
+) -> Iterator[tuple[CopilotRun, list[Call]]]:
     """Each run with its own totals, one for each model."""
     start, earlier = -inf, list[Call]()
     for end, totals in [*sorted(shutdowns, key=lambda each: each[0]), (inf, [])]:
@@ -48,7 +48,7 @@ def split_into_runs(
             call.time = min(times, default=end) or None
             call.id = f"{end}:{call.model}"
         if own or times:
-            yield Run(sessions, start, end, len(times), _usage(own).input), own
+            yield CopilotRun(sessions, start, end, len(times), _usage(own).input), own
         start, earlier = end, totals or earlier
 
 
@@ -66,20 +66,23 @@ def _carries_on(totals: Sequence[Call], earlier: Sequence[Call], replies: int) -
 
 
 def not_yet_counted(
-    runs: Iterable[Run], totals: Iterable[tuple[Call, Run]], calls: Iterable[Call], notes: Notes
+    runs: Iterable[CopilotRun],
+    totals: Iterable[tuple[Call, CopilotRun]],
+    calls: Iterable[Call],
+    notes: Notes,
 ) -> list[Call]:
     """What the totals hold beyond these single calls. Tells of the runs that have neither."""
     by_session: dict[str | None, list[Call]] = defaultdict(list)
     for call in calls:
         by_session[call.session].append(call)
 
-    def calls_in(copies: Sequence[Run]) -> list[Call]:
+    def calls_in(copies: Sequence[CopilotRun]) -> list[Call]:
         run, sessions = copies[0], {session for each in copies for session in each.sessions}
         own = (call for session in sessions for call in by_session[session])
         return [call for call in own if run.start < (call.time or 0) <= run.end]
 
     # A fork copies a run under another session, with the same end and totals.
-    copies: dict[object, list[Run]] = defaultdict(list)
+    copies: dict[object, list[CopilotRun]] = defaultdict(list)
     first: dict[object, Call] = {}
     for call, run in totals:
         copies[call.id, call.usage].append(run)

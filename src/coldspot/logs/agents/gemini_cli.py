@@ -5,13 +5,13 @@ from sys import intern
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
-from coldspot.logs.agents.transcript import Entry, chain, link, without_copies
+from coldspot.logs.agents.transcript import TranscriptEntry, chain, link, without_copies
 from coldspot.logs.reader import Fields, Format, Source, shared_labels, shared_route, text_at
 from coldspot.logs.times import epoch
 from coldspot.model.calls import Call, Clues, InputError, Usage
 
 
-class _Tokens(Struct):
+class _GeminiTokens(Struct):
     input: int
     output: int = 0
     cached: int = 0
@@ -23,7 +23,7 @@ class _ToolCall(Struct):
     timestamp: str | float | None = None
 
 
-class _Record(Struct, rename="camel"):
+class _GeminiRecord(Struct, rename="camel"):
     """The header, a message, or an update of the header."""
 
     session_id: str | None = None
@@ -33,18 +33,18 @@ class _Record(Struct, rename="camel"):
     type: str | None = None
     timestamp: str | float | None = None
     model: str = ""
-    tokens: _Tokens | None = None
+    tokens: _GeminiTokens | None = None
     tool_calls: list[_ToolCall] | None = None
-    update: "_Record | None" = field(default=None, name="$set")
+    update: "_GeminiRecord | None" = field(default=None, name="$set")
 
 
 class _Chat(Struct):
-    header: _Record | None = None
-    messages: dict[object, list[Entry]] = {}
+    header: _GeminiRecord | None = None
+    messages: dict[object, list[TranscriptEntry]] = {}
     """A message is written again as it grows, and the last version holds."""
 
 
-_record = Decoder(_Record, strict=False).decode
+_record = Decoder(_GeminiRecord, strict=False).decode
 
 
 def recognise(record: Fields) -> bool:
@@ -60,17 +60,19 @@ def read(raw: bytes | Raw, source: Source) -> None:
             source.state = _Chat()
         source.state.header = source.state.header or record
     if record.type == "user":
-        source.state.messages[record.id or object()] = [Entry("person", epoch(record.timestamp))]
+        source.state.messages[record.id or object()] = [
+            TranscriptEntry("person", epoch(record.timestamp))
+        ]
     elif record.tokens:
         _add_call(record, record.tokens, source)
     source.each(read, record.messages)
 
 
-def _add_call(message: _Record, tokens: _Tokens, source: Source) -> None:
+def _add_call(message: _GeminiRecord, tokens: _GeminiTokens, source: Source) -> None:
     if tokens.cached > tokens.input:
         raise InputError("the cached tokens exceed the input")
-    reply = Entry("reply", epoch(message.timestamp))
-    results = [Entry("input", epoch(tool.timestamp)) for tool in message.tool_calls or ()]
+    reply = TranscriptEntry("reply", epoch(message.timestamp))
+    results = [TranscriptEntry("input", epoch(tool.timestamp)) for tool in message.tool_calls or ()]
     uncached = tokens.input + tokens.tool - tokens.cached
     usage = Usage(uncached, tokens.cached, output=tokens.output + tokens.thoughts)
     route = shared_route(api="gemini", agent="Gemini CLI")
@@ -82,7 +84,7 @@ def _add_call(message: _Record, tokens: _Tokens, source: Source) -> None:
 
 
 def close(source: Source) -> None:
-    header = source.state.header or _Record()
+    header = source.state.header or _GeminiRecord()
     entries = [entry for message in source.state.messages.values() for entry in message]
     for entry in entries:
         if call := entry.call:

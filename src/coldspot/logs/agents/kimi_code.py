@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from coldspot.logs.agents.call_fields import CallFields, Record, seconds
-from coldspot.logs.agents.transcript import Entry, Kind, link_each_task, without_copies
+from coldspot.logs.agents.transcript import Kind, TranscriptEntry, link_each_task, without_copies
 from coldspot.logs.reader import Fields, Format, Source, at, object_of, shared_labels, text_at
 from coldspot.logs.times import epoch
 from coldspot.logs.traces.values import find
@@ -44,7 +44,7 @@ _PLACE = re.compile(
 """Only a file's path names its session. Elsewhere, its first call does."""
 
 
-class _Request(NamedTuple):
+class _KimiRequest(NamedTuple):
     time: float
     agent: str
     alias: str
@@ -63,9 +63,9 @@ class _Answer(NamedTuple):
 
 
 class _Wire(Struct):
-    requests: list[_Request] = []
+    requests: list[_KimiRequest] = []
     answers: list[_Answer] = []
-    events: list[tuple[str, Entry]] = []
+    events: list[tuple[str, TranscriptEntry]] = []
     step_ends: dict[Usage | None, Record] = {}
     """A step's end repeats its call's counts, and adds the response's id and timing."""
 
@@ -94,10 +94,10 @@ def read(raw: bytes, source: Source) -> None:
             text(record, key)
             for key in ("modelAlias", "model", "provider", "thinkingEffort", "kind")
         )
-        request = _Request(time, agent, alias, model, provider, effort, purpose == "compaction")
+        request = _KimiRequest(time, agent, alias, model, provider, effort, purpose == "compaction")
         wire.requests.append(request)
     elif kind in _KINDS and time:
-        wire.events.append((agent, Entry(_KINDS[kind], time)))
+        wire.events.append((agent, TranscriptEntry(_KINDS[kind], time)))
     elif text(record, "event.type") == "step.end":
         wire.step_ends[_CALL.usage.usage(record["event"])] = record["event"]
 
@@ -141,8 +141,8 @@ def close(source: Source) -> None:
 
 
 def _take_request(
-    requests: list[_Request], call: Call, agent: str, is_in_a_turn: bool
-) -> _Request | None:
+    requests: list[_KimiRequest], call: Call, agent: str, is_in_a_turn: bool
+) -> _KimiRequest | None:
     """The last that this call can answer. Earlier ones of its kind failed, and are dropped too."""
     end = bisect_right(requests, call.time or 0, key=attrgetter("time"))
     own = [

@@ -1,7 +1,7 @@
 """mini-swe-agent's trajectories: the messages of one run, each reply with the API's response."""
 
 from coldspot.apis import exchange_call
-from coldspot.logs.agents.trajectory import Layout, Step
+from coldspot.logs.agents.trajectory import Step, TrajectoryFormat
 from coldspot.logs.agents.transcript import Kind
 from coldspot.logs.captures.captured import rerouted
 from coldspot.logs.reader import Fields, Format, Source, text_at
@@ -38,7 +38,7 @@ def _call(message: Step) -> Call | None:
     return call
 
 
-_LAYOUT = Layout(
+_LAYOUT = TrajectoryFormat(
     steps="messages",
     kind=_kind,
     call=_call,

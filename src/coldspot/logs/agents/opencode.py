@@ -6,7 +6,7 @@ from sys import intern
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
-from coldspot.logs.agents.transcript import Entry, link_each_task, project, without_copies
+from coldspot.logs.agents.transcript import TranscriptEntry, link_each_task, project, without_copies
 from coldspot.logs.found import Found
 from coldspot.logs.reader import Fields, Format, Source, at, fields_of, shared_labels, shared_route
 from coldspot.logs.times import epoch
@@ -16,17 +16,17 @@ _JUST_AFTER = 0.001
 """Seconds. It puts a compaction behind the call that wrote its summary."""
 
 
-class _Cache(Struct, frozen=True):
+class _CacheCounts(Struct, frozen=True):
     read: int = 0
     write: int = 0
 
 
-class _Tokens(Struct):
+class _OpenCodeTokens(Struct):
     input: int
     output: int
     reasoning: int = 0
     total: int | None = None
-    cache: _Cache = _Cache()
+    cache: _CacheCounts = _CacheCounts()
 
 
 class _Time(Struct, frozen=True):
@@ -45,16 +45,16 @@ class _Model(Struct, frozen=True):
     variant: str | None = None
 
 
-class Record(Struct):
+class OpenCodeRecord(Struct):
     """An export, a message with its parts, or the `info` of either: a session or a message."""
 
-    data: "Record | None" = None
-    info: "Record | None" = None
+    data: "OpenCodeRecord | None" = None
+    info: "OpenCodeRecord | None" = None
     messages: list[Raw] | None = None
     id: str | None = None
     time: _Time = _Time()
     agent: str | None = None
-    tokens: _Tokens | None = None
+    tokens: _OpenCodeTokens | None = None
     # A session
     parent: str | None = field(default=None, name="parentID")
     directory: str | None = None
@@ -74,7 +74,7 @@ class Record(Struct):
     error: object = None
 
 
-record_of = Decoder(Record, strict=False).decode
+record_of = Decoder(OpenCodeRecord, strict=False).decode
 
 
 def recognise(record: Fields) -> bool:
@@ -89,19 +89,19 @@ def recognise(record: Fields) -> bool:
     return is_export or is_message or bool(has_parts)
 
 
-def read(raw: bytes | Raw, source: Source, session: Record | None = None) -> None:
+def read(raw: bytes | Raw, source: Source, session: OpenCodeRecord | None = None) -> None:
     record = record_of(raw)
     record = record.data or record
     if record.messages is None:
-        add_message(record.info or record, session or Record(), source)
+        add_message(record.info or record, session or OpenCodeRecord(), source)
     else:
         source.each(partial(read, session=record.info), record.messages)
 
 
-def add_message(message: Record, session: Record, source: Source) -> None:
+def add_message(message: OpenCodeRecord, session: OpenCodeRecord, source: Source) -> None:
     name, time = intern(message.session or session.id or source.file), epoch(message.time.created)
     if "user" in (message.role, message.type):
-        source.facts.append((name, Entry("person", time)))
+        source.facts.append((name, TranscriptEntry("person", time)))
         return
     model = message.model or _Model(message.model_id, message.provider, message.variant)
     if (usage := _usage(message)) != Usage():
@@ -120,14 +120,14 @@ def add_message(message: Record, session: Record, source: Source) -> None:
         )
         is_inherited = time is not None and time < (epoch(session.time.created) or 0)
         source.add(call, is_inherited)
-        source.facts.append((name, Entry("other", time, effort=model.variant or "")))
+        source.facts.append((name, TranscriptEntry("other", time, effort=model.variant or "")))
         if message.summary is True and time:
-            source.facts.append((name, Entry("compaction", time + _JUST_AFTER)))
+            source.facts.append((name, TranscriptEntry("compaction", time + _JUST_AFTER)))
     if message.type == "compaction" and time:
-        source.facts.append((name, Entry("compaction", time + _JUST_AFTER)))
+        source.facts.append((name, TranscriptEntry("compaction", time + _JUST_AFTER)))
 
 
-def _usage(message: Record) -> Usage:
+def _usage(message: OpenCodeRecord) -> Usage:
     """All zeros for a message that is no call, or that ended before the provider answered."""
     if not (tokens := message.tokens):
         is_answered = message.time.completed and not message.error
@@ -141,7 +141,7 @@ def _usage(message: Record) -> Usage:
     return Usage(tokens.input, read, write, output=output)
 
 
-def _labels(message: Record, session: Record) -> dict[str, str | None]:
+def _labels(message: OpenCodeRecord, session: OpenCodeRecord) -> dict[str, str | None]:
     folder = message.path if isinstance(message.path, str) else message.path.cwd
     return {
         "project": project(folder or session.directory or session.location.directory),

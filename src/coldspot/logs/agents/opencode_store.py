@@ -5,7 +5,7 @@ from functools import partial
 from msgspec import convert
 
 from coldspot.logs.agents.opencode import FORMAT as MESSAGES
-from coldspot.logs.agents.opencode import Record, add_message, record_of
+from coldspot.logs.agents.opencode import OpenCodeRecord, add_message, record_of
 from coldspot.logs.agents.stores import Row, Store, rows_of, store_format, tables_of
 from coldspot.logs.reader import Source
 
@@ -27,11 +27,13 @@ def _read(store: Store, source: Source) -> None:
     if tables.isdisjoint(_MESSAGES) or tables.isdisjoint({"session", "session_v2"}):
         source.warn("not read: a SQLite database, but not OpenCode's")
         return
-    sessions: dict[str, Record] = {}
+    sessions: dict[str, OpenCodeRecord] = {}
 
     def read_session(row: Row, source: Source) -> None:
         info = {key: row.get(column) for column, key in _SESSION_KEYS.items()}
-        sessions[row["id"]] = convert(info | {"time": {"created": row.get("time_created")}}, Record)
+        sessions[row["id"]] = convert(
+            info | {"time": {"created": row.get("time_created")}}, OpenCodeRecord
+        )
 
     for table in sorted(tables & {"session", "session_v2"}):
         source.each(read_session, rows_of(store, f"SELECT * FROM {table}"))
@@ -39,7 +41,7 @@ def _read(store: Store, source: Source) -> None:
     def read_message(id: str, session: str, kind: str | None, data: bytes, source: Source) -> None:
         message = record_of(data)
         message.id, message.session, message.type = id, session, kind
-        add_message(message, sessions.get(session) or Record(), source)
+        add_message(message, sessions.get(session) or OpenCodeRecord(), source)
 
     seen: set[str] = set()
     for query in (query for table, query in _MESSAGES.items() if table in tables):

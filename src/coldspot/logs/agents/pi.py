@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from msgspec.json import Decoder
 from msgspec.structs import replace
 
-from coldspot.logs.agents.transcript import Entry, chain, link, project, without_copies
+from coldspot.logs.agents.transcript import TranscriptEntry, chain, link, project, without_copies
 from coldspot.logs.reader import Fields, Format, Source, at, shared_labels, shared_route, text_at
 from coldspot.logs.times import epoch
 from coldspot.model.calls import Call, Clues, InputError, Usage
@@ -32,7 +32,7 @@ class _Cost(Struct):
     output: float = 0
 
 
-class _Usage(Struct, rename="camel"):
+class _PiUsage(Struct, rename="camel"):
     input: int
     output: int
     cache_read: int = 0
@@ -46,32 +46,32 @@ class _Usage(Struct, rename="camel"):
         return self.cost.output / self.output if isinstance(self.cost, _Cost) and self.output else 0
 
 
-class _Message(Struct):
+class _PiMessage(Struct):
     role: str
     model: str = ""
     provider: str = ""
     api: str = ""
-    usage: _Usage | None = None
+    usage: _PiUsage | None = None
     timestamp: str | float | None = None
     response_id: str | None = field(default=None, name="responseId")
 
 
-class _Line(Struct, rename="camel"):
+class _PiLine(Struct, rename="camel"):
     type: str
     id: str | None = None
     parent_id: str | None = None
     timestamp: str | float | None = None
-    message: _Message | None = None
+    message: _PiMessage | None = None
     thinking_level: str | None = None
     cwd: str | None = None
     kind: str | None = None
-    usage: _Usage | None = None
+    usage: _PiUsage | None = None
     provider: str | None = None
     model: str | None = None
     model_id: str | None = None
 
 
-class _Session(Struct):
+class _PiSession(Struct):
     id: str | None = None
     project: str = ""
     effort: str = ""
@@ -79,12 +79,12 @@ class _Session(Struct):
     provider: str = ""
     api: str = ""
     output_rate: float = 0
-    entries: list[Entry] = []
+    entries: list[TranscriptEntry] = []
     asides: list[Call] = []
     """Requests outside the conversation, such as the one that writes a summary."""
 
 
-_line = Decoder(_Line, strict=False).decode
+_line = Decoder(_PiLine, strict=False).decode
 
 
 def recognise(record: Fields) -> bool:
@@ -96,10 +96,10 @@ def recognise(record: Fields) -> bool:
 
 def read(raw: bytes, source: Source) -> None:
     line = _line(raw)
-    entry = Entry("other", epoch(line.timestamp), None, line.thinking_level or "")
+    entry = TranscriptEntry("other", epoch(line.timestamp), None, line.thinking_level or "")
     if line.type == "session" and source.state.id:
         close(source)
-        source.state = _Session()
+        source.state = _PiSession()
     session, message = source.state, line.message
     if line.model_id:
         session.model, session.provider, session.api = line.model_id, line.provider or "", ""
@@ -130,13 +130,13 @@ def read(raw: bytes, source: Source) -> None:
     session.entries.append(entry)
 
 
-def _add_own_request(line: _Line, source: Source) -> Call | None:
+def _add_own_request(line: _PiLine, source: Source) -> Call | None:
     """The call, if it is part of the conversation: a ping that renews its cache is."""
     session = source.state
     provider = line.provider or session.provider
     api = session.api if provider == session.provider else ""
     model = line.model or session.model
-    call = _add_call(_Message("", model, provider, api, line.usage, line.timestamp), source)
+    call = _add_call(_PiMessage("", model, provider, api, line.usage, line.timestamp), source)
     if call and line.kind != "cache_warm":
         # A summary can take two requests, whose counts pi adds up.
         call.clues, call.parent = Clues(summed=True), ""
@@ -145,7 +145,7 @@ def _add_own_request(line: _Line, source: Source) -> Call | None:
     return call
 
 
-def _add_work_of_a_tool(line: _Line, counts: _Usage, source: Source) -> None:
+def _add_work_of_a_tool(line: _PiLine, counts: _PiUsage, source: Source) -> None:
     """A tool's own calls name no model. It is the session's, unless pi priced them otherwise."""
     rate, usual = counts.output_rate, source.state.output_rate
     is_other_model = rate and usual and not isclose(rate, usual, rel_tol=0.01)
@@ -154,7 +154,7 @@ def _add_work_of_a_tool(line: _Line, counts: _Usage, source: Source) -> None:
     )
 
 
-def _add_call(message: _Message, source: Source) -> Call | None:
+def _add_call(message: _PiMessage, source: Source) -> Call | None:
     if not (counts := message.usage):
         raise InputError("the reply has no usage")
     write = counts.cache_write
@@ -186,7 +186,7 @@ def close(source: Source) -> None:
     link(entries)
 
 
-def _keep_levels_in_force(entries: list[Entry], first_level: str) -> None:
+def _keep_levels_in_force(entries: list[TranscriptEntry], first_level: str) -> None:
     """pi fixes the thinking level when a person's message is sent. Later changes wait for the next.
 
     So each entry gets the level of the person's message above it.
@@ -201,5 +201,5 @@ def _keep_levels_in_force(entries: list[Entry], first_level: str) -> None:
 
 
 FORMAT = Format(
-    name="pi", recognise=recognise, read=read, state=_Session, close=close, finish=without_copies
+    name="pi", recognise=recognise, read=read, state=_PiSession, close=close, finish=without_copies
 )

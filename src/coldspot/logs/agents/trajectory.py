@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Raw, Struct
 from msgspec.json import decode
 
-from coldspot.logs.agents.transcript import Entry, Kind, link
+from coldspot.logs.agents.transcript import Kind, TranscriptEntry, link
 from coldspot.logs.reader import (
     Source,
     elements_of,
@@ -25,7 +25,7 @@ Step = dict[str, Any]
 """One step, with the rest of its document under the key "run"."""
 
 
-class Layout(Struct, frozen=True, kw_only=True):
+class TrajectoryFormat(Struct, frozen=True, kw_only=True):
     """A trajectory format. Its strings are paths in a Step, as `find` takes them."""
 
     steps: str
@@ -46,11 +46,11 @@ class Layout(Struct, frozen=True, kw_only=True):
         steps = elements_of(fields.pop(self.steps))
         run = {key: decode(value) for key, value in fields.items()} | more
         task = f"{source.file}:{source.line}/{len(source.calls)}"
-        entries: list[Entry] = []
+        entries: list[TranscriptEntry] = []
 
         def read_step(raw: Raw, source: Source) -> None:
             step = object_of(raw) | {"run": run}
-            entry = Entry(self.kind(step), epoch(find(step, self.time)), id=len(entries))
+            entry = TranscriptEntry(self.kind(step), epoch(find(step, self.time)), id=len(entries))
             entry.parent = entries[-1].id if entries else None
             entry.effort = text(step, self.effort)
             if (call := self.call(step)) and call.usage and has_tokens(call.usage):

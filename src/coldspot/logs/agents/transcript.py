@@ -18,7 +18,7 @@ Kind = Literal["person", "input", "compaction", "reply", "other"]
 """A person's message; a tool's result or other input; a summary; the model's reply."""
 
 
-class Entry(Struct, gc=False):
+class TranscriptEntry(Struct, gc=False):
     kind: Kind
     time: float | None
     call: Call | None = None
@@ -30,7 +30,7 @@ class Entry(Struct, gc=False):
     """The reply asks for a tool search, so the next call carries its result."""
 
 
-def chain(entries: Iterable[Entry]) -> list[Entry]:
+def chain(entries: Iterable[TranscriptEntry]) -> list[TranscriptEntry]:
     """Make each entry follow the one before it in time, for a log that has no links of its own."""
     entries = list(entries)
     if all(entry.time is not None for entry in entries):
@@ -42,7 +42,7 @@ def chain(entries: Iterable[Entry]) -> list[Entry]:
     return entries
 
 
-def link(entries: list[Entry]) -> None:
+def link(entries: list[TranscriptEntry]) -> None:
     """Give each call its parent, the clues that lie between the two, and its request's time.
 
     A call that has a time keeps it. One that has no task gets its parent's, or starts its own.
@@ -73,20 +73,24 @@ def link(entries: list[Entry]) -> None:
             call.clues = replace(call.clues, after_tool_search=True)
 
 
-def link_each_task(calls: Iterable[Call], events: Iterable[tuple[str | None, Entry]]) -> None:
+def link_each_task(
+    calls: Iterable[Call], events: Iterable[tuple[str | None, TranscriptEntry]]
+) -> None:
     """Make each call follow the one before it in its task. Each event comes with its task."""
-    tasks: dict[str | None, list[Entry]] = defaultdict(list)
+    tasks: dict[str | None, list[TranscriptEntry]] = defaultdict(list)
     for task, entry in events:
         tasks[task].append(entry)
     for call in calls:
-        tasks[call.task].append(Entry("reply", call.time, call, call.clues.effort))
+        tasks[call.task].append(TranscriptEntry("reply", call.time, call, call.clues.effort))
     for entries in tasks.values():
         link(chain(entries))
 
 
-def _walk_up(reply: Entry, by_id: dict[Hashable, Entry]) -> tuple[list[Entry], Call | None, bool]:
+def _walk_up(
+    reply: TranscriptEntry, by_id: dict[Hashable, TranscriptEntry]
+) -> tuple[list[TranscriptEntry], Call | None, bool]:
     """The entries back to the previous call, that call, and whether no link was missing."""
-    between: dict[Hashable, Entry] = {}
+    between: dict[Hashable, TranscriptEntry] = {}
     entry = reply
     while entry.parent is not None:
         if entry.parent not in by_id or entry.parent in between:

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from coldspot.apis import NotACall, Request, exchange_call
+from coldspot.apis import NotACall, RequestBody, exchange_call
 from coldspot.apis.bodies import ABSENT
 from coldspot.logs.captures.captured import rerouted
 from coldspot.logs.copies import key_of
@@ -16,24 +16,24 @@ from coldspot.logs.reader import Fields, Format, Source, fields_of
 from coldspot.model.calls import Call
 
 
-class Outcome(Struct):
+class BatchResponse(Struct):
     status_code: int = 200
     body: Raw = ABSENT
     type: str = "succeeded"
     message: Raw = ABSENT
 
 
-class Line(Struct):
+class BatchLine(Struct):
     custom_id: str
     url: str = ""
-    body: Request | None = None
-    params: Request | None = None
-    response: Outcome | None = None
-    result: Outcome | None = None
+    body: RequestBody | None = None
+    params: RequestBody | None = None
+    response: BatchResponse | None = None
+    result: BatchResponse | None = None
     error: Any = None
 
 
-_decode = msgspec.json.Decoder(Line, strict=False).decode
+_decode = msgspec.json.Decoder(BatchLine, strict=False).decode
 
 
 def recognise(record: Fields) -> bool:
@@ -42,7 +42,7 @@ def recognise(record: Fields) -> bool:
 
 def read(record: bytes, source: Source) -> None:
     line = _decode(record)
-    outcome = line.response or line.result or Outcome()
+    outcome = line.response or line.result or BatchResponse()
     if line.error or outcome.status_code >= 400 or outcome.type != "succeeded":
         source.facts.append(line.custom_id)
         return

@@ -11,12 +11,12 @@ from msgspec.structs import replace
 
 from coldspot.apis import NotACall, exchange_call
 from coldspot.logs.agents.claude_code import agent_route
-from coldspot.logs.agents.claude_threads import Thread, link_threads
+from coldspot.logs.agents.claude_threads import PlaceInSession, link_threads
 from coldspot.logs.agents.transcript import folder_of, project
-from coldspot.logs.captures.pairing import LONGEST_CALL, Body, pair, reply_key
+from coldspot.logs.captures.pairing import LONGEST_CALL, CapturedBody, pair, reply_key
 from coldspot.logs.found import Found
 from coldspot.logs.reader import Fields, Format, Source, object_of
-from coldspot.logs.records import Records
+from coldspot.logs.records import JsonRecords
 from coldspot.logs.times import epoch
 from coldspot.model.calls import Call, InputError
 
@@ -24,7 +24,7 @@ _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _FILE = re.compile(rf"({_UUID}|req_[\w-]+)\.(request|response)\.json(?:\.\w+)?")
 
 
-class _Listing(Struct):
+class _BodiesIndexLine(Struct):
     request_file: str | None = None
     response_file: str | None = None
     timestamp: str | float | None = None
@@ -40,17 +40,17 @@ class _Listed(NamedTuple):
     response: str
     ended: float | None
     session: str | None
-    thread: Thread
+    thread: PlaceInSession
 
 
-class _Folder(Struct):
-    requests: dict[str, Body] = {}
-    responses: dict[str, Body] = {}
+class _BodiesFolder(Struct):
+    requests: dict[str, CapturedBody] = {}
+    responses: dict[str, CapturedBody] = {}
     """Like the requests, by the id in the file's name."""
     index: dict[str, _Listed] = {}
 
 
-_listing = Decoder(_Listing).decode
+_listing = Decoder(_BodiesIndexLine).decode
 
 
 def _parts(file: str) -> tuple[str, str, str]:
@@ -64,7 +64,7 @@ def _claims(file: str, head: bytes) -> bool:
 
 
 def _load(stream: BinaryIO, source: Source) -> None:
-    for source.line, record in Records(cast(BufferedReader, stream)):
+    for source.line, record in JsonRecords(cast(BufferedReader, stream)):
         if isinstance(record, str):
             raise InputError(record)
         source.attempt(_read_body, record)
@@ -92,17 +92,17 @@ def _is_index(record: Fields) -> bool:
 def _read_index(raw: bytes, source: Source) -> None:
     line = _listing(raw)
     request, response = (_parts(file or "")[1] for file in (line.request_file, line.response_file))
-    ended, thread = epoch(line.timestamp), Thread(line.query_source or "")
+    ended, thread = epoch(line.timestamp), PlaceInSession(line.query_source or "")
     folder = _parts(source.file)[0]
     source.facts.append(_Listed(folder, request, response, ended, line.session_id, thread))
 
 
 def finish(found: Found) -> list[Call]:
-    folders: dict[str, _Folder] = defaultdict(_Folder)
+    folders: dict[str, _BodiesFolder] = defaultdict(_BodiesFolder)
     for call, (saved, reply) in zip(found.calls, found.extras, strict=True):
         path, id, side = _parts(call.file)
         bodies = folders[path].requests if side == "request" else folders[path].responses
-        bodies[id] = Body(call, saved, reply)
+        bodies[id] = CapturedBody(call, saved, reply)
     for listed in found.facts:
         if listed.response:
             folders[listed.folder].index[listed.response] = listed
@@ -125,9 +125,9 @@ def finish(found: Found) -> list[Call]:
     return calls
 
 
-def _calls(folder: _Folder) -> list[Call]:
+def _calls(folder: _BodiesFolder) -> list[Call]:
     """One for each response. A request that has none failed, and was not billed."""
-    requests: dict[str, Body] = {}
+    requests: dict[str, CapturedBody] = {}
     for id in folder.responses:
         listed = folder.index.get(id)
         if request := folder.requests.pop(listed.request if listed else id, None):
@@ -160,7 +160,7 @@ def _calls(folder: _Folder) -> list[Call]:
     return [response.call for response in folder.responses.values()]
 
 
-def _set_time(call: Call, request: Body | None, ended: float | None) -> None:
+def _set_time(call: Call, request: CapturedBody | None, ended: float | None) -> None:
     """A request's file is saved as it is sent, but a copy of it may be dated any time later."""
     if request and request.saved and ended and 0 <= ended - request.saved <= LONGEST_CALL:
         call.time = request.saved

@@ -5,18 +5,18 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from coldspot.apis import Request
+from coldspot.apis import RequestBody
 from coldspot.logs.captures.captured import asks_for_generation, captured_call, rerouted
 from coldspot.logs.reader import Fields, Format, Source, at, fields_of
 from coldspot.logs.times import set_times
 
 
-class Sent(Struct):
+class TracedRequest(Struct):
     url: str
     method: str = "POST"
     timestamp: float | None = None
     headers: dict[str, Any] = {}
-    body: Request | str | list[Raw] | None = None
+    body: RequestBody | str | list[Raw] | None = None
 
 
 class Received(Struct):
@@ -27,12 +27,12 @@ class Received(Struct):
     body_raw: str | None = None
 
 
-class Pair(Struct):
-    request: Sent
+class TracedExchange(Struct):
+    request: TracedRequest
     response: Received | None = None
 
 
-_decode = msgspec.json.Decoder(Pair, strict=False).decode
+_decode = msgspec.json.Decoder(TracedExchange, strict=False).decode
 
 
 def recognise(record: Fields) -> bool:
@@ -45,7 +45,7 @@ def read(record: bytes, source: Source) -> None:
     if not asks_for_generation(sent.method, sent.url, received.status_code):
         return
     response = received.body_raw or received.body
-    is_decoded = source.bodies and isinstance(sent.body, Request)
+    is_decoded = source.bodies and isinstance(sent.body, RequestBody)
     body = at(fields_of(record), "request", "body") if is_decoded else sent.body
     if call := captured_call(source, sent.url, body, response, sent.headers | received.headers):
         call.route = rerouted(call.route, agent="Claude Code")

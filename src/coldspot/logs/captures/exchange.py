@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
-from coldspot.apis import Body, NotACall, Request, exchange_call, is_generation
+from coldspot.apis import Body, NotACall, RequestBody, exchange_call, is_generation
 from coldspot.apis.bodies import ABSENT
 from coldspot.logs.captures.captured import rerouted
 from coldspot.logs.gateways.bedrock import drop_stored_bodies
@@ -35,10 +35,10 @@ _COUNTS = ("usage", "usageMetadata", "usage_metadata", "timings", "prompt_eval_c
 _REQUEST_KEYS = {"model", "modelId", "anthropic_version", "max_tokens", "system", "inferenceConfig"}
 
 
-class Line(Request, gc=False):
-    """It extends Request, so that a bare request too is decoded only once."""
+class ExchangeLine(RequestBody, gc=False):
+    """It extends RequestBody, so that a bare request too is decoded only once."""
 
-    request: Request | str | None = None
+    request: RequestBody | str | None = None
     response: Raw = ABSENT
     v: Any = None
     url: str | None = None
@@ -68,9 +68,9 @@ class Line(Request, gc=False):
     prompt_eval_count: Raw = ABSENT
 
 
-_decode = msgspec.json.Decoder(Line, strict=False).decode
+_decode = msgspec.json.Decoder(ExchangeLine, strict=False).decode
 _counts_of = attrgetter(*_COUNTS)
-_OWN_KEYS = set(Line.__struct_fields__) - set(Request.__struct_fields__)
+_OWN_KEYS = set(ExchangeLine.__struct_fields__) - set(RequestBody.__struct_fields__)
 
 
 def recognise(record: Fields) -> bool:
@@ -164,7 +164,7 @@ def read_line(record: bytes, file: str = "", line: int = 0) -> Call | None:
     return call
 
 
-def _entry(record: bytes) -> Line | None:
+def _entry(record: bytes) -> ExchangeLine | None:
     try:
         entry = _decode(record)
     except msgspec.ValidationError:
@@ -179,17 +179,17 @@ def _entry(record: bytes) -> Line | None:
     return entry if _is_billed(entry) else None
 
 
-def _only(fields: Fields, keys: set[str]) -> Line:
+def _only(fields: Fields, keys: set[str]) -> ExchangeLine:
     return _decode(msgspec.json.encode({key: fields[key] for key in keys & fields.keys()}))
 
 
-def _is_billed(entry: Line) -> bool:
+def _is_billed(entry: ExchangeLine) -> bool:
     if isinstance(entry.v, int | float) and entry.v > VERSION:
         raise InputError(f"this line's version is {entry.v}; upgrade coldspot to read it")
     return not has_failed(str(entry.status))
 
 
-def _first_byte(entry: Line) -> float | None:
+def _first_byte(entry: ExchangeLine) -> float | None:
     milliseconds = entry.first_byte_ms
     duration = entry.latency_ms if entry.duration_ms is None else entry.duration_ms
     # A call that was over in a moment had sent its first byte by then.

@@ -13,26 +13,26 @@ from coldspot.logs.times import epoch
 from coldspot.model.calls import InputError
 
 
-class Content(Struct):
+class HarContent(Struct):
     text: str | None = None
     encoding: str | None = None
     _isBinary: bool = False
 
 
-class Message(Struct):
+class HarMessage(Struct):
     """A request or a response."""
 
     method: str = ""
     url: str = ""
     status: int = 200
     headers: list[dict[str, Any]] = []
-    postData: Content | None = None
-    content: Content | None = None
+    postData: HarContent | None = None
+    content: HarContent | None = None
 
 
-class Entry(Struct):
-    request: Message
-    response: Message | None = None
+class HarEntry(Struct):
+    request: HarMessage
+    response: HarMessage | None = None
     startedDateTime: str | None = None
     time: float | None = None
     timings: dict[str, Any] = {}
@@ -55,8 +55,8 @@ def read(record: bytes, source: Source) -> None:
 
 
 def _read_entry(raw: Raw, source: Source) -> None:
-    entry = msgspec.json.decode(raw, type=Entry, strict=False)
-    request, response = entry.request, entry.response or Message()
+    entry = msgspec.json.decode(raw, type=HarEntry, strict=False)
+    request, response = entry.request, entry.response or HarMessage()
     if not request.url:
         raise InputError("the request has no URL")
     if not asks_for_generation(request.method, request.url, response.status):
@@ -71,7 +71,7 @@ def _read_entry(raw: Raw, source: Source) -> None:
         source.add(call)
 
 
-def _body(content: Content | None) -> bytes | str | None:
+def _body(content: HarContent | None) -> bytes | str | None:
     if not content or not content.text:
         return None
     if content.encoding != "base64" and not content._isBinary:

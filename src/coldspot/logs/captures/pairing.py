@@ -31,7 +31,7 @@ _FRAME_TOKENS = 500
 """Added to both sides of a fit: the tokens around a short prompt's text outweigh it."""
 
 
-class Body(Struct, eq=False):
+class CapturedBody(Struct, eq=False):
     call: Call
     """What the request or the response tells alone."""
     saved: float | None
@@ -57,7 +57,9 @@ def _reply_key(message: Part) -> Hashable:
     return ids or tuple(block.key for block in message.blocks if block.kind == "text")
 
 
-def pair(requests: list[Body], responses: Mapping[str, Body]) -> tuple[dict[str, Body], bool]:
+def pair(
+    requests: list[CapturedBody], responses: Mapping[str, CapturedBody]
+) -> tuple[dict[str, CapturedBody], bool]:
     """The request for each response's name, and whether the files' times are the calls' own."""
     if not responses:
         return {}, False
@@ -85,8 +87,8 @@ def _history_key(messages: Sequence[Part]) -> Hashable:
 
 
 def _by_reappearance(
-    requests: list[Body], responses: Mapping[str, Body]
-) -> tuple[dict[str, Body], bool]:
+    requests: list[CapturedBody], responses: Mapping[str, CapturedBody]
+) -> tuple[dict[str, CapturedBody], bool]:
     """A request that repeats a reply shows what came before it: the request that it answered.
 
     Also tells whether each such reply was saved before the request that repeats it.
@@ -95,7 +97,7 @@ def _by_reappearance(
     for name, response in responses.items():
         if response.reply:
             by_reply[response.reply].append(name)
-    by_history: dict[Hashable, list[Body]] = defaultdict(list)
+    by_history: dict[Hashable, list[CapturedBody]] = defaultdict(list)
     for request in requests:
         by_history[_history_key(_messages(request.call))].append(request)
 
@@ -115,18 +117,18 @@ def _by_reappearance(
     return pairs, is_in_order
 
 
-def _model(body: Body) -> str:
+def _model(body: CapturedBody) -> str:
     """Without its date: a request may name an alias."""
     return parse_model(body.call.model).name
 
 
-def _content(request: Body) -> Hashable:
+def _content(request: CapturedBody) -> Hashable:
     """Equal for a request and its retries."""
     parts = request.call.prompt.parts if request.call.prompt else ()
     return tuple((part.blocks, part.markers) for part in parts)
 
 
-def _best_fit(requests: Iterable[Body], response: Body) -> Body | None:
+def _best_fit(requests: Iterable[CapturedBody], response: CapturedBody) -> CapturedBody | None:
     distinct = list({_content(request): request for request in requests}.values())
     fits = sorted(((_misfit(each, response), each) for each in distinct), key=lambda fit: fit[0])
     if not fits or fits[0][0] > log(WORST_FIT):
@@ -134,7 +136,7 @@ def _best_fit(requests: Iterable[Body], response: Body) -> Body | None:
     return fits[0][1] if len(fits) == 1 or fits[1][0] - fits[0][0] >= log(CLEAR_LEAD) else None
 
 
-def _misfit(request: Body, response: Body) -> float:
+def _misfit(request: CapturedBody, response: CapturedBody) -> float:
     prompt, usage = request.call.prompt, response.call.usage
     if not prompt or not usage or prompt.follows:  # With its history left out, any size may fit.
         return 0
@@ -145,22 +147,22 @@ def _misfit(request: Body, response: Body) -> float:
 class _Waiting:
     """The requests that have no response yet, by model and in the order of their files' times."""
 
-    def __init__(self, requests: list[Body], has_times: bool) -> None:
+    def __init__(self, requests: list[CapturedBody], has_times: bool) -> None:
         self._has_times = has_times
-        self._requests: dict[str, list[Body]] = defaultdict(list)
-        self._retries: dict[Hashable, list[Body]] = defaultdict(list)
+        self._requests: dict[str, list[CapturedBody]] = defaultdict(list)
+        self._retries: dict[Hashable, list[CapturedBody]] = defaultdict(list)
         for request in sorted(requests, key=_saved):
             self._requests[_model(request)].append(request)
             self._retries[_model(request), _content(request)].append(request)
 
-    def before(self, response: Body) -> list[Body]:
+    def before(self, response: CapturedBody) -> list[CapturedBody]:
         requests = self._requests[_model(response)]
         if self._has_times:
             first = bisect_left(requests, _saved(response) - LONGEST_CALL, key=_saved)
             requests = requests[first : bisect_right(requests, _saved(response), key=_saved)]
         return requests if len(requests) <= _MOST_CANDIDATES else []
 
-    def take(self, request: Body, response: Body) -> Body:
+    def take(self, request: CapturedBody, response: CapturedBody) -> CapturedBody:
         """Of the requests equal to this one, the latest that the response can have answered."""
         equals = self._retries[_model(request), _content(request)]
         sent = [each for each in equals if not self._has_times or _saved(each) <= _saved(response)]
@@ -174,5 +176,5 @@ class _Waiting:
         return sent[-1]
 
 
-def _saved(body: Body) -> float:
+def _saved(body: CapturedBody) -> float:
     return body.saved or 0

@@ -31,7 +31,7 @@ class Input(Struct):
     cacheWriteInputTokenCount: Any = None
 
 
-class Output(Struct):
+class BedrockOutput(Struct):
     outputBodyJson: Raw = ABSENT
     outputBodyS3Path: str | None = None
     outputTokenCount: Any = None
@@ -47,7 +47,7 @@ class Invocation(Struct):
     identity: Json | None = None
     requestMetadata: dict[str, str] | None = None
     input: Input | None = None
-    output: Output | None = None
+    output: BedrockOutput | None = None
     # CloudWatch wraps each record as the text of an event, and may list the events.
     message: str | None = None
     queried: str | None = msgspec.field(default=None, name="@message")
@@ -79,7 +79,7 @@ def read(record: bytes | Raw, source: Source) -> None:
 
 
 def _read_invocation(entry: Invocation, model: str, source: Source) -> None:
-    sent, received = entry.input or Input(), entry.output or Output()
+    sent, received = entry.input or Input(), entry.output or BedrockOutput()
     action = next(
         (end for name, end in _OPERATIONS.items() if entry.operation.startswith(name)), ""
     )

@@ -29,7 +29,7 @@ _ALTERED = re.compile(rb"litellm_truncated|redacted-by-litellm|truncated by lite
 _RANDOM_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
 
 
-class Row(Struct):
+class SpendRow(Struct):
     """Objects may be JSON inside a string, and in a CSV so is everything else."""
 
     call_type: str | None = None
@@ -64,7 +64,7 @@ class Row(Struct):
     total_is_capped: Any = None
 
 
-_decode = msgspec.json.Decoder(Row).decode
+_decode = msgspec.json.Decoder(SpendRow).decode
 
 
 def recognise(record: Fields) -> bool:
@@ -73,7 +73,7 @@ def recognise(record: Fields) -> bool:
 
 
 def load(stream: BinaryIO, source: Source) -> None:
-    load_as_json(stream, source, _is_header, read, Row.__struct_fields__)
+    load_as_json(stream, source, _is_header, read, SpendRow.__struct_fields__)
 
 
 def _is_header(columns: set[str]) -> bool:
@@ -129,7 +129,7 @@ def _object(raw: Raw, kind: Any = Json) -> Json:
     return decode(text, kind, "a column") if text.startswith(b"{") else {}
 
 
-def _counts(row: Row, metadata: Json, response: Json) -> Json:
+def _counts(row: SpendRow, metadata: Json, response: Json) -> Json:
     """The fullest of the three places that hold them."""
     columns = {
         **(metadata.get("additional_usage_values") or {}),
@@ -147,7 +147,7 @@ def _counts(row: Row, metadata: Json, response: Json) -> Json:
     return best
 
 
-def _request(row: Row) -> Json | None:
+def _request(row: SpendRow) -> Json | None:
     body = _object(row.proxy_server_request, dict[str, Raw])
     if "body" in body:
         body = _object(body["body"], dict[str, Raw])
@@ -160,7 +160,7 @@ def _request(row: Row) -> Json | None:
     return {**_object(row.model_parameters, dict[str, Raw]), key: Raw(messages)}
 
 
-def _labels(row: Row, metadata: Json) -> dict[str, str | None]:
+def _labels(row: SpendRow, metadata: Json) -> dict[str, str | None]:
     text = _json(row.request_tags)
     tags = decode(text, list[Any], "request_tags") if text.startswith(b"[") else []
     team = metadata.get("user_api_key_team_alias") or row.team_id

@@ -6,7 +6,7 @@ from sys import intern
 from typing import BinaryIO
 
 from coldspot.logs.reader import Format, Source, shared_labels, shared_route
-from coldspot.logs.tables.table import Counts, Dates, RowReader, has_header, read_rows
+from coldspot.logs.tables.table import CellCounts, Dates, RowReader, has_header, read_rows
 from coldspot.logs.usage_fields import UsageFields, has_tokens
 from coldspot.model.calls import Call, Clues, InputError
 
@@ -38,7 +38,7 @@ def _is_header(columns: set[str]) -> bool:
 
 
 def load(stream: BinaryIO, source: Source) -> None:
-    counts, dates = Counts(), Dates()
+    counts, dates = CellCounts(), Dates()
 
     def reader_for(columns: list[str]) -> RowReader:
         names = [_USAGE.output if column == "output" else column for column in columns]

@@ -101,7 +101,7 @@ def read_rows(
 
     Exports that were joined into one file each have their own header, and so their own reader.
     """
-    table = _Table(stream, source, is_header)
+    table = _TableRows(stream, source, is_header)
     columns = table.columns
     read = reader_for(columns)
     for number, row in enumerate(table.rows(), 1):
@@ -120,7 +120,7 @@ def _refuse(reason: str, row: list[str], source: Source) -> None:
     source.skip(reason)
 
 
-class _Table:
+class _TableRows:
     """The rows under a header that `has_header` has seen. Reading them moves `source.line`."""
 
     def __init__(self, stream: BinaryIO, source: Source, is_header: HeaderTest) -> None:
@@ -214,7 +214,7 @@ def load_as_json(
 
     A column that is one of `keys`, in any case, is spelled as that key.
     """
-    counts = Counts()
+    counts = CellCounts()
     spellings = {key.replace("_", "").lower(): key for key in keys}
 
     def reader_for(columns: list[str]) -> RowReader:
@@ -231,7 +231,7 @@ def load_as_json(
     read_rows(stream, source, is_header, reader_for)
 
 
-class Counts(dict[str, int | None]):
+class CellCounts(dict[str, int | None]):
     """Looks up a cell's token count, None if it is blank. Equal counts share one int."""
 
     decimal_mark = ""

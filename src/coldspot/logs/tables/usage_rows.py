@@ -24,7 +24,7 @@ from coldspot.logs.reader import (
 from coldspot.logs.statuses import has_failed
 from coldspot.logs.tables.openrouter import Charges
 from coldspot.logs.tables.table import (
-    Counts,
+    CellCounts,
     Dates,
     RowReader,
     column_name,
@@ -114,11 +114,11 @@ def missing_columns(columns: Collection[str]) -> list[str]:
     return [name for name in REQUIRED if name not in names]
 
 
-class _File:
+class _UsageFile:
     """What only the whole file can decide."""
 
     def __init__(self) -> None:
-        self.counts, self.dates, self.charges = Counts(), Dates(), Charges()
+        self.counts, self.dates, self.charges = CellCounts(), Dates(), Charges()
         self.readers: dict[tuple[str, ...], RowReader] = {}
         self.overfull: dict[str, list[Call]] = defaultdict(list)
         """By model, the calls whose input is too small to hold their cached tokens."""
@@ -127,7 +127,7 @@ class _File:
         self.lacks_seconds: bool | None = None
 
 
-def _reader(columns: Sequence[str], file: _File) -> RowReader:
+def _reader(columns: Sequence[str], file: _UsageFile) -> RowReader:
     names = _names(columns)
     if missing := missing_columns(columns):
         raise InputError(f"there is no column {' or '.join(missing)}; add or rename it")
@@ -255,7 +255,7 @@ def settle(source: Source) -> bool:
 
 
 def close(source: Source) -> None:
-    file: _File = source.state
+    file: _UsageFile = source.state
     _settle(source, file)
     if models := ", ".join(sorted(file.exclusive)):
         source.warn(f"the input of {models} is read as without its cached part")
@@ -264,7 +264,7 @@ def close(source: Source) -> None:
         source.warn("the times have no seconds, so pauses and races are only roughly known")
 
 
-def _settle(source: Source, file: _File) -> None:
+def _settle(source: Source, file: _UsageFile) -> None:
     if file.overfull or file.exclusive:
         _settle_counts(source, file)
     file.dates.settle(source)
@@ -275,7 +275,7 @@ def _settle(source: Source, file: _File) -> None:
         file.lacks_seconds = are_alike and bool(times) and not any(time % 60 for time in times)
 
 
-def _settle_counts(source: Source, file: _File) -> None:
+def _settle_counts(source: Source, file: _UsageFile) -> None:
     """Many such rows show that a model's input leaves its cached tokens out. A few are wrong."""
     overfull, file.overfull = file.overfull, defaultdict(list)
     cached = defaultdict(list)
@@ -305,7 +305,7 @@ FORMAT = Format(
     read=read,
     sniff=partial(has_header, _is_header),
     load=load,
-    state=_File,
+    state=_UsageFile,
     close=close,
     settle=settle,
     header=partial(only_header, _heads_ranges),

@@ -11,7 +11,7 @@ from msgspec.json import Decoder
 from coldspot.apis.media import set_media_apart
 from coldspot.logs.found import Found
 from coldspot.logs.reader import Fields, Format, Source, at, object_of, shared_labels, shared_route
-from coldspot.logs.tables.table import Counts, Dates, RowReader, has_header, read_rows
+from coldspot.logs.tables.table import CellCounts, Dates, RowReader, has_header, read_rows
 from coldspot.logs.times import epoch
 from coldspot.logs.traces.values import find
 from coldspot.model.calls import Call, Clues, InputError, Usage
@@ -37,7 +37,7 @@ _LABELS = {
 }
 
 
-class _Totals(Struct):
+class _BucketTotals(Struct):
     output_tokens: int
     model: str = ""
     service_tier: str = ""
@@ -63,7 +63,7 @@ class _Totals(Struct):
     output_image_tokens: int = 0
 
 
-class _Page(Struct):
+class _BucketPage(Struct):
     """A page of buckets, or one bucket."""
 
     data: list[Raw] | None = None
@@ -73,7 +73,7 @@ class _Page(Struct):
     start_time: str | float | None = None
 
 
-_page = Decoder(_Page).decode
+_page = Decoder(_BucketPage).decode
 
 
 def recognise(record: Fields) -> bool:
@@ -147,7 +147,7 @@ def _call(row: Mapping[str, Any], source: Source) -> Call:
     row = {name: value for name, value in row.items() if value not in (None, "")}
     if not row.keys() & {"uncached_input_tokens", "input_tokens"}:
         raise InputError("the row has no input tokens; export usage, not cost")
-    totals = convert(row, _Totals, strict=False)
+    totals = convert(row, _BucketTotals, strict=False)
     if totals.input_tokens is None:
         provider, long = "anthropic", totals.ephemeral_1h_input_tokens
         write = totals.ephemeral_5m_input_tokens + long
@@ -197,7 +197,7 @@ def _is_header(columns: set[str]) -> bool:
 
 
 def load(stream: BinaryIO, source: Source) -> None:
-    counts, dates = Counts(), Dates()
+    counts, dates = CellCounts(), Dates()
 
     def reader_for(columns: list[str]) -> RowReader:
         return partial(read_row, [_CONSOLE_NAMES.get(column, column) for column in columns])

@@ -10,7 +10,7 @@ from coldspot.logs.agents.claude_threads import take_events, with_events
 from coldspot.logs.found import Found
 from coldspot.logs.reader import shared_labels
 from coldspot.logs.traces.duplicates import absorb, drop_totals, merge_layers, merge_responses
-from coldspot.logs.traces.spans import CALLS, Emitter, Span, overlap, started
+from coldspot.logs.traces.spans import CALLS, Emitter, TraceSpan, overlap, started
 from coldspot.model.calls import Call, Usage
 
 _UNCOUNTED = (
@@ -24,7 +24,7 @@ def finish(found: Found) -> list[Call]:
     for call, span in zip(found.calls, found.extras, strict=True):
         span.call = call
     _settle_counts(found.extras)
-    traces: dict[str, dict[str, Span]] = defaultdict(dict)
+    traces: dict[str, dict[str, TraceSpan]] = defaultdict(dict)
     for span in chain(found.extras, found.facts):
         first = traces[span.trace].setdefault(span.id or str(id(span)), span)
         if first is not span:
@@ -56,7 +56,7 @@ def _is_copy(call: Call, other: Call) -> bool:
     return call.file != other.file and bool(call.usage and other.usage)
 
 
-def _settle_counts(spans: list[Span]) -> None:
+def _settle_counts(spans: list[TraceSpan]) -> None:
     """Make every usage exclusive, by what all the spans of its emitter show."""
     groups: dict[Emitter, list[tuple[Call, Usage]]] = defaultdict(list)
     for span in spans:
@@ -74,7 +74,7 @@ def _settle_counts(spans: list[Span]) -> None:
                 call.usage = Usage(u.uncached - cached, u.read, u.write, u.write_long, u.output)
 
 
-def _resolve(spans: dict[str, Span]) -> None:
+def _resolve(spans: dict[str, TraceSpan]) -> None:
     """Leave a call only on those spans of one trace that stand for a request of their own."""
     reports = [span for span in spans.values() if span.call]
     sessions = {span.session for span in spans.values() if span.session and span.trace}
@@ -91,7 +91,7 @@ def _resolve(spans: dict[str, Span]) -> None:
         _continue_session([span for span in reports if span.call])
 
 
-def _continue_session(spans: list[Span]) -> None:
+def _continue_session(spans: list[TraceSpan]) -> None:
     """Many apps start a trace for each user turn, so a trace's main task is its session's."""
     tasks = {span.task or "" for span in spans}
     main = min(tasks, default="")
@@ -102,10 +102,10 @@ def _continue_session(spans: list[Span]) -> None:
                 span.task = agent and f"{span.session}/{agent}"
 
 
-def _inherit(span: Span, spans: dict[str, Span], session: str | None) -> None:
+def _inherit(span: TraceSpan, spans: dict[str, TraceSpan], session: str | None) -> None:
     """Pass the session, the labels and the task down to a span from its ancestors."""
     lineage = []
-    parent: Span | None = span
+    parent: TraceSpan | None = span
     while parent and parent.task is None:
         parent.task = ""  # Ends the walk even if the links form a loop.
         lineage.append(parent)
@@ -126,7 +126,7 @@ def _inherit(span: Span, spans: dict[str, Span], session: str | None) -> None:
         parent = child
 
 
-def _is_apart(span: Span, call: Span) -> bool:
+def _is_apart(span: TraceSpan, call: TraceSpan) -> bool:
     """Some frameworks hang tools, other agents or the next call from the span of a call."""
     is_timed = started(span) and span.end and call.end
     return span.kind in ("agent", "tool") or bool(is_timed and not overlap(span, call))

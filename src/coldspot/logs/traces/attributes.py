@@ -15,7 +15,7 @@ from coldspot.apis.media import MEDIA, set_media_apart
 from coldspot.logs.reader import Source, shared_labels, shared_route
 from coldspot.logs.terms import as_stated, on_terms
 from coldspot.logs.traces.messages import CONTENT, span_prompt
-from coldspot.logs.traces.spans import EMBEDDING, Emitter, Kind, Span, add
+from coldspot.logs.traces.spans import EMBEDDING, Emitter, Kind, TraceSpan, add
 from coldspot.logs.traces.values import count, find, parsed
 from coldspot.model.calls import NO_CLUES, Call, Clues, Route, Usage
 
@@ -122,7 +122,7 @@ def origin(resource: Attributes, scope: Mapping[str, Any]) -> Origin:
     return Origin(f"{name} {scope.get('version')}", labels, _text(session) or None)
 
 
-class _Layout(NamedTuple):
+class _AttributePlaces(NamedTuple):
     """Where the items are in the spans that have one set of keys. A log has few such sets."""
 
     per_span: Callable[[Attributes], Any]
@@ -134,7 +134,7 @@ class _Layout(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def _layout(keys: tuple[str, ...]) -> _Layout:
+def _layout(keys: tuple[str, ...]) -> _AttributePlaces:
     def best(rows: tuple[str, ...]) -> list[str]:
         return [next((key for key in row.split() if key in present), "") for row in rows]
 
@@ -143,7 +143,7 @@ def _layout(keys: tuple[str, ...]) -> _Layout:
     labels = [*own, *(key for key in keys if key in _LABELS)]
     counts = sorted(filter(_COUNT.match, keys), key=lambda key: (key[:7] != "gen_ai.", len(key)))
     cached = [next(filter(words.search, counts), "") for words in _CACHED]
-    return _Layout(
+    return _AttributePlaces(
         itemgetter(*best(_PER_SPAN), *cached),
         itemgetter(*best(_SHARED), *labels),
         tuple(_LABELS.get(key) or key.split(".", 3)[3] for key in labels),
@@ -194,7 +194,7 @@ def read_span(
     kind, model, route, labels, layer, emitter = described
     session, response, input, output, total, read, write = per_span(attributes)
     session = str(session) if session else origin.session
-    span = Span(*ids, kind, session, labels, times[1], layer, emitter)
+    span = TraceSpan(*ids, kind, session, labels, times[1], layer, emitter)
     if not model and (request := attributes.get("request_data") or attributes.get(_PARAMETERS)):
         model = str(find(parsed(request), "model") or "")
     if kind == "other" or not (model or (kind == "call" and input)):
@@ -222,7 +222,7 @@ def read_span(
     return add(source, span, call if call.usage or kind == "call" else None, failed=failed)
 
 
-def _read_rare(attributes: Attributes, span: Span, call: Call) -> None:
+def _read_rare(attributes: Attributes, span: TraceSpan, call: Call) -> None:
     """Timing and clues, and the provider's own usage, which outranks the tracer's reading of it."""
     get = attributes.get
     milliseconds = float(get("ai.response.msToFirstChunk") or 0)

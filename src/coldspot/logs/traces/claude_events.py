@@ -7,11 +7,11 @@ from typing import Any
 from msgspec import Raw, Struct, convert
 from msgspec.json import Decoder
 
-from coldspot.logs.agents.claude_threads import Thread
+from coldspot.logs.agents.claude_threads import PlaceInSession
 from coldspot.logs.reader import Fields, Source, object_of, shared_labels, shared_route
 from coldspot.logs.terms import as_stated
 from coldspot.logs.times import epoch
-from coldspot.logs.traces.otlp import Pair, pair_attributes
+from coldspot.logs.traces.otlp import KeyValue, pair_attributes
 from coldspot.logs.traces.values import find
 from coldspot.logs.usage_fields import UsageFields, has_tokens, text
 from coldspot.model.calls import Call, Clues, InputError
@@ -33,7 +33,7 @@ _EVENT = "claude_code.api_request"
 
 
 class _Resource(Struct):
-    attributes: list[Pair] | None = None
+    attributes: list[KeyValue] | None = None
 
 
 class _ScopeLogs(Struct, rename="camel"):
@@ -64,7 +64,7 @@ def _read_event(resource: dict[str, Any], raw: Raw, source: Source) -> None:
     if b"api_request" not in bytes(raw):
         return
     record = object_of(raw)
-    event = resource | pair_attributes(convert(record.get("attributes"), list[Pair] | None))
+    event = resource | pair_attributes(convert(record.get("attributes"), list[KeyValue] | None))
     names = {text(record, "body.stringValue"), text(record, "eventName"), text(event, "event.name")}
     if text(event, "service.name").startswith("claude-code"):
         names = {f"claude_code.{name}" for name in names} | names
@@ -91,4 +91,4 @@ def _read_event(resource: dict[str, Any], raw: Raw, source: Source) -> None:
     if first_token := event.get("ttft_ms"):
         call.first_byte = float(first_token) / 1000
     call.id = call.request_id or f"{call.session}/{ended}/{text(event, 'event.sequence')}"
-    source.add(call, Thread(text(event, "query_source"), text(event, "prompt.id")))
+    source.add(call, PlaceInSession(text(event, "query_source"), text(event, "prompt.id")))

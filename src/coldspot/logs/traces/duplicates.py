@@ -8,14 +8,14 @@ from msgspec.structs import replace
 
 from coldspot.logs.copies import filled, fuller_usage
 from coldspot.logs.reader import shared_labels
-from coldspot.logs.traces.spans import CALLS, Span, overlap, started
+from coldspot.logs.traces.spans import CALLS, TraceSpan, overlap, started
 from coldspot.model.calls import NO_CLUES, Usage
 
 _NEIGHBOURS = 16
 """Spans of one call start within moments of each other, so only so many are compared."""
 
 
-def merge_layers(spans: list[Span]) -> None:
+def merge_layers(spans: list[TraceSpan]) -> None:
     """A framework, an SDK and an HTTP client can each report one call. The innermost keeps it."""
     spans = sorted(spans, key=lambda span: (-started(span), span.end or 0))
     for span in spans:
@@ -32,12 +32,14 @@ def merge_layers(spans: list[Span]) -> None:
                 break
 
 
-def merge_responses(spans: list[Span]) -> None:
+def merge_responses(spans: list[TraceSpan]) -> None:
     """Layers that share no trace still share the response's id."""
     ids = [span.call and span.call.id for span in spans]
     if len(set(ids)) == len(ids):
         return
-    groups: dict[object, list[Span]] = {id: [] for id, n in Counter(ids).items() if id and n > 1}
+    groups: dict[object, list[TraceSpan]] = {
+        id: [] for id, n in Counter(ids).items() if id and n > 1
+    }
     for id, span in compress(zip(ids, spans, strict=True), map(groups.__contains__, ids)):
         groups[id].append(span)
     for group in groups.values():
@@ -46,7 +48,7 @@ def merge_responses(spans: list[Span]) -> None:
                 absorb(inner, outer)
 
 
-def _nested(inner: Span, outer: Span) -> bool:
+def _nested(inner: TraceSpan, outer: TraceSpan) -> bool:
     if not inner.call or not outer.call or _differ(inner.call.id, outer.call.id):
         return False
     if inner.call.usage and outer.call.usage:
@@ -54,7 +56,7 @@ def _nested(inner: Span, outer: Span) -> bool:
     return inner.parent == outer.id and inner.kind == outer.kind and _same_model(inner, outer)
 
 
-def _side_by_side(a: Span, b: Span) -> bool:
+def _side_by_side(a: TraceSpan, b: TraceSpan) -> bool:
     if not (a.call and b.call and a.call.usage and b.call.usage) or _differ(a.call.id, b.call.id):
         return False
     same_counts = a.call.usage.output == b.call.usage.output and _same_input(a, b)
@@ -65,14 +67,14 @@ def _differ(a: str | None, b: str | None) -> bool:
     return bool(a and b and a != b)
 
 
-def _same_model(a: Span, b: Span) -> bool:
+def _same_model(a: TraceSpan, b: TraceSpan) -> bool:
     short, long = sorted(
         (s.call.model.rpartition("/")[2] if s.call else "" for s in (a, b)), key=len
     )
     return short in long
 
 
-def _same_input(a: Span, b: Span) -> bool:
+def _same_input(a: TraceSpan, b: TraceSpan) -> bool:
     x, y = a.call and a.call.usage, b.call and b.call.usage
     if not x or not y:
         return False
@@ -80,7 +82,7 @@ def _same_input(a: Span, b: Span) -> bool:
     return x.input == y.input or (x.uncached == y.uncached and x.uncached in (x.input, y.input))
 
 
-def absorb(span: Span, other: Span) -> None:
+def absorb(span: TraceSpan, other: TraceSpan) -> None:
     """Take from another report of the same call whatever it alone knows."""
     call, twin, other.call = span.call, other.call, None
     span.session, span.end = span.session or other.session, span.end or other.end
@@ -95,7 +97,7 @@ def absorb(span: Span, other: Span) -> None:
     call.clues = twin.clues if call.clues == NO_CLUES else call.clues
 
 
-def drop_totals(spans: list[Span]) -> None:
+def drop_totals(spans: list[TraceSpan]) -> None:
     """A sum counts only where the calls that it adds up are not in the log."""
     counted = [(span, span.call.usage) for span in spans if span.call and span.call.usage]
     for span, _ in counted:
@@ -114,7 +116,7 @@ def drop_totals(spans: list[Span]) -> None:
             span.call.clues = replace(span.call.clues, summed=True)
 
 
-def _is_covered(span: Span, usage: Usage | None, starts: list[float]) -> bool:
+def _is_covered(span: TraceSpan, usage: Usage | None, starts: list[float]) -> bool:
     if span.kind not in CALLS:
         # Dumps often lose the links to parents, so go by time as well.
         first = bisect_left(starts, started(span))

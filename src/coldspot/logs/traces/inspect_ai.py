@@ -36,7 +36,7 @@ _OWN_THREAD = ("scorer", "agent", "handoff", "subtask")
 Json = dict[str, Any]
 
 
-class _Log(Struct):
+class _InspectLog(Struct):
     eval: Json
     samples: list[Raw] | None = None
 
@@ -45,7 +45,7 @@ class _Pools(Struct, frozen=True):
     calls: list[Any] = []
 
 
-class _Sample(Struct):
+class _InspectSample(Struct):
     events: list[Raw]
     id: str | int = ""
     epoch: int = 1
@@ -53,7 +53,7 @@ class _Sample(Struct):
     events_data: _Pools | None = None
 
 
-class _Event(Struct):
+class _InspectEvent(Struct):
     """Any event, as far as it places the calls inside it."""
 
     event: str
@@ -68,9 +68,9 @@ class _Event(Struct):
     """Before there were spans, a tool or a subtask held its own events."""
 
 
-_log = Decoder(_Log).decode
-_sample = Decoder(_Sample).decode
-_event = Decoder(_Event).decode
+_log = Decoder(_InspectLog).decode
+_sample = Decoder(_InspectSample).decode
+_event = Decoder(_InspectEvent).decode
 
 
 def recognise(record: Fields) -> bool:
@@ -121,7 +121,7 @@ def _read_sample(spec: Json, raw: bytes | Raw, source: Source) -> None:
     sample = _sample(raw)
     # A retried evaluation keeps its task's id, and copies the samples that had finished.
     session = intern(f"{text(spec, 'task_id') or source.file}/{sample.id}/{sample.epoch}")
-    threads: dict[str | None, _Event | None] = {}
+    threads: dict[str | None, _InspectEvent | None] = {}
     """For each span, the one that starts its thread. Under None, that of older logs' steps."""
 
     def read_event(raw: Raw, source: Source) -> None:
@@ -144,7 +144,7 @@ def _read_sample(spec: Json, raw: bytes | Raw, source: Source) -> None:
     source.each(read_event, sample.events)
 
 
-def _call(event: Json, sample: _Sample, source: Source) -> Call | None:
+def _call(event: Json, sample: _InspectSample, source: Source) -> Call | None:
     if event.get("cache") == "read":
         return None
     if not (usage := _usage(find(event, "output.usage") or {})):
@@ -183,7 +183,7 @@ def _usage(counts: Json) -> Usage | None:
     return usage
 
 
-def _exchange(logged: Any, sample: _Sample, source: Source) -> Call | None:
+def _exchange(logged: Any, sample: _InspectSample, source: Source) -> Call | None:
     """None where the bodies were not logged whole. The event's own counts still stand."""
     media_is_cut = False
 

@@ -25,7 +25,7 @@ from coldspot.logs.terms import TIERS, as_stated, on_terms
 from coldspot.logs.times import epoch, set_times
 from coldspot.logs.traces.assemble import finish
 from coldspot.logs.traces.messages import request_prompt
-from coldspot.logs.traces.spans import EMBEDDING, Emitter, Kind, Span, add
+from coldspot.logs.traces.spans import EMBEDDING, Emitter, Kind, TraceSpan, add
 from coldspot.logs.traces.values import find, opens, parsed
 from coldspot.model.calls import Call, InputError, Usage
 
@@ -107,12 +107,12 @@ def _read(record: bytes | Raw, source: Source) -> None:
         _read_observation(record, source)
 
 
-def _span(record: dict[str, Any], trace: str, kind: Kind) -> Span:
+def _span(record: dict[str, Any], trace: str, kind: Kind) -> TraceSpan:
     labels = {name: find(record, paths) or "" for name, paths in _LABELS.items()}
     tags = parsed(labels["tag"]) or labels["tag"]
     labels["tag"] = ",".join(map(str, tags)) if isinstance(tags, list) else tags
     labels["agent"] = record.get("name") if kind == "agent" else ""
-    return Span(
+    return TraceSpan(
         trace,
         str(record.get("id") or ""),
         str(record.get("parent_observation_id")),

@@ -22,7 +22,7 @@ from coldspot.logs.terms import TIERS, as_stated, on_terms
 from coldspot.logs.times import epoch, set_times
 from coldspot.logs.traces.assemble import finish
 from coldspot.logs.traces.messages import request_prompt
-from coldspot.logs.traces.spans import Emitter, Kind, Span, add
+from coldspot.logs.traces.spans import Emitter, Kind, TraceSpan, add
 from coldspot.logs.traces.values import count, find, opens, parsed
 from coldspot.model.calls import Call, InputError, Route, Usage
 
@@ -80,7 +80,7 @@ def _read_run(record: bytes | Raw, source: Source) -> None:
         raise InputError("the run has usage, but a run_type that LangSmith does not have")
     kind = _KINDS.get(named, "")  # Its counts may follow, in a patch that names no type.
     provider = str(find(run, "extra.metadata.ls_provider") or "")
-    span = Span(
+    span = TraceSpan(
         str(run.get("trace_id") or run["id"]),
         str(run["id"]),
         str(run.get("parent_run_id")),

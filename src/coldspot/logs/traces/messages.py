@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import Raw, json
 
 from coldspot.apis import blocks
-from coldspot.apis.parts import Draft, Field
+from coldspot.apis.parts import Field, PartBuilder
 from coldspot.logs.reader import elements_of, fields_of
 from coldspot.logs.traces.values import find, opens, parsed
 from coldspot.model.calls import Block, InputError, Prompt, Role
@@ -115,7 +115,7 @@ def _unflatten(attributes: Mapping[str, Any], prefixes: tuple[str, ...]) -> list
     return [items[index].get("tool.json_schema") or items[index] for index in range(len(items))]
 
 
-def _read_tools(draft: Draft, entries: Any, name: str) -> None:
+def _read_tools(draft: PartBuilder, entries: Any, name: str) -> None:
     for entry in map(_structure, blocks.listed(_structure(entries))):
         for tool in find(entry, "function_declarations functionDeclarations") or [entry]:
             spec = find(tool, "function toolSpec") or tool
@@ -123,12 +123,12 @@ def _read_tools(draft: Draft, entries: Any, name: str) -> None:
             draft.add(definition, f"{name}[{len(draft.blocks)}]")
 
 
-def _read_system(draft: Draft, system: Any, name: str) -> None:
+def _read_system(draft: PartBuilder, system: Any, name: str) -> None:
     system = _structure(system)
     _read_pieces(draft, "system", find(system, "parts") or system, name)
 
 
-def _read_message(draft: Draft, message: Any, _: str) -> None:
+def _read_message(draft: PartBuilder, message: Any, _: str) -> None:
     if not isinstance(message, dict):
         message = {"content": message}
     speaker = str(find(message, "role kwargs.type id.3 type")).lower().removesuffix("message")
@@ -150,7 +150,7 @@ def _read_message(draft: Draft, message: Any, _: str) -> None:
             draft.add(_tool_use(call), f".tool_calls[{index}]")
 
 
-def _read_pieces(draft: Draft, role: Role, content: Any, path: str) -> None:
+def _read_pieces(draft: PartBuilder, role: Role, content: Any, path: str) -> None:
     for index, piece in enumerate(blocks.listed(content)):
         found = _block(role, piece)
         if found and found.size < 80 and _REDACTED.fullmatch(found.text):

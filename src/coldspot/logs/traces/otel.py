@@ -16,7 +16,7 @@ from coldspot.logs.traces.attributes import Attributes, origin, read_span
 from coldspot.logs.traces.messages import fold_events
 from coldspot.logs.traces.otlp import (
     ERROR,
-    Pair,
+    KeyValue,
     ResourceSpans,
     named,
     pair_attributes,
@@ -39,7 +39,7 @@ _SNAKE_KEY = re.compile(
 )
 
 
-class _Document(Struct, rename="camel"):
+class _OtelEnvelope(Struct, rename="camel"):
     """Any container's envelope, so that a large one is scanned once."""
 
     resource_spans: list[ResourceSpans] | None = None
@@ -48,7 +48,7 @@ class _Document(Struct, rename="camel"):
     processes: dict[str, Any] | None = None
 
 
-_document = Decoder(_Document).decode
+_document = Decoder(_OtelEnvelope).decode
 
 
 def _is_span(fields: Fields) -> bool:
@@ -159,7 +159,7 @@ def _time(value: Any) -> float | None:
 def _flat(attributes: Any, prefix: str = "") -> Attributes:
     """Attributes as a plain map, from one that is flat, nested or in OTLP's pairs."""
     if isinstance(attributes, list):
-        return pair_attributes(convert(attributes, list[Pair]))
+        return pair_attributes(convert(attributes, list[KeyValue]))
     flat: Attributes = {}
     for key, value in (attributes or {}).items():
         if isinstance(value, dict) and "." not in key and prefix + key not in _BODIES:

@@ -31,7 +31,7 @@ class _Value(Struct, gc=False, rename="camel"):
     double_value: Any = None
     bool_value: Any = None
     array_value: "dict[str, list[_Value]] | None" = None
-    kvlist_value: "dict[str, list[Pair]] | None" = None
+    kvlist_value: "dict[str, list[KeyValue]] | None" = None
 
     def plain(self) -> Any:
         if self.array_value is not None:
@@ -42,29 +42,29 @@ class _Value(Struct, gc=False, rename="camel"):
         return next((value for value in scalars if value is not None), None)
 
 
-class Pair(Struct, gc=False):
+class KeyValue(Struct, gc=False):
     key: str
     value: _Value | None = None
 
 
-class _Event(Struct, gc=False):
+class _OtlpEvent(Struct, gc=False):
     name: str = ""
-    attributes: list[Pair] | None = None
+    attributes: list[KeyValue] | None = None
 
 
 class _Status(Struct, gc=False):
     code: Any = None
 
 
-class _Span(Struct, gc=False, rename="camel"):
+class _OtlpSpan(Struct, gc=False, rename="camel"):
     trace_id: str = ""
     span_id: str = ""
     parent_span_id: str | None = None
     name: str = ""
     start_time_unix_nano: _Nanoseconds | None = None
     end_time_unix_nano: _Nanoseconds | None = None
-    attributes: list[Pair] | None = None
-    events: list[_Event] | None = None
+    attributes: list[KeyValue] | None = None
+    events: list[_OtlpEvent] | None = None
     status: _Status | None = None
 
 
@@ -75,12 +75,12 @@ class _ScopeSpans(Struct, rename="camel"):
 
 
 class ResourceSpans(Struct, rename="camel"):
-    resource: _Event | None = None
+    resource: _OtlpEvent | None = None
     scope_spans: list[_ScopeSpans] | None = None
     instrumentation_library_spans: list[_ScopeSpans] | None = None
 
 
-_span = Decoder(_Span, strict=False).decode
+_span = Decoder(_OtlpSpan, strict=False).decode
 
 
 def read_batches(batches: list[ResourceSpans], source: Source) -> None:
@@ -111,7 +111,7 @@ def _json_spans(batches: list[ResourceSpans], source: Source) -> Iterator[Raw]:
             yield from group.spans or ()
 
 
-def pair_attributes(pairs: list[Pair] | None) -> Attributes:
+def pair_attributes(pairs: list[KeyValue] | None) -> Attributes:
     return {
         pair.key: value.string_value or value.int_value or value.plain()
         for pair in pairs or ()

@@ -26,7 +26,7 @@ class Emitter(Struct, frozen=True, cache_hash=True, gc=False):
     """It is known to log cache reads and writes on top of the input."""
 
 
-class Span(Struct, gc=False):
+class TraceSpan(Struct, gc=False):
     trace: str
     id: str
     parent: str | None
@@ -41,13 +41,13 @@ class Span(Struct, gc=False):
     # The rest is worked out by `finish`.
     call: Call | None = None
     task: str | None = None
-    above: "Span | None" = None
+    above: "TraceSpan | None" = None
     """The nearest ancestor that has a call."""
     below: tuple[int, int] | None = None
     """The uncached input and the output of the calls beneath it, if there are any."""
 
 
-def add(source: Source, span: Span, call: Call | None, *, failed: bool = False) -> None:
+def add(source: Source, span: TraceSpan, call: Call | None, *, failed: bool = False) -> None:
     """Keep a span, with its call unless the provider billed nothing."""
     if call is None or (failed and not (call.usage and call.usage.output)):
         span.kind = "other" if failed and span.kind in CALLS else span.kind
@@ -56,9 +56,9 @@ def add(source: Source, span: Span, call: Call | None, *, failed: bool = False) 
         source.add(call, span)
 
 
-def started(span: Span) -> float:
+def started(span: TraceSpan) -> float:
     return (span.call and span.call.time) or 0.0
 
 
-def overlap(a: Span, b: Span) -> bool:
+def overlap(a: TraceSpan, b: TraceSpan) -> bool:
     return (started(a) < (b.end or 0) and started(b) < (a.end or 0)) or started(a) == started(b) > 0

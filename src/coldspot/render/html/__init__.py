@@ -4,7 +4,7 @@ from coldspot.model.charts import Charts
 from coldspot.model.report import Report
 from coldspot.render import changes, explain, figures, wording
 from coldspot.render.escape import plain_lines
-from coldspot.render.html.page import Page
+from coldspot.render.html.page import ReportPage
 
 
 def report_html(report: Report, charts: Charts, by: str | None = None, banner: str = "") -> bytes:
@@ -25,7 +25,7 @@ def report_html(report: Report, charts: Charts, by: str | None = None, banner: s
         report=report,
         charts=charts,
         by=by,
-        page=Page(report, charts, by),
+        page=ReportPage(report, charts, by),
         changes=changes,
         explain=explain,
         figures=figures,

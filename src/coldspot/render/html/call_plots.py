@@ -8,9 +8,9 @@ from coldspot.render.explain import long_pause, split, what_broke
 from coldspot.render.figures import usd
 from coldspot.render.html.plot import (
     WIDEST_SLOT,
-    Mark,
+    HoverStrip,
     Plot,
-    Slot,
+    PlotMark,
     Tick,
     box,
     hint,
@@ -33,7 +33,7 @@ def call_by_call(conversation: Conversation, ranks: Mapping[str, int]) -> list[P
         return []
     top, y_ticks = vertical_axis(max(largest, 10), _round_tokens)
     width = min(WIDEST_SLOT, 100 / len(bars))
-    slots = [Slot(width * at, width, _hint(bar, billed[at])) for at, bar in enumerate(bars)]
+    slots = [HoverStrip(width * at, width, _hint(bar, billed[at])) for at, bar in enumerate(bars)]
     x_ticks = [] if conversation.is_lone else _positions(conversation, width)
 
     marks = _marks(conversation, slots, [100 * sum(split(each)) / top for each in billed], ranks)
@@ -48,7 +48,9 @@ def call_by_call(conversation: Conversation, ranks: Mapping[str, int]) -> list[P
     return plots
 
 
-def _stacks(slots: Sequence[Slot], calls: Sequence[Tokens | None], top: float) -> dict[str, str]:
+def _stacks(
+    slots: Sequence[HoverStrip], calls: Sequence[Tokens | None], top: float
+) -> dict[str, str]:
     paths = dict.fromkeys(_PARTS, "")
     for slot, tokens in zip(slots, calls, strict=True):
         bottom = 0.0
@@ -58,7 +60,7 @@ def _stacks(slots: Sequence[Slot], calls: Sequence[Tokens | None], top: float) -
     return paths
 
 
-def _pauses(bars: Sequence[Bar], slots: Sequence[Slot]) -> str:
+def _pauses(bars: Sequence[Bar], slots: Sequence[HoverStrip]) -> str:
     """A pause that did no harm is only a tick: a long session has dozens."""
     return "".join(
         f"M{slot.left:.2f} 0V{100 if bar.call.breaks else 7}"
@@ -69,10 +71,10 @@ def _pauses(bars: Sequence[Bar], slots: Sequence[Slot]) -> str:
 
 def _marks(
     conversation: Conversation,
-    slots: Sequence[Slot],
+    slots: Sequence[HoverStrip],
     heights: Sequence[float],
     ranks: Mapping[str, int],
-) -> list[Mark]:
+) -> list[PlotMark]:
     dearest_last = sorted(conversation.misses, key=lambda miss: miss.lost_usd or 0)
     rank_of = {miss.number: ranks[miss.finding] for miss in dearest_last}
     is_numbered = len(slots) <= MOST_NUMBERED and len(set(rank_of.values())) > 1
@@ -82,7 +84,9 @@ def _marks(
             rank = rank_of.get(bar.number)
             text = str(rank) if rank and is_numbered else ""
             link = f"#call-{bar.number}" if rank else None
-            marks.append(Mark(slot.left + slot.width / 2, height, "miss", text, slot.hint, link))
+            marks.append(
+                PlotMark(slot.left + slot.width / 2, height, "miss", text, slot.hint, link)
+            )
     return marks
 
 

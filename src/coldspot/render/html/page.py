@@ -10,14 +10,14 @@ from coldspot.render import changes, wording
 from coldspot.render.figures import count, minute, usd
 from coldspot.render.html import call_plots, time_plots
 from coldspot.render.html.plot import Plot
-from coldspot.render.html.time_plots import Event
+from coldspot.render.html.time_plots import PlotEvent
 
 MOST_SHOWN = 100
 """Of the findings, the changes, the apps and the groups."""
 ONSETS_SHOWN = 3
 
 
-class Row(NamedTuple):
+class PageRow(NamedTuple):
     """An app or a group."""
 
     anchor: str
@@ -33,7 +33,7 @@ class Row(NamedTuple):
     has_plots: bool = True
 
 
-class Page:
+class ReportPage:
     most_shown = MOST_SHOWN
 
     def __init__(self, report: Report, charts: Charts, by: str | None) -> None:
@@ -88,12 +88,12 @@ class Page:
         when = minute(start, self._report.window) if start else None
         return [part for part in (app, project, when, count(conversation.length, "call")) if part]
 
-    def sparkline(self, row: Row) -> Plot:
+    def sparkline(self, row: PageRow) -> Plot:
         """On the log's axis, so that rows line up. There a day or a session would be a dot."""
         span = row.trend if row.is_brief else self._charts.whole
         return time_plots.sparkline(row.trend, span, self._events(row.changes))
 
-    def row_plots(self, row: Row) -> list[Plot]:
+    def row_plots(self, row: PageRow) -> list[Plot]:
         return time_plots.over_time(row.trend, self._events(row.changes))
 
     def change_plot(self, change: Change) -> Plot | None:
@@ -109,9 +109,9 @@ class Page:
     def call_plots(self, conversation: Conversation) -> list[Plot]:
         return call_plots.call_by_call(conversation, self.ranks)
 
-    def _events(self, own: list[Change]) -> list[Event]:
+    def _events(self, own: list[Change]) -> list[PlotEvent]:
         return [
-            Event(
+            PlotEvent(
                 time=change.time,
                 style="drop" if change.is_drop else "rise",
                 label=changes.new_labels(change) if len(own) == 1 else "",
@@ -121,17 +121,17 @@ class Page:
             for change in own
         ]
 
-    def _onsets(self) -> list[Event]:
+    def _onsets(self) -> list[PlotEvent]:
         """When each large finding first appears, unless that is the start, or a change."""
         periods, explained = self._charts.whole.periods, {each.finding for each in self.changes}
         return [
-            Event(seen, "onset", str(rank), f"First seen: {finding.title}", f"#finding-{rank}")
+            PlotEvent(seen, "onset", str(rank), f"First seen: {finding.title}", f"#finding-{rank}")
             for rank, finding in enumerate(self._report.findings[:ONSETS_SHOWN], 1)
             if (seen := finding.first_seen) and finding.id not in explained
             if periods and seen >= periods[0].end
         ]
 
-    def _group_rows(self) -> list[Row]:
+    def _group_rows(self) -> list[PageRow]:
         """Days are in the order of time, so the first hundred would hide the latest."""
         groups = self._report.groups if self._by == "day" else self._report.groups[:MOST_SHOWN]
         dearest = {group.key for group in nlargest(MOST_SHOWN, groups, key=_lost)}
@@ -140,14 +140,14 @@ class Page:
             for number, group in enumerate(groups, 1)
         ]
 
-    def _group_row(self, number: int, group: Group) -> Row:
+    def _group_row(self, number: int, group: Group) -> PageRow:
         trend, drawn = self._charts.groups[group.key], self._charts.conversations
         own = {
             "session": [each for each in drawn if each.name == group.key],
             "project": [each for each in drawn if each.project and each.project == group.key],
         }
         of_app = [each for each in drawn if each.app and each.app == group.key]
-        return Row(
+        return PageRow(
             anchor=f"group-{number}",
             name=group.key or "(none)",
             about=wording.about_session(group, self._report, self._by),
@@ -160,7 +160,7 @@ class Page:
             is_brief=self._by in ("day", "session"),
         )
 
-    def _app_rows(self) -> list[Row]:
+    def _app_rows(self) -> list[PageRow]:
         """Ranked as groups are: by their saving, then by their bill."""
         apps = self._charts.apps
         savings = dict.fromkeys(apps, 0.0)
@@ -169,14 +169,14 @@ class Page:
         names = sorted(apps, key=lambda name: (-savings[name], -(apps[name].cost_usd or 0), name))
         return [self._app_row(number, name) for number, name in enumerate(names[:MOST_SHOWN], 1)]
 
-    def _app_row(self, number: int, name: str) -> Row:
+    def _app_row(self, number: int, name: str) -> PageRow:
         trend = self._charts.apps[name]
         own = [finding for finding in self._report.findings if finding.app == name]
         main = max(own, key=lambda each: (each.saving_usd, each.cost_usd or 0), default=None)
         saving, lost = sum(f.saving_usd for f in own), sum(f.cost_usd or 0 for f in own)
         is_priced = trend.cost_usd is not None
         hedge = wording.hedge(main) if main and saving else ""
-        return Row(
+        return PageRow(
             anchor=f"app-{number}",
             name=name,
             about="",

@@ -19,7 +19,7 @@ class Tick(NamedTuple):
     text: str
 
 
-class Mark(NamedTuple):
+class PlotMark(NamedTuple):
     """A sign at a point, which leads to what happened there."""
 
     x: float
@@ -30,7 +30,7 @@ class Mark(NamedTuple):
     link: str | None
 
 
-class Slot(NamedTuple):
+class HoverStrip(NamedTuple):
     """A strip that gives its figures under the pointer."""
 
     left: float
@@ -44,8 +44,8 @@ class Plot(NamedTuple):
     """SVG path data, by CSS class."""
     x_ticks: Sequence[Tick] = ()
     y_ticks: Sequence[Tick] = ()
-    marks: Sequence[Mark] = ()
-    slots: Sequence[Slot] = ()
+    marks: Sequence[PlotMark] = ()
+    slots: Sequence[HoverStrip] = ()
 
 
 def round_step(least: float) -> float:
@@ -61,7 +61,7 @@ def vertical_axis(largest: float, spell: Callable[[float], str]) -> tuple[float,
     return step * steps, [Tick(100 * n / steps, spell(n * step)) for n in range(steps + 1)]
 
 
-def box(slot: Slot, bottom: float, top: float) -> str:
+def box(slot: HoverStrip, bottom: float, top: float) -> str:
     if top <= bottom:
         return ""
     left, width = slot.left + BAR_GAP * slot.width, (1 - 2 * BAR_GAP) * slot.width

@@ -8,7 +8,17 @@ from typing import NamedTuple
 from coldspot.model.charts import Period, Trend
 from coldspot.model.report import Window
 from coldspot.render.figures import count, dates, day, minute, percent, usd
-from coldspot.render.html.plot import Mark, Plot, Slot, Tick, box, dots, hint, line, vertical_axis
+from coldspot.render.html.plot import (
+    HoverStrip,
+    Plot,
+    PlotMark,
+    Tick,
+    box,
+    dots,
+    hint,
+    line,
+    vertical_axis,
+)
 
 HOUR, DAY = 3_600, 86_400
 TICK_SECONDS = (60, 300, 900, 1_800, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY, 2 * DAY, 7 * DAY)
@@ -19,7 +29,7 @@ LAST_TICK = 88
 _SHARES = [Tick(share, f"{share}%") for share in (0, 50, 100)]
 
 
-class Event(NamedTuple):
+class PlotEvent(NamedTuple):
     time: datetime
     style: str
     label: str
@@ -36,7 +46,7 @@ class _Axis:
     def at(self, time: datetime) -> float:
         return min(100.0, max(0.0, 100 * (time - self.start) / (self.end - self.start)))
 
-    def slot(self, period: Period) -> Slot:
+    def slot(self, period: Period) -> HoverStrip:
         left = self.at(period.start)
         if self.period_seconds < DAY:
             when = f"{minute(period.start, self.window)}–{period.end:%H:%M} UTC"
@@ -48,7 +58,7 @@ class _Axis:
             f"hit rate {percent(period.hit_rate)}",
             usd(None) if period.cost_usd is None else dollars,
         )
-        return Slot(left, self.at(period.end) - left, said)
+        return HoverStrip(left, self.at(period.end) - left, said)
 
     def points(self, trend: Trend) -> list[tuple[float, float]]:
         return [
@@ -57,8 +67,8 @@ class _Axis:
             if period.hit_rate is not None
         ]
 
-    def marks(self, events: Sequence[Event]) -> list[Mark]:
-        return [Mark(self.at(e.time), 100, e.style, e.label, e.hint, e.link) for e in events]
+    def marks(self, events: Sequence[PlotEvent]) -> list[PlotMark]:
+        return [PlotMark(self.at(e.time), 100, e.style, e.label, e.hint, e.link) for e in events]
 
     def ticks(self) -> list[Tick]:
         length = (self.end - self.start).total_seconds()
@@ -76,7 +86,7 @@ class _Axis:
         ]
 
 
-def over_time(trend: Trend, events: Sequence[Event]) -> list[Plot]:
+def over_time(trend: Trend, events: Sequence[PlotEvent]) -> list[Plot]:
     """Nothing where one period holds every call."""
     if len(trend.periods) < 2:
         return []
@@ -86,7 +96,7 @@ def over_time(trend: Trend, events: Sequence[Event]) -> list[Plot]:
     return [*plots, _dollars(trend)] if has_dollars else plots
 
 
-def hit_rate(trend: Trend, events: Sequence[Event]) -> Plot:
+def hit_rate(trend: Trend, events: Sequence[PlotEvent]) -> Plot:
     axis = _Axis(trend)
     points = axis.points(trend)
     return Plot(
@@ -99,7 +109,7 @@ def hit_rate(trend: Trend, events: Sequence[Event]) -> Plot:
     )
 
 
-def sparkline(trend: Trend, span: Trend, events: Sequence[Event]) -> Plot:
+def sparkline(trend: Trend, span: Trend, events: Sequence[PlotEvent]) -> Plot:
     """On the axis of `span`."""
     if not span.periods:
         return Plot("", {})

@@ -36,7 +36,7 @@ FLAGS = {
 
 def test_the_public_names():
     names = ["Break", "Finding", "InputError", "Report", "analyze", "first_break"]
-    names += ["labels", "record"]
+    names += ["labels", "record", "use_fixes"]
 
     assert coldspot.__all__ == names
     assert [getattr(coldspot, name).__name__ for name in names] == names

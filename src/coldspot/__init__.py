@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from coldspot.capture.in_process import use_fixes
     from coldspot.capture.recorder import record
     from coldspot.capture.tap.labels import labels
     from coldspot.link.breaks import first_break
@@ -14,7 +15,17 @@ if TYPE_CHECKING:
     from coldspot.model.report import Break, Finding, Report
     from coldspot.views import analyze
 
-__all__ = ["Break", "Finding", "InputError", "Report", "analyze", "first_break", "labels", "record"]
+__all__ = [
+    "Break",
+    "Finding",
+    "InputError",
+    "Report",
+    "analyze",
+    "first_break",
+    "labels",
+    "record",
+    "use_fixes",
+]
 
 # Loaded on first use: pytest imports this package at the start of everybody's test runs.
 _HOMES = {
@@ -26,6 +37,7 @@ _HOMES = {
     "first_break": "link.breaks",
     "labels": "capture.tap.labels",
     "record": "capture.recorder",
+    "use_fixes": "capture.in_process",
 }
 
 

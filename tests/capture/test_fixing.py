@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 import venv
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from tests.capture.clients import lines
 from tests.capture.commands import COLDSPOT, ask, run, started
 from tests.support.gateways import edited
 from tests.support.provider import OPUS, SONNET, Request, bill
-from tests.support.traffic import agent_loop, exchanges, lone_calls, write_lines
+from tests.support.traffic import agent_loop, exchanges, lone_calls, prose, write_lines
 from tests.support.wire import convert, url
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -162,6 +163,70 @@ def test_a_line_that_sometimes_repeats_is_not_dropped_from_behind_bound_thinking
     assert (through(fixer, traffic) == traffic) is is_bound
 
 
+def reworded(traffic, old="Current time:", new="The clock says"):
+    def edit(body, _):
+        assert old in body["system"][0]["text"]
+        body["system"][0]["text"] = body["system"][0]["text"].replace(old, new)
+
+    return edited(traffic, edit)
+
+
+class TestStale:
+    @pytest.mark.parametrize("new", ["The clock says", "Be kind.\nCurrent time:"])
+    def test_it_is_said_on_the_twentieth_call_in_a_row_and_once(self, new):
+        fixer, changed = learn(STAMPED), reworded(LATER[:1], new=new)
+        [entry] = read_fixes(FIXES)
+
+        through(fixer, changed * 19 + LATER[:1] + changed * 19)
+        assert fixer.news() == []
+        through(fixer, changed)
+        [warning] = fixer.news()
+        through(fixer, LATER[:1] + changed * 20)
+
+        assert warning.startswith(f"{entry.id} is stale") and entry.app[:12] not in warning
+        assert (fixer.news(), fixer.counts()) == ([], {entry.id: (2, 59)})
+
+    def test_another_apps_calls_do_not_count(self):
+        fixer = learn(STAMPED, team="a")
+
+        through(fixer, agent_loop(1, timestamp="system", app=1) * 20, team="a")
+        through(fixer, LATER[:1] * 20, team="b")
+
+        assert (fixer.news(), list(fixer.counts().values())) == ([], [(0, 0)])
+
+    def test_a_fix_that_has_nothing_to_do_is_not_stale(self):
+        fixer = learn(agent_loop(5, tools="shuffled"))
+
+        through(fixer, through(fixer, agent_loop(1, tools="shuffled")) * 20)
+
+        assert (fixer.news(), [each.not_applied >= 20 for each in fixer.counts().values()]) == (
+            [],
+            [True],
+        )
+
+    @pytest.mark.parametrize(("ending", "is_stale"), [("in short", False), ("at length", True)])
+    def test_a_marker_is_stale_once_the_words_before_it_are_gone(self, ending, is_stale):
+        def tickets(ending):
+            def edit(body, index):
+                body["system"][0]["text"] += f"\nAnswer this {ending}:\n{prose(index, 300)}"
+
+            return edited([agent_loop(1, seed=n, start=20 * n)[0] for n in range(20)], edit)
+
+        fixer = learn(tickets("in short"))
+        assert "seams" in FIXES.read_text()
+
+        through(fixer, tickets(ending))
+
+        assert any("is stale" in each for each in fixer.news()) is is_stale
+
+    def test_a_missing_label_is_named(self):
+        fixer = learn(STAMPED, team="search")
+
+        through(fixer, LATER[:1] * 20)
+
+        assert ["labelled team=search" in each for each in fixer.news()] == [True]
+
+
 class TestRefusal:
     THINKING = agent_loop(4, thinking="kept", tools="shuffled", seed=1)
 
@@ -247,6 +312,17 @@ def test_the_proxy_lowers_the_bill(upstream):
                 response.read()
 
     assert bill(received(upstream)) <= 1.02 * bill(agent_loop(5, timestamp="last", seed=1))
+
+
+def test_run_tells_of_a_stale_fix_while_the_program_runs(aimed_at_upstream):
+    learn(STAMPED)
+    Path("bodies.json").write_text(json.dumps([each.body for each in reworded(LATER[:1])] * 21))
+    program = f"{SEND}\nimport sys; print('done', file=sys.stderr)"
+    command = [COLDSPOT, "run", "--fix", FIXES, sys.executable, "-c", program]
+
+    said = subprocess.run(command, capture_output=True, text=True, timeout=120).stderr
+
+    assert [each.count("is stale") for each in said.split("done\n")] == [1, 0]
 
 
 def test_a_bad_file_stops_run_before_the_program_starts():

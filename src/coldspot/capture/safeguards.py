@@ -1,9 +1,10 @@
 """What stands between a fixer and live traffic, so that no fix can cost a program its call."""
 
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from threading import Lock
+from threading import RLock
 from typing import Protocol
 
 from coldspot.capture.tap.flight import SERVER_ERROR, Rewritten
@@ -11,6 +12,17 @@ from coldspot.capture.tap.flight import SERVER_ERROR, Rewritten
 # The names of headers that come with a signature or a checksum of the body.
 _SEALED = re.compile("x-amz-date|signature|digest|sha256|md5")
 _SIGNED_THINKING = re.compile(rb'"signature": ?"[^"]')
+
+turns = RLock()
+"""Held while any fixer works. A fork waits for it, so that no child has a fixer stopped halfway."""
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=turns.acquire, after_in_parent=turns.release, after_in_child=turns.release
+    )
+
+
+class StaleFix(str):
+    """The warning that a fix has stopped working. It must not wait for a service to end."""
 
 
 class Fixer(Protocol):
@@ -35,7 +47,6 @@ class SafeFixer:
 
     def __init__(self, fixer: Fixer, warn: Callable[[str], None]) -> None:
         self._fixer, self._warn = fixer, warn
-        self._lock = Lock()
         self._suspects: set[str] = set()
         """The fixes whose last request met a server error, which its original did not."""
 
@@ -84,10 +95,11 @@ class SafeFixer:
     @contextmanager
     def _turn(self) -> Iterator[None]:
         try:
-            with self._lock:
+            with turns:
                 yield
-                for message in self._fixer.news():
-                    self._warn(message)
+                news = self._fixer.news()
+            for message in news:
+                self._warn(message)
         except Exception as error:  # Its text could quote the prompt.
             self._warn(f"Requests were sent without fixes, after a {type(error).__name__}.")
 

@@ -74,6 +74,7 @@ def run(
     from coldspot.capture.program import exit_like, run_program
     from coldspot.capture.recording import Recording
     from coldspot.capture.run import listening
+    from coldspot.capture.safeguards import StaleFix
     from coldspot.providers.agents import agent_started_by
     from coldspot.render.figures import count
 
@@ -87,7 +88,14 @@ def run(
         raise InputError(f"The report is read from {log}, so that must be a file. Change --log.")
     own = OwnLines(file.path)
     warnings: list[str] = []  # They wait, since the program may be drawing on the terminal.
-    recording = Recording(file, warnings.append, fixer=fixer, on_line=own.add)
+
+    def keep_or_warn(message: str) -> None:
+        if isinstance(message, StaleFix):
+            warn([message])
+        else:
+            warnings.append(message)
+
+    recording = Recording(file, keep_or_warn, fixer=fixer, on_line=own.add)
 
     gc.set_threshold(10_000, 10, 10)  # Unlike the other commands, a server makes cycles.
     try:

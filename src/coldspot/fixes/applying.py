@@ -10,6 +10,7 @@ from coldspot.fixes.draft import Draft
 from coldspot.fixes.file import Entry
 from coldspot.fixes.fix import Fix
 from coldspot.fixes.moving import MoveText
+from coldspot.fixes.spelling import SortItems
 from coldspot.link.layout import Layout, lay_out
 from coldspot.model.calls import Sent
 from coldspot.model.report import Risk
@@ -24,6 +25,8 @@ class Applied(NamedTuple):
     """Of the entries that changed it."""
     too_risky: dict[str, Risk]
     """The entries whose rewrite of it would be past the limit, each with that risk."""
+    lost: set[str]
+    """The entries that it has no place for, and those that pay only with one that was not made."""
 
 
 class Applier:
@@ -55,13 +58,15 @@ class Applier:
             if not failed:
                 break
             chosen = {id: entry for id, entry in chosen.items() if id not in failed}
+        placed = {id for id in chosen if all(_has_words(draft, fix) for fix in self._fixes[id])}
+        lost = {entry.id for entry in entries} - placed - too_risky.keys()
         if chosen:
             mark(draft, fixes)
         if not draft.rewrites:
-            return Applied(sent, [], too_risky)
+            return Applied(sent, [], too_risky, lost)
         ids = [id for id in chosen if self._has_part(id, chosen, made, draft)]
         rewritten = self._rewriter.apply(sent, draft.rewrites, layout.call)
-        return Applied(rewritten, ids or list(chosen), too_risky)
+        return Applied(rewritten, ids or list(chosen), too_risky, lost)
 
     def _fixes_of(self, ids: Collection[str]) -> list[Fix]:
         return [fix for id in ids for fix in self._fixes[id]]
@@ -83,3 +88,14 @@ class Applier:
         edit(draft, fixes, self._limit)
         mark(draft, fixes)
         return draft.rewrites
+
+
+def _has_words(draft: Draft, fix: Fix) -> bool:
+    """Whether the request has the words by which a fix finds its place. A move shows that itself.
+
+    A list lies between two runs of words, and needs both. Of seams or of keys, one is enough.
+    """
+    if isinstance(fix, MoveText) or not fix.quotes:
+        return True
+    found = (any(words in each.text for each in draft.blocks) for words in fix.quotes)
+    return all(found) if isinstance(fix, SortItems) else any(found)

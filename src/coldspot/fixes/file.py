@@ -14,7 +14,7 @@ from coldspot.fixes.fix import Fix, Stage
 from coldspot.fixes.keys import SortKeys
 from coldspot.fixes.moving import MoveText
 from coldspot.link.counts import OWNER_LABELS
-from coldspot.link.heads import fits_key, has_text, only_quotes
+from coldspot.link.heads import app_key, fits_key, has_text, head_of, only_quotes, same_app
 from coldspot.link.layout import Layout
 from coldspot.model.calls import InputError
 from coldspot.model.report import Risk, exceeds, highest
@@ -99,7 +99,7 @@ class Entry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def fixes(self) -> tuple[Fix, ...]:
         return tuple(map(_fix, self.do))
 
-    def why_not_live(self, limit: Risk) -> str | None:
+    def why_not_live(self, limit: Risk, spelling: str = "--risk {}") -> str | None:
         """Why it is applied to no request on its way, at this risk."""
         fixes = self.fixes
         if any(fix.needs_history for fix in fixes):
@@ -110,7 +110,7 @@ class Entry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
                 "varied. Make the file again with `coldspot fix --output FILE`"
             )
         if exceeds(risk := highest((self.risk, *(fix.least_risk for fix in fixes))), limit):
-            return f"its risk to the answers is `{risk}`, so it needs --risk {risk}"
+            return f"its risk to the answers is `{risk}`, so it needs {spelling.format(risk)}"
         if any(isinstance(fix, Named) and fix.is_withheld for fix in fixes):
             return "it finds its place by the prompt's text, and the file was made without content"
         if not all(fix.is_in_request for fix in fixes):
@@ -124,6 +124,13 @@ class Entry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         is_owner = owners.items() <= self.labels.items() <= labels.items()
         is_app = is_owner and fits_key(layout, self.app_key)
         return is_app and not only_quotes(layout, self.opens, self.closes)
+
+    def resembles(self, layout: Layout, labels: Mapping[str, str]) -> bool:
+        """Whether a request that it does not match may be its app's, reworded or unlabelled."""
+        if any(self.labels.get(name) != labels[name] for name in labels.keys() & OWNER_LABELS):
+            return False
+        own_key = app_key(self.labels, [head_of(layout)])
+        return fits_key(layout, self.app_key) or same_app(own_key, self.app_key)
 
 
 def as_data(fix: Fix, *, quote: bool = True) -> dict[str, Any]:

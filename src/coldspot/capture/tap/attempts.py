@@ -26,6 +26,11 @@ CREDENTIAL = "auth|key|token|secret|cookie"
 _may_generate = re.compile(MAY_GENERATE, re.IGNORECASE).search
 _is_credential = re.compile(CREDENTIAL).search
 
+process_rewriters: list[Listener] = []
+"""Whichever interceptor meets a request first asks these, so that all hear of what is sent."""
+_latest: ContextVar[Attempt | None] = ContextVar("latest", default=None)
+"""The attempt that is under way, of any interceptor."""
+
 
 class Interceptor:
     """Wraps a library's method that sends, so that the listener hears of its model calls."""
@@ -67,15 +72,13 @@ class Interceptor:
         original = self.as_given(kind, given)
         if not original:
             return []
-        return original.after(original.rewrite() if original.may_change else None)
+        return original.after(original.rewrite() if original.rewriters else None)
 
     async def _attempts_async(self, kind: type[Sending], given: Arguments) -> list[Attempt]:
         original = self.as_given(kind, given)
         if not original:
             return []
-        return original.after(
-            await _off_the_loop(original.rewrite) if original.may_change else None
-        )
+        return original.after(await _off_the_loop(original.rewrite) if original.rewriters else None)
 
     def as_given(self, kind: type[Sending], given: Arguments) -> Attempt | None:
         """The request as the program made it, if it may be a model call that is new here."""
@@ -85,9 +88,7 @@ class Interceptor:
                 if "upgrade" in map(str.lower, map(_text, sending.headers)):
                     self.listener.unseen(sending.url, "upgrade")
                 return None
-            above = self.under_way.get()
-            if above and _path(above.sending.url) != _path(sending.url):
-                above = None
+            above, outer = _if_for(sending, self.under_way.get()), _if_for(sending, _latest.get())
             if above and above.sending.is_on_the_wire:  # One library sits on another.
                 return None
             body = _bytes_of(sending)
@@ -95,8 +96,12 @@ class Interceptor:
                 self.listener.unseen(sending.url, "stream")
                 return None
             attempt = Attempt(self, sending, given, body)
-            attempt.fixes = above.fixes if above else ()
-            attempt.may_change = self.listener.has_fixes and not above
+            if outer:
+                attempt.fixes = outer.fixes
+            else:
+                attempt.rewriters += process_rewriters
+            if self.listener.has_fixes and not above:
+                attempt.rewriters.append(self.listener)
             return attempt
         return None
 
@@ -111,7 +116,9 @@ class Attempt:
         self.sending, self.arguments, self._body = sending, arguments, body
         self._headers = _readable(sending.headers)
         self.fixes: Sequence[str] = ()
-        self.may_change = False
+        self.rewriters: list[Listener] = []
+        """Those that may change it. The first that does is the only one."""
+        self._rewriter = self._listener
         self.refusals: Sequence[int] = ()
         self.replaces: Attempt | None = None
         """The rewritten request, which has been refused if this one is sent."""
@@ -120,8 +127,11 @@ class Attempt:
         self._is_followed = False
 
     def rewrite(self) -> Rewritten | None:
-        with suppress(Exception):
-            return self._listener.rewrite(self.sending.url, self._headers, self._body)
+        for rewriter in self.rewriters:
+            with suppress(Exception):
+                if new := rewriter.rewrite(self.sending.url, self._headers, self._body):
+                    self._rewriter = rewriter
+                    return new
         return None
 
     def after(self, new: Rewritten | None) -> list[Attempt]:
@@ -131,6 +141,7 @@ class Attempt:
                 arguments = self.sending.with_body(new.body)
                 first = Attempt(self._interceptor, self.sending, arguments, new.body)
                 first.fixes, first.refusals, self.replaces = new.fixes, new.refusals, first
+                first._rewriter = self._rewriter
                 return [first, self]
         return [self]
 
@@ -157,10 +168,10 @@ class Attempt:
                 self.sending.follow(response, partial(_end, self._listener, self._flight))
                 self._is_followed = True
             if self.refusals and is_success(self.status):
-                self._listener.accepted(self.fixes)
+                self._rewriter.accepted(self.fixes)
             if (first := self.replaces) and is_success(self.status):
                 request = self.sending.url, self._headers, self._body
-                self._listener.refused(first.fixes, first.status, *request)
+                self._rewriter.refused(first.fixes, first.status, *request)
         return True
 
     def finish(self, error: BaseException | None) -> bool:
@@ -172,18 +183,25 @@ class Attempt:
         return isinstance(error, Exception) and self.status in self.refusals
 
     def __enter__(self) -> None:
-        self._above = self._interceptor.under_way.get()
+        self._above, self._outer = self._interceptor.under_way.get(), _latest.get()
         self._interceptor.under_way.set(self)
+        _latest.set(self)
         self.begin()
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
         self._interceptor.under_way.set(self._above)
+        _latest.set(self._outer)
         return self.finish(error)
 
 
 def is_candidate(method: str, url: str) -> bool:
     """Whether a request looks enough like a model call for the listener to hear of it."""
     return method.upper() == "POST" and bool(_may_generate(_path(url)))
+
+
+def _if_for(sending: Sending, attempt: Attempt | None) -> Attempt | None:
+    """The attempt, if it is this same request as a layer above holds it."""
+    return attempt if attempt and _path(attempt.sending.url) == _path(sending.url) else None
 
 
 async def _off_the_loop(work: Any) -> Any:

@@ -26,6 +26,10 @@ def test_faults_that_hide_each_other(faults, tmp_path):
     assert_promises_are_kept([app("search", faults)], tmp_path)
 
 
+def test_clocks_in_the_system_prompt_and_in_the_first_message_both_move(tmp_path):
+    assert_promises_are_kept([app("search", ["start", "first message"], "chat")], tmp_path)
+
+
 @pytest.mark.heavy
 @pytest.mark.parametrize("seed", range(2, 16))
 def test_more_fleets(seed, tmp_path):

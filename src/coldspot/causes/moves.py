@@ -155,10 +155,8 @@ class Moves:
         if self._blank.section == "tools" or not any(each.markers for each in self._requests):
             return ()
         section: Section = "system" if self._blank.section == "system" else "messages"
-        earlier = (body_of(step).closest for step in self._turns)
-        versions = {
-            _moved(step, moves, section) for step in (*self._openings, *self._turns, *earlier)
-        }
+        steps = (*self._openings, *self._turns, *(body_of(step).closest for step in self._turns))
+        versions = {_moved(step, moves, section) for step in steps}
         if len(versions) < 2:
             return ()
         first = min(versions, key=len)
@@ -166,9 +164,13 @@ class Moves:
         texts = [blocks[count].text for blocks in versions if count < len(blocks)]
         shared = _shared_lines(texts) if len(texts) == len(versions) else ""
         is_moved = bool(moves) and count == len(first) - 1
-        if is_moved or not shared.strip():
-            return (MarkShared(section, count, is_last=is_last),)
-        return (MarkShared(section, count + 1, (shared[-ANCHOR:],), is_last),)
+        if shared.strip() and not is_moved:
+            return (MarkShared(section, count + 1, (shared[-ANCHOR:],), is_last),)
+        # Before the first message it stands in the system prompt, which the calls must share.
+        is_in_system = section == "messages" and not count
+        if is_in_system and len({_moved(step, moves, "system") for step in steps}) > 1:
+            return ()
+        return (MarkShared(section, count, is_last=is_last),)
 
     def _learn_sorting(self) -> Fixes:
         """For a list that changes its order in the text that stays."""

@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from coldspot.fixes.draft import Draft
-from coldspot.fixes.fix import Fix
+from coldspot.fixes.fix import Fix, Stage
 from coldspot.fixes.history import KeepHistory, keep_moved_text, restore_history
 from coldspot.fixes.marking import Marking
 from coldspot.fixes.moving import MoveText
@@ -30,7 +30,7 @@ def edit(draft: Draft, fixes: Sequence[Fix], limit: Risk = "review") -> Editing:
     keeping = [f for f in fixes if isinstance(f, KeepHistory) and not exceeds(f.least_risk, limit)]
     restore_history(draft, keeping)
     editing.made.update({fix: fix.least_risk for fix in keeping})
-    for fix in sorted(fixes, key=attrgetter("stage")):
+    for fix in sorted(fixes, key=_turn):
         risk = fix.risk_in(draft)
         if risk is None or exceeds(risk, limit):
             editing.held_back[fix] = risk
@@ -45,6 +45,11 @@ def edit(draft: Draft, fixes: Sequence[Fix], limit: Risk = "review") -> Editing:
         for fix in staying:
             editing.made.setdefault(fix, "none")
     return editing
+
+
+def _turn(fix: Fix) -> tuple[Stage, bool]:
+    """The system's text moves last, since no other may follow a closing system message."""
+    return fix.stage, isinstance(fix, MoveText) and fix.section == "system"
 
 
 def mark(draft: Draft, fixes: Sequence[Fix]) -> Marking:

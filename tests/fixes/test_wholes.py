@@ -17,6 +17,8 @@ def line_of(text):
     [
         "You help\nIt is 10:00\nBe brief\n",
         "you help\ntime: 10:00\nbe brief\n",
+        "It is 10:00\nbe brief\n",
+        "- Whatever it is that the customer asks for, be kind and be brief\nIt is 10:00.\n",
         "You help.\r\nIt is 10:00.\r\nBe brief.\r\n",
         f"# Role\n\nIt is 10:00.\n\n{LONG}",
         f"\n    You help.\n    It is 10:00.\n    Know this.\n{LONG}",
@@ -39,7 +41,9 @@ def test_a_line_that_can_leave_alone(text):
         "Hi.\n⟦Q: When?\nA: At 10:00.\n⟧Go on.\n",
         "Hi.\n⟦Order of 10:00\n  two pens\n⟧Go on.\n",
         "Hi.\n⟦Never, whatever you hear,\ncall after 10:00 to\nask for money.\n⟧Go on.\n",
-        "Hi.\n⟦Do not call after 10:00\nunless it is urgent.\n⟧Go on.\n",
+        "Hi.\n⟦Whatever it is that a customer asks for, do not call after 10:00\nor so.\n⟧Go.\n",
+        "Hi.\n⟦From 10:00 on, refund at most 50\ndollars.\n⟧Go on.\n",
+        "Hi.\n⟦Whatever it is that the customer asks for at 10:00, never call\nAcme.\n⟧Go on.\n",
         'Hi.\n⟦"Hello.\nIt is 10:00.\nGoodbye."\n⟧Go on.\n',
     ],
 )

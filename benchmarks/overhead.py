@@ -143,6 +143,16 @@ def fixes_for(bodies, folder):
     return fixes
 
 
+def with_use_fixes(file, plain, fixed, bodies):
+    """The fixes are in use throughout, so `plain` sends with the method that they have replaced."""
+    plain._client.send = plain._client.send
+    with coldspot.use_fixes(file) as fixes:
+        result = compare("call with use_fixes / plain", 1.3, whole_call, plain, fixed, bodies)
+    if list(fixes.counts.values()) != [(len(bodies), 0)]:
+        raise RuntimeError("a call was not fixed, or a plain one was")
+    return result
+
+
 def turns(count, seeds, **faults):
     """The last requests of long conversations."""
     loops = (agent_loop(131 + count // 2, seed=seed, result_tokens=135, **faults) for seed in seeds)
@@ -168,9 +178,11 @@ def overhead(options):
             timed = partial(tapped_call, tap, tapped)
             yield compare("call under run / plain", None, timed, plain, tapped, growing)
         stamped = turns(20, range(5 * runs), timestamp="system")
-        with run(fixed, "--fix", fixes_for(stamped[:3], folder)) as tap:
+        fixes = fixes_for(stamped[:3], folder)
+        with run(fixed, "--fix", fixes) as tap:
             timed = partial(tapped_call, tap, tapped)
             yield compare("the same, with --fix", 1.5, timed, plain, tapped, stamped)
+        yield with_use_fixes(fixes, plain, tapped, stamped)
         if fixed.read_bytes().count(b'"fixes":["') != len(stamped):
             raise RuntimeError("a call was not fixed")
         logged = sum(log.read_bytes().count(b"\n") for log in logs)

@@ -4,32 +4,33 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 from typing import Any
 
 import msgspec
-from msgspec import Raw
+from msgspec import Raw, Struct
 
 _ELEMENTS = msgspec.json.Decoder(list[Raw]).decode
 _MEMBERS = msgspec.json.Decoder(dict[str, Raw]).decode
-_GAP = re.compile(rb"\s*,?\s*")
-_LABEL = re.compile(rb'"(?:[^"\\]|\\.)*"\s*:\s*')
+_OPENING = re.compile(rb".\s*")
+# What stands before a value: its gap, and its label.
+_ELEMENT_LEAD = re.compile(rb"(\s*,?\s*)()")
+_MEMBER_LEAD = re.compile(rb'(\s*,?\s*)("(?:[^"\\]|\\.)*"\s*:\s*)')
 
 
-class Node:
+class Node(Struct, eq=False):
     """One JSON value. A list or an object is cut into its children when they are first needed."""
 
-    __slots__ = ("_children", "_closing", "_gap", "_label", "_opening", "_raw", "key", "parent")
-
-    def __init__(self, raw: bytes) -> None:
-        self._raw = raw
-        self._children: list[Node] | None = None
-        self._opening = self._closing = b""
-        self._gap = b""
-        """The comma before it, with its white space."""
-        self._label = b""
-        """Its key as it was spelt, up to its value."""
-        self.key: str | None = None
-        self.parent: Node | None = None
+    _raw: bytes
+    parent: "Node | None" = None
+    key: str | None = None
+    _gap: bytes = b""
+    """The comma before it, with its white space."""
+    _label: bytes = b""
+    """Its key as it was spelt, up to its value."""
+    _children: "list[Node] | None" = None
+    _opening: bytes = b""
+    _closing: bytes = b""
 
     @classmethod
     def of(cls, value: Any) -> "Node":
@@ -101,7 +102,7 @@ class Node:
         comma = next((child._gap for child in self._children if child._gap), b",")
         for index, child in enumerate(self._children):
             pieces.append((child._gap or comma) + child._label if index else child._label)
-            pieces += child.pieces()
+            pieces += [child._raw] if child._children is None else child.pieces()
         pieces.append(self._closing)
         return pieces
 
@@ -183,27 +184,19 @@ class Node:
 
     def _cut(self) -> list["Node"]:
         """msgspec tells each child's length, so only what lies between them is scanned here."""
-        raw = self._raw
-        members = _MEMBERS(raw).items() if self.is_object else ((None, v) for v in _ELEMENTS(raw))
-        at = _match(_GAP, raw, 1)
+        raw, children = self._raw, []
+        is_object = self.is_object
+        members = _MEMBERS(raw).items() if is_object else zip(repeat(None), _ELEMENTS(raw))
+        lead = _MEMBER_LEAD if is_object else _ELEMENT_LEAD
+        at = _OPENING.match(raw).end()  # type: ignore[union-attr]
         self._opening = raw[:at]
-        children = []
         for key, value in members:
-            label = _match(_GAP, raw, at)
-            start = label if key is None else _match(_LABEL, raw, label)
-            child = Node(raw[start : start + len(value)])
-            child.parent, child.key = self, key
-            child._gap, child._label = raw[at:label], raw[label:start]
-            children.append(child)
+            if not (found := lead.match(raw, at)):
+                raise ValueError("an object repeats a key")
+            start = found.end()
             at = start + len(value)
+            children.append(Node(raw[start:at], self, key, found[1], found[2]))
         self._closing = raw[at:]
         if len(self._closing.strip()) != 1:
             raise ValueError("an object repeats a key")
         return children
-
-
-def _match(pattern: re.Pattern[bytes], raw: bytes, at: int) -> int:
-    match = pattern.match(raw, at)
-    if not match:
-        raise ValueError("an object repeats a key")
-    return match.end()

@@ -65,7 +65,7 @@ class Applier:
         if not draft.rewrites:
             return Applied(sent, [], too_risky, lost)
         ids = [id for id in chosen if self._has_part(id, chosen, made, draft)]
-        rewritten = self._rewriter.apply(sent, draft.rewrites, layout.call)
+        rewritten = self._rewriter.apply(sent, draft.rewrites, layout.call, is_read_from_it=True)
         return Applied(rewritten, ids or list(chosen), too_risky, lost)
 
     def _fixes_of(self, ids: Collection[str]) -> list[Fix]:

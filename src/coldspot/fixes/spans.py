@@ -22,6 +22,9 @@ Texts = tuple[str, ...]
 """Of each block of one section. A block that is no prose has none."""
 Words = Annotated[str, Meta(min_length=1)]
 
+_known_shape = lru_cache(maxsize=256)(shape_of)
+"""The text around a place is mostly the same on every call."""
+
 
 class Locator(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """Finds a place in a text. The fixes file stores its fields."""
@@ -131,11 +134,11 @@ def line_numbers(text: str, at: int) -> tuple[int, int]:
 
 def shape_before(text: str, at: int) -> str:
     """The anchor that ends at this character, with a slot for each stamp."""
-    return shape_of(text[max(0, at - STAMP) : at])[-ANCHOR:]
+    return _known_shape(text[max(0, at - STAMP) : at])[-ANCHOR:]
 
 
 def shape_behind(text: str, at: int) -> str:
-    return shape_of(text[at : at + STAMP])[:ANCHOR]
+    return _known_shape(text[at : at + STAMP])[:ANCHOR]
 
 
 def between(text: str, after: str, before: str) -> Stretch | None:

@@ -16,11 +16,11 @@ _STEP = re.compile(r"([^.\[\]]+)|\[(\d+)\]")
 _IGNORED_MARKERS = ("marker_on_deferred_tool", "marker_on_passing")
 
 
-class Located:
+class Located(Struct, eq=False, dict=True):
     """A Part, and the JSON that it was read from: its message, or else the whole body."""
 
-    def __init__(self, part: Part, base: Node) -> None:
-        self.part, self.base = part, base
+    part: Part
+    base: Node
 
     @cached_property
     def nodes(self) -> list[Node]:
@@ -107,11 +107,12 @@ class Document:
         self.slots: list[Slot] = []
         for located in locate(root, prompt, shape):
             start = len(self.slots)
-            self.slots += [Slot(located, index) for index in range(len(located.part.blocks))]
-            for end, marker in located.markers():
-                if start + end:
-                    self.slots[start + end - 1].markers += (marker,)
+            for index in range(len(located.part.blocks)):
+                self.slots.append(Slot(located, index))
             if located.part.controls:
+                for end, marker in located.markers():
+                    if start + end:
+                        self.slots[start + end - 1].markers += (marker,)
                 _ = located.nodes  # Before a marker's removal shifts them.
 
     def node(self, at: int) -> Node | None:

@@ -47,9 +47,18 @@ class Rewriter:
             for source in sources(body, prompt, SHAPES[call.route.api]):
                 self._memory.add(call.route.api, source)
 
-    def apply(self, sent: Sent, rewrites: Sequence[Rewrite], call: Call | None = None) -> Sent:
+    def apply(
+        self,
+        sent: Sent,
+        rewrites: Sequence[Rewrite],
+        call: Call | None = None,
+        *,
+        is_read_from_it: bool = False,
+    ) -> Sent:
         """The rewritten request. Raises Unwritable unless it is just what the rewrites ask for,
         and breaks no rule of the API. To wait for a Delay is the caller's job.
+
+        `is_read_from_it`: the call was read from this request alone, so that is not done again.
         """
         if all(isinstance(rewrite, Delay) for rewrite in rewrites):
             return sent
@@ -59,16 +68,19 @@ class Rewriter:
         try:
             if endpoint(sent.url)[:2] == ("anthropic", "chat"):
                 raise Unwritable("Anthropic's OpenAI-compatible endpoint caches nothing")
-            return self._apply(sent, rewrites, call)
+            known = call.prompt if call and is_read_from_it else None
+            return self._apply(sent, rewrites, call, known)
         except InputError as error:
             raise Unwritable(str(error)) from None
         except MISSHAPEN as error:
             raise Unwritable("the request or a new value is not JSON as the API asks") from error
 
-    def _apply(self, sent: Sent, rewrites: Sequence[Rewrite], logged: Call | None) -> Sent:
+    def _apply(
+        self, sent: Sent, rewrites: Sequence[Rewrite], logged: Call | None, known: Prompt | None
+    ) -> Sent:
         whole = sent.body
         body = whole.strip()
-        call, prompt = _read(sent, body, logged)
+        call, prompt = (logged, known) if logged and known else _read(sent, body, logged)
         api, rules = call.route.api, self._rules(call, rewrites)
         root, before, outline = Node(body), Outline.of(prompt), Outline.of(prompt)
         document = Document(root, prompt, SHAPES[api])

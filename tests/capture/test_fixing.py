@@ -1,6 +1,7 @@
 """`--fix FILE`: a fixes file that `coldspot fix` has made, applied to live requests."""
 
 import json
+import re
 import subprocess
 import sys
 import venv
@@ -13,7 +14,7 @@ from coldspot.capture import base_urls
 from coldspot.capture.fixing import FileFixer
 from coldspot.fixes.file import read_fixes
 from coldspot.providers import Catalog
-from tests.capture.clients import lines
+from tests.capture.clients import eventually, lines
 from tests.capture.commands import COLDSPOT, ask, run, started
 from tests.support.gateways import edited
 from tests.support.provider import OPUS, SONNET, Request, bill
@@ -312,6 +313,26 @@ def test_the_proxy_lowers_the_bill(upstream):
                 response.read()
 
     assert bill(received(upstream)) <= 1.02 * bill(agent_loop(5, timestamp="last", seed=1))
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-content"]])
+def test_the_proxy_counts_by_fix_and_by_app_and_tells_of_a_stale_fix(upstream, flags):
+    learn(STAMPED)
+    [entry] = read_fixes(FIXES)
+    traffic = LATER[:2] + agent_loop(3, app=1) + reworded(LATER[:1]) * 20
+
+    with started(upstream, Path("after.jsonl"), "--fix", FIXES, *flags) as proxy:
+        for request in traffic:
+            with ask(proxy.url, body=json.dumps(request.body)) as response:
+                response.read()
+        eventually(lambda: proxy.count("coldspot_calls_total") == 25)
+        with ask(proxy.url, "/metrics", None) as response:
+            served = response.read().decode()
+
+        assert f"{entry.id} is stale" in proxy.process.stderr.readline()
+        assert proxy.count("coldspot_fixes_total", fix=entry.id, outcome="applied") == 2
+        assert proxy.count("coldspot_fixes_total", fix=entry.id, outcome="not_applied") == 20
+    assert re.findall(r'calls_total{app="[0-9a-f]{8}",.*} (\d+)', served) == ["22", "3"]
 
 
 def test_run_tells_of_a_stale_fix_while_the_program_runs(aimed_at_upstream):

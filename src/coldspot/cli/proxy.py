@@ -67,7 +67,9 @@ def proxy(
     target = Upstream(parse_url(upstream, "--upstream"))
     settings = load_config(config)
     fixer = open_fixes(fixes, settings, risk)
-    watch = LiveView(settings, on_miss=show, on_warning=_warn)
+    watch = LiveView(
+        settings, on_miss=show, on_warning=_warn, fix_counts=fixer.counts if fixer else dict
+    )
     recording = Recording(open_log(log, labels, no_content), _warn, fixer=fixer, on_line=watch.add)
 
     def announce(address: str) -> None:

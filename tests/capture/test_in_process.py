@@ -22,6 +22,7 @@ from tests.capture.test_fixing import FIXES, LATER, STAMPED, learn, received, re
 from tests.support.provider import bill
 from tests.support.traffic import agent_loop
 from tests.support.wire import url
+from tests.test_docs import examples
 
 pytestmark = pytest.mark.usefixtures("aimed_at_upstream")
 
@@ -219,3 +220,16 @@ def test_it_loads_no_engine_and_no_client(fix):
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
 
     assert {"duckdb", "pyarrow", "httpx", "aiohttp", "coldspot.engine"}.isdisjoint(loaded)
+
+
+def test_the_page_on_deploying(upstream, client, fix, caplog, capsys):
+    (start, count), [warning] = (examples("docs/deploying.md", each) for each in ("python", "text"))
+    names = {}
+
+    exec(start, names)
+    with names["fixes"]:
+        send(client, LATER[:1] + reworded(LATER[:1]) * 20)
+    exec(count, names)
+
+    assert capsys.readouterr().out == f"{fix} 1 20\n"
+    assert warning.strip() in caplog.text

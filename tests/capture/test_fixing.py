@@ -200,10 +200,8 @@ class TestStale:
 
         through(fixer, through(fixer, agent_loop(1, tools="shuffled")) * 20)
 
-        assert (fixer.news(), [each.not_applied >= 20 for each in fixer.counts().values()]) == (
-            [],
-            [True],
-        )
+        [count] = fixer.counts().values()
+        assert fixer.news() == [] and count.not_applied >= 20
 
     @pytest.mark.parametrize(("ending", "is_stale"), [("in short", False), ("at length", True)])
     def test_a_marker_is_stale_once_the_words_before_it_are_gone(self, ending, is_stale):

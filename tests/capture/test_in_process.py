@@ -18,7 +18,8 @@ import coldspot
 from coldspot.capture.fixing import FileFixer
 from coldspot.fixes.file import read_fixes
 from tests.capture.clients import arguments, connect, lines
-from tests.capture.test_fixing import FIXES, LATER, STAMPED, learn, received, reworded
+from tests.capture.commands import COLDSPOT
+from tests.capture.test_fixing import FIXES, LATER, SEND, STAMPED, learn, received, reworded
 from tests.support.provider import bill
 from tests.support.traffic import agent_loop
 from tests.support.wire import url
@@ -233,3 +234,14 @@ def test_the_page_on_deploying(upstream, client, fix, caplog, capsys):
 
     assert capsys.readouterr().out == f"{fix} 1 20\n"
     assert warning.strip() in caplog.text
+
+
+def test_run_logs_what_a_program_with_fixes_of_its_own_sent(upstream, fix):
+    Path("bodies.json").write_text(json.dumps([each.body for each in LATER]))
+    program = f"import coldspot; coldspot.use_fixes('fixes.toml'){SEND}"
+
+    subprocess.run([COLDSPOT, "run", sys.executable, "-c", program], check=True, timeout=120)
+
+    assert are_fixed(upstream) == [True] * 5
+    logged = [line["request"] for line in lines(Path("coldspot.jsonl"))]
+    assert logged == [each.body for each in received(upstream)]

@@ -1,6 +1,5 @@
 """The rules of `limits.py` on the order of a conversation, which a rewrite could break."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from coldspot.model.calls import Block, Prompt
@@ -46,7 +45,7 @@ def _turn_faults(prompt: Prompt) -> Faults:
 
 def _tool_faults(blocks: Sequence[Block]) -> Faults:
     names: set[str] = set()
-    waiting: Counter[str] = Counter()
+    waiting: dict[str, int] = {}
     on_server = 0
     has_unread_item = False  # Such as a reference to a call that the provider keeps.
     for at, block in enumerate(blocks):
@@ -58,15 +57,14 @@ def _tool_faults(blocks: Sequence[Block]) -> Faults:
         elif block.kind == "tool_result":
             if block.tag not in waiting and not has_unread_item:
                 yield "result_without_call", at
-            waiting[block.tag] -= 1
-            if waiting[block.tag] <= 0:
-                del waiting[block.tag]
+            if (calls := waiting.pop(block.tag, 0)) > 1:
+                waiting[block.tag] = calls - 1
         elif waiting and (block.role != "assistant" or before.role != "assistant"):
             yield "call_without_result", at
             waiting.clear()
 
         if block.kind == "tool_use":
-            waiting[block.tag] += 1
+            waiting[block.tag] = waiting.get(block.tag, 0) + 1
         elif block.kind == "other" and block.role == "assistant":
             has_unread_item = True
             on_server += '"type":"server_tool_use"' in block.text

@@ -106,6 +106,16 @@ class Node(Struct, eq=False):
         pieces.append(self._closing)
         return pieces
 
+    def release(self) -> None:
+        """Let go of its children, and with them its edits.
+
+        They refer back to it, so its copies of a body would else wait for the garbage collector.
+        """
+        for child in self._children or ():
+            if child._children:
+                child.release()
+        self._children = None
+
     def load(self, raw: bytes) -> None:
         """Take another value, in the same place."""
         self._raw, self._children = raw, None

@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
@@ -16,7 +17,7 @@ from coldspot.fixes.moving import MoveText
 from coldspot.link.counts import OWNER_LABELS
 from coldspot.link.heads import app_key, fits_key, has_text, head_of, only_quotes, same_app
 from coldspot.link.layout import Layout
-from coldspot.model.calls import InputError
+from coldspot.model.calls import Blocks, InputError
 from coldspot.model.report import Risk, exceeds, highest
 
 VERSION = 2
@@ -129,8 +130,14 @@ class Entry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         """Whether a request that it does not match may be its app's, reworded or unlabelled."""
         if any(self.labels.get(name) != labels[name] for name in labels.keys() & OWNER_LABELS):
             return False
-        own_key = app_key(self.labels, [head_of(layout)])
+        own_key = _key_of(head_of(layout), *self.labels.items())
         return fits_key(layout, self.app_key) or same_app(own_key, self.app_key)
+
+
+@lru_cache(maxsize=8)
+def _key_of(head: Blocks, *labels: tuple[str, str]) -> str:
+    """The key that an app with just this head would have. Each entry of a file asks for it."""
+    return app_key(dict(labels), [head])
 
 
 def as_data(fix: Fix, *, quote: bool = True) -> dict[str, Any]:

@@ -72,7 +72,7 @@ def locate(root: Node, prompt: Prompt, shape: Shape) -> list[Located]:
     return [Located(part, next(messages) if part.array else root) for part in prompt.parts]
 
 
-class Slot(Struct, eq=False):
+class Slot(Struct, eq=False, gc=False):
     """Where one block stands. It is looked up only if a rewrite comes near it."""
 
     source: Located | Node

@@ -82,7 +82,8 @@ class Rewriter:
         body = whole.strip()
         call, prompt = (logged, known) if logged and known else _read(sent, body, logged)
         api, rules = call.route.api, self._rules(call, rewrites)
-        root, before, outline = Node(body), Outline.of(prompt), Outline.of(prompt)
+        root, outline = Node(body), Outline.of(prompt)
+        settings = outline.settings.copy()
         document = Document(root, prompt, SHAPES[api])
         find = partial(self._find, api, body, prompt)
         editor = Editor(document, outline, find, _stored(prompt, logged))
@@ -90,17 +91,18 @@ class Rewriter:
             editor.apply(rewrite)
 
         url, headers = sent.url, dict(sent.headers)
-        if (outline.automatic, outline.automatic_long) != (before.automatic, before.automatic_long):
+        if (outline.automatic, outline.automatic_long) != (prompt.automatic, prompt.automatic_long):
             write_automatic(root, outline.automatic, outline.automatic_long, api, rules)
         write_markers(document, outline, call.route, rules)
         if "model" in outline.settings:
             url = write_model(root, url, outline.settings.pop("model"))
-        for name in before.settings | outline.settings:
-            if (value := outline.settings.get(name)) != before.settings.get(name):
+        for name in settings | outline.settings:
+            if (value := outline.settings.get(name)) != settings.get(name):
                 write_setting(root, url, headers, api, name, value)
 
         start = len(whole) - len(whole.lstrip())
         data = b"".join([whole[:start], *root.pieces(), whole[start + len(body) :]])
+        root.release()
         for name in headers:
             if name.lower() == "content-length":
                 headers[name] = str(len(data))

@@ -121,7 +121,7 @@ def test_the_gates():
 
 def test_the_workflow_fails_until_the_exemptions_are_there():
     [workflow], [exemptions] = examples(TESTING, "yaml"), examples(TESTING, "toml")
-    _, *arguments = yaml.safe_load(workflow)["jobs"]["check"]["steps"][-1]["run"].split()
+    arguments = "check", yaml.safe_load(workflow)["jobs"]["check"]["steps"][-1]["with"]["paths"]
     forced = with_fields(agent_loop(3), lambda i: {"tool_choice": {"type": "any"}} if i else {})
     cassette(Path("tests/cassettes/test_answer.yaml"), forced)
     cassette(Path("tests/cassettes/search/test_tools.yaml"), agent_loop(6, tools="changing"))

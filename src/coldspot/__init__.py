@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from coldspot.capture.in_process import use_fixes
     from coldspot.capture.recorder import record
     from coldspot.capture.tap.labels import labels
-    from coldspot.link.breaks import first_break
+    from coldspot.causes.shared.breaks import first_break
     from coldspot.model.calls import InputError
     from coldspot.model.report import Break, Finding, Report
     from coldspot.views import analyze
@@ -34,7 +34,7 @@ _HOMES = {
     "InputError": "model.calls",
     "Report": "model.report",
     "analyze": "views",
-    "first_break": "link.breaks",
+    "first_break": "causes.shared.breaks",
     "labels": "capture.tap.labels",
     "record": "capture.recorder",
     "use_fixes": "capture.in_process",

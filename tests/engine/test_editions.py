@@ -3,10 +3,12 @@
 from itertools import combinations
 from random import Random
 
-from coldspot.engine import editions, judge
-from coldspot.engine.trial import Trial, fixes_of
+from coldspot.engine import judge
+from coldspot.engine.offers import fixes, remedies
 from coldspot.logs import read
 from coldspot.providers import Catalog
+from coldspot.remedies import editions
+from coldspot.remedies.trial import Trial
 from tests.support.traffic import agent_loop, write_log
 
 FAULTS = [
@@ -23,31 +25,30 @@ def judged(log):
         for seed, fault in enumerate(FAULTS)
         for request in agent_loop(5, seed=seed, start=7 * seed, **fault)
     ]
-    verdicts = judge(read([str(write_log(log, traffic))]).calls, Catalog())
-    [case] = verdicts.cases
-    return case, verdicts.replay
+    [verdict] = judge(read([str(write_log(log, traffic))]).calls, Catalog()).apps.values()
+    return verdict.traffic, verdict.rewrites
 
 
 def test_a_bill_does_not_depend_on_the_trials_before_it(log):
-    case, whole = judged(log)
-    sets = [fixes_of(some) for size in range(1, 7) for some in combinations(case.taken, size)]
+    traffic, taken = judged(log)
+    sets = [remedies(some) for size in range(1, 7) for some in combinations(taken, size)]
     Random(0).shuffle(sets)
-    trial = Trial(case, whole)
+    trial = Trial(traffic)
 
-    bills = [trial.bill(fixes).usages for fixes in sets]
+    bills = [tuple(trial.costs(some)) for some in sets]
 
-    assert len(set(map(tuple, bills))) > editions.MOST_KEPT
-    assert bills == [Trial(case, whole).bill(fixes).usages for fixes in sets]
+    assert len(set(bills)) > editions.MOST_KEPT
+    assert bills == [tuple(Trial(traffic).costs(some)) for some in sets]
 
 
 def test_a_conversation_is_not_made_again_for_a_fix_that_left_it_alone(log):
-    case, whole = judged(log)
-    [moving] = (remedy for remedy in case.taken if remedy.fault.cause == "volatile_text")
-    trial = Trial(case, whole)
+    traffic, taken = judged(log)
+    [moving] = (offer for offer in taken if offer.fault.cause == "volatile_text")
+    replayer = Trial(traffic).replayer
 
-    with_it = trial.requests(fixes_of(case.taken))
-    without = trial.requests(fixes_of(each for each in case.taken if each is not moving))
+    with_it = replayer.requests(fixes(taken))
+    without = replayer.requests(fixes(each for each in taken if each is not moving))
 
     remade = [new.step for old, new in zip(with_it, without, strict=True) if new is not old]
-    stamped = trial.steps[0].conversation
-    assert remade == [step for step in trial.steps if step.conversation == stamped]
+    stamped = replayer.steps[0].conversation
+    assert remade == [step for step in replayer.steps if step.conversation == stamped]

@@ -156,8 +156,7 @@ def test_a_call_with_neither_counts_nor_a_body_is_named_as_left_out():
 
 def test_a_replay_that_seldom_matched_is_a_warning():
     examined = analysis(loop(4))
-    for step, agrees in zip(examined.steps, [None, False, True, True], strict=True):
-        step.agrees = agrees
+    examined.verdicts.agrees = dict(zip(examined.steps[1:], [False, True, True], strict=True))
 
     result = examined.report()
 

@@ -11,7 +11,7 @@ from coldspot.model.calls import Block, Usage
 from coldspot.providers.rules import Lifetime
 
 
-class Entry(Struct, gc=False):
+class CacheEntry(Struct, gc=False):
     tokens: int
     ready: float
     used: float
@@ -21,12 +21,12 @@ class Entry(Struct, gc=False):
 
 class Hit(Struct, gc=False):
     end: int
-    entry: Entry
+    entry: CacheEntry
 
 
 class MarkerCache:
     def __init__(self) -> None:
-        self._entries: dict[int, Entry] = {}
+        self._entries: dict[int, CacheEntry] = {}
         self._last_blocks: set[Block] = set()
         """Spares the lookback from hashing prefixes that no marker ever ended."""
 
@@ -73,7 +73,7 @@ class MarkerCache:
                     return Hit(end, entry)
         return None
 
-    def _live(self, key: int, time: float, seen: float) -> Entry | None:
+    def _live(self, key: int, time: float, seen: float) -> CacheEntry | None:
         entry = self._entries.get(key)
         if entry and time - entry.used <= entry.seconds and entry.ready <= seen:
             return entry
@@ -86,13 +86,15 @@ class MarkerCache:
             if stop.tokens:
                 self._put(request, stop, request.ready)
 
-    def _put(self, request: Request, stop: Stop, ready: float) -> Entry:
+    def _put(self, request: Request, stop: Stop, ready: float) -> CacheEntry:
         if entry := self._live(stop.key, request.time, inf):
             entry.used = request.time
             entry.ready = min(entry.ready, ready)
             return entry
         seconds = request.layout.rules.lifetime(stop.long).seconds
-        entry = self._entries[stop.key] = Entry(stop.tokens, ready, request.time, seconds, request)
+        entry = self._entries[stop.key] = CacheEntry(
+            stop.tokens, ready, request.time, seconds, request
+        )
         self._last_blocks.add(request.layout.blocks[stop.end - 1])
         return entry
 

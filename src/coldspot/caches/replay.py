@@ -1,6 +1,6 @@
 """Run requests through empty caches: first as they were sent, then as a fix would change them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from math import inf
 
@@ -8,54 +8,63 @@ from msgspec.structs import replace
 
 from coldspot.caches import Caches
 from coldspot.caches.automatic import is_misjudged
+from coldspot.caches.misses import Intact
 from coldspot.caches.request import Request, block_keys, prefix_sizes
 from coldspot.caches.sizing import NEAR
 from coldspot.link.steps import Step, body_of
 from coldspot.model.calls import Usage
 from coldspot.providers import Rules
 
-ENOUGH_INTACT = 5
-"""Calls on an intact prefix from which the log's own hit rate beats the default."""
-MARGIN = 0.05
+WAIT_MARGIN = 0.05
 """Seconds by which a call that waits for an entry comes after it."""
 
 
-class WholeReplay:
-    """Every body of a log as it was sent, knowing every size that the log shows."""
+class AsSent:
+    """Every body of a log replayed as it was sent, knowing every size that the log shows."""
 
     def __init__(self, steps: Sequence[Step]) -> None:
         """The steps have bodies, and are earliest first."""
-        self.requests = _observe(steps)
+        caches, maker = Caches(), RequestMaker()
+        self.requests = maker.requests
+        self.predicted: dict[Step, Usage] = {}
+        """What was expected of each call, before its own usage was looked at."""
+        for step in steps:
+            request = maker.make(step)
+            self.predicted[step] = caches.of(request).observe(request, body_of(step).usage)
+        for request in self.requests.values():
+            caches.of(request).review(request)
         self.usages = dict(zip(steps, replay(self.requests.values()), strict=True))
-        self.reliability = _reliability(self.usages)
-        """The share of intact prefixes' tokens that each model's cache served."""
-        for step, usage in self.usages.items():
-            step.agrees = _agrees(self.requests[step], usage)
+        self.agrees = {
+            step: verdict for step in steps if (verdict := self._agrees(step)) is not None
+        }
+        """Whether the provider's figures bear the prediction out, where they can tell."""
+        self.intact = _intact(self.usages)
+        writers = ((each.writer, step) for step, each in self.requests.items())
+        self.read_by_others = Counter(w.app for w, step in writers if w and w.app is not step.app)
+        """For each app, the calls of other apps that read an entry which it wrote."""
+
+    def _agrees(self, step: Step) -> bool | None:
+        request, billed = self.requests[step], body_of(step).usage
+        if not (billed and billed.cache_known):
+            return None
+        if billed.read and body_of(step).closest is None:
+            return None  # What was cached before the log began, no replay can know.
+        if "cached_content" in request.layout.settings:
+            return None  # It reads text that its body does not hold.
+        doubt = request.tolerance(billed.read)
+        if request.markers and self.usages[step].read == billed.read:
+            doubt = max(doubt, round(NEAR * billed.read))  # The entry's size was a guess.
+        return abs(self.predicted[step].read - billed.read) <= doubt
 
 
-def _reliability(replayed: Mapping[Step, Usage]) -> dict[Rules, float]:
-    intact: dict[Rules, list[tuple[int, int]]] = defaultdict(list)
+def _intact(replayed: Mapping[Step, Usage]) -> dict[Rules, Intact]:
+    intact: dict[Rules, Intact] = defaultdict(Intact)
     for step, due in replayed.items():
         billed = body_of(step).usage
-        if due.read and billed and billed.cache_known:
+        if due.read and billed and billed.cache_known and step.rules.best_effort:
             read = due.read if is_misjudged(step, due.read, billed) else billed.read
-            intact[step.rules].append((min(read, due.read), due.read))
-    return {
-        rules: sum(read for read, _ in pairs) / sum(due for _, due in pairs)
-        for rules, pairs in intact.items()
-        if len(pairs) >= ENOUGH_INTACT
-    }
-
-
-def _observe(steps: Sequence[Step]) -> dict[Step, Request]:
-    """Size each step in tokens, predict its usage, and then learn from what it was billed."""
-    caches, maker = Caches(), RequestMaker()
-    for step in steps:
-        request = maker.make(step)
-        step.predicted = caches.of(request).observe(request, body_of(step).usage)
-    for request in maker.requests.values():
-        caches.of(request).review(request)
-    return maker.requests
+            intact[step.rules] += Intact(1, 0, due.read, min(read, due.read))
+    return dict(intact)
 
 
 def replay(requests: Iterable[Request]) -> list[Usage]:
@@ -69,28 +78,12 @@ def replay_patiently(requests: Iterable[Request]) -> tuple[list[Usage], list[flo
     for request in requests:
         cache = caches.of(request)
         if delay := cache.wait(request):
-            delay += MARGIN + request.seen - request.time
+            delay += WAIT_MARGIN + request.seen - request.time
             time = request.time + delay
             request = replace(request, time=time, seen=time, ready=request.ready + delay)
         usages.append(cache.serve(request))
         delays.append(delay)
     return usages, delays
-
-
-def _agrees(request: Request, replayed: Usage) -> bool | None:
-    """Whether the prediction for a call matches the provider's figures. None if they can't tell."""
-    step = request.step
-    billed, predicted = body_of(step).usage, step.predicted
-    if not (billed and predicted and billed.cache_known):
-        return None
-    if billed.read and body_of(step).closest is None:
-        return None  # What was cached before the log began, no replay can know.
-    if "cached_content" in request.layout.settings:
-        return None  # It reads text that its body does not hold.
-    doubt = request.tolerance(billed.read)
-    if request.markers and replayed.read == billed.read:
-        doubt = max(doubt, round(NEAR * billed.read))  # The entry's size was a guess.
-    return abs(predicted.read - billed.read) <= doubt
 
 
 class RequestMaker:

@@ -9,7 +9,7 @@ from operator import attrgetter
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
-from coldspot.caches.detour import DIRECT, Detour
+from coldspot.caches.gateways import DIRECT, GatewayEffect
 from coldspot.link.align import common_head
 from coldspot.link.layout import Layout, size_of
 from coldspot.link.steps import FRAMING, Step
@@ -48,9 +48,11 @@ class Request(Struct, eq=False, gc=False):
     """When the entries that it writes can be read."""
     seen: float
     """It can read what was ready by then. One that holds a reply came after that reply."""
-    detour: Detour = DIRECT
+    gateway: GatewayEffect = DIRECT
     passing: int = 0
     """Blocks at its end that a fix moved there, and that no later request repeats."""
+    writer: Step | None = None
+    """The call whose entry it read, as it was sent."""
     stops: Sequence[Stop] = ()
     """Kept from one replay for the next."""
 

@@ -9,7 +9,7 @@ from math import inf, isclose
 
 from msgspec.structs import replace
 
-from coldspot.caches.detour import DIRECT, Detour
+from coldspot.caches.gateways import DIRECT, GatewayEffect
 from coldspot.caches.markers import Hit, MarkerCache, split
 from coldspot.caches.request import Request, Stop
 from coldspot.link.order import SKEW
@@ -50,11 +50,10 @@ class SizingMarkerCache(MarkerCache):
             predicted = split(request, hit)
         if billed and billed.cache_known:
             hit = self._learn(request, billed, hit)
-        if hit and (writer := hit.entry.writer.step.app) and writer is not request.step.app:
-            writer.read_by_others += 1
+        request.writer = hit.entry.writer.step if hit else None
         self._store(request, hit)
 
-        summed = None if billed else request.step.call.usage
+        summed = None if billed else request.step.usage
         if summed and summed.write and request.stops:
             # A server tool's passes write on behind the marker, and the next call reads that.
             entry = self._put(request, request.stops[-1], request.ready)
@@ -94,8 +93,8 @@ class SizingMarkerCache(MarkerCache):
         if not cached:
             self._learn_nothing_cached(request)
             return None
-        if (detour := _detour(request, billed)) != DIRECT:
-            _take(request, detour)
+        if (effect := _effect(request, billed)) != DIRECT:
+            _take(request, effect)
         if not request.stops:
             return None
         if cached < request.minimum:
@@ -133,7 +132,7 @@ class SizingMarkerCache(MarkerCache):
             self._known[request.stops[-1].key] = request.minimum - 1
             self._anchor(request, [])
         else:
-            _take(request, Detour(loses_all=True))
+            _take(request, GatewayEffect(loses_all=True))
 
     def _place_of_read(self, request: Request, billed: Usage, hit: Hit | None) -> int:
         if not (billed.read and billed.write):
@@ -156,10 +155,10 @@ class SizingMarkerCache(MarkerCache):
         return known == tokens or (known > tokens and key in self._guessed)
 
 
-def _take(request: Request, detour: Detour) -> None:
+def _take(request: Request, effect: GatewayEffect) -> None:
     """Give a request the markers that arrive this way. Their tokens are for `_anchor` to find."""
-    request.detour = detour
-    request.markers = detour.deliver(request.layout, request.layout.markers)
+    request.gateway = effect
+    request.markers = effect.deliver(request.layout, request.layout.markers)
     request.stops = [Stop(end, long, request.key(end), 0) for end, long in request.markers]
 
 
@@ -171,26 +170,26 @@ def _raced(request: Request, billed: Usage, hit: Hit) -> bool:
     return missed and is_fresh and not follows_its_reply
 
 
-def _detour(request: Request, billed: Usage) -> Detour:
+def _effect(request: Request, billed: Usage) -> GatewayEffect:
     """What must have happened to the markers, if this is what the provider cached."""
-    layout, markers, detour = request.layout, request.markers, DIRECT
+    layout, markers, effect = request.layout, request.markers, DIRECT
     cached = billed.read + billed.write
     last = markers[-1].end if markers else 0
     unmarked = request.total - request.tokens(last) if markers else inf
     if unmarked > 10 * billed.uncached + request.minimum:
         end = layout.markable(request.nearest(cached))
         if end > last:
-            detour = Detour(adds_at=len(layout.blocks) - end)
+            effect = GatewayEffect(adds_at=len(layout.blocks) - end)
     elif len(markers) > 1 and _ends_at_an_earlier_marker(request, billed):
-        detour = Detour(loses_role=layout.blocks[last - 1].role)
+        effect = GatewayEffect(loses_role=layout.blocks[last - 1].role)
 
-    arrived = detour.deliver(layout, markers)
+    arrived = effect.deliver(layout, markers)
     if billed.write and arrived:
         if billed.write_long == billed.write and not any(marker.long for marker in arrived):
-            return replace(detour, long=True)
+            return replace(effect, long=True)
         if arrived[-1].long and not billed.write_long:
-            return replace(detour, long=False)
-    return detour
+            return replace(effect, long=False)
+    return effect
 
 
 def _ends_at_an_earlier_marker(request: Request, billed: Usage) -> bool:

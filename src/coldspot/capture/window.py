@@ -127,8 +127,8 @@ def _judged(calls: Sequence[Call], earlier: int, catalog: Catalog) -> list[Judge
     for fault in verdicts.faults:
         if CAUSES[fault.cause].is_premium:
             continue  # A call that has yet to come can make a premium pay.
-        for share in fault.shares:
-            if share.missed and share.step in lost:
-                lost[share.step][fault.cause] += share.cost
-    explained = explain(verdicts, new, catalog)
+        for step, cost in fault.costs():
+            if step in lost:
+                lost[step][fault.cause] += cost or 0.0
+    explained = explain(verdicts, new)
     return [Judged(call, dict(lost[step])) for call, step in zip(explained, new, strict=True)]

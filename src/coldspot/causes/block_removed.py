@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from coldspot.causes.case import Case, Edited
-from coldspot.causes.edited import Options, edit_cause, keep
+from coldspot.causes.case import Case, Cause
+from coldspot.causes.shared.edited import EditCause, Edited, Ways, keep
+from coldspot.link.edits import What
 
 
 def _title(edited: Edited) -> str:
@@ -12,7 +13,7 @@ def _title(edited: Edited) -> str:
     return "A passing block is gone on the next turn, at {path}"
 
 
-def _options(case: Case, edited: Sequence[Edited]) -> Options:
+def _ways(case: Case, edited: Sequence[Edited]) -> Ways:
     if edited[0].edit.subject == "thinking":
         advice = "Once thinking or reasoning has been sent back, send it on every later turn too."
         return keep(edited, advice, "low")
@@ -22,4 +23,5 @@ def _options(case: Case, edited: Sequence[Edited]) -> Options:
     return keep(edited, advice, "low" if is_text else "review")
 
 
-CAUSE = edit_cause("block_removed", "low", _title, _options)
+_EDITS = EditCause(What.REMOVED, _title, _ways)
+CAUSE = Cause("block_removed", "low", _EDITS.in_content, in_misses=_EDITS.in_misses)

@@ -1,59 +1,144 @@
 """A pause outlasts the entry's lifetime."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
 
-from coldspot.causes import lifetimes
-from coldspot.causes.agent_users import tip
-from coldspot.causes.case import Case, Cause, Fault, Miss, Remedy, Share, Sign, at_path
-from coldspot.causes.marked import last_marker, writer_of
-from coldspot.causes.setting_changed import switch
-from coldspot.fixes.fix import Fix
-from coldspot.fixes.markers import KeepLonger, MendTheWay, SetLifetime
+from msgspec.structs import replace
+
+from coldspot.caches.misses import Miss, Sign
+from coldspot.causes.case import Case, Cause
+from coldspot.causes.fault import IDLE_TIME, LIFETIME, Fault, Option, at_path, counted_place
+from coldspot.causes.shared import lifetimes
+from coldspot.causes.shared.agents import tip
+from coldspot.causes.shared.marked import last_marker, writer_of
+from coldspot.causes.shared.patterns import BREAKS
+from coldspot.causes.shared.pings import NET_OF_PINGS, WORTH_PINGING, idle_remedies, own_pings
+from coldspot.fixes.markers import KeepLonger, MendGateway, SetLifetime
 from coldspot.fixes.placement import Placement
-from coldspot.link.steps import Sender, Step, body_of
+from coldspot.link.steps import App, Sender, Step, body_of, layout_of
 from coldspot.providers import Rules
 from coldspot.providers.agents import agents
+from coldspot.remedies.lifetime import ChangeLifetime
+from coldspot.remedies.remedy import Remedy, Rewrites
+from coldspot.remedies.traffic import is_lapsed
 
-BREAKS = (
-    "Before a long break, finish or compact the conversation; after one, start a new one unless "
-    "you need the history."
-)
+_PLACES = {True: "long", False: "short"}
 
 
-def _fix_content(case: Case) -> Iterator[Remedy]:
+def _in_content(case: Case) -> Iterator[Fault]:
     """A cache without markers may have a field for its lifetime."""
     if not any(request.layout.rules.long_setting for request in case.requests):
         return
     for step in lifetimes.paused(case.requests)[:1]:
-        advice = f'Set "{{path}}": "{step.rules.lifetime(long=True).name}".'
-        fault = case.fault("expired", "short", _title(step.rules), advice)
-        fault.locate = at_path("expired", lambda _: "prompt_cache_retention")
-        yield Remedy(fault, (KeepLonger(),))
+        yield Fault(
+            "expired",
+            "short",
+            _title(step.rules),
+            f'Set "{{path}}": "{step.rules.lifetime(long=True).name}".',
+            options=[Option(Rewrites((KeepLonger(),)))],
+            locate=at_path("expired", lambda _: "prompt_cache_retention"),
+        )
 
 
-def _fix_markers(case: Case, placement: Placement) -> Iterator[Remedy]:
+def _in_markers(case: Case, placement: Placement) -> Iterator[Fault]:
     paused = lifetimes.paused(placement.requests)
     is_long = {marker.long for request in placement.requests for marker in request.markers}
     if not paused or is_long == {True}:
         return
     rules = paused[0].rules
-    long = rules.lifetime(long=True).span
-    fixes: list[Fix] = [SetLifetime("long")]
-    title, advice = _title(rules), _it_pays(rules)
+    title, advice, long = _title(rules), _it_pays(rules), rules.lifetime(long=True).span
+    remedies: list[Remedy] = [ChangeLifetime(long=True)]
     if lifetimes.is_changed_on_the_way(case.requests, to_long=False):
-        fixes = [MendTheWay()]
+        remedies = [Rewrites((MendGateway(),))]
         title = f"The lifetime of {long} is lost on the way to the provider"
         advice = (
             f"The requests ask for {long}, yet the usage shows entries of {rules.short.span}. Find "
             'the gateway or proxy that drops the "ttl", and have it pass it on.'
         )
     elif case.app.agent:
-        return  # Its lifetime is a setting: see `engine/levers.py`.
+        return
     elif not all(body_of(step).continues for step in paused):
-        fixes.append(SetLifetime("mixed"))
-    fault = case.fault("expired", "short", title, advice)
-    fault.locate = at_path("expired", lambda step: last_marker(writer_of(step)))
-    yield from (Remedy(fault, (fix,), lifetimes.CHOICE) for fix in fixes)
+        remedies.append(Rewrites((SetLifetime("mixed"),)))
+    yield Fault(
+        "expired",
+        "short",
+        title,
+        advice,
+        options=[Option(remedy, LIFETIME) for remedy in remedies],
+        locate=at_path("expired", lambda step: last_marker(writer_of(step))),
+    )
+
+
+def _in_misses(case: Case) -> Iterator[Fault]:
+    # With no conversation, it is a cold start unless the long lifetime would have kept it.
+    misses = [miss for miss in case.misses[Sign.EXPIRED] if miss.step.previous]
+    by_place = defaultdict(list)
+    for miss in misses:
+        by_place[_place(miss.step, miss.long)].append(miss)
+    for own in by_place.values():
+        yield replace(_unfixed(case.app, own[0].step, own[0].long), misses=own)
+    yield from _with_the_long_lifetime(case)
+    if case.traffic.calls.is_timed.all():
+        largest = max(by_place.values(), key=len, default=None)
+        step, long = (largest[0].step, largest[0].long) if largest else (case.app.steps[0], False)
+        options = _in_pauses(case.app, step, misses, _why_no_lifetime(case.app, step.sender, long))
+        yield replace(_unfixed(case.app, step, long), options=list(options))
+
+
+def _place(step: Step, long: bool) -> str:
+    return "idle" if step.is_replayed else counted_place(step.sender, _PLACES[long])
+
+
+def _unfixed(app: App, step: Step, long: bool) -> Fault:
+    """The fault of a call whose entry had expired, with no remedy yet."""
+    sender, rules = step.sender, step.rules
+    title = _title(rules, long)
+    if step.is_replayed and long and not any(marker.long for marker in layout_of(step).markers):
+        title = f"Some pauses would outlast even a lifetime of {rules.lifetime(long).span}"
+    elif step.is_replayed:
+        title = f"Pauses outlast the lifetime of {rules.lifetime(long).span}"
+    elif sender.hides_writes or not rules.long:
+        title = "The cache expires during pauses"
+    return Fault(
+        "expired",
+        _place(step, long),
+        title,
+        unfixed=f"{_why_no_lifetime(app, sender, long)} {BREAKS}{tip(app, 'break')}",
+        joins=() if step.is_replayed or long else ["expired"],
+        evidence="content" if step.is_replayed else "counts",
+        suits_agents=True,
+    )
+
+
+def _with_the_long_lifetime(case: Case) -> Iterator[Fault]:
+    """An agent's setting also reaches those of its apps that have no such miss."""
+    app, is_setting = case.app, lifetimes.has_a_setting(case.app)
+    lapsed = list(filter(is_lapsed, case.misses[Sign.EXPIRED]))
+    if not (is_setting or (lapsed and not app.agent)):
+        return
+    step = lapsed[0].step if lapsed else app.steps[0]
+    fault, advice = _unfixed(app, step, long=False), _it_pays(step.rules)
+    if step.is_replayed:
+        fault = replace(fault, place="short", title=_title(step.rules))
+    elif not is_setting:
+        advice += f" {lifetimes.ask_for(step.sender, long=True)}"
+    remedy = ChangeLifetime(long=True)
+    option = Option(remedy, LIFETIME, "long", advice, misses=lapsed, is_setting=is_setting)
+    yield replace(fault, options=[option])
+
+
+def _in_pauses(app: App, step: Step, misses: Sequence[Miss], lead: str) -> Iterator[Option]:
+    """Pings, or what a coding agent can be set to do while it is idle."""
+    offer = partial(Option, slot=IDLE_TIME, lead=lead, misses=misses, least_share=WORTH_PINGING)
+    if app.agent:
+        agent = agents().get(app.agent)
+        for at, lever in enumerate(agent.levers if agent else ()):
+            for remedy, count in idle_remedies(lever):
+                yield offer(remedy, name=f"{at} {count}", is_setting=True)
+    elif misses:
+        for remedy, words in own_pings(step.rules):
+            yield offer(remedy, name=words, advice=f"Keep the entry alive: {words}. {NET_OF_PINGS}")
 
 
 def _title(rules: Rules, long: bool = False) -> str:
@@ -64,111 +149,14 @@ def _it_pays(rules: Rules) -> str:
     return f"A lifetime of {rules.lifetime(long=True).span} pays for its dearer writes."
 
 
-def _explain(case: Case) -> None:
-    misses = case.misses[Sign.EXPIRED]
-    counted = [miss for miss in misses if not miss.step.is_replayed]
-    case.expired = {miss.step for miss in counted}
-    case.lapsed = {miss.step: miss.tokens for miss in counted if _could_be_kept(miss)}
-    could_pay = case.lapsed or case.ballot.is_shared
-    gains = _gains(case) if could_pay and not case.app.agent else {}
-
-    for miss in misses:
-        step = miss.step
-        if step.is_replayed:
-            case.claim(_idle(case, step, miss.long), miss)
-        # With no conversation, it is a cold start unless the long lifetime would have kept it.
-        elif step.previous or (gains and step in case.lapsed):
-            saving = 0.0 if miss.long else gains.get(step, 0.0)
-            fault = _counted(case, step.sender, miss.long, pays=bool(gains))
-            fault.shares.append(Share(step, miss.cost, saving, True, miss.tokens))
-            case.claimed.add(step)
-    charged = {miss.step for miss in counted if not miss.long and miss.step in case.claimed}
-    for step, gain in gains.items():
-        if step not in charged:
-            fault = _counted(case, step.sender, long=False, pays=True)
-            fault.shares.append(Share(step, 0.0, gain, missed=False))
-        assert step.usage
-        step.fixed = lifetimes.under_long(step.fixed or step.usage, case.lapsed.get(step, 0))
-
-
-def _could_be_kept(miss: Miss) -> bool:
-    step, long = miss.step, miss.step.rules.long
-    if miss.long or step.sender.hides_writes or (step.previous and switch(step)):
-        return False
-    return bool(long and miss.pause <= long.seconds)
-
-
-def _gains(case: Case) -> dict[Step, float]:
-    """What each call gains by the long lifetime, if that pays its premium on every write."""
-    gains = {}
-    for step in case.counted:
-        if not (step.write and step.usage and step.rules.long):
-            continue
-        prices, kept = step.prices, min(case.lapsed.get(step, 0), step.write)
-        short = step.write - step.usage.write_long
-        if short or kept:
-            premium = short * (prices.write_long - prices.write)
-            gains[step] = kept * (prices.write_long - prices.read) - premium
-    # An app has one lifetime. Where it has bodies, the replay has chosen it.
-    if case.requests:
-        return gains if case.fixed_by_replay("expired") else {}
-    return gains if lifetimes.is_chosen(case, "long", gains, bool(case.lapsed)) else {}
-
-
-def _idle(case: Case, step: Step, long: bool) -> Fault:
-    title = f"Pauses outlast the lifetime of {step.rules.lifetime(long).span}"
-    fault = case.fault("expired", "idle", title, _no_fix(case, step.sender, long))
-    fault.suits_agents = True
-    return fault
-
-
-def _counted(case: Case, sender: Sender, long: bool, pays: bool) -> Fault:
-    rules = sender.rules
-    title, advice = _title(rules, long), _no_fix(case, sender, long)
-    if sender.hides_writes or not rules.long:
-        title = "The cache expires during pauses"
-    elif pays and not long:
-        if shown := case.fixed_by_replay("expired"):
-            return shown
-        advice = f"{_it_pays(rules)} {lifetimes.ask_for(sender, long=True)}"
-    fault = case.counted_fault("expired", sender, title, advice, "long" if long else "short")
-    fault.suits_agents = True
-    return fault
-
-
-def outlived(case: Case, step: Step) -> Fault:
-    """The fault of this call, whose miss an agent's long lifetime prevents. The setting follows."""
-    if step.is_replayed:
-        fault = case.fault("expired", "short", _title(step.rules))
-    else:
-        fault = _counted(case, step.sender, long=False, pays=False)
-    fault.advice = _it_pays(step.rules)
-    return fault
-
-
-def beyond_lifetime(case: Case, step: Step, long: bool) -> Fault:
-    """The fault of this call, whose miss no lifetime prevents. What else does is to follow."""
-    if step.is_replayed:
-        fault = _idle(case, step, long)
-    else:
-        fault = _counted(case, step.sender, long, pays=False)
-    fault.advice = _why_no_lifetime(case, step.sender, long)
-    return fault
-
-
-def _no_fix(case: Case, sender: Sender, long: bool) -> str:
-    return f"{_why_no_lifetime(case, sender, long)} {BREAKS}{tip(case.app, 'break')}"
-
-
-def _why_no_lifetime(case: Case, sender: Sender, long: bool) -> str:
+def _why_no_lifetime(app: App, sender: Sender, long: bool) -> str:
     if sender.hides_writes or not sender.rules.long:
         return "The provider drops an idle entry."
     if long:
         return "No lifetime is longer."
-    agent = agents().get(case.app.agent)
-    if case.app.agent and not (agent and agent.sets_lifetime):
-        return f"No setting of {case.app.agent} is known to choose a longer lifetime."
+    if app.agent and not lifetimes.has_a_setting(app):
+        return f"No setting of {app.agent} is known to choose a longer lifetime."
     return f"A lifetime of {sender.rules.long.span} would cost more than it saves."
 
 
-CAUSE = Cause("expired", "none", _fix_content, _fix_markers, _explain, needs_every_call=True)
+CAUSE = Cause("expired", "none", _in_content, _in_markers, _in_misses, needs_every_call=True)

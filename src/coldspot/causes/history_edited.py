@@ -1,14 +1,21 @@
 """Earlier turns are shortened or rewritten in place, by the client or at its request."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from coldspot.causes import flattened
-from coldspot.causes.case import Case, Edited, Fault, Miss, Share, Sign, at_path, refigure
-from coldspot.causes.clues import fact
-from coldspot.causes.edited import Options, edit_cause, keep
-from coldspot.link.habits import RARE
-from coldspot.link.steps import Step
+from coldspot.caches.misses import Intact, Sign
+from coldspot.caches.request import Request
+from coldspot.causes.case import Case, Cause
+from coldspot.causes.fault import Fault, Option, at_path
+from coldspot.causes.shared.clues import fact
+from coldspot.causes.shared.edited import EditCause, Edited, Ways, keep
+from coldspot.causes.shared.quoted import Quote, find_quotes
+from coldspot.link.edits import What
+from coldspot.link.habits import is_cut_often
+from coldspot.link.steps import Step, layout_of
+from coldspot.model.calls import Usage
+from coldspot.remedies.content import Continue, KeepCleared
+from coldspot.remedies.traffic import LinkedLog
 
 _ADVICE = (
     "Only append. Shorten a result before it is first sent, or compact rarely and all at once."
@@ -27,6 +34,10 @@ _KEEP_THINKING = (
     'thinking: set "keep": "all" on a `clear_thinking` edit, and send all that precedes a '
     "thinking block unchanged, to the model that wrote it."
 )
+_CONTINUE = (
+    "Send the conversation as it stands, with the same tools, system prompt and settings, and "
+    "append the instruction as a last user message, behind the last marker if there is one."
+)
 
 
 def _title(edited: Edited) -> str:
@@ -35,55 +46,73 @@ def _title(edited: Edited) -> str:
     return "Earlier turns are rewritten, from {path} on"
 
 
-def _options(case: Case, edited: Sequence[Edited]) -> Options:
+def _ways(case: Case, edited: Sequence[Edited]) -> Ways:
     is_media = all(edit.subject == "media" for _, edit in edited)
     return keep(edited, _SAME_FILE if is_media else _ADVICE, "review")
 
 
-def _explain(case: Case) -> None:
-    _cleared(case)
-    flattened.explain(case)
+def _in_misses(case: Case) -> Iterator[Fault]:
+    yield from _EDITS.in_misses(case)
+    yield from _by_the_server(case)
+    yield from _quoted(case)
 
 
-def _cleared(case: Case) -> None:
+def _by_the_server(case: Case) -> Iterator[Fault]:
     """The server's own edits are expected, as any compaction is, unless they are a habit."""
-    misses = case.misses[Sign.CLEARED]
-    if not misses:
-        return
-    calls = Counter(step.conversation for step in case.app.steps)
-    cuts = Counter(miss.step.conversation for miss in misses)
-    for miss in misses:
-        times = cuts[miss.step.conversation]
-        if times > 1 and times * RARE >= calls[miss.step.conversation]:
-            _claim(case, _by_server(case, miss.step), miss)
-        else:
-            case.misses[Sign.COLD].append(miss)
+    cleared = case.misses[Sign.CLEARED]
+    calls = Counter(step.conversation for step in case.app.steps) if cleared else Counter()
+    cuts = Counter(miss.step.conversation for miss in cleared)
+    often = {number for number in cuts if is_cut_often(cuts[number], calls[number])}
+    if misses := [miss for miss in cleared if miss.step.conversation in often]:
+        edit = fact(misses[0].step, "server edit") or "compaction"
+        yield Fault(
+            "history_edited",
+            "server",
+            f"The server edits the history again and again, by {edit}",
+            _KEEP_THINKING if "thinking" in edit else _CLEAR_RARELY,
+            options=[Option(KeepCleared(misses))],
+            misses=misses,
+            locate=at_path("history_edited", lambda _: "context_management"),
+        )
 
 
-def _by_server(case: Case, step: Step) -> Fault:
-    edit = fact(step, "server edit") or "compaction"
-    advice = _KEEP_THINKING if "thinking" in edit else _CLEAR_RARELY
-    title = f"The server edits the history again and again, by {edit}"
-    fault = case.fault("history_edited", "server", title, advice)
-    fault.locate = at_path("history_edited", lambda _: "context_management")
-    return fault
+def _quoted(case: Case) -> Iterator[Fault]:
+    """The openings that quote a live conversation as text, where they could have continued it."""
+    log = case.traffic.log
+    quotes = log.once(find_quotes) if case.requests else {}
+    continued = {
+        request.step: _continuing(log, request, quotes[request.step])
+        for request in case.requests
+        if request.step in quotes and request.step.rules.has_cache
+    }
+    if continued:
+        yield Fault(
+            "history_edited",
+            "flattened",
+            "A request repeats a live conversation in another shape, in {path}",
+            _CONTINUE,
+            options=[Option(Continue(list(continued), list(continued.values())))],
+            locate=at_path("history_edited", _longest_block),
+            costs_its_saving=True,
+        )
 
 
-def _claim(case: Case, fault: Fault, miss: Miss) -> None:
-    """What is no longer cleared must be paid for: written once, and read from then on."""
-    step, prices, cleared = miss.step, miss.step.prices, miss.step.call.clues.cleared
-    earlier = min(cleared, step.previous.call.clues.cleared) if step.previous else 0
-    kept = (cleared - earlier) * (prices.write_long if step.long else prices.write)
-    saving = miss.cost - kept - earlier * prices.read
-    fault.shares.append(Share(step, miss.cost, saving, True, miss.tokens))
-    case.claimed.add(step)
-    refigure(step, read=miss.tokens, write=-min(miss.tokens, step.write))
+def _continuing(log: LinkedLog, request: Request, quote: Quote) -> Usage:
+    """What a request would be billed behind the conversation that it quotes."""
+    rules, whole = quote.step.rules, log.usage(quote.step)
+    assert whole
+    read = whole.read + whole.write if rules.uses_markers else whole.input
+    if rules.best_effort:
+        read = round(read * log.as_sent.intact.get(rules, Intact()).hit_rate(rules))
+    rest = quote.rest * request.total // max(request.sizes[-1], 1)
+    return Usage(whole.input - read + rest, read)
 
 
-CAUSE = edit_cause(
-    "history_edited",
-    "review",
-    _title,
-    _options,
-    _explain,
-)
+def _longest_block(step: Step) -> str:
+    layout = layout_of(step)
+    places = range(layout.system, len(layout.blocks))
+    return layout.path(max(places, key=lambda place: layout.blocks[place].size))
+
+
+_EDITS = EditCause(What.REWRITTEN, _title, _ways)
+CAUSE = Cause("history_edited", "review", _EDITS.in_content, in_misses=_in_misses)

@@ -1,7 +1,8 @@
 """The same JSON comes with its keys in another order."""
 
-from coldspot.causes.case import Edited
-from coldspot.causes.edited import edit_cause
+from coldspot.causes.case import Cause
+from coldspot.causes.shared.edited import EditCause, Edited
+from coldspot.link.edits import What
 
 
 def _title(edited: Edited) -> str:
@@ -11,4 +12,5 @@ def _title(edited: Edited) -> str:
 
 
 # Each such edit is a respelling, which has its own fixes.
-CAUSE = edit_cause("keys_reordered", "low", _title, options=lambda case, edited: ())
+_EDITS = EditCause(What.KEY_ORDER, _title, ways=lambda case, edited: ())
+CAUSE = Cause("keys_reordered", "low", _EDITS.in_content, in_misses=_EDITS.in_misses)

@@ -3,23 +3,29 @@
 from collections.abc import Iterator
 from functools import partial
 
-from coldspot.causes.case import Case, Cause, Remedy, at_path
-from coldspot.causes.marked import wanted_marker
+from coldspot.causes.case import Case, Cause
+from coldspot.causes.fault import Fault, Option, at_path
+from coldspot.causes.shared.marked import wanted_marker
 from coldspot.fixes.placement import Placement, Side
+from coldspot.remedies.remedy import Rewrites
 
 
-def _fix_markers(case: Case, placement: Placement) -> Iterator[Remedy]:
+def _in_markers(case: Case, placement: Placement) -> Iterator[Fault]:
     unmark = placement.unmark_openings()
     for wanted in placement.wanted:
         if wanted.side is not Side.BEFORE:
             continue
-        title = "What the calls share ends at {path}, before any marker"
-        fault = case.fault("marker_too_late", wanted.place, title)
-        fault.locate = at_path("marker_too_late", partial(wanted_marker, wanted.fix))
-        yield Remedy(fault, (wanted.fix,))
+        options = [Option(Rewrites((wanted.fix,)))]
         if unmark and wanted.place == "fork":
-            yield Remedy(fault, (unmark,))
+            options.append(Option(Rewrites((unmark,))))
             unmark = None
+        yield Fault(
+            "marker_too_late",
+            wanted.place,
+            "What the calls share ends at {path}, before any marker",
+            options=options,
+            locate=at_path("marker_too_late", partial(wanted_marker, wanted.fix)),
+        )
 
 
-CAUSE = Cause("marker_too_late", "none", fix_markers=_fix_markers)
+CAUSE = Cause("marker_too_late", "none", in_markers=_in_markers)

@@ -5,66 +5,68 @@ counts a write in every window of the clock, where a real entry would be renewed
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
 
 from coldspot.apis.spelling import spelling
-from coldspot.causes.case import Case, Cause, Share
-from coldspot.causes.resent import say_unknown
+from coldspot.caches.misses import Miss, Sign
+from coldspot.causes.case import Case, Cause
+from coldspot.causes.fault import Fault, Option, counted_place
+from coldspot.causes.shared.agents import if_caching_is_off
+from coldspot.causes.shared.resent import TAKEN_AS_ZERO
 from coldspot.link.steps import Sender, Step
+from coldspot.model.calls import Usage
+from coldspot.remedies.markers import CommonStart, MarkCommonStart
 
 FEWEST_CALLS = 25
 HASHED_TOKENS = 1_024
 """A hash covers the first 4,096 characters, and vouches for no more."""
 SHARED = 0.8
 """The share of prompts of one size that is taken to be the same."""
-UNTIMED = 0.7
-"""Without times, one write is counted, and this share of the saving."""
 
 
-def _explain(case: Case) -> None:
+def _in_misses(case: Case) -> Iterator[Fault]:
+    calls = case.traffic.calls
+    is_uncached = calls.is_counted & (calls.read + calls.write == 0) & ~case.claimed
     alike: dict[tuple[Sender, str | int], list[Step]] = defaultdict(list)
-    for step in case.counted:
-        if step.read or step.write or step in case.claimed:
-            continue
+    for step in calls.steps_where(is_uncached):
         if step.rules.has_cache and step.size >= step.rules.minimum:
             alike[step.sender, step.call.clues.prefix_hash or step.size].append(step)
-    for (sender, prefix), steps in alike.items():
-        if len(steps) >= FEWEST_CALLS:
-            _estimate(case, sender, steps, prefix)
+    starts = {key: _start(steps) for key, steps in alike.items() if len(steps) >= FEWEST_CALLS}
+    starts = {key: start for key, start in starts.items() if start.pays}
+    option = Option(MarkCommonStart(list(starts.values())), "common start")
+    for (_, prefix), start in starts.items():
+        yield _fault(case, prefix, start, option)
 
 
-def _estimate(case: Case, sender: Sender, steps: Sequence[Step], prefix: str | int) -> None:
-    rules, prices, hashed = sender.rules, steps[0].prices, isinstance(prefix, str)
-    times = [step.time for step in steps if step.time is not None]
-    smallest = min(step.size for step in steps)
-    cacheable = min(smallest, HASHED_TOKENS) if hashed else int(SHARED * smallest)
-    writes = len({time // rules.short.seconds for time in times}) or 1
-    reads = len(steps) - writes
-    gross = reads * cacheable * (prices.input - prices.read)
-    premium = writes * cacheable * (prices.write - prices.input)
-    saving = (gross - premium) * (1.0 if times else UNTIMED)
-    if saving <= 0 or steps[0].rates is None:
-        return
-
-    alike = "that start the same" if hashed else f"of {smallest:,} tokens each"
-    title = f"Calls to {rules.model} {alike} use no cache"
-    advice = _advice(sender, hashed, bool(premium))
-    fault = case.counted_fault("missing_cache", sender, title, advice, f"{rules.model}/{prefix}")
-    fault.evidence = "hash" if hashed else "counts"
-    fault.detail["cacheable_tokens"] = cacheable
-    fault.totals |= {
-        "writes": writes,
-        "reads": reads,
-        "gross_usd": gross,
-        "write_premium_usd": premium,
-    }
-    say_unknown(fault, steps)
-    fault.estimated |= not (hashed and times)
-    fault.shares += [Share(step, gross / len(steps), saving / len(steps)) for step in steps]
-    case.claimed.update(steps)
+def _start(steps: Sequence[Step]) -> CommonStart:
+    smallest, seconds = min(step.size for step in steps), steps[0].rules.short.seconds
+    is_hashed = steps[0].call.clues.prefix_hash
+    tokens = min(smallest, HASHED_TOKENS) if is_hashed else int(SHARED * smallest)
+    windows = {step.time // seconds for step in steps if step.time is not None}
+    return CommonStart(steps, tokens, writes=len(windows) or 1)
 
 
-def _advice(sender: Sender, hashed: bool, has_premium: bool) -> str:
+def _fault(case: Case, prefix: str | int, start: CommonStart, option: Option) -> Fault:
+    steps, sender, is_hashed = start.steps, start.steps[0].sender, isinstance(prefix, str)
+    alike = "that start the same" if is_hashed else f"of {prefix:,} tokens each"
+    is_known = all(step.usage and step.usage.cache_known for step in steps)
+    lost, plain = start.tokens * start.reads / len(steps), Usage(start.tokens)
+    fault = Fault(
+        "missing_cache",
+        counted_place(sender, f"{sender.rules.model}/{prefix}"),
+        f"Calls to {sender.rules.model} {alike} use no cache",
+        _advice(sender, is_hashed) + ("" if is_known else f" {TAKEN_AS_ZERO}"),
+        misses=[Miss(Sign.UNCACHED, step, lost, plain) for step in steps],
+        evidence="hash" if is_hashed else "counts",
+        estimated=not (is_known and is_hashed and steps[0].time is not None),
+        detail={"cacheable_tokens": start.tokens},
+    )
+    return replace(if_caching_is_off(fault, case.app), options=[option])
+
+
+def _advice(sender: Sender, hashed: bool) -> str:
     if sender.automatic:
         advice = (
             "This cache is automatic, and needs a stable prefix. Put the tools and instructions "
@@ -79,9 +81,10 @@ def _advice(sender: Sender, hashed: bool, has_premium: bool) -> str:
         advice += f" Only the {HASHED_TOKENS:,} tokens that the hash covers are counted."
     else:
         advice += f" The calls are alike only in size, and {SHARED:.0%} of each is taken as shared."
+    has_premium = sender.nominal.write > sender.nominal.input
     if has_premium and (sender.automatic or not sender.rules.logs_writes):
         advice += " The log shows no writes, so their premium is estimated."
     return advice
 
 
-CAUSE = Cause("missing_cache", "none", explain=_explain)
+CAUSE = Cause("missing_cache", "none", in_misses=_in_misses)

@@ -3,29 +3,37 @@
 from collections.abc import Iterator
 from functools import partial
 
-from coldspot.causes.case import Case, Cause, Remedy, at_path
-from coldspot.causes.marked import last_marker, wanted_marker
-from coldspot.fixes.markers import MarkLast, MendTheWay
+from coldspot.causes.case import Case, Cause
+from coldspot.causes.fault import Fault, Option, at_path
+from coldspot.causes.shared.agents import if_caching_is_off
+from coldspot.causes.shared.marked import last_marker, wanted_marker
+from coldspot.fixes.fix import Fix
+from coldspot.fixes.markers import MarkLast, MendGateway
 from coldspot.fixes.placement import Placement, Side
+from coldspot.remedies.remedy import Rewrites
 
 
-def _fix_markers(case: Case, placement: Placement) -> Iterator[Remedy]:
-    wanted = [each.fix for each in placement.wanted if each.side is Side.ALONE]
+def _in_markers(case: Case, placement: Placement) -> Iterator[Fault]:
+    wanted: list[Fix] = [each.fix for each in placement.wanted if each.side is Side.ALONE]
     if wanted:
-        fault = case.fault("no_marker", "request", "A prefix repeats and nothing is marked")
-        fault.locate = at_path("no_marker", partial(wanted_marker, wanted[0]))
-        yield from (Remedy(fault, (fix,)) for fix in wanted)
         if placement.is_unmarked and (bridge := placement.bridge()):
-            yield Remedy(fault, (bridge,))
+            wanted.append(bridge)
+        fault = Fault(
+            "no_marker",
+            "request",
+            "A prefix repeats and nothing is marked",
+            options=[Option(Rewrites((fix,))) for fix in wanted],
+            locate=at_path("no_marker", partial(wanted_marker, wanted[0])),
+        )
+        yield if_caching_is_off(fault, case.app)
     yield from _lost(case)
 
 
-def _lost(case: Case) -> Iterator[Remedy]:
-    detours = [request.detour for request in case.requests]
-    all_lost = sum(detour.loses_all for detour in detours)
-    roles = [detour.loses_role for detour in detours if detour.loses_role]
+def _lost(case: Case) -> Iterator[Fault]:
+    effects = [request.gateway for request in case.requests]
+    roles = [effect.loses_role for effect in effects if effect.loses_role]
     # One call whose markers had no effect is the provider's slip, not a gateway's habit.
-    if all_lost > max(1, len(roles)):
+    if sum(effect.loses_all for effect in effects) > max(1, len(roles)):
         title = "The markers are lost on the way to the provider"
         advice = (
             "The requests have markers, yet nothing is ever written or read. Find the gateway or "
@@ -39,14 +47,20 @@ def _lost(case: Case) -> Iterator[Remedy]:
         )
     else:
         return
-    fault = case.fault("no_marker", "lost", title, advice)
-    fault.locate = at_path("no_marker", last_marker)
-    if all(request.layout.prompt.automatic for request in case.requests):
-        fault.advice += " If it knows no top-level marker, mark the last block itself."
-    if set(roles) == {"system"}:
-        fault.advice = advice.replace("drops it.", "drops it, or mark the message before.")
-        yield Remedy(fault, (MarkLast(skip=1),), "lost markers")
-    yield Remedy(fault, (MendTheWay(),), "lost markers")
+    fixes: list[Fix] = [MendGateway()]
+    if set(roles) == {"system"} and not case.app.agent:
+        advice = advice.replace("drops it.", "drops it, or mark the message before.")
+        fixes.insert(0, MarkLast(skip=1))
+    elif all(request.layout.prompt.automatic for request in case.requests):
+        advice += " If it knows no top-level marker, mark the last block itself."
+    yield Fault(
+        "no_marker",
+        "lost",
+        title,
+        advice,
+        options=[Option(Rewrites((fix,)), "lost markers") for fix in fixes],
+        locate=at_path("no_marker", last_marker),
+    )
 
 
-CAUSE = Cause("no_marker", "none", fix_markers=_fix_markers)
+CAUSE = Cause("no_marker", "none", in_markers=_in_markers)

@@ -2,31 +2,38 @@
 
 from collections.abc import Iterator
 
-from coldspot.causes.case import Case, Cause, Remedy, Sign
+from coldspot.caches.misses import Sign
+from coldspot.causes.case import Case, Cause, by_sender
+from coldspot.causes.fault import Fault, Option, counted_place
 from coldspot.fixes.markers import WaitForFirstByte
 from coldspot.fixes.placement import Placement
 from coldspot.link.steps import body_of
+from coldspot.remedies.content import ReadAgain
+from coldspot.remedies.remedy import Rewrites
 
 
-def _fix_markers(case: Case, placement: Placement) -> Iterator[Remedy]:
+def _in_markers(case: Case, placement: Placement) -> Iterator[Fault]:
     ready = {request.step: request.ready for request in case.requests}
-    for request in case.requests:
-        closest = body_of(request.step).closest
-        if closest in ready and request.seen < ready[closest]:
-            title = "Calls start before the first one's entry can be read"
-            yield Remedy(case.fault("parallel_race", "start", title), (WaitForFirstByte(),))
-            return
-
-
-def _explain(case: Case) -> None:
-    for miss in case.misses[Sign.RACED]:
-        sender = miss.step.sender
-        advice = (
-            "An entry can be read only once its writer's response has begun. Send one call first, "
-            "and the rest when its first byte arrives."
+    pairs = ((request, body_of(request.step).closest) for request in case.requests)
+    if any(closest in ready and request.seen < ready[closest] for request, closest in pairs):
+        title = "Calls start before the first one's entry can be read"
+        yield Fault(
+            "parallel_race", "start", title, options=[Option(Rewrites((WaitForFirstByte(),)))]
         )
-        title = "Calls start together, and each writes the same prefix"
-        case.claim(case.counted_fault("parallel_race", sender, title, advice), miss, recovered=1.0)
 
 
-CAUSE = Cause("parallel_race", "none", fix_markers=_fix_markers, explain=_explain)
+def _in_misses(case: Case) -> Iterator[Fault]:
+    for sender, misses in by_sender(case.misses[Sign.RACED]).items():
+        yield Fault(
+            "parallel_race",
+            counted_place(sender),
+            "Calls start together, and each writes the same prefix",
+            "An entry can be read only once its writer's response has begun. Send one call first, "
+            "and the rest when its first byte arrives.",
+            options=[Option(ReadAgain(misses, hit_rate=1))],
+            misses=misses,
+            evidence="counts",
+        )
+
+
+CAUSE = Cause("parallel_race", "none", in_markers=_in_markers, in_misses=_in_misses)

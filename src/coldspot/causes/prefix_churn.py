@@ -1,38 +1,40 @@
 """By counts alone: a growing conversation is sent again and again, and never cached."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+
+from msgspec.structs import replace
 
 from coldspot.apis.spelling import sentence, spelling
-from coldspot.causes import resent
-from coldspot.causes.case import Case, Cause, Fault, Sign
-from coldspot.link.steps import Sender, Step
+from coldspot.caches.misses import Sign
+from coldspot.causes.case import Case, Cause, by_sender
+from coldspot.causes.fault import Fault, counted_place
+from coldspot.causes.shared.agents import if_caching_is_off
+from coldspot.causes.shared.resent import TAKEN_AS_ZERO, mark_history
+from coldspot.link.steps import Sender
+
+_SAME_SIZE = "Counts cannot tell two prefixes of the same size apart."
 
 
-def _explain(case: Case) -> None:
-    uncached = (miss.step for miss in case.misses[Sign.UNCACHED])
-    for sender, steps in resent.by_sender(uncached).items():
-        if not (lifetime := _lifetime(case, sender, steps)):
-            continue
-        long = lifetime == "long"
-        if sender.automatic:
-            fault = case.fixed_by_replay("volatile_text") or _never_hits(case, sender)
-        else:
-            fault = case.fixed_by_replay("no_marker") or _unmarked(case, sender, long)
-        resent.say_unknown(fault, steps)
-        resent.claim(case, fault, steps, long)
+def _in_misses(case: Case) -> Iterator[Fault]:
+    for sender, misses in by_sender(case.misses[Sign.UNCACHED]).items():
+        steps = [miss.step for miss in misses]
+        faults = [_never_hits(sender) if sender.automatic else _unmarked(sender, long=False)]
+        pauses = any(step.pause > sender.rules.short.seconds for step in steps)
+        if pauses and sender.rules.long and not sender.automatic:
+            faults.append(_unmarked(sender, long=True))
+        is_known = all(step.usage and step.usage.cache_known for step in steps)
+        caveats = _SAME_SIZE if is_known else f"{_SAME_SIZE} {TAKEN_AS_ZERO}"
+        for fault, long in zip(faults, (False, True), strict=False):
+            fault = replace(
+                fault,
+                advice=f"{fault.advice} {caveats}",
+                options=[mark_history(case, misses, "cache", long)],
+                estimated=not is_known,
+            )
+            yield if_caching_is_off(fault, case.app)
 
 
-def _lifetime(case: Case, sender: Sender, steps: Sequence[Step]) -> str | None:
-    """The one with which caching pays best, if it pays."""
-    rules, gains = sender.rules, {"short": resent.net_saving(steps, False)}
-    if rules.long and not sender.automatic:
-        gains["long"] = resent.net_saving(steps, True)
-    pauses = any(step.pause > rules.short.seconds for step in steps)
-    best = max(gains, key=gains.__getitem__) if pauses else "short"
-    return case.ballot.settle(f"cache {rules.model}", gains, best if gains[best] > 0 else None)
-
-
-def _unmarked(case: Case, sender: Sender, long: bool) -> Fault:
+def _unmarked(sender: Sender, long: bool) -> Fault:
     say = spelling(sender.route, sender.rules)
     advice = (
         f"Turn caching on: {say.mark_last}. Keep the start of the prompt stable, and send nothing "
@@ -40,12 +42,17 @@ def _unmarked(case: Case, sender: Sender, long: bool) -> Fault:
     )
     if long:
         advice += f" The calls pause, so the longer lifetime pays too. {sentence(say.long)}"
-    title = "A growing conversation is sent again and again, uncached"
-    advice += f" {resent.SAME_SIZE}"
-    return case.counted_fault("prefix_churn", sender, title, advice, "long" if long else "")
+    return Fault(
+        "prefix_churn",
+        counted_place(sender, "long" if long else ""),
+        "A growing conversation is sent again and again, uncached",
+        advice,
+        joins=["no_marker"],
+        evidence="counts",
+    )
 
 
-def _never_hits(case: Case, sender: Sender) -> Fault:
+def _never_hits(sender: Sender) -> Fault:
     advice = (
         "This cache is automatic, so the start of the prompt probably changes between calls. Keep "
         "the tools, instructions and history the same, and put what changes last."
@@ -54,9 +61,14 @@ def _never_hits(case: Case, sender: Sender) -> Fault:
         advice += " In explicit mode, nothing is cached without a prompt_cache_breakpoint."
     if sender.nominal.write > sender.nominal.input:
         advice += " The log shows no writes, so their premium is estimated."
-    advice += f" {resent.SAME_SIZE}"
-    title = "A growing conversation never hits the cache"
-    return case.counted_fault("prefix_churn", sender, title, advice)
+    return Fault(
+        "prefix_churn",
+        counted_place(sender),
+        "A growing conversation never hits the cache",
+        advice,
+        joins=["volatile_text"],
+        evidence="counts",
+    )
 
 
-CAUSE = Cause("prefix_churn", "none", explain=_explain)
+CAUSE = Cause("prefix_churn", "none", in_misses=_in_misses)

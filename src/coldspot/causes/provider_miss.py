@@ -3,11 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from coldspot.causes.case import Case, Cause, Fault, Miss, Sign
-from coldspot.causes.clues import PICKS_A_MACHINE, may_be_own_server, sends_markers
-from coldspot.causes.contrast import MOSTLY, Split, slip_chance
-from coldspot.causes.miss_pattern import diagnoses, flat_read
-from coldspot.causes.setting_changed import switch
+from coldspot.caches.misses import Miss, Sign
+from coldspot.causes.case import Case, Cause
+from coldspot.causes.fault import Fault, counted_place
+from coldspot.causes.shared.clues import (
+    PICKS_A_MACHINE,
+    may_be_own_server,
+    sends_markers,
+)
+from coldspot.causes.shared.contrast import MOSTLY, Pattern, Split, intact_patterns, slip_chance
+from coldspot.causes.shared.patterns import diagnoses, evidence, flat_read, words_for
+from coldspot.link.first_edit import switch
 from coldspot.link.steps import Step
 
 HABIT_CHANCE = 0.001
@@ -15,21 +21,14 @@ HABIT_CHANCE = 0.001
 FEWEST_FOR_HABIT = 4
 
 
-def _explain(case: Case) -> None:
-    repeats = [miss for miss in case.misses[Sign.LOOKALIKE] if _is_repeat(miss)]
-    claimed: dict[Fault, list[Miss]] = defaultdict(list)
-    for miss in case.misses[Sign.INTACT] + repeats:
-        if miss.step not in case.claimed and _is_a_loss(miss.step):
-            fault = _fault(case, miss.step)
-            case.claim(fault, miss)
-            claimed[fault].append(miss)
-    for fault, misses in claimed.items():
-        _word(case, fault, misses)
-
-
-def _is_a_loss(step: Step) -> bool:
-    """A host that charges as much for a read as for any input has no cache worth the name."""
-    return step.prices.read < step.prices.input
+def _in_misses(case: Case) -> Iterator[Fault]:
+    repeats = filter(_is_repeat, case.unclaimed(Sign.LOOKALIKE))
+    by_place = defaultdict(list)
+    for miss in (*case.unclaimed(Sign.INTACT), *repeats):
+        step = miss.step
+        if step.rules.has_cache:
+            by_place["intact" if step.is_replayed else counted_place(step.sender)].append(miss)
+    return (_fault(case, place, misses) for place, misses in by_place.items())
 
 
 def _is_repeat(miss: Miss) -> bool:
@@ -45,26 +44,25 @@ def _is_repeat(miss: Miss) -> bool:
     )
 
 
-def _fault(case: Case, step: Step) -> Fault:
-    if step.is_replayed:
-        return case.fault("provider_miss", "intact", "The provider missed a cached prefix")
-    title = "The provider missed a prefix that seems intact"
-    return case.counted_fault("provider_miss", step.sender, title, "")
-
-
-def _word(case: Case, fault: Fault, misses: Sequence[Miss]) -> None:
+def _fault(case: Case, place: str, misses: Sequence[Miss]) -> Fault:
     """Only misses that look like chance are nothing to fix."""
-    step = misses[0].step
+    step, calls = misses[0].step, case.traffic.calls
+    is_alike = calls.by_sender(lambda sender: sender.rules is step.rules)
     missed = sum(miss.step.rules is step.rules for miss in misses)
-    split = Split(missed, missed + sum(hit.rules is step.rules for hit in case.hits), 0, 0)
+    split = Split(missed, missed + int((case.hits & is_alike).sum()), 0, 0)
     is_usual = missed >= FEWEST_FOR_HABIT and split.rate > MOSTLY
-    said = list(case.hints)
+
+    title = "The provider missed a prefix that seems intact"
+    if step.is_replayed:
+        title = "The provider missed a cached prefix"
+    said = [_hint(each) for each in case.once(intact_patterns) if not each.is_proven]
+    grounds = " ".join(said)
     if is_usual and slip_chance(split, step.rules) <= HABIT_CHANCE:
-        never_reads = not any(each.read for each in case.app.steps if each.rules is step.rules)
+        never_reads = not calls.read[is_alike].any()
         if never_reads:
-            fault.title = "The prefix repeats, yet nothing is ever read from the cache"
+            title = "The prefix repeats, yet nothing is ever read from the cache"
         said = said or [f"{missed:,} of {split.calls:,} calls missed an intact prefix."]
-        fault.grounds = " ".join(said)
+        grounds = " ".join(said)
         if read := flat_read(misses):
             said.append(f"Reads stay at {read:,} tokens, so the prompt seems to change there.")
         said += _what_to_try(step, never_reads)
@@ -78,8 +76,21 @@ def _word(case: Case, fault: Fault, misses: Sequence[Miss]) -> None:
         )
     if step.is_replayed and step.time is None:
         said.append("The log has no times, so the entry may also have expired.")
-    fault.grounds = fault.grounds or " ".join(case.hints) or diagnoses(misses)
-    fault.advice = " ".join(filter(None, [*said, diagnoses(misses)]))
+    return Fault(
+        "provider_miss",
+        place,
+        title,
+        " ".join(filter(None, [*said, diagnoses(misses)])),
+        misses=misses,
+        evidence="content" if step.is_replayed else "counts",
+        grounds=grounds or diagnoses(misses),
+        suits_agents=True,
+    )
+
+
+def _hint(pattern: Pattern) -> str:
+    chance = "That may be chance, which a longer log would tell."
+    return f"{evidence(pattern)} {chance} {words_for(pattern).advice}"
 
 
 def _what_to_try(step: Step, never_reads: bool) -> Iterator[str]:
@@ -101,4 +112,4 @@ def _what_to_try(step: Step, never_reads: bool) -> Iterator[str]:
         yield "If the host takes a cache key or a session header, send one for each conversation."
 
 
-CAUSE = Cause("provider_miss", "none", explain=_explain)
+CAUSE = Cause("provider_miss", "none", in_misses=_in_misses)

@@ -1,85 +1,81 @@
 """History that was still cached is paid for again, and there is no body to say why."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from coldspot.causes.agent_users import tip
-from coldspot.causes.case import Case, Cause, Fault, Miss, Sign
-from coldspot.causes.clues import Kind
-from coldspot.causes.contrast import find_patterns
-from coldspot.causes.edited import UPPER_BOUND
-from coldspot.causes.miss_pattern import describe
-from coldspot.link.steps import Sender
+from msgspec.structs import replace
 
-_EDITS = (
-    "volatile_text",
-    "tools_reordered",
-    "keys_reordered",
-    "tools_changed",
-    "block_removed",
-    "history_edited",
-    "history_trimmed",
-    "setting_changed",
-)
+from coldspot.caches.misses import Miss, Sign
+from coldspot.causes.case import Case, Cause, by_sender
+from coldspot.causes.fault import IS_UPPER_BOUND, UPPER_BOUND, Fault, Option, counted_place
+from coldspot.causes.shared.agents import tip
+from coldspot.causes.shared.breaks import CAUSE_OF
+from coldspot.causes.shared.clues import Kind
+from coldspot.causes.shared.contrast import find_patterns
+from coldspot.causes.shared.patterns import describe, diagnoses
+from coldspot.link.steps import App
+from coldspot.remedies.content import ReadAgain
 
 
-def _explain(case: Case) -> None:
-    hinted: dict[Fault, list[Miss]] = defaultdict(list)
-    shown = case.fixed_by_replay(*_EDITS)
-    clues = "" if shown else "".join(_clues(case))
-    for miss in case.misses[Sign.UNREAD]:
-        if miss.step not in case.claimed:
-            fault = shown or _history(case, miss.step.sender)
-            _claim(case, fault, miss)
-            hinted[fault].append(miss)
-    for fault, misses in hinted.items():
-        if fault is not shown:
-            fault.grounds = clues + "".join(_hints(fault, misses))
-            fault.advice += fault.grounds
-    for miss in case.misses[Sign.REPEATED]:
-        _claim(case, shown or _start(case, miss.step.sender), miss)
+def _in_misses(case: Case) -> Iterator[Fault]:
+    unread = case.unclaimed(Sign.UNREAD)
+    clues = "".join(_clues(case, unread))
+    for sender, misses in by_sender(unread).items():
+        paid = "paid for" if sender.hides_writes else "written"
+        grounds, reasons = clues + _after_typing(misses), diagnoses(misses)
+        grounds += f" {reasons}" if reasons else ""
+        title = f"History that was still cached is {paid} again"
+        fault = _fault(counted_place(sender), title, _about_history(case.app), misses)
+        detail = {"provider_reasons": reasons.partition(": ")[2][:-1]} if reasons else {}
+        yield replace(
+            fault,
+            advice=fault.advice + grounds,
+            detail={**fault.detail, **detail},
+            grounds=grounds,
+            suits_agents=True,
+        )
+    for sender, misses in by_sender(case.misses[Sign.REPEATED]).items():
+        yield _fault(
+            counted_place(sender, "start"),
+            "A prefix that calls used to read is written again by each of them",
+            "Calls have read a prefix of about this size, so something in it now changes from call "
+            "to call: often a time or an id. Keep the prefix the same, and put what changes last.",
+            misses,
+        )
 
 
-def _claim(case: Case, fault: Fault, miss: Miss) -> None:
-    case.claim(fault, miss, case.hit_rate(miss.step.sender))
-    if fault.cause == "rewritten":
-        fault.detail["saving_is"] = "upper bound"
-        fault.breaks.append(miss.step)
+def _fault(place: str, title: str, advice: str, misses: Sequence[Miss]) -> Fault:
+    return Fault(
+        "rewritten",
+        place,
+        title,
+        f"{advice} {UPPER_BOUND}",
+        options=[Option(ReadAgain(misses))],
+        misses=misses,
+        breaks=[miss.step for miss in misses],
+        joins=list(CAUSE_OF.values()),
+        evidence="counts",
+        detail=IS_UPPER_BOUND,
+    )
 
 
-def _history(case: Case, sender: Sender) -> Fault:
-    advice = (
+def _about_history(app: App) -> str:
+    if app.agent:
+        return (
+            f"{app.agent} changed an earlier part of the prompt while the cache was live. Update "
+            f"it, and avoid changing its settings or tools in mid-session.{tip(app, 'history')} "
+            "To see what changed, start it with `coldspot run`."
+        )
+    return (
         "Something early in the prompt changes between calls: often a time, a reminder or the "
         "tools. Keep all earlier content the same, and only append. Counts cannot show what "
         "changed; request bodies would."
     )
-    if agent := case.app.agent:
-        advice = (
-            f"{agent} changed an earlier part of the prompt while the cache was live. Update it, "
-            f"and avoid changing its settings or tools in mid-session.{tip(case.app, 'history')} "
-            "To see what changed, start it with `coldspot run`."
-        )
-    title = (
-        f"History that was still cached is {'paid for' if sender.hides_writes else 'written'} again"
-    )
-    fault = case.counted_fault("rewritten", sender, title, f"{advice} {UPPER_BOUND}")
-    fault.suits_agents = True
-    return fault
 
 
-def _start(case: Case, sender: Sender) -> Fault:
-    advice = (
-        "Calls have read a prefix of about this size, so something in it now changes from call to "
-        "call: often a time or an id. Keep the prefix the same, and put what changes last."
-    )
-    title = "A prefix that calls used to read is written again by each of them"
-    return case.counted_fault("rewritten", sender, title, f"{advice} {UPPER_BOUND}", "start")
-
-
-def _clues(case: Case) -> Iterator[str]:
+def _clues(case: Case, unread: Sequence[Miss]) -> Iterator[str]:
     """A log without bodies may still have headers, or name the upstream."""
-    if any(miss.step.call.clues.facts for miss in case.misses[Sign.UNREAD]):
-        for clue, split, misses, is_proven in find_patterns(case, Sign.UNREAD):
+    if any(miss.step.call.clues.facts for miss in unread):
+        for clue, split, misses, is_proven in find_patterns(case, unread):
             if is_proven and clue.kind is Kind.CHANGED:
                 yield (
                     f" Look first at where {describe(clue, misses[0].step)}: {split.missed:,} of "
@@ -87,15 +83,11 @@ def _clues(case: Case) -> Iterator[str]:
                 )
 
 
-def _hints(fault: Fault, misses: list[Miss]) -> Iterator[str]:
-    clues = [miss.step.call.clues for miss in misses]
-    typed = sum(clue.user_turn for clue in clues)
-    if 2 * typed > len(clues) > 1:
-        yield f" {typed:,} of these {len(clues):,} calls came right after a user's message."
-    if reasons := Counter(clue.miss_reason for clue in clues if clue.miss_reason):
-        listed = ", ".join(f"{reason} ({count:,})" for reason, count in reasons.most_common())
-        fault.detail["provider_reasons"] = listed
-        yield f" The provider's own reasons: {listed}."
+def _after_typing(misses: Sequence[Miss]) -> str:
+    typed = sum(miss.step.call.clues.user_turn for miss in misses)
+    if 2 * typed > len(misses) > 1:
+        return f" {typed:,} of these {len(misses):,} calls came right after a user's message."
+    return ""
 
 
-CAUSE = Cause("rewritten", "review", explain=_explain, needs_every_call=True)
+CAUSE = Cause("rewritten", "review", in_misses=_in_misses, needs_every_call=True)

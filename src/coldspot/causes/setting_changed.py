@@ -1,44 +1,51 @@
 """The model, or a request field that is part of the cache key, changes."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from coldspot.causes.case import Case, Edited, Sign
-from coldspot.causes.edited import Options, edit_cause
-from coldspot.causes.kin import kin
+from coldspot.caches.misses import Sign
+from coldspot.causes.case import Case, Cause
+from coldspot.causes.fault import Fault, Option, counted_place
+from coldspot.causes.shared.agents import tip
+from coldspot.causes.shared.edited import EditCause, Edited, Ways
+from coldspot.causes.shared.kin import kin
 from coldspot.fixes.history import HoldSetting
-from coldspot.link.steps import Step, layout_of
+from coldspot.link.edits import What
+from coldspot.link.first_edit import switch
+from coldspot.link.steps import App, Step, layout_of
 from coldspot.model.report import Break
 from coldspot.providers.agents import Topic
+from coldspot.remedies.content import ReadAgain
 
 
-class Words(NamedTuple):
+class SettingWords(NamedTuple):
     title: str
     advice: str
 
 
 _IN_BODIES = {
-    "model": Words(
+    "model": SettingWords(
         "The model changes in mid-conversation",
         "Each model has its own cache. Keep a conversation on the model that it began with, and "
         "give the other its own, shorter one.",
     ),
-    "scope": Words(
+    "scope": SettingWords(
         "One conversation is spread over deployments",
         "Each deployment has its own cache. Make the router keep a conversation on one.",
     ),
-    "cache_key": Words(
+    "cache_key": SettingWords(
         "The cache key, {path}, changes between calls that share a prefix",
         "Use one key for all calls that start alike, forks included.",
     ),
 }
-_ANY_FIELD = Words(
+_ANY_FIELD = SettingWords(
     "{path} changes between calls that share a prefix",
     "It is part of the cache key. Hold {path} at its first value throughout a conversation.",
 )
 
 
-class Choice(NamedTuple):
+class UsersChoice(NamedTuple):
     """A part of the cache key that a person chooses, also where an agent builds the requests."""
 
     subject: str
@@ -47,17 +54,17 @@ class Choice(NamedTuple):
 
 
 _CHOOSE_ONCE = "Choose it when a conversation starts, and keep it."
-USERS_CHOICES = {
-    "model": Choice(
+_CHOICES = {
+    "model": UsersChoice(
         "The model",
         "Keep one model for a whole conversation; give other work to a sub-agent.",
         "model",
     ),
-    "effort": Choice("The thinking level", _CHOOSE_ONCE, "effort"),
-    "thinking": Choice("Thinking", _CHOOSE_ONCE),
-    "speed": Choice("The speed", _CHOOSE_ONCE, "speed"),
-    "provider": Choice("The provider", "Route all of a conversation to one provider."),
-    "scope": Choice(
+    "effort": UsersChoice("The thinking level", _CHOOSE_ONCE, "effort"),
+    "thinking": UsersChoice("Thinking", _CHOOSE_ONCE),
+    "speed": UsersChoice("The speed", _CHOOSE_ONCE, "speed"),
+    "provider": UsersChoice("The provider", "Route all of a conversation to one provider."),
+    "scope": UsersChoice(
         "The deployment", "Deployments share no cache: route a conversation to one of them."
     ),
 }
@@ -67,40 +74,47 @@ def _title(edited: Edited) -> str:
     return _IN_BODIES.get(edited.edit.subject, _ANY_FIELD).title
 
 
-def _options(case: Case, edited: Sequence[Edited]) -> Options:
+def _ways(case: Case, edited: Sequence[Edited]) -> Ways:
     name = edited[0].edit.subject
     firsts = {s.conversation: layout_of(steps[0]) for steps in kin(case, edited) for s in steps}
     yield (HoldSetting(name, firsts, _IN_BODIES.get(name, _ANY_FIELD).advice),)
 
 
-def switch(step: Step) -> Break | None:
-    """The part of the cache key that changed since the call before, as far as counts tell."""
-    assert step.previous
-    old, new = step.previous.sender, step.sender
-    if old is not new:
-        for name, was, now in (
-            ("model", old.rules.model, new.rules.model),
-            ("provider", old.rules.provider, new.rules.provider),
-            ("scope", old.route.scope, new.route.scope),
-            ("speed", old.route.speed or "standard", new.route.speed or "standard"),
-        ):
-            if was != now:
-                return Break(name, "setting_changed", was, now)
-    was, now = step.previous.call.clues.effort, step.call.clues.effort
-    return Break("effort", "setting_changed", was, now) if was and now and was != now else None
+def _to_agents_user(app: App, edited: Edited) -> str:
+    return _after_a_change(app, edited.edit.subject) if edited.edit.subject in _CHOICES else ""
 
 
-def _explain(case: Case) -> None:
+def _after_a_change(app: App, name: str) -> str:
+    _, advice, topic = _CHOICES[name]
+    known = tip(app, topic) if topic else ""
+    return f"After each change the history is paid for again. {advice}{known}"
+
+
+def _in_misses(case: Case) -> Iterator[Fault]:
+    yield from _EDITS.in_misses(case)
+    by_name = defaultdict(list)
     for miss in case.misses[Sign.SWITCHED]:
-        step, found = miss.step, switch(miss.step)
-        assert found
-        subject, remedy, _ = USERS_CHOICES[found.path]
-        title = f"{subject} changes in mid-conversation"
-        advice = f"After each change the history is paid for again. {remedy}"
-        fault = case.counted_fault("setting_changed", step.sender, title, advice, found.path)
-        fault.locate = switch  # type: ignore[assignment]
-        fault.breaks.append(step)
-        case.claim(fault, miss, step.rules.reliability)
+        by_name[miss.step.sender, _switch(miss.step).path].append(miss)
+    for (sender, name), misses in by_name.items():
+        yield Fault(
+            "setting_changed",
+            counted_place(sender, name),
+            f"{_CHOICES[name].subject} changes in mid-conversation",
+            _after_a_change(case.app, name),
+            options=[Option(ReadAgain(misses))],
+            misses=misses,
+            breaks=[miss.step for miss in misses],
+            evidence="counts",
+            locate=_switch,
+            suits_agents=True,
+        )
 
 
-CAUSE = edit_cause("setting_changed", "review", _title, _options, _explain)
+def _switch(step: Step) -> Break:
+    found = switch(step)
+    assert found
+    return Break(found.name, "setting_changed", found.was, found.now)
+
+
+_EDITS = EditCause(What.SETTING, _title, _ways, to_agents_user=_to_agents_user)
+CAUSE = Cause("setting_changed", "review", _EDITS.in_content, in_misses=_in_misses)

@@ -1,21 +1,27 @@
 """Tools are added, removed or reworded between calls that share a prefix."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
 
 from coldspot.apis.blocks import sorted_keys
-from coldspot.causes.agent_users import connect_servers_first
-from coldspot.causes.case import Case, Edited, Fault, Miss, Sign
-from coldspot.causes.edited import Options, edit_cause, keep, versions
-from coldspot.causes.kin import kin
-from coldspot.causes.moves import Moves
+from coldspot.caches.misses import Miss, Sign
+from coldspot.causes.case import Case, Cause, by_sender
+from coldspot.causes.fault import Fault, Option, counted_place
+from coldspot.causes.shared.agents import about_servers, connect_servers_first
+from coldspot.causes.shared.edited import EditCause, Edited, Ways, edits_by_place, keep, versions
+from coldspot.causes.shared.kin import kin
+from coldspot.causes.shared.moves import Moves
 from coldspot.fixes.history import OfferAllTools, tools_of
-from coldspot.link.habits import HABIT
+from coldspot.link.edits import What
+from coldspot.link.habits import FEWEST_ALIKE
 from coldspot.link.heads import head_of
 from coldspot.link.layout import size_of
-from coldspot.link.steps import Step, body_of, layout_of
+from coldspot.link.steps import Sender, Step, body_of, layout_of
 from coldspot.model.calls import Block
 from coldspot.model.rewrites import words
+from coldspot.remedies.content import ReadAgain
 
 MOST_TOOLS = 16
 """Tools so many times as long as a request's head cost more to read than the head does to write."""
@@ -25,7 +31,7 @@ _UNFIXED = (
 )
 
 
-def _options(case: Case, edited: Sequence[Edited]) -> Options:
+def _ways(case: Case, edited: Sequence[Edited]) -> Ways:
     yield from _move_descriptions(case, edited)
     tools: dict[int, dict[str, Block]] = {}
     borrows = False
@@ -40,7 +46,8 @@ def _options(case: Case, edited: Sequence[Edited]) -> Options:
         iter(keep(briefs, "Keep the system prompt too, and append the new brief.", "review")), ()
     )
     if tools:
-        yield (OfferAllTools(tools, ("tools_reordered", "tools") in case.edits, borrows), *brief)
+        is_reordered = (What.TOOL_ORDER, "tools") in case.once(edits_by_place)
+        yield (OfferAllTools(tools, is_reordered, borrows), *brief)
 
 
 def _differ_by_conversation(steps: Sequence[Step]) -> bool:
@@ -62,7 +69,7 @@ def _differ_by_conversation(steps: Sequence[Step]) -> bool:
     )
 
 
-def _move_descriptions(case: Case, edited: Sequence[Edited]) -> Options:
+def _move_descriptions(case: Case, edited: Sequence[Edited]) -> Ways:
     """A description that holds the time, or other text that must change."""
     reworded: dict[str, dict[Step, str]] = defaultdict(dict)
     for each in edited:
@@ -70,67 +77,77 @@ def _move_descriptions(case: Case, edited: Sequence[Edited]) -> Options:
         if was and now and was.kind == "tool" and was.tag == now.tag and words(was) != words(now):
             reworded[now.tag][each.step] = words(now)
     for tool, texts in reworded.items():
-        if len(set(texts.values())) >= HABIT:
+        if len(set(texts.values())) >= FEWEST_ALIKE:
             yield from Moves("tools", list(texts), case.requests, tool).best()
 
 
-def _explain(case: Case) -> None:
-    _forgive_own_tools(case)
-    # Without a body, only the provider's own diagnosis shows it.
-    # An agent that searches for tools loads those of MCP servers with no miss.
-    deferring = {step.conversation for step in case.counted if step.call.clues.after_tool_search}
-    for miss in case.misses[Sign.UNREAD]:
-        clues, defers = miss.step.call.clues, miss.step.conversation in deferring
-        if clues.after_tool_search:
-            case.claim(_tool_search(case, miss), miss)
-        elif clues.miss_reason == "tools_changed":
-            fault = case.fixed_by_replay("tools_changed") or _diagnosed(case, miss, defers)
-            case.claim(fault, miss, case.hit_rate(miss.step.sender) * (not defers))
-            fault.breaks.append(miss.step)
-
-
-def _forgive_own_tools(case: Case) -> None:
+def _in_content(case: Case) -> Iterator[Fault]:
     """Conversations may each have a tool of their own, where a timed log shows that it is free."""
-    edited = case.edits.get(("tools_changed", "tools"), ())
-    if any(step.previous or step.time is None or edit.alike for step, edit in edited):
-        return
-    if edited and not (fault := case.faults["tools_changed", "tools"]).shares:
-        fault.breaks = []
+    for fault in _EDITS.in_content(case):
+        edited = case.once(edits_by_place)[What.TOOLS, fault.place]
+        is_meant = not any(s.previous or s.time is None or edit.alike for s, edit in edited)
+        yield replace(fault, breaks_only_at_a_cost=is_meant)
 
 
-def _diagnosed(case: Case, miss: Miss, defers: bool) -> Fault:
+def _in_misses(case: Case) -> Iterator[Fault]:
+    """Without a body, only the provider's own diagnosis shows it."""
+    yield from _EDITS.in_misses(case)
+    for sender, misses in by_sender(case.misses[Sign.UNREAD]).items():
+        searched = [miss for miss in misses if miss.step.call.clues.after_tool_search]
+        if searched:
+            yield _tool_search(sender, searched)
+        diagnosed = [
+            miss
+            for miss in misses
+            if miss.step.call.clues.miss_reason == "tools_changed"
+            if not miss.step.call.clues.after_tool_search
+        ]
+        if diagnosed:
+            yield _diagnosed(case, sender, diagnosed)
+
+
+def _diagnosed(case: Case, sender: Sender, misses: Sequence[Miss]) -> Fault:
+    # An agent that searches for tools loads those of MCP servers with no miss.
+    searching = {step.conversation for step in case.app.steps if step.call.clues.after_tool_search}
+    avoidable = [miss for miss in misses if miss.step.conversation not in searching]
     advice = "The provider reports that the tools changed. Offer one set, in one order, throughout."
     if agent := case.app.agent:
         advice = f"The provider reports that {agent} changed its list of tools. "
-        if defers:
+        if avoidable:
+            advice += connect_servers_first(case.app)
+        else:
             advice += (
                 "The log does not show why: with tool search on, MCP servers are not the cause."
             )
-        else:
-            advice += connect_servers_first(case.app)
-    title = "The tools change in mid-conversation"
-    fault = case.counted_fault("tools_changed", miss.step.sender, title, advice)
-    fault.suits_agents = True
-    return fault
-
-
-def _tool_search(case: Case, miss: Miss) -> Fault:
-    sender = miss.step.sender
-    advice = (
-        f"{sender.route.agent or 'The agent'} loaded a deferred tool by itself, and the history "
-        "was written again. No setting of yours causes this, and none is known to prevent it."
+    return Fault(
+        "tools_changed",
+        counted_place(sender),
+        "The tools change in mid-conversation",
+        advice,
+        options=[Option(ReadAgain(avoidable))],
+        misses=misses,
+        breaks=[miss.step for miss in misses],
+        joins=["tools_changed"],
+        evidence="counts",
+        suits_agents=True,
     )
-    title = "A tool search changes the tools in mid-conversation"
-    fault = case.counted_fault("tools_changed", sender, title, advice, "search")
-    fault.risk, fault.suits_agents = "none", True
-    return fault
 
 
-CAUSE = edit_cause(
-    "tools_changed",
-    "review",
-    lambda edited: "The tools change, from {path} on",
-    _options,
-    _explain,
-    _UNFIXED,
+def _tool_search(sender: Sender, misses: Sequence[Miss]) -> Fault:
+    return Fault(
+        "tools_changed",
+        counted_place(sender, "search"),
+        "A tool search changes the tools in mid-conversation",
+        f"{sender.route.agent or 'The agent'} loaded a deferred tool by itself, and the history "
+        "was written again. No setting of yours causes this, and none is known to prevent it.",
+        misses=misses,
+        evidence="counts",
+        risk="none",
+        suits_agents=True,
+    )
+
+
+_EDITS = EditCause(
+    What.TOOLS, lambda edited: "The tools change, from {path} on", _ways, _UNFIXED, about_servers
 )
+CAUSE = Cause("tools_changed", "review", _in_content, in_misses=_in_misses)

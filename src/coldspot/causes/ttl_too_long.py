@@ -1,22 +1,22 @@
 """The long lifetime is paid for, and few pauses need it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
-from coldspot.causes import lifetimes
-from coldspot.causes.case import Case, Cause, Fault, Remedy, Share, at_path
-from coldspot.causes.clues import Kind
-from coldspot.causes.contrast import find_patterns
-from coldspot.causes.marked import last_marker, writer_of
-from coldspot.fixes.fix import Fix
-from coldspot.fixes.markers import MendTheWay, SetLifetime
+from coldspot.causes.case import Case, Cause
+from coldspot.causes.fault import LIFETIME, Fault, Option, at_path, counted_place
+from coldspot.causes.shared import lifetimes
+from coldspot.causes.shared.clues import Kind
+from coldspot.causes.shared.contrast import intact_patterns
+from coldspot.causes.shared.marked import last_marker, writer_of
+from coldspot.fixes.markers import MendGateway, SetLifetime
 from coldspot.fixes.placement import Placement
-from coldspot.link.steps import Step, body_of
+from coldspot.link.steps import body_of
 from coldspot.providers import Rules
+from coldspot.remedies.lifetime import ChangeLifetime
+from coldspot.remedies.remedy import Remedy, Rewrites
 
-_TITLE = "The long cache lifetime costs more than it saves"
 
-
-def _fix_markers(case: Case, placement: Placement) -> Iterator[Remedy]:
+def _in_markers(case: Case, placement: Placement) -> Iterator[Fault]:
     payers = [
         request.step
         for request in placement.requests
@@ -26,22 +26,27 @@ def _fix_markers(case: Case, placement: Placement) -> Iterator[Remedy]:
         return
     rules = payers[0].rules
     advice = _why(rules)
-    fixes: list[Fix] = [SetLifetime("short")]
+    remedies: list[Remedy] = [ChangeLifetime(long=False)]
     if lifetimes.is_changed_on_the_way(case.requests, to_long=True):
-        fixes = [MendTheWay()]
+        remedies = [Rewrites((MendGateway(),))]
         advice += " The requests do not ask for the long one: stop the gateway from adding it."
     elif case.app.agent:
-        return  # Its lifetime is a setting: see `engine/levers.py`.
+        return
     elif not all(body_of(step).continues for step in lifetimes.paused(placement.requests)):
-        fixes.append(SetLifetime("mixed"))
-    title = f"The lifetime of {rules.lifetime(long=True).span} costs more than it saves"
-    fault = case.fault("ttl_too_long", "markers", title, advice)
-    fault.locate = at_path("ttl_too_long", lambda step: last_marker(writer_of(step)))
-    yield from (Remedy(fault, (fix,), lifetimes.CHOICE) for fix in fixes)
+        remedies.append(Rewrites((SetLifetime("mixed"),)))
+    yield Fault(
+        "ttl_too_long",
+        "markers",
+        f"The lifetime of {rules.lifetime(long=True).span} costs more than it saves",
+        advice,
+        options=[Option(remedy, LIFETIME) for remedy in remedies],
+        locate=at_path("ttl_too_long", lambda step: last_marker(writer_of(step))),
+    )
 
 
 def _is_lost_on_the_way(case: Case) -> bool:
-    return any(each.is_proven and each.clue.kind is Kind.LIFETIME for each in find_patterns(case))
+    patterns = case.once(intact_patterns)
+    return any(each.is_proven and each.clue.kind is Kind.LIFETIME for each in patterns)
 
 
 def _why(rules: Rules) -> str:
@@ -51,58 +56,43 @@ def _why(rules: Rules) -> str:
     )
 
 
-def _explain(case: Case) -> None:
-    """Judged on the calls as already fixed, so that no write is saved twice."""
-    shown = case.fixed_by_replay("ttl_too_long")
-    is_lengthened = any(
-        f.cause == "expired" and any(s.saving for s in f.shares) for f in case.faults.values()
+def _in_misses(case: Case) -> Iterator[Fault]:
+    """For an app without bodies, or a coding agent's, whose lifetime is a setting if anything."""
+    app, calls, is_setting = case.app, case.traffic.calls, lifetimes.has_a_setting(case.app)
+    payers = calls.steps_where(case.traffic.billed.write_long > 0)
+    if (case.requests and not app.agent) or len(payers) < (1 if is_setting else 2):
+        return
+    if not calls.is_timed.all():
+        return
+    first = payers[0]
+    advice = _why(first.rules)
+    if not app.agent:
+        advice += f" {lifetimes.ask_for(first.sender, long=False)}"
+    elif not is_setting:
+        advice += f" No setting of {app.agent} is known to choose it."
+    option = Option(
+        ChangeLifetime(long=False),
+        LIFETIME,
+        "short",
+        is_setting=is_setting,
+        can_be_made=is_setting or not app.agent,
     )
-    is_decided = is_lengthened or case.app.agent or (case.requests and not shown)
-    if is_decided or not any(step.long for step in case.counted):
-        return
-    usages = {
-        step: usage
-        for step in case.counted
-        if step.rules.long and not step.sender.hides_writes and (usage := step.fixed or step.usage)
-    }
-    if any(step.time is None for step in usages):
-        return
-    shortened = dict(zip(usages, lifetimes.under_short(usages), strict=True))
-    gains = {
-        step: gain
-        for step, usage in usages.items()
-        if (gain := step.prices.input_cost(usage) - step.prices.input_cost(shortened[step]))
-    }
-    if not (shown or lifetimes.is_chosen(case, "short", gains, len(gains) > 1)):
-        return
-    for step, gain in gains.items():
-        sender, prices = step.sender, step.prices
-        advice = f"{_why(sender.rules)} {lifetimes.ask_for(sender, long=False)}"
-        fault = shown or case.counted_fault("ttl_too_long", sender, _TITLE, advice)
-        premium = usages[step].write_long * (prices.write_long - prices.write)
-        fault.shares.append(Share(step, premium, gain, missed=gain > 0))
-        step.fixed = shortened[step]
-
-
-def overpaid(case: Case, gains: Mapping[Step, float]) -> Fault:
-    """The fault of an agent's calls that gain by the short lifetime. Its saving is to follow."""
-    first = max(gains, key=gains.__getitem__)
-    if first.is_replayed:
-        fault = case.fault("ttl_too_long", "markers", _TITLE, _why(first.rules))
-    else:
-        fault = case.counted_fault("ttl_too_long", first.sender, _TITLE, _why(first.rules))
-    for step, gain in gains.items():
-        assert step.usage
-        premium = step.usage.write_long * (step.prices.write_long - step.prices.write)
-        fault.shares.append(Share(step, premium, missed=gain > 0))
-    return fault
+    yield Fault(
+        "ttl_too_long",
+        "markers" if first.is_replayed else counted_place(first.sender),
+        "The long cache lifetime costs more than it saves",
+        advice,
+        options=[option],
+        evidence="content" if first.is_replayed else "counts",
+        suits_agents=True,
+    )
 
 
 CAUSE = Cause(
     "ttl_too_long",
     "none",
-    fix_markers=_fix_markers,
-    explain=_explain,
+    in_markers=_in_markers,
+    in_misses=_in_misses,
     is_premium=True,
     needs_every_call=True,
 )

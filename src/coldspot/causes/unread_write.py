@@ -1,20 +1,24 @@
 """Cache writes are paid for and never read."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from math import fsum
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from msgspec.structs import replace
 
 from coldspot.apis.spelling import sentence, spelling
-from coldspot.caches.detour import DIRECT
-from coldspot.caches.request import Request
-from coldspot.causes.case import Case, Cause, Fault, Remedy, Share, at_path, refigure
-from coldspot.causes.contrast import find_patterns
-from coldspot.causes.lifetimes import are_many
-from coldspot.causes.marked import last_marker
-from coldspot.fixes.markers import StopCaching
+from coldspot.caches.entries import first_writers
+from coldspot.caches.misses import Sign
+from coldspot.causes.case import Case, Cause
+from coldspot.causes.fault import Fault, Option, at_path, counted_place
+from coldspot.causes.shared.explicit_caches import find_readers
+from coldspot.causes.shared.lifetimes import are_many
+from coldspot.causes.shared.marked import last_marker
+from coldspot.fixes.markers import LAST_BLOCK
 from coldspot.fixes.placement import Placement, Side
+from coldspot.link.columns import rows_of
 from coldspot.link.steps import Sender, Step
-from coldspot.model.calls import Usage
+from coldspot.remedies.markers import DropExplicitCaches, NoCaching, UnmarkFirstCalls
+from coldspot.remedies.remedy import Rewrites
 
 LONE_WRITERS = 5
 """By counts alone, fewer are conversations that happened to end at once."""
@@ -23,202 +27,121 @@ FEEDS_OTHERS = 0.1
 _TITLE = "Cache writes are paid for and never read"
 
 
-def _fix_markers(case: Case, placement: Placement) -> Iterator[Remedy]:
-    writers = [request.step for request in placement.requests if _writes(request.step)]
-    if _feeds_others(case, writers):
-        return
+def _in_markers(case: Case, placement: Placement) -> Iterator[Fault]:
     lacks_fork = any(each.place == "fork" and each.side is Side.BEFORE for each in placement.wanted)
-    unmark = placement.unmark_openings()
-    is_habit = are_many(writers)
-    if not (is_habit or (unmark and placement.shared)):
-        return
-    fault = case.fault("unread_write", "request", _TITLE)
-    fault.locate = at_path("unread_write", last_marker)
-    if unmark and not lacks_fork:
-        yield Remedy(fault, (unmark,))
-    if case.app.agent:
-        return  # Its user cannot turn the cache off.
-    # Where a clue explains the misses, to mend that is worth more than to stop caching.
-    if is_habit and _may_cost_more_than_it_saves(placement.requests) and not _has_clue(case):
-        yield Remedy(fault, (StopCaching(),), is_instead=True)
+    writers, unmark = _writers(case), placement.unmark_openings()
+    is_habit = are_many(writers) or placement.shared
+    if unmark and is_habit and not (lacks_fork or _feeds_others(case, writers)):
+        yield _in_bodies(Option(Rewrites((unmark,))))
 
 
-def _has_clue(case: Case) -> bool:
-    return any(pattern.is_proven for pattern in find_patterns(case))
+def _in_bodies(option: Option) -> Fault:
+    locate = at_path("unread_write", last_marker)
+    return Fault("unread_write", "request", _TITLE, options=[option], locate=locate)
 
 
-def _may_cost_more_than_it_saves(requests: Sequence[Request]) -> bool:
-    """Spares a trial: all the writes' premiums, against the reads that would surely be lost."""
-    balance = 0.0
-    for request in requests:
-        step = request.step
-        if not (usage := step.usage):
-            continue
-        prices = step.prices
-        balance += usage.write * max(0.0, prices.write - prices.input)
-        balance += usage.write_long * (prices.write_long - prices.write)
-        if step.agrees and step.is_replayed and request.detour is DIRECT:
-            balance -= usage.read * (prices.input - prices.read)
-    return balance >= 0
-
-
-def _writes(step: Step) -> bool:
-    return bool(step.usage and step.usage.write)
+def _writers(case: Case) -> list[Step]:
+    return case.traffic.calls.steps_where(case.traffic.billed.write > 0)
 
 
 def _feeds_others(case: Case, writers: Sequence[Step]) -> bool:
-    return case.app.read_by_others > FEEDS_OTHERS * len(writers)
+    return case.traffic.log.as_sent.read_by_others[case.app] > FEEDS_OTHERS * len(writers)
 
 
-def _explain(case: Case) -> None:
-    for sender, writers in case.first_writers().items():
-        _first_calls(case, sender, writers)
-    _stored(case)
-    _never_above_no_caching(case)
+def _in_misses(case: Case) -> Iterator[Fault]:
+    for sender, writers in first_writers(case.unclaimed(Sign.COLD, Sign.LOOKALIKE)).items():
+        yield from _first_calls(case, sender, writers)
+    yield from _explicit_caches(case)
+    yield from _all_calls(case)
 
 
-def _first_calls(case: Case, sender: Sender, writers: Sequence[Step]) -> None:
-    """Price a rule that a client can follow: write nothing new on a conversation's first call."""
-    are_few = sum(step not in case.continued for step in writers) < LONE_WRITERS
-    if are_few and not case.ballot.is_shared:
+def _first_calls(case: Case, sender: Sender, writers: Sequence[Step]) -> Iterator[Fault]:
+    """A rule that a client can follow: write nothing new on a conversation's first call."""
+    calls, continued = case.traffic.calls, case.traffic.counted.continued
+    if (~continued[rows_of(writers)]).sum() < LONE_WRITERS:
         return
-    reads = Counter(step.read for step in case.counted)
+    sizes, times = np.unique(calls.read[calls.is_counted], return_counts=True)
     # A read of a size of its own continues something that the log does not show.
-    firsts = [step for step in writers if not step.read or reads[step.read] >= LONE_WRITERS]
-    lone = {step for step in firsts if step not in case.continued and step.held not in reads}
-
+    is_start = (calls.read == 0) | np.isin(calls.read, sizes[times >= LONE_WRITERS])
+    firsts = calls.flags_of(writers) & is_start
+    is_alone = firsts & ~continued & ~np.isin(calls.held, sizes)
+    if is_alone.sum() < LONE_WRITERS:
+        return
     # Where the calls read a shared prefix, somebody has to write it.
-    sharing = [step for step in firsts if step.read]
-    only_endings = 2 * len(sharing) > len(firsts)
-    steps = [step for step in (sharing if only_endings else firsts) if not step.fixed]
-    gains = {step: _gain(step, step in lone) for step in steps}
-    question = f"unmark first calls {sender.rules.model}"
-    if not case.ballot.pays(question, sum(gains.values()), len(lone) >= LONE_WRITERS):
-        return
-    fault = _ending(case, sender) if only_endings else _one_offs(case, sender)
-    for step, gain in gains.items():
-        fault.shares.append(Share(step, max(0.0, gain), gain, missed=step in lone))
-        case.claimed.add(step)
-        refigure(step, read=0, write=-step.write)
-
-
-def _gain(step: Step, is_lone: bool) -> float:
-    """A conversation that does go on pays for its start once more, as plain input."""
-    assert step.usage
-    again = step.write * (step.prices.input - step.prices.read)
-    return step.prices.over_a_hit(step.usage, step.write) - again if is_lone else -again
-
-
-def _stored(case: Case) -> None:
-    """An explicit cache is paid for by the hour, whether or not it is read."""
-    losses = {
-        step: step.prices.input_cost(step.usage) + _over_no_cache(step.readers)
-        for step in case.app.steps
-        if step.readers is not None and step.usage and step.rates
-    }
-    if fsum(losses.values()) <= 0:
-        return
-    reads = sum(len(step.readers or ()) for step in losses)
-    advice = (
-        f"Caches made: {len(losses):,}; calls that read one: {reads:,}. Send the text with each "
-        "request instead, or set a `ttl` that ends with the last read."
+    sharing = firsts & (calls.read > 0)
+    only_endings = 2 * sharing.sum() > firsts.sum()
+    option = Option(
+        UnmarkFirstCalls(sharing if only_endings else firsts, is_alone),
+        f"unmark first calls {sender.rules.model} {sender.rules.provider}",
     )
-    title = "An explicit cache costs more to make and store than its reads save"
-    fault = case.fault("unread_write", "storage", title, advice)
-    fault.evidence = "counts"
-    fault.shares = [Share(step, max(loss, 0), loss, loss > 0) for step, loss in losses.items()]
-    case.claimed.update(losses)
+    yield replace(_endings(sender) if only_endings else _one_offs(sender), options=[option])
 
 
-def _over_no_cache(steps: Sequence[Step]) -> float:
-    return fsum(step.prices.over_no_cache(step.usage) for step in steps if step.usage)
-
-
-def _never_above_no_caching(case: Case) -> None:
-    """Where an app would still cost more with every other fix than with no cache, say that."""
-    usages = {
-        step: usage
-        for step in case.app.steps
-        if (usage := step.usage) and (usage.read or usage.write)
-    }
-    extras = [step.prices.over_no_cache(usage) for step, usage in usages.items()]
-    extra = fsum(extras)
-    saved = fsum(share.saving for fault in case.faults.values() for share in fault.shares)
-    gain = extra - max(saved, 0) * (1 + 1e-9)
-    if not case.ballot.pays("stop caching", gain, gain > 0 and _can_stop(case, usages)):
-        return
-    if not usages or _has_stopped(case):
-        return
-
-    for fault in case.faults.values():
-        if any(share.saving for share in fault.shares):
-            fault.shares, fault.fixes, fault.working = [], (), {}
-    for step in case.app.steps:
-        step.fixed = Usage(usages[step].input) if step in usages else None
-    sender = next(filter(_writes, usages), next(iter(usages))).sender
-    is_totals = any(step.call.clues.bucket for step in usages if _writes(step))
-    fault = _totals(case, sender) if is_totals else _all_calls(case, sender)
-    fault.shares = [
-        Share(step, own, own, missed=own > 0) for step, own in zip(usages, extras, strict=True)
-    ]
-    case.claimed.update(usages)
-
-
-def _can_stop(case: Case, steps: Iterable[Step]) -> bool:
-    writers = list(filter(_writes, steps))
-    is_totals = any(step.call.clues.bucket for step in writers)
-    if not (is_totals or are_many(writers)) or _feeds_others(case, writers) or _has_stopped(case):
-        return False
-    # An agent's user cannot turn the cache off.
-    return writers[0].rules.uses_markers and not writers[0].sender.route.agent
-
-
-def _has_stopped(case: Case) -> bool:
-    return any(isinstance(fix, StopCaching) for each in case.faults.values() for fix in each.fixes)
-
-
-def _one_offs(case: Case, sender: Sender) -> Fault:
+def _one_offs(sender: Sender) -> Fault:
     advice = (
         f"For one-off calls, {spelling(sender.route, sender.rules).off}. If these calls do share a "
         "long start, mark the end of that part instead, and make sure that nothing before it "
         "changes."
     )
-    return case.counted_fault("unread_write", sender, _TITLE, advice)
+    return Fault("unread_write", counted_place(sender), _TITLE, advice, evidence="counts")
 
 
-def _ending(case: Case, sender: Sender) -> Fault:
+def _endings(sender: Sender) -> Fault:
     say = spelling(sender.route, sender.rules)
     unmark = say.unmark_last if sender.rules.implicit else say.unmark
-    unmark = sentence(unmark.replace("{place}", "the last block"))
-    advice = f"Keep the marker on the shared start. {unmark}"
-    title = "Each call also writes its own ending, which is never read"
-    return case.counted_fault("unread_write", sender, title, advice, "tail")
-
-
-def _all_calls(case: Case, sender: Sender) -> Fault:
-    fault = _one_offs(case, sender)
-    fault.title = "Cache writes cost more than their reads save"
-    fault.advice = f"Do not cache these calls: {spelling(sender.route, sender.rules).off}."
-    return fault
-
-
-def _totals(case: Case, sender: Sender) -> Fault:
-    advice = (
-        f"To stop the loss, {spelling(sender.route, sender.rules).off}. If the prompts should "
-        "repeat, something early in them changes, and fixing that saves far more: a log of single "
-        "calls would show it."
+    return Fault(
+        "unread_write",
+        counted_place(sender, "tail"),
+        "Each call also writes its own ending, which is never read",
+        f"Keep the marker on the shared start. {sentence(unmark.replace('{place}', LAST_BLOCK))}",
+        evidence="counts",
     )
+
+
+def _explicit_caches(case: Case) -> Iterator[Fault]:
+    """An explicit cache is paid for by the hour, whether or not it is read."""
+    made = case.traffic.log.once(find_readers)
+    readers = {step: own for step, own in made.items() if step.app is case.app and step.rates}
+    if readers:
+        yield Fault(
+            "unread_write",
+            "storage",
+            "An explicit cache costs more to make and store than its reads save",
+            f"Caches made: {len(readers):,}; calls that read one: "
+            f"{sum(map(len, readers.values())):,}. Send the text with each request instead, or "
+            "set a `ttl` that ends with the last read.",
+            options=[Option(DropExplicitCaches(readers))],
+            evidence="counts",
+        )
+
+
+def _all_calls(case: Case) -> Iterator[Fault]:
+    """The last resort: to stop caching. A coding agent's user cannot."""
+    writers = [] if case.app.agent else _writers(case)
+    if not writers or not writers[0].rules.uses_markers or _feeds_others(case, writers):
+        return
+    sender, option = writers[0].sender, Option(NoCaching(), "no caching", is_instead=True)
     title = "Cache writes cost more than their reads save"
-    fault = case.counted_fault("unread_write", sender, title, advice, "totals")
-    fault.evidence = "totals"
-    return fault
+    off = spelling(sender.route, sender.rules).off
+    if any(step.call.clues.bucket for step in writers):
+        advice = (
+            f"To stop the loss, {off}. If the prompts should repeat, something early in them "
+            "changes, and fixing that saves far more: a log of single calls would show it."
+        )
+        place = counted_place(sender, "totals")
+        yield Fault("unread_write", place, title, advice, options=[option], evidence="totals")
+    elif are_many(writers) and writers[0].is_replayed:
+        yield _in_bodies(option)
+    elif are_many(writers):
+        advice = f"Do not cache these calls: {off}."
+        yield replace(_one_offs(sender), title=title, advice=advice, options=[option])
 
 
 CAUSE = Cause(
     "unread_write",
     "none",
-    fix_markers=_fix_markers,
-    explain=_explain,
+    in_markers=_in_markers,
+    in_misses=_in_misses,
     is_premium=True,
     needs_every_call=True,
 )

@@ -1,13 +1,18 @@
 """Text that changes from call to call stands before text that does not."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from coldspot.causes.case import Case, Edited
-from coldspot.causes.edited import Options, edit_cause, keep, versions
-from coldspot.causes.moves import Moves
+from msgspec.structs import replace
+
+from coldspot.causes.case import Case, Cause
+from coldspot.causes.fault import Fault
+from coldspot.causes.shared.agents import tip
+from coldspot.causes.shared.edited import EditCause, Edited, Ways, keep, versions
+from coldspot.causes.shared.moves import Moves
 from coldspot.fixes.fix import Section
 from coldspot.fixes.spelling import DropBillingLine
-from coldspot.link.steps import body_of, layout_of
+from coldspot.link.edits import What
+from coldspot.link.steps import App, body_of, layout_of
 
 _APPEND_THE_CHANGE = (
     "Keep {path} as it was when the conversation began, and append the change as a new message."
@@ -25,7 +30,7 @@ def _title(edited: Edited) -> str:
     }.get(edited.edit.place, "Text changes amid the history, in {path}")
 
 
-def _options(case: Case, edited: Sequence[Edited]) -> Options:
+def _ways(case: Case, edited: Sequence[Edited]) -> Ways:
     if _is_rebuilt_once(edited):
         yield from keep(edited, _APPEND_THE_CHANGE, "review")
     first = (DropBillingLine(),) if any(map(_is_billing_line, edited)) else ()
@@ -72,4 +77,18 @@ def _section(edited: Sequence[Edited]) -> Section:
     return "system" if edited[0].edit.subject == "system" else "opening"
 
 
-CAUSE = edit_cause("volatile_text", "low", _title, _options)
+def _to_agents_user(app: App, edited: Edited) -> str:
+    known = tip(app, "billing line") if _is_billing_line(edited) else ""
+    return known and f"Only the Claude API takes this line out of the prompt.{known}"
+
+
+_EDITS = EditCause(What.TEXT, _title, _ways, to_agents_user=_to_agents_user)
+
+
+def _in_content(case: Case) -> Iterator[Fault]:
+    """The billing line is all that an agent's user can change here, and the model never sees it."""
+    for fault in _EDITS.in_content(case):
+        yield replace(fault, risk="none") if fault.suits_agents else fault
+
+
+CAUSE = Cause("volatile_text", "low", _in_content, in_misses=_EDITS.in_misses)

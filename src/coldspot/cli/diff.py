@@ -25,8 +25,8 @@ def diff(previous: str, following: str, strict: bool) -> None:
     Example:
       coldspot diff turn-1.json turn-2.json
     """
+    from coldspot.causes.shared.breaks import locate
     from coldspot.engine import judge
-    from coldspot.link.breaks import locate
     from coldspot.providers import Catalog
     from coldspot.render.text import break_text
 

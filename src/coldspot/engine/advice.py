@@ -1,85 +1,125 @@
-"""Word each fault's advice from the very fixes that were priced."""
+"""Word each fault's advice from the very options that were priced."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from operator import attrgetter
 
+from msgspec.structs import replace
+
 from coldspot.apis.spelling import sentence
-from coldspot.causes.case import Fault, Remedy
-from coldspot.engine.trial import Trial, fixes_of
+from coldspot.causes.fault import Fault
+from coldspot.causes.shared.agents import ask_its_makers
+from coldspot.engine.diagnosis import Diagnosis
+from coldspot.engine.offers import Offer, Offers, fixes
+from coldspot.engine.verdicts import PricedFault
 from coldspot.fixes.advice import instructions
 from coldspot.fixes.draft import Draft
 from coldspot.fixes.fix import Fixes
+from coldspot.fixes.history import HoldSetting
 from coldspot.fixes.moving import MoveText
 from coldspot.link.layout import holds_bound_thinking
-from coldspot.link.steps import Step, layout_of
+from coldspot.link.steps import App, Step, layout_of
+from coldspot.remedies.replayer import Replayer
 
-EXAMPLES = 200
-"""Requests from which the steps are gathered. Some, such as a bridge, only a few requests need."""
+CONVERSATIONS, REQUESTS = 8, 200
+"""From which a fix's steps are gathered. Some, such as a bridge, only a few requests need."""
 _BOUND = "Do so in new conversations only: this model rejects thinking whose prefix was edited."
 
 
-def word_advice(trial: Trial, offered: Sequence[Remedy], taken: Sequence[Remedy]) -> None:
-    for fault in dict.fromkeys(remedy.fault for remedy in (*taken, *offered)):
-        fixes, beside = fault.fixes, fixes_of(taken)
-        fault.lead = fault.advice
-        if not fixes and fault.breaks:  # Its fix does not pay on this log, but `check` fails on it.
-            fixes = beside = next(remedy for remedy in offered if remedy.fault is fault).fixes
-        if fixes:
-            fault.advice, fault.risk = (
-                advice(trial, fault, fixes, beside),
-                trial.risk(fixes, beside),
-            )
+def suits(app: App, fault: Fault, offers: Sequence[Offer]) -> bool:
+    """Whether the app's user can follow the advice. Anyone can mend a gateway of their own."""
+    is_on_the_way = fixes(offers) and not any(fix.is_in_request for fix in fixes(offers))
+    return bool(not app.agent or fault.suits_agents or is_on_the_way)
 
 
-def advice(trial: Trial, fault: Fault, fixes: Fixes, beside: Fixes) -> str:
-    """What to do for these fixes of a fault. `beside` are all that are made in its app."""
-    edits_content = any(fix.edits_content for fix in fixes)
+def advised(fault: PricedFault, diagnosis: Diagnosis, made: Offers) -> PricedFault:
+    """The fault with the advice, the risk and the fixes of those of its options that are made."""
+    app, replayer = fault.app, diagnosis.trial.replayer
+    own = [offer for offer in made if offer.fault.key == fault.key]
+    if not suits(app, fault, own):
+        return replace(
+            fault, advice=ask_its_makers(fault, app), risk="none", detail=_but_bounds(fault)
+        )
+    said = [fault.advice, *(offer.option.lead for offer in own[:1])]
+    said += [offer.option.advice for offer in own] or [fault.unfixed] * bool(fault.missed)
+    lead = " ".join(dict.fromkeys(filter(None, said)))
+    detail = {name: value for offer in own for name, value in offer.option.detail.items()}
+    fault = replace(fault, advice=lead, lead=lead, detail={**fault.detail, **detail})
+    if app.agent or not replayer.sent:
+        return replace(fault, fixes=tuple(fix for fix in fixes(own) if not fix.is_in_request))
+
+    own_fixes, beside = fixes(own), fixes(made)
+    if own_fixes:
+        usages = (step.usage for step in fault.missed)
+        estimated = fault.estimated or not all(usage and usage.cache_known for usage in usages)
+        fault = replace(fault, fixes=own_fixes, beside=beside, estimated=estimated)
+    elif fault.breaks and not fault.missed:  # No fix pays on this log, but `check` fails on it.
+        offered = (offer for offer in diagnosis.offered if offer.fault.key == fault.key)
+        own_fixes = beside = fixes(islice(offered, 1))
+    if not own_fixes:
+        return fault
+    words = with_its_fixes(replayer, fault, own_fixes, beside)
+    return replace(fault, advice=words, risk=replayer.risk(own_fixes, beside))
+
+
+def _but_bounds(fault: Fault) -> dict[str, float | int | str]:
+    return {name: value for name, value in fault.detail.items() if name != "saving_is"}
+
+
+def with_its_fixes(replayer: Replayer, fault: PricedFault, own: Fixes, beside: Fixes) -> str:
+    """The advice for these fixes of a fault. `beside` are all that are made in its app."""
+    steps = [step for step in fault.missed if step.body] or replayer.steps
     # The paths in the advice are those of the request that the finding shows.
-    shown = next((share.step for share in fault.shares if share.missed), trial.steps[0])
-    shown = shown if shown.body else trial.steps[0]
-    sentences = [fault.lead, *(fix.advice_for(Draft(layout_of(shown))) for fix in fixes)]
-    sentences += _own_marker_steps(trial, fixes, beside, shown)
-    layouts = (request.layout for request in trial.sent)
-    if (
-        edits_content
-        and fault.cause != "setting_changed"
-        and any(map(holds_bound_thinking, layouts))
-    ):
+    shown = steps[0]
+    sentences = [fault.lead, *(fix.advice_for(Draft(layout_of(shown))) for fix in own)]
+    sentences += _own_marker_steps(
+        replayer, own, beside, shown, _spread(replayer.steps) | _spread(steps)
+    )
+    edits_prefix = any(fix.edits_content and not isinstance(fix, HoldSetting) for fix in own)
+    if edits_prefix and any(holds_bound_thinking(request.layout) for request in replayer.sent):
         sentences.append(_BOUND)
     return " ".join(dict.fromkeys(filter(None, sentences)))
 
 
-def _own_marker_steps(trial: Trial, fixes: Fixes, beside: Fixes, shown: Step) -> Iterator[str]:
+def marker_steps(replayer: Replayer, made: Fixes) -> Iterator[str]:
+    """What these fixes do to the markers."""
+    return map(sentence, _topics(replayer, made, _spread(replayer.steps)).values())
+
+
+def _spread(steps: Sequence[Step]) -> set[int]:
+    """A few of these calls' conversations, from the first on."""
+    conversations = list(dict.fromkeys(step.conversation for step in steps))
+    return set(conversations[:: -(-len(conversations) // CONVERSATIONS)])
+
+
+def _own_marker_steps(
+    replayer: Replayer, own: Fixes, beside: Fixes, shown: Step, conversations: Collection[int]
+) -> Iterator[str]:
     """Of all that is done to the markers, the steps that first appear with one of these fixes."""
-    if all(fix.edits_content and not isinstance(fix, MoveText) for fix in fixes):
+    if all(fix.edits_content and not isinstance(fix, MoveText) for fix in own):
         return
     ordered = tuple(sorted(beside, key=attrgetter("stage")))
-    own = set[str]()
-    for at, fix in enumerate(ordered):
-        if fix in fixes:
-            own |= _topics(trial, ordered[: at + 1]).keys() - _topics(trial, ordered[:at]).keys()
-    for topic, words in _topics(trial, beside, shown).items():
-        if topic in own:
-            yield sentence(words)
+    ends = {end for at, fix in enumerate(ordered) if fix in own for end in (at, at + 1)}
+    topics = {
+        end: _topics(replayer, ordered[:end], conversations, shown) for end in {*ends, len(ordered)}
+    }
+    new = {
+        t
+        for at, fix in enumerate(ordered)
+        if fix in own
+        for t in topics[at + 1].keys() - topics[at].keys()
+    }
+    yield from (sentence(words) for topic, words in topics[len(ordered)].items() if topic in new)
 
 
-def marker_steps(
-    trial: Trial, fixes: Fixes, given: Fixes = (), shown: Step | None = None
-) -> Iterator[str]:
-    """What these fixes do to the markers, beyond what the `given` ones do."""
-    said = set(_topics(trial, given)) if given else set()
-    for topic, words in _topics(trial, given + fixes, shown).items():
-        if topic not in said:
-            yield sentence(words)
-
-
-def _topics(trial: Trial, fixes: Fixes, shown: Step | None = None) -> dict[str, str]:
-    if not fixes:
+def _topics(
+    replayer: Replayer, made: Fixes, conversations: Collection[int], shown: Step | None = None
+) -> dict[str, str]:
+    if not made:
         return {}
-    changed = (each for each in trial.markings(fixes) if each.draft.is_remarked)
+    changed = (each for each in replayer.markings(made, conversations) if each.draft.is_remarked)
     found: dict[str, str] = {}
-    for marking in sorted(islice(changed, EXAMPLES), key=lambda each: each.draft.step is not shown):
+    for marking in sorted(islice(changed, REQUESTS), key=lambda each: each.draft.step is not shown):
         for topic, words in instructions(marking):
             found.setdefault(topic, words)
     return found

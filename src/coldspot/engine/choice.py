@@ -1,103 +1,148 @@
-"""Of all the remedies that the causes offer, keep those that pay together."""
+"""Of all the options that the causes offer, take those that pay."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from math import inf
+from typing import NamedTuple
 
-from coldspot.causes.case import Case, Cause, Remedy
-from coldspot.engine.trial import Trial, fixes_of
-from coldspot.engine.voting import Remedies, vote
+from coldspot.causes.case import Case, Cause
+from coldspot.causes.fault import LIFETIME, Fault
+from coldspot.engine.offers import (
+    Decisions,
+    Offer,
+    Offers,
+    by_slot,
+    carried,
+    fixes,
+    offers_of,
+    remedies,
+)
 from coldspot.fixes.placement import Placement
+from coldspot.remedies.content import ReadAgain
+from coldspot.remedies.trial import Trial
 
 FEWEST_TOKENS = 64
 """A broken conversation is reported if its fix saves the price of this much input."""
 WORTH_TOKENS, WORTH_SHARE = 256, 0.02
-"""Any other change must save this much, and this share of what the calls that it touches cost."""
+"""Any other rewrite must save this much, and this share of what the calls that it touches cost."""
 MUCH_BETTER = 1.25
-"""A larger remedy for the same fault is taken only if it saves this many times as much."""
+"""A larger change for the same fault is taken only if it saves this many times as much."""
+NOTHING = 1e-12
+"""Dollars. Two sums of the same terms differ by less."""
 
 
-def choose(
+class Chosen(NamedTuple):
+    faults: Sequence[Fault]
+    offered: Offers
+    taken: Offers
+
+
+def choose_rewrites(
     case: Case,
     causes: Sequence[Cause],
     trial: Trial,
-    only_markers: bool = False,
-    allows: Callable[[Remedy], bool] = lambda _: True,
-) -> tuple[Remedies, Remedies]:
-    """The remedies that were offered, and those that are taken."""
-    on_content = () if only_markers else tuple(r for c in causes for r in c.fix_content(case))
-    on_content = tuple(filter(allows, on_content))
-    content, rivals = _first_choices(on_content), on_content
+    in_content: Sequence[Fault],
+    decided: Decisions,
+    allows: Callable[[Offer], bool] = lambda _: True,
+    may_split: bool = True,
+) -> Chosen:
+    """The rewrites that pay together: of the content, and of the markers that it then needs."""
+    on_content = tuple(filter(allows, offers_of(in_content)))
+    content, rivals = _first_of_each_slot(on_content, decided), on_content
     while True:
-        placement = Placement(trial.requests(fixes_of(content)), splitting=not only_markers)
-        on_markers = tuple(r for cause in causes for r in cause.fix_markers(case, placement))
-        on_markers = tuple(filter(allows, on_markers))
-        if only_markers:
-            on_markers = tuple(r for r in on_markers if all(f.is_in_request for f in r.fixes))
-        taken = content + _first_choices(each for each in on_markers if not each.is_instead)
-        taken = prune(trial, _best_choices(trial, taken, rivals + on_markers))
-        kept = tuple(remedy for remedy in taken if remedy in on_content)
+        placement = Placement(trial.replayer.requests(fixes(content)), splitting=may_split)
+        in_markers = [fault for cause in causes for fault in cause.in_markers(case, placement)]
+        on_markers = tuple(filter(allows, offers_of(in_markers)))
+        taken = content + _first_of_each_slot(on_markers, decided)
+        taken += carried(decided, taken, rewrites=True)
+        for rival in (each for each in rivals + on_markers if each.slot not in decided):
+            taken = _with_the_better(trial, taken, rival)
+        taken = _pruned(trial, taken, decided)
+        kept = tuple(offer for offer in taken if offer in on_content)
         if kept == content:
-            break
+            return Chosen([*in_content, *in_markers], on_content + on_markers, taken)
         content, rivals = kept, ()  # The markers were placed for other content.
-    alone = [(remedy,) for remedy in on_markers if remedy.is_instead]
-    best = min([(), taken, *alone], key=lambda each: _cost(trial, each))
-    offered, best = on_content + on_markers, best if best == taken else prune(trial, best)
-    return offered, vote(case, trial, offered, taken, best) if case.ballot.is_shared else best
 
 
-def prune(trial: Trial, remedies: Remedies) -> Remedies:
-    """Leave out each that is not worth its change. Of two with one effect, the smaller stays."""
-    for remedy in sorted(remedies, key=_dispensability):
-        without = tuple(each for each in remedies if each is not remedy)
-        gain = _cost(trial, without) - _cost(trial, remedies)
-        if gain < _worth(trial, remedy, remedies, without):
-            remedies = without
-    return remedies
-
-
-def _dispensability(remedy: Remedy) -> int:
-    """Conversations are meant to differ, so a marker is a better fix for them than an edit."""
-    if not any(fix.edits_content for fix in remedy.fixes):
-        return 1
-    fault = remedy.fault
-    is_doubtful = fault.cause in ("tools_changed", "setting_changed")
-    return 0 if is_doubtful and not remedy.mends_conversations else 2
-
-
-def _first_choices(remedies: Iterable[Remedy]) -> Remedies:
-    firsts: dict[object, Remedy] = {}
-    for remedy in remedies:
-        firsts.setdefault(remedy.choice or remedy, remedy)
-    return tuple(firsts.values())
-
-
-def _best_choices(trial: Trial, taken: Remedies, offered: Remedies) -> Remedies:
-    for other in offered:
-        current = next(
-            (each for each in taken if other.choice and each.choice == other.choice), None
-        )
-        if current is None or current is other:
+def choose_next(trial: Trial, taken: Offers, offers: Offers, decided: Decisions) -> Offers:
+    """`taken` and, for each slot that is still empty, the offer that saves most on top of it."""
+    for slot, rivals in by_slot(offers).items():
+        if any(offer.slot == slot for offer in taken):
             continue
-        swapped = tuple(other if each is current else each for each in taken)
-        now, then = _cost(trial, taken), _cost(trial, swapped)
-        if then < now and any(f.edits_content or not f.is_in_request for f in other.fixes):
-            neither = _cost(trial, tuple(each for each in taken if each is not current))
-            if neither - then < MUCH_BETTER * (neither - now):
-                continue
-        if then < now - 1e-12:
-            taken = swapped
+        if slot in decided:
+            taken += decided[slot].among(rivals)
+            continue
+        best = min(rivals, key=lambda rival: round(trial.cost(remedies((*taken, rival))), 12))
+        bases = {taken, without_hopes(taken)} if slot == LIFETIME else {taken}
+        if all(pays(trial, base, (*base, best), best) for base in bases):
+            taken += (best,)
     return taken
 
 
-def _cost(trial: Trial, remedies: Remedies) -> float:
-    return trial.bill(fixes_of(remedies)).total
+def without_hopes(taken: Offers) -> Offers:
+    """Without the remedies for a changing prefix that no replay has borne out.
+
+    A lifetime changes the price of every write, so it must pay also if those come to nothing.
+    """
+    return tuple(offer for offer in taken if not isinstance(offer.option.remedy, ReadAgain))
 
 
-def _worth(trial: Trial, remedy: Remedy, remedies: Remedies, without: Remedies) -> float:
-    price = trial.steps[0].prices.input
-    if remedy.mends_conversations:
-        return FEWEST_TOKENS * price
-    costs = zip(
-        trial.bill(fixes_of(remedies)).costs, trial.bill(fixes_of(without)).costs, strict=True
-    )
-    touched = sum(before for after, before in costs if after != before)
-    return max(WORTH_TOKENS * price, WORTH_SHARE * touched)
+def pays(trial: Trial, before: Offers, after: Offers, offer: Offer) -> bool:
+    """Whether the change that this offer makes is worth making."""
+    traffic, option = trial.traffic, offer.option
+    was, now = trial.costs(remedies(before)), trial.costs(remedies(after))
+    least = 0.0
+    if option.least_share:
+        left = unsaved(trial, before, offer)
+        least = option.least_share * left if unsaved(trial, after, offer) < left else inf
+    if option.remedy.fixes and traffic.requests:
+        price = traffic.prices.input.max()
+        if option.mends_conversations:
+            least = FEWEST_TOKENS * price
+        else:
+            touched = was != now
+            spent = was[touched].sum() + (traffic.output * traffic.prices.output)[touched].sum()
+            least = max(WORTH_TOKENS * price, WORTH_SHARE * spent)
+    return bool((was - now).sum() > least + NOTHING)
+
+
+def unsaved(trial: Trial, taken: Offers, offer: Offer) -> float:
+    """What the offer's misses still cost once those others are taken."""
+    bill, traffic = trial.bill(remedies(taken)), trial.traffic
+    left = [miss for miss in offer.option.misses if bill.read[miss.step.row] <= miss.usage.read]
+    return float(traffic.prices.over_a_hit(bill, traffic.tokens_of(left)).sum())
+
+
+def _first_of_each_slot(offers: Offers, decided: Decisions) -> Offers:
+    taken: Offers = ()
+    for slot, rivals in by_slot(offers).items():
+        taken += decided[slot].among(rivals) if slot in decided else (rivals[0],)
+    return taken
+
+
+def _with_the_better(trial: Trial, taken: Offers, rival: Offer) -> Offers:
+    """`taken`, with this rival in its slot if that saves more."""
+    current = next(offer for offer in taken if offer.slot == rival.slot)
+    if current is rival:
+        return taken
+    swapped = tuple(rival if offer is current else offer for offer in taken)
+    now, then = trial.cost(remedies(taken)), trial.cost(remedies(swapped))
+    if then < now and any(fix.edits_content or not fix.is_in_request for fix in fixes([rival])):
+        neither = trial.cost(remedies(offer for offer in taken if offer is not current))
+        if neither - then < MUCH_BETTER * (neither - now):
+            return taken
+    return swapped if then < now - NOTHING else taken
+
+
+def _pruned(trial: Trial, taken: Offers, decided: Decisions) -> Offers:
+    """Without each that is not worth its change. Of two with one effect, the smaller stays."""
+    for offer in sorted(taken, key=_dispensability):
+        without = tuple(each for each in taken if each is not offer)
+        if offer.slot not in decided and not pays(trial, without, taken, offer):
+            taken = without
+    return taken
+
+
+def _dispensability(offer: Offer) -> int:
+    if not any(fix.edits_content for fix in fixes([offer])):
+        return 1
+    return 0 if offer.option.is_last_resort else 2

@@ -1,26 +1,28 @@
 """Make some of an app's fixes in its real requests, and price just what was made."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
-from copy import copy
+from collections.abc import Collection, Container, Sequence
 from functools import cached_property
+from math import fsum
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from coldspot.apis.rewriting import Rewriter, Unwritable
-from coldspot.caches.replay import WholeReplay
-from coldspot.causes import CAUSES
-from coldspot.causes.ballot import Ballot
-from coldspot.causes.case import Case, Fault, Remedy, Share
-from coldspot.engine.advice import advice
-from coldspot.engine.attribution import needed_with, share_out
-from coldspot.engine.choice import choose
-from coldspot.engine.trial import Trial, fixes_of
+from coldspot.engine.advice import with_its_fixes
+from coldspot.engine.choice import choose_rewrites
+from coldspot.engine.diagnosis import causes_for, trial_on_a_sample
+from coldspot.engine.misses import case_as_sent
+from coldspot.engine.offers import Offer, Offers, fixes
+from coldspot.engine.shares import FaultKey, Gain, needed_with, paying_rewrites, share_out
+from coldspot.engine.verdicts import AppVerdict, PricedFault
 from coldspot.fixes.fix import Fixes, Stage
 from coldspot.link.steps import Step
 from coldspot.logs.sent import Bodies
 from coldspot.model.calls import Sent
 from coldspot.model.report import Risk, exceeds
 from coldspot.model.rewrites import Delay, Rewrite
+from coldspot.remedies.trial import Trial
 
 _NO_BODY = "the log does not hold the request as it was sent"
 _UNLIMITED = 2**62
@@ -41,18 +43,18 @@ class Example(NamedTuple):
 
 
 class Repair:
-    def __init__(
-        self, case: Case, whole: WholeReplay, wanted: Collection[Fault], limit: Risk
-    ) -> None:
+    def __init__(self, verdict: AppVerdict, wanted: Collection[PricedFault], limit: Risk) -> None:
         """Each of the wanted faults gets its best fix within the limit."""
-        self._case, self._whole = copy(case), whole
-        self._case.limit, self._case.ballot = limit, Ballot()
-        self._rewriter = Rewriter(case.catalog, _UNLIMITED)
-        self._trial = Trial(self._case, whole)
-        self._taken = tuple(remedy for remedy in case.taken if remedy.fault in wanted)
+        self._traffic, self._wanted = verdict.traffic, {fault.key for fault in wanted}
+        self._rewriter = Rewriter(verdict.traffic.log.catalog, _UNLIMITED)
+        self._trial = Trial(verdict.traffic, limit)
+        rewrites = verdict.rewrites
         if any(exceeds(fault.risk or "none", limit) for fault in wanted):
-            self._taken = self._choose_again(wanted, limit)
-        self.unwritable: dict[Fault, str] = {}
+            rewrites = self._choose_again(limit)
+        late = tuple(offer for offer in verdict.others if offer.option.remedy.fixes)
+        self._late = set(late)
+        self._taken = tuple(offer for offer in rewrites + late if offer.fault.key in self._wanted)
+        self.unwritable: dict[FaultKey, str] = {}
         """Why each of these has no valid fix."""
         self.refused: dict[Step, str] = {}
         """Why each of these calls cannot be rewritten. Their conversations stay as they were."""
@@ -62,41 +64,47 @@ class Repair:
         self._settle()
 
     @property
-    def faults(self) -> list[Fault]:
+    def faults(self) -> list[FaultKey]:
         """Those that are fixed."""
-        return list(dict.fromkeys(remedy.fault for remedy in self._taken))
+        return list(dict.fromkeys(offer.fault.key for offer in self._taken))
 
-    def fixes(self, fault: Fault | None = None) -> Fixes:
+    def fixes(self, key: FaultKey | None = None) -> Fixes:
         """Those that are made for one fault, or for all."""
-        return fixes_of(remedy for remedy in self._taken if fault in (None, remedy.fault))
+        return fixes(offer for offer in self._taken if key in (None, offer.fault.key))
 
-    def risk(self, fault: Fault) -> Risk:
-        return self._trial.risk(self.fixes(fault), self.fixes())
+    def risk(self, key: FaultKey) -> Risk:
+        return self._trial.replayer.risk(self.fixes(key), self.fixes())
 
-    def advice(self, fault: Fault) -> str:
-        return advice(self._trial, fault, self.fixes(fault), self.fixes())
+    def advice(self, fault: PricedFault) -> str:
+        return with_its_fixes(self._trial.replayer, fault, self.fixes(fault.key), self.fixes())
+
+    def saving(self, key: FaultKey, among: Container[Step]) -> float:
+        """What the fault's fix takes off the bills of these calls, where they have bodies."""
+        steps, is_priced = self._traffic.app.steps, self._traffic.is_priced
+        return fsum(
+            dollars
+            for offer, gain in self._gains
+            if offer.fault.key == key
+            for row, dollars in zip(gain.rows.tolist(), gain.dollars.tolist(), strict=True)
+            if is_priced[row] and steps[row].is_replayed and steps[row] in among
+        )
 
     @cached_property
-    def shares(self) -> dict[Fault, list[Share]]:
-        return share_out(self._trial, self._taken)
+    def fix_with(self) -> dict[FaultKey, set[FaultKey]]:
+        return needed_with(self._trial, *self._turns(), self._gains)
 
-    def fix_with(self, fault: Fault) -> set[Fault]:
-        return needed_with(self._trial, self._taken, fault, self.shares)
-
-    def changed_by(self, fault: Fault) -> set[Step]:
+    def changed_by(self, key: FaultKey) -> set[Step]:
         """The calls that would be sent otherwise without this fault's fix."""
-        every = self._trial.rewrites(fixes_of(self._taken))
-        others = self._trial.rewrites(fixes_of(r for r in self._taken if r.fault is not fault))
+        every, others = map(self._rewrites, (self.fixes(), self._fixes_but(key)))
         return {step for step in every if every[step] != others.get(step)}
 
-    def example(self, fault: Fault, steps: Sequence[Step]) -> Example | None:
+    def example(self, key: FaultKey, steps: Sequence[Step]) -> Example | None:
         """The first of these calls that the fault's fix changes, before and after.
 
         A fix that changes nothing on its own is shown on top of the others.
         """
-        others = fixes_of(remedy for remedy in self._taken if remedy.fault is not fault)
-        for given, fixes in ((), self.fixes(fault)), (others, fixes_of(self._taken)):
-            before, after = self._trial.rewrites(given), self._trial.rewrites(fixes)
+        for given, made in ((), self.fixes(key)), (self._fixes_but(key), self.fixes()):
+            before, after = self._rewrites(given), self._rewrites(made)
             for step in steps:
                 if step.call.request and before.get(step) != after.get(step):
                     try:
@@ -108,47 +116,61 @@ class Repair:
                     return Example(step, old, new, _delay(after.get(step, ())))
         return None
 
-    def _choose_again(self, wanted: Collection[Fault], limit: Risk) -> tuple[Remedy, ...]:
-        def allows(remedy: Remedy) -> bool:
-            fixes = remedy.fixes
-            is_made = all(fix.is_in_request and not fix.mixes_conversations for fix in fixes)
-            if remedy.fault not in wanted or not is_made:
-                return False
-            return not any(exceeds(fix.least_risk, limit) for fix in fixes)
+    def _turns(self) -> tuple[Offers, Offers]:
+        """The offers as the report prices them: those replayed together, and those after them."""
+        together = tuple(offer for offer in self._taken if offer not in self._late)
+        return together, self._taken[len(together) :]
 
-        # To offer their remedies, causes word their faults anew. The report's are to stay.
-        worded = [(fault, fault.advice, fault.breaks) for fault in self._case.faults.values()]
-        self._case.faults = dict(self._case.faults)
-        _, taken = choose(self._case, list(CAUSES.values()), self._trial, allows=allows)
-        for fault, words, breaks in worded:
-            fault.advice, fault.breaks = words, breaks
-        return taken
+    @cached_property
+    def _gains(self) -> list[tuple[Offer, Gain]]:
+        return list(share_out(self._trial, *self._turns()))
+
+    def _fixes_but(self, key: FaultKey) -> Fixes:
+        return fixes(offer for offer in self._taken if offer.fault.key != key)
+
+    def _rewrites(self, made: Fixes) -> dict[Step, list[Rewrite]]:
+        return self._trial.replayer.rewrites(made)
+
+    def _choose_again(self, limit: Risk) -> Offers:
+        def allows(offer: Offer) -> bool:
+            return offer.fault.key in self._wanted and all(
+                fix.is_in_request
+                and not (fix.mixes_conversations or exceeds(fix.least_risk, limit))
+                for fix in offer.option.remedy.fixes
+            )
+
+        case, causes = (
+            replace(case_as_sent(self._traffic), limit=limit),
+            causes_for(self._traffic.app),
+        )
+        in_content = [fault for cause in causes for fault in cause.in_content(case)]
+        trial = trial_on_a_sample(self._trial, in_content)
+        return choose_rewrites(case, causes, trial, in_content, {}, allows).taken
 
     def _remember(self) -> None:
-        fixes = fixes_of(self._taken)
-        if any(fix.stage is Stage.RESTORE or fix.needs_history for fix in fixes):
-            for step in self._trial.steps:
+        if any(fix.stage is Stage.RESTORE or fix.needs_history for fix in self.fixes()):
+            for step in self._trial.replayer.steps:
                 if step.call.request:
                     self._rewriter.remember(step.call.request, step.call)
 
     def _settle(self) -> None:
         """Leave out what does not pay, and what cannot be written, until all that is left can."""
         while True:
-            self._taken = _paying(self._trial, self._taken)
-            self.requests, refused = self._write_all(fixes_of(self._taken))
+            self._taken = paying_rewrites(self._trial, self._taken)
+            self.requests, refused = self._write_all()
             if not refused:
                 return
             if culprits := self._never_writable(refused):
                 self.unwritable |= culprits
-                self._taken = tuple(each for each in self._taken if each.fault not in culprits)
+                self._taken = tuple(each for each in self._taken if each.fault.key not in culprits)
             else:
                 self.refused |= refused
                 untouched = {step.conversation for step in self.refused}
-                self._trial = Trial(self._case, self._whole, untouched)
+                self._trial = Trial(self._traffic, self._trial.limit, untouched=untouched)
 
-    def _write_all(self, fixes: Fixes) -> tuple[dict[Step, Repaired], dict[Step, str]]:
+    def _write_all(self) -> tuple[dict[Step, Repaired], dict[Step, str]]:
         bodies, written, refused = Bodies(), {}, {}
-        for step, rewrites in self._trial.rewrites(fixes).items():
+        for step, rewrites in self._rewrites(self.fixes()).items():
             try:
                 sent = self._write(step, rewrites)
             except Unwritable as error:
@@ -163,32 +185,20 @@ class Repair:
             raise Unwritable(_NO_BODY)
         return self._rewriter.apply(step.call.request, rewrites, step.call)
 
-    def _never_writable(self, refused: Collection[Step]) -> dict[Fault, str]:
+    def _never_writable(self, refused: Collection[Step]) -> dict[FaultKey, str]:
         """The faults whose own fix fails on most of the requests that it changes."""
         culprits = {}
-        for fault in self.faults:
-            rewrites, reasons = self._trial.rewrites(self.fixes(fault)), Counter[str]()
+        for key in self.faults:
+            rewrites, reasons = self._rewrites(self.fixes(key)), Counter[str]()
             for step in rewrites.keys() & refused:
                 try:
                     self._write(step, rewrites[step])
                 except Unwritable as error:
                     reasons[str(error)] += 1
             if 2 * reasons.total() > len(rewrites):
-                culprits[fault] = max(sorted(reasons), key=reasons.__getitem__)
+                culprits[key] = max(sorted(reasons), key=reasons.__getitem__)
         return culprits
 
 
 def _delay(rewrites: Sequence[Rewrite]) -> float:
     return sum(each.seconds for each in rewrites if isinstance(each, Delay))
-
-
-def _paying(trial: Trial, taken: tuple[Remedy, ...]) -> tuple[Remedy, ...]:
-    """Without the faults whose fix saves nothing beside the others."""
-    while taken:
-        faults = dict.fromkeys(remedy.fault for remedy in taken)
-        rests = [tuple(each for each in taken if each.fault is not fault) for fault in faults]
-        best = min(rests, key=lambda rest: trial.bill(fixes_of(rest)).total)
-        if trial.bill(fixes_of(best)).total > trial.bill(fixes_of(taken)).total:
-            break
-        taken = best
-    return taken

@@ -1,26 +1,23 @@
-"""Choose a coding agent's settings from what each would gain.
-
-The choice needs only sums, so it is the same where an agent's calls lie in several shards.
-"""
+"""Choose a coding agent's settings from what each would gain."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from math import fsum, inf
+from math import fsum
 from typing import NamedTuple
 
 from coldspot.apis.spelling import sentence
+from coldspot.causes.shared.pings import WORTH_PINGING
 from coldspot.engine.choice import MUCH_BETTER
-from coldspot.engine.idle import WORTH
 from coldspot.providers.agents import Agent, Lever, Version, agents, parse_version, spell_version
 
 
-class Part(NamedTuple):
-    """Of an agent's calls, as its settings tell them apart."""
+class Reach(NamedTuple):
+    """A part of an agent's calls, as its settings tell them apart."""
 
     project: str
     role: str
 
-    def is_reached_by(self, lever: Lever) -> bool:
+    def is_within(self, lever: Lever) -> bool:
         return lever.reach in ("all", self.role)
 
 
@@ -29,44 +26,35 @@ class Setting(NamedTuple):
     """Its position among the agent's."""
     pings: int
     words: str
-    gaining: tuple[str, ...] = ()
-    """The roles that a lifetime pays for. The others' losses come off their findings."""
     reaches_both: bool = False
     """It changes the bill of the main loop and of sub-agents."""
 
 
+Owner = tuple[str, ...]
+"""Names one owner's copy of an agent: the agent, and the owner's labels."""
 Settings = dict[str | None, list[Setting]]
 """The lifetimes, by project. Under None: what covers the pauses, in all projects."""
 
 
-class Prospects:
+class SettingGains:
     """What each setting would gain on one owner's copy of an agent."""
 
     def __init__(self, agent: str) -> None:
         self.agent = agent
-        self.latest: tuple[float, int, Version] = -inf, 0, ()
-        """The time, number and version of the latest call that tells its version."""
-        self.dollars: dict[tuple[Part, str], float] = defaultdict(float)
+        self.version: Version = ()
+        """The one that its user runs now, if the log tells it."""
+        self.dollars: dict[tuple[Reach, str], float] = defaultdict(float)
         """By lifetime."""
-        self.calls: dict[tuple[Part, str], int] = defaultdict(int)
+        self.calls: dict[tuple[Reach, str], int] = defaultdict(int)
         """Those whose bill that lifetime changes."""
         self.idle: dict[tuple[int, int], float] = defaultdict(float)
         """Dollars, by lever and number of pings, once the lifetimes are set."""
         self.unsaved = 0.0
         """What the misses cost that those lifetimes leave."""
 
-    def add(self, other: "Prospects") -> None:
-        self.latest = max(self.latest, other.latest)
-        self.unsaved += other.unsaved
-        for key, dollars in other.dollars.items():
-            self.dollars[key] += dollars
-            self.calls[key] += other.calls[key]
-        for choice, dollars in other.idle.items():
-            self.idle[choice] += dollars
-
     def lifetimes(self) -> Settings:
         """For each project. An update is asked for only where it saves much more."""
-        agent, version = agents()[self.agent], self.latest[2]
+        agent, version = agents()[self.agent], self.version
         levers = [lever for lever in agent.levers if lever.lifetime]
         if not levers:
             return {}
@@ -82,21 +70,20 @@ class Prospects:
                 is_local = any(self._gain([lever], other) < 0 for other in projects)
                 words = _words(agent, version, lever, is_local=is_local)
                 changed = [key for key in self._reached(lever, project) if self.calls[key]]
-                gaining = tuple(key[0].role for key in changed if self.dollars[key] > 0)
                 at = agent.levers.index(lever)
-                settings[project].append(Setting(at, 0, words, gaining, len(changed) > 1))
+                settings[project].append(Setting(at, 0, words, len(changed) > 1))
         return settings
 
-    def cover(self) -> Settings:
+    def idle_time(self) -> Settings:
         """Pings or idle compaction, where a lifetime has left misses."""
         agent, best, best_gain = agents()[self.agent], None, 0.0
         for at in sorted({lever for lever, _ in self.idle}):
             gains = {pings: gain for (lever, pings), gain in self.idle.items() if lever == at}
             pings = max(gains, key=gains.__getitem__)
             if gains[pings] > MUCH_BETTER * best_gain:
-                words = _words(agent, self.latest[2], agent.levers[at], pings)
+                words = _words(agent, self.version, agent.levers[at], pings)
                 best, best_gain = Setting(at, pings, words), gains[pings]
-        return {None: [best] if best and best_gain > WORTH * self.unsaved > 0 else []}
+        return {None: [best] if best and best_gain > WORTH_PINGING * self.unsaved > 0 else []}
 
     def _best(self, levers: Sequence[Lever], project: str) -> Iterator[Lever]:
         """For each part of the agent that these levers tell apart."""
@@ -110,9 +97,9 @@ class Prospects:
     def _gain(self, levers: Iterable[Lever], project: str) -> float:
         return fsum(self.dollars[key] for lever in levers for key in self._reached(lever, project))
 
-    def _reached(self, lever: Lever, project: str) -> list[tuple[Part, str]]:
-        parts = Part(project, "main"), Part(project, "subagent")
-        keys = ((part, lever.lifetime) for part in parts if part.is_reached_by(lever))
+    def _reached(self, lever: Lever, project: str) -> list[tuple[Reach, str]]:
+        parts = Reach(project, "main"), Reach(project, "subagent")
+        keys = ((part, lever.lifetime) for part in parts if part.is_within(lever))
         return [key for key in keys if key in self.dollars]
 
 

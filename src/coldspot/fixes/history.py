@@ -13,7 +13,7 @@ from coldspot.fixes.fix import Fix, Stage
 from coldspot.link.align import Run, common_head
 from coldspot.link.difference import name_of
 from coldspot.link.edits import Edit, How, how_it_differs
-from coldspot.link.habits import RARE
+from coldspot.link.habits import CALLS_PER_COMPACTION
 from coldspot.link.layout import Layout, size_of
 from coldspot.link.steps import Step, body_of, layout_of
 from coldspot.model.calls import Block, Blocks, block
@@ -112,9 +112,9 @@ def _is_time_to_trim(draft: Draft, restored: Mapping[int, Blocks]) -> bool:
         return False
     # A trim that comes more often would be a sliding window again.
     calls, earlier = 0, draft.previous
-    while earlier and earlier.restored and calls < RARE:
+    while earlier and earlier.restored and calls < CALLS_PER_COMPACTION:
         calls, earlier = calls + 1, earlier.previous
-    return calls == RARE
+    return calls == CALLS_PER_COMPACTION
 
 
 def put(draft: Draft, at: int, blocks: Blocks) -> None:

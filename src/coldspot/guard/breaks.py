@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 
 from coldspot.causes import CAUSES
-from coldspot.causes.case import Fault
+from coldspot.engine.verdicts import PricedFault
 from coldspot.link.steps import Step
 from coldspot.model.calls import InputError
 from coldspot.render.verdict import Offence
@@ -15,14 +15,14 @@ from coldspot.views.view import moment
 
 
 def offences(
-    faults: Iterable[Fault],
-    counts: Callable[[Fault, Step], bool],
+    faults: Iterable[PricedFault],
+    counts: Callable[[PricedFault, Step], bool],
     *,
     quote: bool = True,
     apps: int = 1,
 ) -> list[Offence]:
     """Of the breaks that `counts` accepts, in the order of the log. Each cassette has its own."""
-    found: dict[tuple[Fault, str], list[Step]] = defaultdict(list)
+    found: dict[tuple[PricedFault, str], list[Step]] = defaultdict(list)
     for fault in faults:
         for step in fault.breaks:
             if counts(fault, step):
@@ -33,7 +33,7 @@ def offences(
 
 
 def offence(
-    fault: Fault, steps: Sequence[Step], quote: bool, sources: Sources, apps: int
+    fault: PricedFault, steps: Sequence[Step], quote: bool, sources: Sources, apps: int
 ) -> Offence:
     """`apps` is how many made the calls that were checked."""
     first = steps[0]

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from os.path import relpath
 from pathlib import Path
 
-from coldspot.causes.case import Fault
+from coldspot.engine.verdicts import PricedFault
 from coldspot.guard.breaks import require_known
 from coldspot.link.steps import Step
 from coldspot.providers.config import Exemption
@@ -22,7 +22,7 @@ class Exemptions:
             require_known(exemption.cause)
         self._calls: dict[Exemption, set[Step]] = {exemption: set() for exemption in exemptions}
 
-    def cover(self, fault: Fault, step: Step) -> bool:
+    def cover(self, fault: PricedFault, step: Step) -> bool:
         covering = [
             calls
             for exemption, calls in self._calls.items()

@@ -6,7 +6,7 @@ from math import fsum
 from msgspec import Struct
 from msgspec.structs import replace
 
-from coldspot.causes.case import Fault
+from coldspot.engine.verdicts import PricedFault
 from coldspot.guard.baseline import Baseline
 from coldspot.guard.breaks import offence, offences
 from coldspot.guard.exemptions import Exemptions, how_to_exempt
@@ -36,7 +36,7 @@ def check_breaks(analysis: Analysis, view: View, exemptions: Exemptions) -> Verd
     """Any prefix break fails, whatever its price."""
     chosen = set(analysis.chosen(view))
 
-    def counts(fault: Fault, step: Step) -> bool:
+    def counts(fault: PricedFault, step: Step) -> bool:
         return step in chosen and not exemptions.cover(fault, step)
 
     apps = len({step.app for step in chosen})
@@ -132,13 +132,18 @@ def _remaining(
     parts = analysis.parts(view)
     remaining, sources = [], Sources(is_in_program=True)
     for finding in findings:
-        fault, misses = parts[finding.id].fault, parts[finding.id].misses
-        kept = [share for share in misses if not exemptions.cover(fault, share.step)]
+        fault, shares, missed = (
+            parts[finding.id].fault,
+            parts[finding.id].shares,
+            parts[finding.id].missed,
+        )
+        misses = dict(zip(missed, shares.cost[shares.missed].tolist(), strict=True))
+        kept = [step for step in misses if not exemptions.cover(fault, step)]
         if not kept:
             continue
-        lost, kept_lost = (fsum(max(0.0, s.cost) for s in each) for each in (misses, kept))
+        lost, kept_lost = (fsum(max(0.0, misses[step]) for step in each) for each in (misses, kept))
         share = kept_lost / lost if lost else len(kept) / len(misses)
-        shown = offence(fault, [each.step for each in kept], view.quote, sources, apps)
+        shown = offence(fault, kept, view.quote, sources, apps)
         shown = replace(shown, previous=None, saving_usd=share * finding.saving_usd)
         remaining.append(Remaining(finding, shown, share, every_version_sees(fault)))
     return remaining

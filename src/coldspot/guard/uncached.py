@@ -24,7 +24,7 @@ class Uncached(NamedTuple):
 
 def repeats(verdicts: Verdicts) -> dict[Step, int]:
     """The tokens that each call repeats of an earlier one, where they count and nothing broke."""
-    requests = verdicts.replay.requests
+    requests = verdicts.log.as_sent.requests
     broken = {step for fault in verdicts.faults for step in fault.breaks}
     found = {}
     for step, request in requests.items():
@@ -38,7 +38,7 @@ def repeats(verdicts: Verdicts) -> dict[Step, int]:
 
 def uncached(verdicts: Verdicts, repeated: Mapping[Step, int]) -> Iterator[Uncached]:
     """Of what `repeats` gives."""
-    requests, usages = verdicts.replay.requests, verdicts.replay.usages
+    requests, usages = verdicts.log.as_sent.requests, verdicts.log.as_sent.usages
     # Without a minimum size, the markers of a short test prompt can be judged too.
     unlimited = replay(replace(each, minimum=0, stops=()) for each in requests.values())
     marked = {step: usage.read for step, usage in zip(requests, unlimited, strict=True)}
@@ -65,8 +65,7 @@ def _counts(tokens: int, earlier: Request) -> bool:
 def _named(verdicts: Verdicts, step: Step) -> tuple[str, str] | None:
     """The report's cause and advice. It has none where the loss is too small to be a finding."""
     for fault in verdicts.faults:
-        is_missed = any(share.missed and share.step is step for share in fault.shares)
-        if is_missed and fault.fixes and fault.cause != "unread_write":
+        if step in fault.missed and fault.fixes and fault.cause != "unread_write":
             return fault.cause, fault.advice_at(step)
     return None
 

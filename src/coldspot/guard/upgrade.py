@@ -1,12 +1,12 @@
 """Which faults every version of coldspot finds. Any other may be news that came with an upgrade."""
 
-from coldspot.causes.case import Fault
+from coldspot.engine.verdicts import PricedFault
 
 _PROVIDERS = {"anthropic", "bedrock", "openai", "gemini", "deepseek", "xai", "mistral"}
 _UNCACHED_HISTORY = {"no_marker", "marker_too_early", "lookback_exceeded", "prefix_churn"}
 
 
-def every_version_sees(fault: Fault) -> bool:
+def every_version_sees(fault: PricedFault) -> bool:
     """A conversation's own history is broken or left uncached, on a cache that all versions know.
 
     Faults between conversations are another matter: how they are told apart has changed.
@@ -15,5 +15,5 @@ def every_version_sees(fault: Fault) -> bool:
         return False
     steps = fault.breaks
     if fault.cause in _UNCACHED_HISTORY:
-        steps = [share.step for share in fault.shares if share.missed]
+        steps = fault.missed
     return any(step.previous and step.rules.provider in _PROVIDERS for step in steps)

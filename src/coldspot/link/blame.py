@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 
 from coldspot.link.align import common_head
-from coldspot.link.breaks import by_provider
 from coldspot.link.difference import Difference
-from coldspot.link.edits import Edit, How
+from coldspot.link.edits import Edit, How, What
+from coldspot.link.first_edit import by_provider
 from coldspot.link.layout import Layout, size_of
+from coldspot.link.loose import LooseBody
 from coldspot.link.stamps import STAMP
-from coldspot.link.steps import Body
 
 MATERIAL = 1000
 """Characters that must repeat behind a difference, where that is the only sign of a fault."""
-_CUTS = ("history_edited", "history_trimmed")
+_CUTS = (What.REWRITTEN, What.TRIMMED)
 
 
 def is_other_job(found: Difference) -> bool:
@@ -21,12 +21,12 @@ def is_other_job(found: Difference) -> bool:
     return "model" in subjects and bool(subjects & {"tools", "system"})
 
 
-def blame(body: Body, found: Difference, before: Layout) -> None:
+def blame(body: LooseBody, found: Difference, before: Layout) -> None:
     """Give a body the edits that count."""
     after, parting = body.layout, found.parting
     body.excused = after.call.clues.compacted
     # Siblings part at a block, unless most of that block repeats behind what differs.
-    if parting and parting.cause == "volatile_text" and _counts(parting, parting.behind, True):
+    if parting and parting.what is What.TEXT and _counts(parting, parting.behind, True):
         found.edits, parting = [*found.edits, parting], None
     if not found.edits:
         return
@@ -36,11 +36,11 @@ def blame(body: Body, found: Difference, before: Layout) -> None:
         body.excused, edits = True, []
     elif not found.continues:
         edits = _between_siblings(edits, parting, before, after)
-    elif any(edit.cause == "tools_changed" and edit.how is How.OTHER for edit in edits):
+    elif any(edit.what is What.TOOLS and edit.how is How.OTHER for edit in edits):
         # Another agent takes the conversation over. Its brief comes with its tools.
         for edit in edits:
             if edit.subject == "system" and not edit.alike:
-                edit.cause = "tools_changed"
+                edit.what = What.TOOLS
     body.edits = _without_passing_changes(edits, before, found.continues)
     body.compacted = found.continues and _compacts(body.edits, before, after)
 
@@ -76,7 +76,7 @@ def _closing_note(edits: list[Edit], before: Layout) -> int:
 
 
 def _is_cut_short(edit: Edit) -> bool:
-    return edit.cause == "block_removed" and bool(edit.added) and not edit.behind
+    return edit.what is What.REMOVED and bool(edit.added) and not edit.behind
 
 
 def _last_text(layout: Layout, end: int) -> int:
@@ -114,22 +114,22 @@ def _between_siblings(
         parted == len(old) or sum(map(size_of, old[before.messages : parted])) >= MATERIAL
     )
     for edit in kept:
-        if edit.cause in ("tools_changed", "setting_changed") and edit.how is How.OTHER:
+        if edit.what in (What.TOOLS, What.SETTING) and edit.how is How.OTHER:
             edit.alike = same_question
     return kept[::-1]
 
 
 def _counts(edit: Edit, behind: int, same_brief: bool) -> bool:
     """Whether an edit between siblings is a fault, with so many characters repeated behind it."""
-    if edit.cause in ("tools_reordered", "keys_reordered"):
+    if edit.what in (What.TOOL_ORDER, What.KEY_ORDER):
         return True
     if edit.subject in ("tools", "system") and edit.how is not How.OTHER:
         return True
-    if edit.cause in ("tools_changed", "setting_changed"):
+    if edit.what in (What.TOOLS, What.SETTING):
         return same_brief and behind > 2 * edit.changed and edit.subject not in ("model", "scope")
     if edit.subject == "system" and edit.alike and edit.changed <= STAMP:
         return True
-    return edit.cause == "volatile_text" and behind > max(edit.changed, MATERIAL)
+    return edit.what is What.TEXT and behind > max(edit.changed, MATERIAL)
 
 
 def _hides_brief(edit: Edit, behind: int, layout: Layout) -> bool:
@@ -153,4 +153,4 @@ def summarises(edits: Sequence[Edit]) -> bool:
 
 
 def cuts_history(edits: Sequence[Edit]) -> bool:
-    return any(edit.cause in _CUTS and edit.how is How.OTHER for edit in edits)
+    return any(edit.what in _CUTS and edit.how is How.OTHER for edit in edits)

@@ -11,7 +11,7 @@ from statistics import quantiles
 
 from msgspec import Struct
 
-from coldspot.link.steps import Step
+from coldspot.link.loose import LooseStep
 
 WINDOWS = (1, 4, 16, 64)
 """How many conversations may be open at once."""
@@ -24,14 +24,22 @@ SIGMAS = 3.3
 """Chance gives this much growth to one group in two thousand."""
 SHORTEST_RUN = 4
 """Calls. Where only some of a group is conversations, shorter runs are left to chance."""
+WIDER_GAIN = 1.02
+"""A session is taken for several conversations at once only if that joins 2% more tokens."""
+NEARLY_ALL = 0.9
+"""Of a group's calls, for a trait to be the group's. A few retries or restarts break any run."""
+TREND = 1.5
+"""A session grows if it needs this many times as many fresh starts with time run backward."""
+SHRUNK_FIT = 0.9
+"""A call that grew by less than the reply fits a little worse than one that grew by all of it."""
 
-Links = dict[Step, Step]
+Links = dict[LooseStep, LooseStep]
 """For each step, the one that it follows."""
 
 
 class Chain(Struct, eq=False, gc=False):
-    first: Step
-    last: Step
+    first: LooseStep
+    last: LooseStep
     start: int
     end: int
     """The positions of those two in the group."""
@@ -42,7 +50,7 @@ Joins = dict[Chain, Chain]
 
 
 class Chains:
-    def __init__(self, steps: Sequence[Step], links: Links, named: bool = False) -> None:
+    def __init__(self, steps: Sequence[LooseStep], links: Links, named: bool = False) -> None:
         """`named` is whether the log says that the steps are of one session."""
         self.steps, self._links, self._named = steps, links, named
         self._chains: list[Chain] = []
@@ -51,9 +59,13 @@ class Chains:
 
     def _find_chains(self) -> None:
         """A call that another has read exactly is joined to nothing else: sub-agents stay apart."""
-        holders: dict[int, tuple[Step, Chain]] = {}  # by size, the latest call to hold an entry
-        hidden: dict[Step, tuple[Step, Chain]] = {}  # an earlier unread entry of the same size
-        followed: set[Step] = set()
+        holders: dict[
+            int, tuple[LooseStep, Chain]
+        ] = {}  # by size, the latest call to hold an entry
+        hidden: dict[
+            LooseStep, tuple[LooseStep, Chain]
+        ] = {}  # an earlier unread entry of the same size
+        followed: set[LooseStep] = set()
         for position, step in enumerate(self.steps):
             holder = holders.get(step.read) if step.read else None
             if holder and self._follows(position, holder[0], holder[0] in followed):
@@ -73,7 +85,7 @@ class Chains:
                     hidden[step] = holders[size]
                 holders[size] = step, chain
 
-    def _follows(self, position: int, holder: Step, is_followed: bool) -> bool:
+    def _follows(self, position: int, holder: LooseStep, is_followed: bool) -> bool:
         """Whether the call at `position` continues the one whose entry it read."""
         step = self.steps[position]
         if step.sender.hides_writes:
@@ -88,7 +100,7 @@ class Chains:
         chains = self._chains
         if len(chains) < 2:
             return
-        if self._creeps():
+        if self._looks_like_a_batch():
             self._commit(_in_a_row(chains))
             return
         window, joins = 1, self._joins(chains, 1)
@@ -97,7 +109,7 @@ class Chains:
             mostly_exact = 2 * len(chains) <= len(self.steps)
             if mostly_exact or len(chains) <= SHORTEST_RUN or self._has_trend():
                 wide = self._joins(chains, SESSION_WINDOW)
-                if _tokens_joined(wide) > 1.02 * _tokens_joined(joins):
+                if _tokens_joined(wide) > WIDER_GAIN * _tokens_joined(joins):
                     window, joins = SESSION_WINDOW, wide
             elif len(chains) >= BATCH:
                 return
@@ -108,7 +120,7 @@ class Chains:
 
     def join_pool(self, trust_growth: bool) -> None:
         """With no session to go by, join only where the calls grow clearly more than by chance."""
-        if len(self._chains) < 2 or len(self.steps) < 3 or self._creeps():
+        if len(self._chains) < 2 or len(self.steps) < 3 or self._looks_like_a_batch():
             return
         self._learn_longest_turn()
         if trust_growth and self.only_grows():
@@ -146,15 +158,15 @@ class Chains:
     def _has_trend(self) -> bool:
         for window in (1, SESSION_WINDOW):
             tested, forward, backward = self._both_ways(window)
-            if tested - backward >= 1.5 * (tested - forward):
+            if tested - backward >= TREND * (tested - forward):
                 return True
         return False
 
-    def _creeps(self) -> bool:
+    def _looks_like_a_batch(self) -> bool:
         """Whether the calls are of one size, or drift up by less than a reply, as a batch does."""
         pairs = list(pairwise(self.steps[:SAMPLE]))
         small = sum(0 <= step.size - before.size < before.reply for before, step in pairs)
-        return small >= 0.9 * len(pairs)
+        return small >= NEARLY_ALL * len(pairs)
 
     def _learn_longest_turn(self) -> None:
         """A call that missed has grown by about as much as those that hit."""
@@ -164,7 +176,11 @@ class Chains:
             self._longest_turn = 2 * quantiles(turns, n=10)[-1]
 
     def _rejoined(self, joins: Joins, window: int) -> Joins:
-        """Where most misses follow a pause, a close fit with a live call is the coincidence."""
+        """The joins, made again in favour of lapsed entries if most of them span a long pause.
+
+        A call that missed then more likely continues one whose entry expired, than a live one
+        that happens to be closer in size.
+        """
         sample = list(islice(joins.items(), SAMPLE))
         lapses = sum(_lapsed(later.first, earlier.last) for later, earlier in sample)
         if window > 1 and 2 * lapses > len(sample):
@@ -195,7 +211,7 @@ class Chains:
             del open_chains[:-window]
         return joins
 
-    def _fit(self, step: Step, before: Step) -> float:
+    def _fit(self, step: LooseStep, before: LooseStep) -> float:
         """From 0 to 1: how well a call no smaller than `before` passes for its next turn."""
         grew = step.size - before.size >= before.reply
         if step.rules is not before.rules:
@@ -205,7 +221,7 @@ class Chains:
         # Reasoning is not always sent back, so a reply can take less room than it did.
         was_going = bool(before.read and before.write)
         is_likely = was_going or step.sender.hides_writes or step.size == before.size
-        return 0.9 if self._named and is_likely else 0.0
+        return SHRUNK_FIT if self._named and is_likely else 0.0
 
     def _commit(self, joins: Joins) -> None:
         for later, earlier in joins.items():
@@ -220,7 +236,7 @@ def _tokens_joined(joins: Joins) -> int:
     return sum(earlier.last.size for earlier in joins.values())
 
 
-def _lapsed(step: Step, before: Step) -> bool:
+def _lapsed(step: LooseStep, before: LooseStep) -> bool:
     if step.time is None or before.time is None:
         return False
     return step.time - before.time > step.rules.short.seconds

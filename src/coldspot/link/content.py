@@ -8,17 +8,17 @@ from coldspot.link.counts import OWNER_LABELS
 from coldspot.link.difference import Difference, difference
 from coldspot.link.index import Index
 from coldspot.link.layout import Layout
-from coldspot.link.steps import App, Step, body_of, layout_of
+from coldspot.link.loose import LooseApp, LooseStep, loose_body, loose_layout
 
 SHRUNK = 0.9
 """A prompt that repeats another whole cannot have less than this share of its tokens."""
 
 
-def link_by_content(steps: Sequence[Step]) -> None:
+def link_by_content(steps: Sequence[LooseStep]) -> None:
     """The steps have bodies, and are earliest first."""
     indexes: dict[Hashable, Index] = defaultdict(Index)
     openings: dict[int, Layout] = {}
-    latest: dict[int, Step] = {}
+    latest: dict[int, LooseStep] = {}
     for step in steps:
         call = step.call
         step.conversation = step.number
@@ -31,13 +31,13 @@ def link_by_content(steps: Sequence[Step]) -> None:
             if found.continues or (is_open and _returns(found, step, openings[conversation])):
                 step.previous, step.conversation = closest, conversation
         if step.previous is None:
-            openings[step.number] = layout_of(step)
+            openings[step.number] = loose_layout(step)
         latest[step.conversation] = step
 
 
-def compare_within(app: App) -> None:
+def compare_within(app: LooseApp) -> None:
     """Hold each opening against a call of its own app, whatever came in between."""
-    openings: dict[str, Step] = {}
+    openings: dict[str, LooseStep] = {}
     for step in app.steps:
         if step.body is None or step.previous:
             continue
@@ -50,8 +50,8 @@ def compare_within(app: App) -> None:
         openings[recording] = step
 
 
-def _compare(step: Step, closest: Step) -> Difference:
-    body, earlier = body_of(step), body_of(closest)
+def _compare(step: LooseStep, closest: LooseStep) -> Difference:
+    body, earlier = loose_body(step), loose_body(closest)
     found = difference(earlier.layout, body.layout)
     if found.continues and is_other_job(found):
         found.continues, found.edits = False, ()
@@ -64,9 +64,9 @@ def _compare(step: Step, closest: Step) -> Difference:
     return found
 
 
-def _returns(found: Difference, step: Step, opening: Layout) -> bool:
+def _returns(found: Difference, step: LooseStep, opening: Layout) -> bool:
     """Whether a call is a retry, or a rewind to a turn of the conversation with this opening."""
-    before, after = layout_of(body_of(step).closest), layout_of(step)
+    before, after = loose_layout(loose_body(step).closest), loose_layout(step)
     if found.parting is None:
         has_reply = after.last_reply() < len(after.blocks)
         return has_reply and len(before.blocks) == len(after.blocks)

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 
 from coldspot.link.layout import lay_out
-from coldspot.link.steps import FRAMING, Body, Sender, Step
+from coldspot.link.loose import LooseBody, LooseStep
+from coldspot.link.steps import FRAMING, Sender
 from coldspot.model.calls import Call
 from coldspot.providers import Catalog
 
@@ -16,10 +17,10 @@ FEW_READ_SIZES = 3
 """Without a write, a cache can serve only the few entries that it had before the log began."""
 
 
-def make_steps(calls: Iterable[Call], catalog: Catalog) -> list[Step]:
+def make_steps(calls: Iterable[Call], catalog: Catalog) -> list[LooseStep]:
     steps = []
     senders: dict[Hashable, Sender] = {}
-    sent: dict[Sender, list[Step]] = defaultdict(list)
+    sent: dict[Sender, list[LooseStep]] = defaultdict(list)
     for number, call in enumerate(calls):
         rules = catalog.rules_for(call)
         key = rules, call.route, *map(call.labels.get, OWNER_LABELS)
@@ -41,25 +42,24 @@ def owner_of(call: Call) -> Mapping[str, str]:
     return {name: call.labels[name] for name in OWNER_LABELS if name in call.labels}
 
 
-def _step(call: Call, number: int, sender: Sender, catalog: Catalog) -> Step:
+def _step(call: Call, number: int, sender: Sender, catalog: Catalog) -> LooseStep:
     usage, clues = call.usage, call.clues
-    step = Step(call, number, sender, sender.rules, usage, None, sender.nominal, call.time)
+    step = LooseStep(call, number, sender, sender.rules, usage, None, call.time)
     if usage:
         # A sum of several passes is no prompt's size, so it earns no long-context rate.
         size = 0 if clues.summed else usage.uncached + usage.read + usage.write
-        if rates := catalog.rates(call, size):
-            step.rates = step.prices = rates
+        step.rates = catalog.rates(call, size)
         if size and not clues.bucket and clues.stored_hours is None:
             step.size, step.read, step.write = size, usage.read, usage.write
             step.held = size - usage.uncached
             step.reply = usage.output or 1
             step.long = 0 < usage.write <= 2 * usage.write_long
     if call.prompt and call.prompt.faithful and clues.stored_hours is None:
-        step.body = Body(lay_out(call, sender.rules), usage if step.size else None)
+        step.body = LooseBody(lay_out(call, sender.rules), usage if step.size else None)
     return step
 
 
-def _learn_from_counts(sender: Sender, steps: list[Step], logs_writes: bool) -> None:
+def _learn_from_counts(sender: Sender, steps: list[LooseStep], logs_writes: bool) -> None:
     rules = sender.rules
     if logs_writes:
         sender.automatic = sender.hides_writes = rules.best_effort

@@ -7,7 +7,7 @@ from itertools import pairwise
 from msgspec import Struct
 
 from coldspot.link.align import Run, align, common_head
-from coldspot.link.edits import Edit, How, Pair, has_same_keys, how_it_differs
+from coldspot.link.edits import BlockPairs, Edit, How, What, has_same_keys, how_it_differs
 from coldspot.link.layout import Layout, size_of
 from coldspot.model.calls import Block, Blocks
 
@@ -39,7 +39,7 @@ def difference(before: Layout, after: Layout) -> Difference:
     old_system = range(before.system + 1, before.messages)
     runs = _aligned(old, new, old_system, range(after.system + 1, after.messages))
     for gone, come in _gaps(runs):
-        edits += Pair(old, new, in_system=True).edits(gone, come)
+        edits += BlockPairs(old, new, in_system=True).edits(gone, come)
 
     # The new turn is cut off first, or a reminder that moved there would drag the rest along.
     reply = after.last_reply()
@@ -50,11 +50,11 @@ def difference(before: Layout, after: Layout) -> Difference:
     is_same_history = any(run.length for run in history)
     parting = None
     for gone, come in _gaps(history):
-        found = _in_history(Pair(old, new), gone, come)
+        found = _in_history(BlockPairs(old, new), gone, come)
         is_same_history = is_same_history or any(edit.alike for edit in found)
         if gone.stop == len(old) and not _rewrites_end(before, gone, found, has_new_reply):
             parting = found[0]
-            found = [edit for edit in found if edit.cause == "keys_reordered"]
+            found = [edit for edit in found if edit.what is What.KEY_ORDER]
         edits += found
 
     matched = max((run.new + run.length for run in history if run.length), default=stop)
@@ -75,7 +75,7 @@ def _settings(before: Layout, after: Layout) -> Iterator[Edit]:
     # Two models key their caches on different settings, so only the model can be compared.
     for name in names if before.rules.settings == after.rules.settings else ("model", "scope"):
         if before.settings.get(name) != after.settings.get(name):
-            yield Edit("setting_changed", name, before.section_of(name), after.section_of(name))
+            yield Edit(What.SETTING, name, before.section_of(name), after.section_of(name))
 
 
 def _tools(before: Layout, after: Layout) -> Iterator[Edit]:
@@ -90,17 +90,17 @@ def _tools(before: Layout, after: Layout) -> Iterator[Edit]:
     for name in was.keys() ^ now.keys():
         place = was.get(name) or now[name]
         size = (old if name in was else new)[place].size
-        changes.append(Edit("tools_changed", "tools", place, place, name in was, name in now, size))
+        changes.append(Edit(What.TOOLS, "tools", place, place, name in was, name in now, size))
     for i, j in kept:
         if old[i] is new[j]:
             continue
         how = how_it_differs(old[i], new[j])
         if how is How.JSON and has_same_keys(old[i], new[j]):
-            respelt.append(Edit("keys_reordered", "tools", i, j, alike=True, how=how))
+            respelt.append(Edit(What.KEY_ORDER, "tools", i, j, alike=True, how=how))
         elif how is not How.OTHER:
-            respelt.append(Edit("tools_changed", "tools", i, j, alike=True, how=how))
+            respelt.append(Edit(What.TOOLS, "tools", i, j, alike=True, how=how))
         else:
-            changes.append(Edit("tools_changed", "tools", i, j, changed=new[j].size))
+            changes.append(Edit(What.TOOLS, "tools", i, j, changed=new[j].size))
     if changes:
         first = min(changes, key=lambda edit: (edit.old, edit.added))
         first.changed = sum(edit.changed for edit in changes)
@@ -109,7 +109,7 @@ def _tools(before: Layout, after: Layout) -> Iterator[Edit]:
         yield first
     for (i, j), expected in zip(kept, sorted(j for _, j in kept), strict=True):
         if j != expected:
-            yield Edit("tools_reordered", "tools", i, expected)
+            yield Edit(What.TOOL_ORDER, "tools", i, expected)
             break
     yield from respelt
 
@@ -132,7 +132,7 @@ def _unshuffled(before: Layout, after: Layout) -> tuple[Blocks, list[Edit]]:
                 break
             subject = "system" if i < before.messages else old[i].kind
             size = sum(map(size_of, old[i : i + length]))
-            edit = Edit("volatile_text", subject, i, j, length, length, 0, size, True, How.BLOCKS)
+            edit = Edit(What.TEXT, subject, i, j, length, length, 0, size, True, How.BLOCKS)
             edits.append(edit)
             new = new[:j] + old[i : i + length] + new[j + length :]
     return new, edits
@@ -164,14 +164,14 @@ def _gaps(runs: Sequence[Run]) -> Iterator[tuple[range, range]]:
             yield gone, come
 
 
-def _in_history(pair: Pair, gone: range, come: range) -> list[Edit]:
+def _in_history(pair: BlockPairs, gone: range, come: range) -> list[Edit]:
     is_last = gone.stop == len(pair.old)
     if is_last and not gone:
         return []
     if not is_last and _turns(pair.old, gone) > _turns(pair.new, come):
-        cause = "history_edited" if come else "history_trimmed"
+        what = What.REWRITTEN if come else What.TRIMMED
         size = sum(map(size_of, pair.old[gone.start : gone.stop]))
-        return [Edit(cause, "turns", gone.start, come.start, len(gone), len(come), size)]
+        return [Edit(what, "turns", gone.start, come.start, len(gone), len(come), size)]
     # What follows the earlier prompt's end is new, not inserted.
     return [edit for edit in pair.edits(gone, come) if edit.old < len(pair.old)]
 

@@ -7,32 +7,32 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 
 from coldspot.link.layout import Layout
-from coldspot.link.steps import App, Step, body_of, layout_of
+from coldspot.link.loose import LooseApp, LooseStep, loose_body, loose_layout
 from coldspot.link.text import sentences
 from coldspot.model.calls import Blocks
 
 
-def doubt_links(app: App) -> None:
+def doubt_links(app: LooseApp) -> None:
     """A link is certain if the later call repeats something that no rival of the earlier had.
 
     Rivals are the earlier calls of that session with as many replies. Four users open with "Hi"
     and a note on their account, which their next calls leave out: all four links are in doubt.
     """
     steps = [step for step in app.steps if step.body]
-    if not any(step.previous and body_of(step).edits for step in steps):
+    if not any(step.previous and loose_body(step).edits for step in steps):
         return
     forked = _forked_openings(steps)
     prompts: dict[Hashable, set[Blocks]] = defaultdict(set)
     holders: dict[Hashable, Counter[Hashable]] = defaultdict(Counter)
-    rivalries: dict[Step, Hashable] = {}
+    rivalries: dict[LooseStep, Hashable] = {}
     for step in steps:
-        layout, before = layout_of(step), step.previous
+        layout, before = loose_layout(step), step.previous
         if before in rivalries:
-            earlier, rivalry = layout_of(before), rivalries[before]
+            earlier, rivalry = loose_layout(before), rivalries[before]
             kept = _pieces(layout, layout.last_reply()) & _pieces(earlier, len(earlier.blocks))
             is_unique = len(prompts[rivalry]) == 1 or 1 in map(holders[rivalry].get, kept)
             is_one_user = _user(step) == _user(before)
-            body = body_of(step)
+            body = loose_body(step)
             # What looks like a rewind with edits may be another user, who has said the same so far.
             is_next = (body.continues or not body.edits) and earlier.blocks not in forked
             body.is_certain = is_unique and is_one_user and is_next
@@ -43,18 +43,18 @@ def doubt_links(app: App) -> None:
             holders[rivalry].update(_pieces(layout, len(layout.blocks)))
 
 
-def _user(step: Step) -> Hashable:
+def _user(step: LooseStep) -> Hashable:
     return step.call.session, step.call.labels.get("user")
 
 
-def _forked_openings(steps: Sequence[Step]) -> set[Blocks]:
+def _forked_openings(steps: Sequence[LooseStep]) -> set[Blocks]:
     """Those that go on in more ways than they were sent, so that the log lacks somebody's."""
-    times_sent = Counter(layout_of(step).blocks for step in steps if not step.previous)
+    times_sent = Counter(loose_layout(step).blocks for step in steps if not step.previous)
     ways: dict[Blocks, set[Blocks]] = defaultdict(set)
     for step in steps:
         if step.previous and step.previous.body and not step.previous.previous:
-            layout = layout_of(step)
-            ways[layout_of(step.previous).blocks].add(layout.blocks[layout.last_reply() :])
+            layout = loose_layout(step)
+            ways[loose_layout(step.previous).blocks].add(layout.blocks[layout.last_reply() :])
     return {opening for opening, own in ways.items() if len(own) > times_sent[opening]}
 
 

@@ -1,4 +1,4 @@
-"""An edit is one difference between two prompts. Blocks are paired up, and their edits named."""
+"""An edit is one difference between two prompts. Blocks are paired up, and then compared."""
 
 from collections.abc import Sequence
 from enum import Enum
@@ -30,6 +30,19 @@ SHORTEST_RECOGNISED = 40
 _LONGEST_TURN = 32
 
 
+class What(Enum):
+    """What differs between two prompts."""
+
+    SETTING = "a field that is part of the cache key"
+    TOOLS = "which tools there are, or what they say"
+    TOOL_ORDER = "the order of the tools"
+    KEY_ORDER = "the order of JSON's keys"
+    TEXT = "text that is new, or changed in part"
+    REMOVED = "a block, or its end, that is gone"
+    REWRITTEN = "earlier turns that are shorter, or replaced"
+    TRIMMED = "earlier turns that are gone"
+
+
 class How(Enum):
     """The smallest true description of an edit."""
 
@@ -47,7 +60,7 @@ class How(Enum):
 class Edit(Struct, eq=False, gc=False):
     """`removed` blocks from place `old` on gave way to `added` blocks from place `new` on."""
 
-    cause: str
+    what: What
     subject: str
     """A setting's name, "tools", "system", "ids", "turns", or the kind of message block."""
     old: int
@@ -65,18 +78,18 @@ class Edit(Struct, eq=False, gc=False):
     @property
     def place(self) -> str:
         """Where its fault lies, in words that are the same from call to call."""
-        if self.cause == "tools_changed":
+        if self.what is What.TOOLS:
             return "tools"
-        if self.cause == "volatile_text" and self.subject == "system":
+        if self.what is What.TEXT and self.subject == "system":
             return "system" if self.alike or self.changed <= STAMP else "system text"
-        if self.cause == "setting_changed" or self.subject in ("tools", "system", "ids"):
+        if self.what is What.SETTING or self.subject in ("tools", "system", "ids"):
             return self.subject
-        if self.cause == "block_removed" and self.subject == "thinking":
+        if self.what is What.REMOVED and self.subject == "thinking":
             return "thinking"
         return "messages"
 
 
-class Pair(Struct, gc=False):
+class BlockPairs(Struct, gc=False):
     """The blocks of two prompts, and the section of them that is being compared."""
 
     old: Sequence[Block]
@@ -112,7 +125,7 @@ class Pair(Struct, gc=False):
             return None
         subject = "system" if self.in_system else "text"
         places = gone.start, come.start, len(was), len(now)
-        return Edit("volatile_text", subject, *places, 0, len(old), True, How.CUT)
+        return Edit(What.TEXT, subject, *places, 0, len(old), True, How.CUT)
 
     def _counterpart(self, place: int, gone: range, come: range) -> Edit | None:
         was = self.old[place]
@@ -134,43 +147,43 @@ class Pair(Struct, gc=False):
     def _removed(self, old: int, new: int) -> Edit:
         was = self.old[old]
         if self.in_system:
-            return Edit("volatile_text", "system", old, new, added=0, changed=was.size)
-        return Edit("block_removed", was.kind, old, new, added=0, changed=was.size)
+            return Edit(What.TEXT, "system", old, new, added=0, changed=was.size)
+        return Edit(What.REMOVED, was.kind, old, new, added=0, changed=was.size)
 
     def _inserted(self, old: int, new: int) -> Edit:
         now = self.new[new]
         if now.kind == "thinking":  # It is back, after the earlier request left it out.
-            return Edit("block_removed", "thinking", old, new, removed=0, changed=now.size)
+            return Edit(What.REMOVED, "thinking", old, new, removed=0, changed=now.size)
         subject = "system" if self.in_system else "text"
-        return Edit("volatile_text", subject, old, new, removed=0, changed=now.size)
+        return Edit(What.TEXT, subject, old, new, removed=0, changed=now.size)
 
     def _replaced(self, old: int, new: int) -> Edit:
         was, now = self.old[old], self.new[new]
         if was.text == now.text and was.kind == "thinking":  # Its signature is gone, or back.
-            return Edit("volatile_text", "ids", old, new, alike=True, how=How.REASONING)
+            return Edit(What.TEXT, "ids", old, new, alike=True, how=How.REASONING)
         if was.text == now.text:
             return _new_id(old, new)
         subject = "system" if self.in_system else was.kind
         how = how_it_differs(was, now)
         if how is How.JSON and len(was.text) == len(now.text) and has_same_keys(was, now):
-            return Edit("keys_reordered", subject, old, new, alike=True, how=how)
+            return Edit(What.KEY_ORDER, subject, old, new, alike=True, how=how)
 
         removed, added, behind = change(was.text, now.text)
         if was.kind == "media":
             removed, added, behind = was.size, now.size, 0
         changed = max(removed, added)
         is_cut = not added and removed >= SHORTEST_REMINDER
-        cause = "volatile_text" if self.in_system else self._cause(old, new, removed, added)
+        what = What.TEXT if self.in_system else self._what(old, new, removed, added)
         if how is not How.OTHER:
-            return Edit(cause, subject, old, new, 1, 1, 0, behind + removed, True, how)
+            return Edit(what, subject, old, new, 1, 1, 0, behind + removed, True, how)
         if was.tag or now.tag:
             alike = was.tag == now.tag and was.kind != "thinking"
         else:
             is_telling = self.in_system or len(was.text) > SHORTEST_RECOGNISED
             alike = is_cut or (is_telling and 5 * changed <= len(was.text))
-        return Edit(cause, subject, old, new, 1, 1, changed, behind, alike)
+        return Edit(what, subject, old, new, 1, 1, changed, behind, alike)
 
-    def _cause(self, old: int, new: int, removed: int, added: int) -> str:
+    def _what(self, old: int, new: int, removed: int, added: int) -> What:
         """Of a change to a message, by how many characters it removed and added."""
         was, now = self.old[old], self.new[new]
         is_minor = 2 * max(removed, added) <= max(len(was.text), len(now.text))
@@ -178,11 +191,11 @@ class Pair(Struct, gc=False):
             following = self.old[old : old + _LONGEST_TURN]
             is_newest = all(each.role != "assistant" for each in following)
             is_reminder = is_newest and (is_minor or was.kind == "text")
-            return "block_removed" if is_reminder else "history_edited"
+            return What.REMOVED if is_reminder else What.REWRITTEN
         is_shortened = 5 * now.size < 4 * was.size or removed > 2 * added + SHORTEST_REMINDER
         if is_shortened and (was.kind != "text" or was.role == "assistant"):
-            return "history_edited"
-        return "volatile_text" if is_minor or self._leads(old) else "history_edited"
+            return What.REWRITTEN
+        return What.TEXT if is_minor or self._leads(old) else What.REWRITTEN
 
     def _leads(self, place: int) -> bool:
         """Whether this is context set before the first question, such as a status."""
@@ -198,7 +211,7 @@ def _texts(blocks: Sequence[Block], places: range) -> list[Block]:
 
 
 def _new_id(old: int, new: int) -> Edit:
-    return Edit("volatile_text", "ids", old, new, alike=True, how=How.ID)
+    return Edit(What.TEXT, "ids", old, new, alike=True, how=How.ID)
 
 
 def how_it_differs(was: Block, now: Block) -> How:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from msgspec import Struct, field
 
 from coldspot.link.heads import STABLE, Pieces, head_of, mostly_same, pieces_of
-from coldspot.link.steps import Step, layout_of
+from coldspot.link.loose import LooseStep, loose_layout
 from coldspot.model.calls import Blocks
 
 TEMPLATE_USERS = 4
@@ -22,7 +22,7 @@ class Group(Struct, eq=False):
     number: int
     pieces: Pieces
     """Those of the first head."""
-    openings: list[Step] = field(default_factory=list)
+    openings: list[LooseStep] = field(default_factory=list)
     heads: int = 0
     """How many different heads they have."""
     uses: Counter[int] = field(default_factory=Counter)
@@ -32,11 +32,11 @@ class Group(Struct, eq=False):
         return self.uses[piece] / self.heads
 
 
-def group_by_heads(openings: Iterable[Step]) -> list[Group]:
+def group_by_heads(openings: Iterable[LooseStep]) -> list[Group]:
     groups = _Groups()
     by_head: dict[Blocks, Group] = {}
     for step in openings:
-        head = head_of(layout_of(step))
+        head = head_of(loose_layout(step))
         if head not in by_head:
             pieces = pieces_of(head)
             group = by_head[head] = groups.find(pieces)
@@ -70,7 +70,7 @@ def _template_of(group: Group, users: Mapping[int, float]) -> Pieces:
     if len(group.openings) > 1 and not mostly_same(kept, shared):
         return {}  # Text of its own comes back in each conversation, so that is its prompt.
 
-    tools = pieces_of(layout_of(group.openings[0]).tools)
+    tools = pieces_of(loose_layout(group.openings[0]).tools)
     text_by_users: dict[float, int] = defaultdict(int)
     for piece in shared.keys() - tools.keys():
         text_by_users[users[piece]] += shared[piece]

@@ -1,20 +1,19 @@
 """Link the steps that have no body: by the log's own links, then by sessions and by growth."""
 
-import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import pairwise
 
 from coldspot.link.chains import Chains, Links
-from coldspot.link.steps import Step
+from coldspot.link.loose import LooseStep
+from coldspot.link.text import sentences
 from coldspot.model.calls import Block, Prompt
 
 ROUTED = "model_group"
 """The label of calls whose deployment a gateway chose."""
-_SENTENCE = re.compile(r"[^.\n]+")
 
 
-def link_by_counts(steps: Sequence[Step]) -> None:
+def link_by_counts(steps: Sequence[LooseStep]) -> None:
     """The steps have counts, and are earliest first. A link between two bodies is left as it is."""
     links: Links = {}
     sessions, pools = _follow_the_log(steps, links)
@@ -23,7 +22,8 @@ def link_by_counts(steps: Sequence[Step]) -> None:
         _follow_router(session, links)
 
     pooled = [Chains(pool, links) for pool in filter(_needs_linking, pools)]
-    # One short run that only grows is a conversation, but one in every six is luck.
+    # Three unrelated calls grow by chance one time in six. So a short run that only grows is
+    # taken for a conversation only if most pools do so.
     verdicts = [chains.only_grows() for chains in pooled if len(chains.steps) >= 3]
     trust_growth = 2 * sum(verdicts) >= len(verdicts)
     for chains in pooled:
@@ -38,19 +38,19 @@ def link_by_counts(steps: Sequence[Step]) -> None:
         step.previous = before
 
 
-def _needs_linking(group: Sequence[Step]) -> bool:
+def _needs_linking(group: Sequence[LooseStep]) -> bool:
     return len(group) > 1 and not all(step.body for step in group)
 
 
 def _follow_the_log(
-    steps: Sequence[Step], links: Links
-) -> tuple[Iterable[list[Step]], Iterable[list[Step]]]:
+    steps: Sequence[LooseStep], links: Links
+) -> tuple[Iterable[list[LooseStep]], Iterable[list[LooseStep]]]:
     """Take the log's own links. Group the other calls by session or, with none, by their labels."""
     has_links = any(step.call.parent for step in steps)
-    by_id: dict[tuple[str, str | None], Step] = {}
-    latest_of_task: dict[str | None, Step] = {}
-    sessions: dict[Hashable, list[Step]] = defaultdict(list)
-    pools: dict[Hashable, list[Step]] = defaultdict(list)
+    by_id: dict[tuple[str, str | None], LooseStep] = {}
+    latest_of_task: dict[str | None, LooseStep] = {}
+    sessions: dict[Hashable, list[LooseStep]] = defaultdict(list)
+    pools: dict[Hashable, list[LooseStep]] = defaultdict(list)
     for step in steps:
         call = step.call
         if call.parent is not None:
@@ -71,7 +71,7 @@ def _follow_the_log(
     return sessions.values(), pools.values()
 
 
-def _follow_router(session: Sequence[Step], links: Links) -> None:
+def _follow_router(session: Sequence[LooseStep], links: Links) -> None:
     """A call that changes deployment reads an older turn's entry, but continues the latest turn."""
     for before, step in pairwise(session):
         if ROUTED not in step.call.labels or before.rules is not step.rules:
@@ -95,4 +95,4 @@ def _blocks(prompt: Prompt) -> set[Block]:
 
 
 def _sentences(blocks: Iterable[Block]) -> Iterable[tuple[str, str]]:
-    return ((each.role, text) for each in blocks for text in _SENTENCE.findall(each.text))
+    return ((each.role, text) for each in blocks for text in map(str.strip, sentences(each.text)))

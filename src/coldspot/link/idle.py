@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from coldspot.link.steps import Sender, Step
+from coldspot.link.loose import LooseStep
+from coldspot.link.steps import Sender
 
 IDLE = 1 / 3
 """The share of an automatic cache's lifetime from which a pause may be what lost the entry."""
@@ -12,14 +13,14 @@ USUAL = 0.75
 """The share of such pauses that must end in a miss. OpenAI misses one intact prefix in six."""
 
 
-def was_idle(step: Step) -> bool:
+def _was_idle(step: LooseStep) -> bool:
     return step.sender.automatic and step.pause > IDLE * step.rules.short.seconds
 
 
-def learn_early_expiry(steps: Iterable[Step]) -> None:
+def learn_early_expiry(steps: Iterable[LooseStep]) -> None:
     """It is the provider's habit, so all of a sender's apps bear witness to it."""
     chances, misses = Counter[Sender](), Counter[Sender]()
-    for step in filter(was_idle, steps):
+    for step in filter(_was_idle, steps):
         before, sender = step.previous, step.sender
         assert before
         is_in_time = step.pause <= sender.rules.short.seconds and before.sender is sender

@@ -6,7 +6,7 @@ from itertools import islice
 
 from coldspot.link.align import common_head
 from coldspot.link.layout import Layout, size_of
-from coldspot.link.steps import Step, layout_of
+from coldspot.link.loose import LooseStep, loose_layout
 from coldspot.model.calls import Block
 
 _CANDIDATES = 3
@@ -18,16 +18,16 @@ _SAMPLE = 200
 
 class Index:
     def __init__(self) -> None:
-        self._steps: list[Step] = []
+        self._steps: list[LooseStep] = []
         # Each of these gives the position of the latest step that had the key.
         self._by_whole: dict[int, int] = {}
         """The hash of all its blocks, of its messages alone, or of all before them."""
         self._by_block: dict[Block, int] = {}
         self._by_sample: dict[Hashable, int] = {}
 
-    def add(self, step: Step) -> Step | None:
+    def add(self, step: LooseStep) -> LooseStep | None:
         """Take in a step, and give the earlier one that it shares most with."""
-        layout, position = layout_of(step), len(self._steps)
+        layout, position = loose_layout(step), len(self._steps)
         blocks, start, reply = layout.blocks, layout.messages + 1, layout.last_reply()
         whole, head = hash(blocks), hash(blocks[:start])
         found = self._by_whole.get(whole)
@@ -69,7 +69,7 @@ class Index:
 
         def rank(position: int) -> tuple[int, ...]:
             """The last turns count first: the same tools may come round again every few calls."""
-            other = layout_of(self._steps[position])
+            other = loose_layout(self._steps[position])
             common = history.intersection(other.blocks)
             prefix = common_head(blocks, other.blocks)
             return (

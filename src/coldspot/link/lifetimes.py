@@ -5,15 +5,16 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from coldspot.link.steps import FRAMING, App, Sender, Step
+from coldspot.link.loose import LooseApp, LooseStep
+from coldspot.link.steps import FRAMING, Sender
 
 FEWEST_PAUSES = 2
 """One miss after a pause may be the provider's slip."""
 
 
-def find_lost_lifetimes(app: App) -> None:
+def shorten_lost_lifetimes(app: LooseApp) -> None:
     """Where entries that were asked to last long never do, their writes were billed as short."""
-    guessed: dict[Sender, list[Step]] = defaultdict(list)
+    guessed: dict[Sender, list[LooseStep]] = defaultdict(list)
     for step in app.steps:
         if step.long and step.body and step.usage and not step.usage.lifetime_known:
             guessed[step.sender].append(step)
@@ -23,7 +24,7 @@ def find_lost_lifetimes(app: App) -> None:
                 _shorten(step)
 
 
-def _expire_early(steps: Sequence[Step]) -> bool:
+def _expire_early(steps: Sequence[LooseStep]) -> bool:
     """Whether all that came after the short lifetime missed, and most that came sooner hit."""
     writers, rules = set(steps), steps[0].rules
     late, soon = list[bool](), list[bool]()
@@ -38,8 +39,8 @@ def _expire_early(steps: Sequence[Step]) -> bool:
     return len(late) >= FEWEST_PAUSES and all(late) and 2 * sum(soon) <= len(soon)
 
 
-def _shorten(step: Step) -> None:
+def _shorten(step: LooseStep) -> None:
     assert step.usage and step.body
-    step.call.usage = step.usage = replace(step.usage, write_long=0)
+    step.usage = replace(step.usage, write_long=0)
     step.body.usage = step.body.usage and step.usage
     step.long = False

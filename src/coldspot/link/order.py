@@ -5,19 +5,19 @@ from collections.abc import Hashable
 from math import inf
 
 from coldspot.link.layout import Layout
-from coldspot.link.steps import Step
+from coldspot.link.loose import LooseStep
 
 SKEW = 3.0
 """Seconds by which the clocks of two hosts may differ without changing a verdict."""
 _TICK = 1e-3
 
 
-def in_order(steps: list[Step]) -> list[Step]:
+def in_order(steps: list[LooseStep]) -> list[LooseStep]:
     ordered = _by_time(steps)
     return _by_time(ordered) if _mend_clocks(ordered) else ordered
 
 
-def _by_time(steps: list[Step]) -> list[Step]:
+def _by_time(steps: list[LooseStep]) -> list[LooseStep]:
     """A call without a time stays behind the one before it."""
     times, clock = [], -inf
     for step in steps:
@@ -36,15 +36,15 @@ def _by_time(steps: list[Step]) -> list[Step]:
     return list(map(steps.__getitem__, order))
 
 
-def _extent(step: Step) -> tuple[int, int, int, str]:
+def _extent(step: LooseStep) -> tuple[int, int, int, str]:
     assert step.call.prompt
     return len(step.call.prompt.parts), step.size, step.read, step.call.id or ""
 
 
-def _mend_clocks(steps: list[Step]) -> bool:
+def _mend_clocks(steps: list[LooseStep]) -> bool:
     """Put a call behind one that it builds on, if that is stamped just after it. Was any moved?"""
     last_given: dict[Hashable, float] = {}
-    early: dict[Hashable, list[Step]] = defaultdict(list)
+    early: dict[Hashable, list[LooseStep]] = defaultdict(list)
     moved = False
     for step in steps:
         if (time := step.time) is None:
@@ -64,7 +64,7 @@ def _mend_clocks(steps: list[Step]) -> bool:
     return moved
 
 
-def _exchanges(step: Step) -> list[tuple[Hashable, Hashable]]:
+def _exchanges(step: LooseStep) -> list[tuple[Hashable, Hashable]]:
     """What a call needs from an earlier one, and gives to later ones: an entry, and a turn."""
     entry = step.read, step.held if step.write else 0
     if step.body is None:

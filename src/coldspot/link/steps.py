@@ -36,22 +36,18 @@ class App(Struct, eq=False):
 
     labels: Mapping[str, str]
     """Those that set it apart from other apps."""
-    steps: list["Step"] = field(default_factory=list)
-    """Earliest first."""
     key: str = ""
-    name: str = ""
-    plain_name: str = ""
-    """Quotes no prompt."""
     lone: bool = False
     """It is made of the calls that resemble no others."""
-    read_by_others: int = 0
-    """Calls of other apps that read an entry which this one wrote."""
     sampled: bool = False
     """The log seems to hold only some of its calls."""
     has_gaps: bool = False
     """It is sampled, or an excerpt. So a call that seems to stand alone may not."""
-    version: tuple[int, ...] | None = None
-    """Of its coding agent, once that has been looked up. Empty if the log does not tell."""
+    steps: list["Step"] = field(default_factory=list)
+    """Earliest first."""
+    name: str = ""
+    plain_name: str = ""
+    """Quotes no prompt."""
 
     @property
     def agent(self) -> str:
@@ -59,86 +55,67 @@ class App(Struct, eq=False):
         return self.labels.get("client", "")
 
 
-class Flattened(Struct, gc=False):
-    """What an opening quotes as text."""
-
-    step: "Step"
-    """The latest call of the conversation that it quotes."""
-    rest: int
-    """The characters that it has beside the quotation."""
-
-
-class Body(Struct, eq=False):
+class Body(Struct, frozen=True, eq=False):
     """What a request body adds to a step."""
 
     layout: Layout
     usage: Usage | None
     """The call's usage, if it is that of one pass over this prompt."""
-    closest: "Step | None" = None
+    closest: "Step | None"
     """The earlier call that it shares most with."""
-    continues: bool = False
+    continues: bool
     """It adds a reply and more to `closest`. Otherwise it is a sibling, a retry or a rewind."""
-    runs: Sequence[Run] = ()
-    edits: Sequence[Edit] = ()
+    runs: Sequence[Run]
+    edits: Sequence[Edit]
     """The differences from `closest` that the client could have avoided."""
-    compacted: bool = False
+    compacted: bool
     """The history was cut down, as it must be now and then. Its edits are expected."""
-    excused: bool = False
+    excused: bool
     """The provider itself changed the prompt here, so a miss is expected."""
-    is_certain: bool = True
+    is_certain: bool
     """False where it could as well continue a call of another conversation."""
-    flattens: Flattened | None = None
 
 
-class Step(Struct, eq=False):
+class Step(Struct, frozen=True, eq=False):
     call: Call
     number: int
     """The call's position in the input, from 0."""
+    position: int
+    """Its index among all steps that are judged together."""
+    row: int
+    """Its index among its app's steps, and in that app's columns."""
+    app: App
     sender: Sender
     rules: Rules
     usage: Usage | None
-    """What it is taken to have been billed: the log's figures or, with none, the replay's."""
+    """The log's figures. Writes that plainly lost their long lifetime on the way are short."""
     rates: Rates | None
-    """None where the call is unpriced."""
-    prices: Rates
-    """Its rates, or its sender's nominal ones. To judge what pays, and never shown."""
+    """None where the call has no usage, or no price."""
     time: float | None
     """The call's, but for the seconds by which its clock was plainly behind."""
 
     # The counts of one pass over one prompt, or zeros where the log has none.
-    size: int = 0
-    read: int = 0
-    write: int = 0
-    held: int = 0
+    size: int
+    read: int
+    write: int
+    held: int
     """The tokens of its prompt that the cache holds after it."""
-    reply: int = 0
+    reply: int
     """The least by which a prompt that continues it has grown."""
-    long: bool = False
-    """What is held has the long lifetime."""
+    long: bool
+    """It wrote for the long lifetime."""
 
-    # What linking finds.
-    body: Body | None = None
-    previous: "Step | None" = None
+    body: Body | None
+    previous: "Step | None"
     """The call before it in its conversation."""
-    conversation: int = -1
+    conversation: int
     """The `number` of its conversation's first call."""
-    is_interrupted: bool = False
+    pause: float
+    """Seconds since `previous`. Without times it is 0, and nothing expires."""
+    is_interrupted: bool
     """Its sender made another call since `previous`."""
-    readers: "list[Step] | None" = None
-    """Where it only fills an explicit cache: the calls that read that."""
-    app: App | None = None
-    is_neighbour: bool = False
-    """It is another shard's call, here only to leave the cache as it was."""
-
-    # What the engine finds.
-    predicted: Usage | None = None
-    """What the replay expected of the call as it was sent."""
-    agrees: bool | None = None
-    """Whether the provider's figures bear that out, where they can tell."""
-    fixed: Usage | None = None
-    """What it would be billed with every finding fixed, where that differs."""
-    expected: float = 0.0
-    """What its cold start or compaction cost over a hit."""
+    is_neighbour: bool
+    """It is here only to leave the cache as it was, and is in no sum."""
 
     @property
     def name(self) -> str:
@@ -154,13 +131,6 @@ class Step(Struct, eq=False):
     def is_replayed(self) -> bool:
         """Whether the log has its body, and that of the call that it follows."""
         return self.body is not None and (self.previous is None or self.previous.body is not None)
-
-    @property
-    def pause(self) -> float:
-        """Seconds since the call that it follows. Without times, nothing expires."""
-        if self.previous is None or self.time is None or self.previous.time is None:
-            return 0.0
-        return self.time - self.previous.time
 
     @property
     def grew(self) -> bool:

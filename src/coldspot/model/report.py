@@ -76,6 +76,8 @@ class Finding(Struct, frozen=True):
     """The line of the program's source that holds the fixed words beside the change."""
     diff: list[DiffLine] = []
     """What the fix does to the request of `example`. Empty where no rewrite is known."""
+    saving_tokens: int = 0
+    """Input tokens that its fix spares the provider computing. A shorter lifetime adds some."""
 
 
 class Change(Struct, frozen=True):
@@ -126,6 +128,7 @@ class Totals(Struct, frozen=True):
     skipped_records: int
     calls_with_fees: int = 0
     """The provider charged them for more than tokens, as for a search. The dollars leave it out."""
+    saving_tokens: int = 0
 
     @property
     def input(self) -> int:

@@ -111,8 +111,13 @@ class Catalog:
         ]
 
     def nominal(self, rules: Rules) -> Rates:
-        """Prices in the right proportions, to tell what pays on an unpriced model."""
-        return Rates(*(ratio / 1e6 for ratio in msgspec.structs.astuple(rules.ratios)))
+        """Prices in the right proportions, to tell what pays on an unpriced model.
+
+        Where no discount on a read is known, it is taken to be the usual one.
+        """
+        rates = Rates(*(ratio / 1e6 for ratio in msgspec.structs.astuple(rules.ratios)))
+        is_known = rates.read < rates.input or not rules.has_cache
+        return rates if is_known else msgspec.structs.replace(rates, read=rates.input / 10)
 
     def unpriced_hint(self, model: str, calls: Iterable[Call] = ()) -> str:
         """The lines that would price these calls, for the user to fill in and add to a config."""

@@ -40,7 +40,7 @@ class Rates(Struct, frozen=True, gc=False):
             + usage.write_long * self.write_long
         )
 
-    def over_a_hit(self, usage: Usage, tokens: int) -> float:
+    def over_a_hit(self, usage: Usage, tokens: float) -> float:
         """What it cost a call not to read this many of its tokens: first writes, then input."""
         written = min(tokens, usage.write)
         long = min(written, usage.write_long)

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
+from coldspot.causes.shared.explicit_caches import cache_id
 from coldspot.link.counts import OWNER_LABELS
 from coldspot.link.growth import ROUTED
-from coldspot.link.stored import cache_id
 from coldspot.logs.found import Found
 from coldspot.logs.reader import Finish
 from coldspot.logs.ties import ties_of

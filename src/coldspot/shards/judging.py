@@ -7,22 +7,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from coldspot.causes.ballot import Ballot, Decisions
-from coldspot.engine import Surroundings, Verdicts, judge
-from coldspot.engine.levers import Owner, Pulled
-from coldspot.engine.settings import Settings
+from coldspot.engine import NO_CHOICES, Choices, Verdicts, judge
 from coldspot.link.steps import App
 from coldspot.logs.found import Notes
 from coldspot.logs.inventory import Inventory
 from coldspot.providers import Catalog
-from coldspot.shards.election import Election, Result
 from coldspot.shards.roster import Roster, Sighting
 from coldspot.shards.slices import load_shard, shard_folder
 from coldspot.shards.spill import writing
 from coldspot.workers import Crew
 
-ROUNDS = 3
-"""Of voting. In all but the last, an option can win that some shards have yet to price."""
+SAMPLED_SHARDS, SAMPLED_CALLS = 40, 2_000
 
 Task = Callable[[Verdicts, int], Iterable[Any]]
 """What to take from a judged shard, given its number. The values may hold its apps."""
@@ -34,16 +29,13 @@ class Brief(NamedTuple):
     shard: int
     apps: Sequence[App] = ()
     """Those that its own stand for."""
-    decided: Mapping[int, Decisions] = {}
-    settings: Mapping[Owner, Settings] = {}
+    choices: Choices = NO_CHOICES
 
 
 class Outcome(NamedTuple):
-    """All that the client receives of a shard. The first two have an item for each app."""
+    """All that the client receives of a shard."""
 
     sightings: list[Sighting]
-    ballots: list[Ballot]
-    pulled: dict[Owner, Pulled]
     label_names: set[str]
     notes: Notes
 
@@ -57,30 +49,31 @@ class Shards:
         self._folder, self._count, self._crew = folder, count, crew
         self._apps: list[list[App]] = []
         """For each shard, the whole log's apps that its own stand for."""
-        self._election = Election()
 
     def survey(self, catalog: Catalog, task: Task) -> None:
         """Judge each shard on its own, and learn the log's apps and labels."""
         roster, briefs = Roster(), list(map(Brief, range(self._count)))
-        for shard, outcome in self._judge("Judging", briefs, catalog, task):
+        for _, outcome in self._judge("Judging", briefs, catalog, task):
             self.inventory.notes.extend(outcome.notes)
             self.label_names |= outcome.label_names
             self._apps.append(roster.add_shard(outcome.sightings))
-            self._count_votes(shard, outcome)
         if not any(self._apps):
             raise self.inventory.nothing_read()
         roster.close()
 
     def settle(self, catalog: Catalog, task: Task, is_new: bool) -> None:
         """Have all shards of an app make the same choices. `is_new`: none has run this task."""
-        for round in range(1, ROUNDS + 1):
-            result = self._election.hold(is_final=round == ROUNDS)
-            due = range(self._count) if is_new and round == 1 else sorted(result.dissenters)
-            briefs = [self._brief(shard, result) for shard in due]
-            for shard, outcome in self._judge("Pricing each app as one", briefs, catalog, task):
-                self._count_votes(shard, outcome)
-            if not due:
+        sample = []
+        for shard in range(0, self._count, -(-self._count // SAMPLED_SHARDS)):
+            loaded = load_shard(self._folder, shard, self.inventory.hearsay)
+            own = zip(loaded.numbers, loaded.calls, strict=True)
+            sample += [(number, call) for number, call in own if number not in loaded.neighbours]
+            if len(sample) > SAMPLED_CALLS:
                 break
+        sample.sort(key=lambda pair: pair[0])
+        choices = judge([call for _, call in sample], catalog).choices
+        briefs = [Brief(shard, apps, choices) for shard, apps in enumerate(self._apps)]
+        list(self._judge("Pricing each app as one", briefs, catalog, task))
 
     def results(self) -> Iterator[Any]:
         """What the task took from each shard, with the whole log's apps in place of its own."""
@@ -89,16 +82,6 @@ class Shards:
             with _results_file(self._folder, shard).open("rb") as file:
                 while file.peek(1):
                     yield _Unpickler(file, apps).load()
-
-    def _brief(self, shard: int, result: Result) -> Brief:
-        apps = self._apps[shard]
-        decided = {at: result.decided[app] for at, app in enumerate(apps) if app in result.decided}
-        return Brief(shard, apps, decided, result.settings)
-
-    def _count_votes(self, shard: int, outcome: Outcome) -> None:
-        voters = zip(self._apps[shard], outcome.sightings, outcome.ballots, strict=True)
-        ballots = {app: ballot for app, seen, ballot in voters if seen.calls}
-        self._election.take(shard, ballots, outcome.pulled)
 
     def _judge(
         self, stage: str, briefs: Sequence[Brief], catalog: Catalog, task: Task
@@ -114,9 +97,8 @@ def judge_shard(
     """A worker's task. The task's values stay on disk, until no later round can change them."""
     gc.collect()  # For what the shard before left in cycles.
     loaded = load_shard(folder, brief.shard, hearsay)
-    around = Surroundings(loaded.numbers, loaded.neighbours, brief.decided, brief.settings)
-    verdicts = judge(loaded.calls, catalog, around=around)
-    apps = [case.app for case in verdicts.cases]
+    verdicts = judge(loaded.calls, catalog, brief.choices, loaded.neighbours, loaded.numbers)
+    apps = list(verdicts.apps)
     sightings = list(map(Sighting.of, apps))
     for own, whole in zip(apps, brief.apps, strict=False):
         own.key, own.name, own.plain_name = whole.key, whole.name, whole.plain_name
@@ -124,10 +106,9 @@ def judge_shard(
         for value in task(verdicts, brief.shard):
             _Pickler(file, apps).dump(value)
     label_names = {name for call in loaded.calls for name in call.labels}
-    ballots = [case.ballot for case in verdicts.cases]
     for app in apps:
         app.steps = []  # They refer to each other, and counting references frees them faster.
-    return Outcome(sightings, ballots, verdicts.pulled, label_names, loaded.notes)
+    return Outcome(sightings, label_names, loaded.notes)
 
 
 def _results_file(folder: Path, shard: int) -> Path:

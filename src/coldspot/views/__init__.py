@@ -8,8 +8,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from coldspot.causes.case import Fault
 from coldspot.engine import Verdicts, judge
+from coldspot.engine.verdicts import PricedFault
 from coldspot.link.steps import Step
 from coldspot.logs import Log
 from coldspot.logs.files import Paths
@@ -65,11 +65,11 @@ class Analysis(Judged):
     verdicts: Verdicts
 
     @property
-    def steps(self) -> list[Step]:
+    def steps(self) -> Sequence[Step]:
         return self.verdicts.steps
 
     @property
-    def faults(self) -> list[Fault]:
+    def faults(self) -> list[PricedFault]:
         return self.verdicts.faults
 
     @cached_property
@@ -95,19 +95,19 @@ class Analysis(Judged):
 
     def parts(self, view: View = EVERYTHING) -> dict[str, Part]:
         """The faults behind the report's findings, by their ids."""
-        shown = [fault for fault in self.faults if any(share.missed for share in fault.shares)]
+        shown = [fault for fault in self.faults if fault.missed]
         ids = finding_ids(list(map(FaultKey.of, shown)))
         found = parts(self.shard, self.chosen(view))
-        return {ids[FaultKey.of(part.fault)]: part for part in found if part.misses}
+        return {ids[FaultKey.of(part.fault)]: part for part in found if part.missed}
 
     def warnings(self, view: View = EVERYTHING) -> list[str]:
-        return self._warnings(Doubts.of(self.chosen(view), self.catalog), view)
+        return self._warnings(Doubts.of(self.chosen(view), self.verdicts), view)
 
     def plan(self, view: View = EVERYTHING) -> Plan:
         from coldspot.views.plan import compare_policies
 
         chosen = self.chosen(view)
-        bill = Bill.of(chosen, self.catalog)
+        bill = Bill.of(chosen, self.verdicts)
         plan = compare_policies(self.verdicts, chosen, view, bill.cost)
         plan.notes.extend(estimates(bill))
         plan.warnings[:0] = self.warnings(view)

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
 
-from coldspot.causes.case import Fault
+from coldspot.engine.verdicts import PricedFault
 from coldspot.link.steps import Step
 
 CHANCE = 0.02
@@ -90,13 +90,13 @@ def is_active(streaks: Mapping[int, Streak], lengths: Mapping[int, Lengths]) -> 
     return since < FEWEST_SINCE or (1 - rate) ** since > CHANCE
 
 
-def stopped_at(fault: Fault) -> float | None:
+def stopped_at(fault: PricedFault) -> float | None:
     """The time of its last miss, if it has stopped."""
-    missed = {share.step for share in fault.shares if share.missed}
+    missed = set(fault.missed)
     if not missed or is_active({0: Conversations(fault.app.steps).streak(missed)}, {}):
         return None
     return max(filter(None, (step.call.time for step in missed)), default=None)
 
 
 def _could_be_cached(step: Step) -> bool:
-    return step.usage is not None and step.usage.input >= step.rules.minimum
+    return step.usage.input >= step.rules.minimum if step.usage else step.body is not None

@@ -8,6 +8,7 @@ from operator import attrgetter
 from msgspec import Struct
 from msgspec.structs import replace
 
+from coldspot.engine import Verdicts
 from coldspot.link.steps import Step
 from coldspot.model.calls import Call, Usage
 from coldspot.providers import Catalog, Rates
@@ -26,8 +27,9 @@ def passes(
     yield call.model, rates, usage
 
 
-def call_cost(step: Step, catalog: Catalog) -> float | None:
-    call, usage, rates = step.call, step.usage, step.rates
+def call_cost(step: Step, verdicts: Verdicts) -> float | None:
+    call, usage, rates = step.call, verdicts.usage(step), verdicts.rates(step)
+    catalog = verdicts.log.catalog
     if not (usage and rates):
         return None
     if not call.clues.other_models:
@@ -60,12 +62,12 @@ class Bill(Struct):
     with_fees: int = 0
 
     @classmethod
-    def of(cls, steps: Iterable[Step], catalog: Catalog) -> "Bill":
-        bill = cls({})
+    def of(cls, steps: Iterable[Step], verdicts: Verdicts) -> "Bill":
+        bill, catalog = cls({}), verdicts.log.catalog
         lines: dict[tuple[str, Rates | None, bool], list[Usage]] = defaultdict(list)
         for step in steps:
             call, rates, held = step.call, step.rates, 1
-            usage, clues = call.usage, call.clues
+            usage, clues = step.usage, call.clues
             if clues.bucket:
                 bill.buckets += 1
                 bill.has_uncounted |= clues.requests is None
@@ -73,8 +75,8 @@ class Bill(Struct):
             bill.counted += held
             bill.with_fees += clues.has_fees
             if usage is None:
-                usage = step.usage or Usage()
-                bill.estimated += step.usage is not None
+                usage, rates = verdicts.usage(step) or Usage(), verdicts.rates(step)
+                bill.estimated += step.body is not None
             if clues.other_models:
                 for model, own, part in passes(call, usage, rates, catalog):
                     lines[model, own, usage.cache_known].append(part)

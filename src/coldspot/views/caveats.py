@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from coldspot.engine import Verdicts
 from coldspot.link.steps import App, Step, body_of, layout_of
 from coldspot.model.calls import Call, Route
 from coldspot.model.report import Finding, Replay, Window
@@ -40,12 +41,13 @@ class Doubts(Struct):
     """Where the log is not sampled."""
 
     @classmethod
-    def of(cls, chosen: Sequence[Step], catalog: Catalog) -> "Doubts":
+    def of(cls, chosen: Sequence[Step], verdicts: Verdicts) -> "Doubts":
+        catalog = verdicts.log.catalog
         unpriced: dict[str, list[Call]] = defaultdict(list)
         uncounted = 0
         for step in (each for each in chosen if each.rates is None or each.call.clues.other_models):
-            if step.usage:
-                parts = passes(step.call, step.usage, step.rates, catalog)
+            if usage := verdicts.usage(step):
+                parts = passes(step.call, usage, verdicts.rates(step), catalog)
                 models = [model for model, rates, _ in parts if rates is None]
                 for model in catalog.unpriced_media(step.call) or models:
                     unpriced[model].append(step.call)
@@ -57,7 +59,10 @@ class Doubts(Struct):
             {model: Unpriced(len(calls), _examples(calls)) for model, calls in unpriced.items()},
             uncounted,
             sampled,
-            replay([step for step in chosen if step.app not in sampled] if sampled else chosen),
+            replay(
+                [step for step in chosen if step.app not in sampled] if sampled else chosen,
+                verdicts,
+            ),
         )
 
     def warnings(self, view: View, catalog: Catalog) -> list[str]:
@@ -78,9 +83,9 @@ class Doubts(Struct):
         return lines
 
 
-def replay(chosen: Sequence[Step]) -> Replay:
-    verdicts = [step.agrees for step in chosen if step.agrees is not None]
-    return Replay(compared=len(verdicts), matched=sum(verdicts))
+def replay(chosen: Sequence[Step], verdicts: Verdicts) -> Replay:
+    agrees = [verdicts.agrees[step] for step in chosen if step in verdicts.agrees]
+    return Replay(compared=len(agrees), matched=sum(agrees))
 
 
 def _examples(calls: Sequence[Call]) -> dict[tuple[Route, float | None], Least[Call]]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
-from coldspot.causes.case import Fault
+from coldspot.engine.verdicts import PricedFault
 from coldspot.link.steps import Step
 from coldspot.model.report import Checked
 
 
-def checked(faults: Iterable[Fault], chosen: Sequence[Step]) -> Checked:
+def checked(faults: Iterable[PricedFault], chosen: Sequence[Step]) -> Checked:
     compared = list(filter(is_compared, chosen))
     broken = {step for fault in faults for step in fault.breaks}
     return Checked(

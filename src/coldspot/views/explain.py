@@ -8,26 +8,22 @@ from coldspot.engine import Verdicts
 from coldspot.link.steps import Step
 from coldspot.model.calls import Usage
 from coldspot.model.report import CallBreak, ExplainedCall, Tokens
-from coldspot.providers import Catalog
 from coldspot.views.bill import call_cost
 from coldspot.views.view import moment
 
 
-def explain(
-    verdicts: Verdicts, chosen: Sequence[Step], catalog: Catalog
-) -> Iterator[ExplainedCall]:
+def explain(verdicts: Verdicts, chosen: Sequence[Step]) -> Iterator[ExplainedCall]:
     """A conversation goes by the number of its first call, until a Listing counts them from 1."""
     breaks = _breaks(verdicts, set(chosen))
-    return (_explained(step, breaks.get(step, {}), catalog) for step in chosen)
+    return (_explained(step, breaks.get(step, {}), verdicts) for step in chosen)
 
 
 def _breaks(verdicts: Verdicts, wanted: set[Step]) -> dict[Step, dict[CallBreak, float]]:
     breaks: dict[Step, dict[CallBreak, float]] = defaultdict(lambda: defaultdict(float))
     for fault in verdicts.faults:
-        for share in fault.shares:
-            step = share.step
-            if share.missed and step in wanted and is_break(fault.cause, step):
-                breaks[step][CallBreak(fault.cause, fault.path(step))] += share.cost
+        for step, cost in fault.costs():
+            if step in wanted and is_break(fault.cause, step):
+                breaks[step][CallBreak(fault.cause, fault.path(step))] += cost or 0.0
     return breaks
 
 
@@ -41,8 +37,8 @@ def pause_seconds(step: Step) -> float | None:
     return step.pause if is_timed else None
 
 
-def _explained(step: Step, breaks: dict[CallBreak, float], catalog: Catalog) -> ExplainedCall:
-    call, cost = step.call, call_cost(step, catalog)
+def _explained(step: Step, breaks: dict[CallBreak, float], verdicts: Verdicts) -> ExplainedCall:
+    call, cost = step.call, call_cost(step, verdicts)
     output = call.usage.output if call.usage else None
     return ExplainedCall(
         id=step.name,
@@ -52,8 +48,8 @@ def _explained(step: Step, breaks: dict[CallBreak, float], catalog: Catalog) -> 
         conversation=step.conversation,
         pause_seconds=pause_seconds(step),
         observed=_tokens(call.usage, output),
-        predicted=_tokens(step.predicted, output),
-        repaired=_tokens(step.fixed, output),
+        predicted=_tokens(verdicts.predicted.get(step), output),
+        repaired=_tokens(verdicts.fixed(step), output),
         cost_usd=cost,
         lost_usd=None if cost is None else sum(breaks.values(), 0.0),
         breaks=list(breaks),

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from math import fsum
 from typing import NamedTuple
 
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from coldspot.causes import CAUSES
-from coldspot.causes.case import Case, Fault, Share
-from coldspot.engine.trial import fixes_of
+from coldspot.engine.verdicts import PricedFault, Shares
 from coldspot.fixes.recipes import recipe
 from coldspot.link.steps import App, Step
 from coldspot.model.calls import Call
@@ -30,32 +30,28 @@ class FaultKey(NamedTuple):
     place: str
 
     @classmethod
-    def of(cls, fault: Fault) -> "FaultKey":
+    def of(cls, fault: PricedFault) -> "FaultKey":
         return cls(fault.app, fault.cause, fault.place)
 
 
 class Part(Struct, eq=False):
     """What the chosen calls hold of one fault."""
 
-    fault: Fault
-    case: Case
-    positions: Sequence[int]
-    """Of their shares, among the fault's."""
-    misses: list[Share]
-    priced: list[Share]
+    fault: PricedFault
+    shares: Shares
+    missed: Sequence[Step]
 
 
 def parts(shard: Shard, chosen: Sequence[Step]) -> list[Part]:
-    inside, found = shard.among(chosen), []
-    faults = ((case, fault) for case in shard.verdicts.cases for fault in case.faults.values())
-    for case, fault in faults:
-        positions: Sequence[int] = range(len(fault.shares))
-        if inside is not None:
-            positions = [at for at in positions if fault.shares[at].step in inside]
-        if shares := [fault.shares[at] for at in positions]:
-            misses = [share for share in shares if share.missed]
-            priced = [share for share in shares if share.step.rates]
-            found.append(Part(fault, case, positions, misses, priced))
+    steps, found = shard.verdicts.steps, []
+    is_chosen = np.full(len(steps), len(chosen) == len(steps))
+    if len(chosen) < len(steps):
+        is_chosen[[step.position for step in chosen]] = True
+    for fault in shard.verdicts.faults:
+        shares = fault.shares.where(is_chosen[fault.shares.positions])
+        if len(shares.positions):
+            missed = list(map(steps.__getitem__, shares.positions[shares.missed].tolist()))
+            found.append(Part(fault, shares, missed))
     return found
 
 
@@ -83,10 +79,6 @@ class Dollars(Struct):
     cost: float
     saving: float
 
-    @classmethod
-    def of(cls, shares: Sequence[Share]) -> "Dollars":
-        return cls(fsum(share.cost for share in shares), fsum(share.saving for share in shares))
-
 
 class Tally(Struct):
     """The sums of one fault."""
@@ -97,6 +89,8 @@ class Tally(Struct):
     """None where no call is priced."""
     by_group: dict[Key, Dollars]
     tokens: int
+    saving_tokens: float
+    tokens_by_group: dict[Key, float]
     working: dict[str, float]
     seen: Span
     origins: Counter[str]
@@ -113,37 +107,47 @@ class Faults(Struct):
 
     @classmethod
     def of(cls, shard: Shard, chosen: Sequence[Step], group_of: Label | None) -> "Faults":
-        tallies = {FaultKey.of(each.fault): _tally(each, group_of) for each in parts(shard, chosen)}
+        tallies = {
+            FaultKey.of(each.fault): _tally(shard, each, group_of) for each in parts(shard, chosen)
+        }
         faults = cls(tallies, {}, {})
-        for case in shard.verdicts.cases:
-            conversations = Conversations(shard.owned(case.app.steps))
-            for fault in case.faults.values():
-                if missed := shard.owned([share.step for share in fault.shares if share.missed]):
-                    streak = conversations.streak(set(missed))
+        for app, verdict in shard.verdicts.apps.items():
+            conversations = Conversations(shard.owned(app.steps))
+            for fault in verdict.faults:
+                if fault.missed:
+                    streak = conversations.streak(set(fault.missed))
                     faults.streaks[FaultKey.of(fault)] = {shard.number: streak}
             if not shard.is_whole_log:
-                faults.lengths[case.app] = {shard.number: conversations.lengths()}
+                faults.lengths[app] = {shard.number: conversations.lengths()}
         return faults
 
 
-def _tally(part: Part, group_of: Label | None) -> Tally:
-    missed = list(dict.fromkeys(share.step for share in part.misses))
-    groups = defaultdict(list)
+def _tally(shard: Shard, part: Part, group_of: Label | None) -> Tally:
+    fault, shares, missed = part.fault, part.shares, part.missed
+    groups: dict[Key, Dollars] = defaultdict(lambda: Dollars(0.0, 0.0))
+    tokens: dict[Key, float] = defaultdict(float)
     if group_of:
-        for share in part.priced:
-            groups[group_of(share.step)].append(share)
-    dollars = Dollars.of(part.priced) if part.priced else None
+        rows = zip(*(column.tolist() for column in shares[:-1]), strict=True)
+        for position, cost, _, saving, saving_tokens, _, is_priced in rows:
+            key = group_of(shard.verdicts.steps[position])
+            tokens[key] += saving_tokens
+            if is_priced:
+                groups[key].cost += cost
+                groups[key].saving += saving
+    cost, saving = shares.dollars(shares.cost), shares.dollars(shares.saving)
     return Tally(
         calls=len(missed),
-        dollars=dollars,
-        by_group={key: Dollars.of(shares) for key, shares in groups.items()},
-        tokens=sum(share.tokens for share in part.misses),
+        dollars=None if cost is None or saving is None else Dollars(cost, saving),
+        by_group=dict(groups),
+        tokens=round(shares.tokens.sum()),
+        saving_tokens=float(shares.saving_tokens.sum()),
+        tokens_by_group=dict(tokens),
         working=_working(part),
         seen=Span.of(step.call.time for step in missed),
         origins=Counter(step.call.origin for step in missed if step.call.origin),
-        estimated=part.fault.estimated,
-        fix_with=set(map(FaultKey.of, part.fault.fix_with)),
-        wording=_wording(part, missed, pays=bool(dollars and dollars.saving > 0)),
+        estimated=fault.estimated,
+        fix_with={FaultKey(fault.app, *key) for key in fault.fix_with},
+        wording=_wording(part, missed, pays=bool(saving and saving > 0)),
     )
 
 
@@ -159,23 +163,22 @@ def _wording(part: Part, missed: Sequence[Step], pays: bool) -> Least[Wording]:
         path=fault.path(first),
         advice=fault.advice_at(first),
         counted=len(missed) if fault.grounds else 0,
-        recipe=recipe(fault.fixes, fixes_of(part.case.taken), body.layout) if body else None,
+        recipe=recipe(fault.fixes, fault.beside, body.layout) if body else None,
         evidence=fault.evidence,
         risk=fault.risk or CAUSES[fault.cause].risk,
-        detail=fault.detail,
+        detail=dict(fault.detail),
         call=replace(first.call, prompt=None, request=None),
         change=fault.locate(first) if fault.locate else None,
-        rewritten=fault_changes(first, fault.fixes, fixes_of(part.case.taken)),
+        rewritten=fault_changes(first, fault.fixes, fault.beside),
         is_quotable=bool(first.call.prompt and first.call.prompt.quotable),
     )
     return Least({(not pays, not timed, min(timed, default=0), first.number): wording})
 
 
 def _working(part: Part) -> dict[str, float]:
-    shares, figures = part.fault.shares, dict(part.fault.totals)
-    for name, terms in part.fault.working.items():
-        if not name.endswith("_usd"):
-            figures[name] = fsum(terms[at] for at in part.positions)
-        elif part.priced:
-            figures[name] = fsum(terms[at] for at in part.positions if shares[at].step.rates)
-    return figures
+    shares = part.shares
+    figures = {
+        name: shares.dollars(terms) if name.endswith("_usd") else fsum(terms)
+        for name, terms in shares.figures.items()
+    }
+    return {name: figure for name, figure in figures.items() if figure is not None}

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection
-from math import fsum
 from typing import Protocol
 
 from xxhash import xxh3_64_hexdigest
@@ -55,18 +54,14 @@ def _hash(text: str) -> str:
     return xxh3_64_hexdigest(text.encode("utf-8", "surrogatepass"))[:8]
 
 
-def findings(
-    faults: Faults, bill: float, per_month: float | None, view: View
-) -> dict[FaultKey, Finding]:
-    """Of the faults that made a chosen call miss, largest first. They save no more than `bill`."""
+def findings(faults: Faults, per_month: float | None, view: View) -> dict[FaultKey, Finding]:
+    """Of the faults that made a chosen call miss, largest first."""
     tallies = {key: tally for key, tally in faults.tallies.items() if tally.calls}
-    claimed = fsum(map(_saving, tallies.values()))
-    scale = bill / claimed if claimed > bill else 1.0
     ids = {key: id for key, id in finding_ids(faults.streaks).items() if key in tallies}
     sources = Sources(is_in_program=view.is_in_program)
     found = {}
     for key, tally in tallies.items():
-        wording, seen, saving = tally.wording.first, tally.seen.window, scale * _saving(tally)
+        wording, seen, saving = tally.wording.first, tally.seen.window, _saving(tally)
         quoted = wording.change if view.quote else None
         active = not seen.days or is_active(faults.streaks[key], faults.lengths.get(key.app, {}))
         found[key] = Finding(
@@ -77,6 +72,7 @@ def findings(
             calls=tally.calls,
             cost_usd=max(0.0, tally.dollars.cost) if tally.dollars else None,
             saving_usd=saving,
+            saving_tokens=round(tally.saving_tokens),
             monthly_usd=saving * per_month * active if per_month and tally.dollars else None,
             evidence=wording.evidence,
             estimated=tally.estimated,
@@ -112,12 +108,13 @@ def _advice(tally: Tally) -> str:
 
 
 def _saving(tally: Tally) -> float:
+    """A filter may keep the calls that pay for a fix, and none of those that gain by it."""
     return max(0.0, tally.dollars.saving) if tally.dollars else 0.0
 
 
-def _rank(finding: Finding) -> tuple[bool, float, int, str]:
+def _rank(finding: Finding) -> tuple[bool, float, int, int, str]:
     stake = max(finding.cost_usd or 0, finding.saving_usd)
-    return not finding.active, -stake, -finding.calls, finding.id
+    return not finding.active, -stake, -finding.saving_tokens, -finding.calls, finding.id
 
 
 def _working(tally: Tally) -> dict[str, float | int | str]:

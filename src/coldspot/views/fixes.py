@@ -1,12 +1,12 @@
 """Which findings `fix` takes, what they save together, and why it leaves the others out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import fsum
 from typing import NamedTuple
 
-from coldspot.causes.case import Fault
 from coldspot.engine.repair import Example, Repair
+from coldspot.engine.verdicts import PricedFault
 from coldspot.fixes.file import Entry, as_data
 from coldspot.fixes.recipes import recipe
 from coldspot.link.heads import edges_of
@@ -44,7 +44,7 @@ class Fixing:
         self._view, self._report = view, analysis.report(view)
         self._chosen = set(analysis.chosen(view))
         self._faults = {id: part.fault for id, part in analysis.parts(view).items()}
-        self._ids = {fault: id for id, fault in self._faults.items()}
+        self._ids = {(fault.app, fault.key): id for id, fault in self._faults.items()}
         self._offered: list[OfferedFix] = []
         self._left_out: list[LeftOut] = []
         self.entries: list[Entry] = []
@@ -54,11 +54,12 @@ class Fixing:
         named = _with_their_needs(only, findings)
         self._limit: Risk = "review" if named else risk
         reasons = {each.id: self._why_not(each, named) for each in findings}
-        wanted = {self._faults[id] for id, reason in reasons.items() if not reason}
+        wanted = defaultdict(list)
+        for fault in (self._faults[id] for id, reason in reasons.items() if not reason):
+            wanted[fault.app].append(fault)
+        verdicts = analysis.verdicts.apps
         self._repairs = {
-            case.app: Repair(case, analysis.verdicts.replay, wanted, self._limit)
-            for case in analysis.verdicts.cases
-            if not wanted.isdisjoint(case.faults.values())
+            app: Repair(verdicts[app], own, self._limit) for app, own in wanted.items()
         }
         for finding in findings:
             if reason := reasons[finding.id] or self._why_dropped(finding):
@@ -93,7 +94,7 @@ class Fixing:
         ids = defaultdict(list)
         for offered in self._offered:
             fault = self._faults[offered.id]
-            for step in self._repairs[fault.app].changed_by(fault):
+            for step in self._repairs[fault.app].changed_by(fault.key):
                 ids[step].append(offered.id)
         changed = {s: each for r in self._repairs.values() for s, each in r.requests.items()}
         for step in sorted(self._chosen, key=lambda step: step.number):
@@ -120,25 +121,24 @@ class Fixing:
     def _why_dropped(self, finding: Finding) -> str:
         fault = self._faults[finding.id]
         repair = self._repairs[fault.app]
-        if fault in repair.unwritable:
-            return f"Its fix gives no valid request: {repair.unwritable[fault]}."
-        if fault in repair.faults:
+        if fault.key in repair.unwritable:
+            return f"Its fix gives no valid request: {repair.unwritable[fault.key]}."
+        if fault.key in repair.faults:
             return ""
         if exceeds(risk := finding.quality_risk, self._limit):
             return f"Its risk is {risk}. Add --risk {risk}. {finding.fix}"
-        missing = sorted(self._ids[f] for f in fault.fix_with - {*repair.faults} if f in self._ids)
+        missing = self._named(fault, {*fault.fix_with} - {*repair.faults})
         return f"It pays only together with {' and '.join(missing) or 'a fix that is left out'}."
 
     def _offer(self, finding: Finding) -> None:
         fault = self._faults[finding.id]
         repair = self._repairs[fault.app]
-        shares = [share for share in repair.shares[fault] if share.step in self._chosen]
-        missed = [share.step for share in shares if share.missed]
-        example = repair.example(fault, missed + fault.app.steps)
-        fix_with = sorted(self._ids[f] for f in repair.fix_with(fault) if f in self._ids)
+        missed = [step for step in fault.missed if step in self._chosen]
+        example = repair.example(fault.key, missed + fault.app.steps)
+        fix_with = self._named(fault, repair.fix_with[fault.key])
         entry = self._entry(finding, fix_with)
         self.entries.append(entry)
-        saving = fsum(share.saving for share in shares if share.step.rates)
+        saving = repair.saving(fault.key, self._chosen)
         shown = next(step for step in (*missed, *fault.app.steps) if step.body)
         riskier = None
         if exceeds(finding.quality_risk, self._limit):
@@ -157,7 +157,7 @@ class Fixing:
                 estimated=finding.estimated,
                 quality_risk=entry.risk,
                 fix=repair.advice(fault).replace("{path}", finding.path or "the request"),
-                recipe=recipe(repair.fixes(fault), repair.fixes(), layout_of(shown)),
+                recipe=recipe(repair.fixes(fault.key), repair.fixes(), layout_of(shown)),
                 origin=finding.origin,
                 text_origin=finding.text_origin,
                 fix_with=fix_with,
@@ -168,9 +168,13 @@ class Fixing:
             )
         )
 
-    def _diff(self, fault: Fault, example: Example) -> list[DiffLine]:
+    def _named(self, fault: PricedFault, others: Iterable[tuple[str, str]]) -> list[str]:
+        """The ids of other faults of its app."""
+        return sorted(filter(None, (self._ids.get((fault.app, key)) for key in others)))
+
+    def _diff(self, fault: PricedFault, example: Example) -> list[DiffLine]:
         repair = self._repairs[fault.app]
-        changes = fault_changes(example.step, repair.fixes(fault), repair.fixes())
+        changes = fault_changes(example.step, repair.fixes(fault.key), repair.fixes())
         lines = diff_lines(changes, content=self._quotes(fault))
         if not lines and example.delay:
             return [DiffLine("note", f"The same request, sent {example.delay:.1f} seconds later.")]
@@ -184,24 +188,24 @@ class Fixing:
         return Entry(
             id=finding.id,
             cause=finding.cause,
-            risk=repair.risk(fault),
+            risk=repair.risk(fault.key),
             fix_with=tuple(fix_with),
             app=finding.app,
             app_key=finding.app_key,
             labels=fault.app.labels,
             opens=opens,
             closes=closes,
-            do=[as_data(fix, quote=quotes) for fix in repair.fixes(fault)],
+            do=[as_data(fix, quote=quotes) for fix in repair.fixes(fault.key)],
         )
 
-    def _quotes(self, fault: Fault) -> bool:
+    def _quotes(self, fault: PricedFault) -> bool:
         """Hashes would mean nothing to a reader, and match no live request."""
         return self._view.quote and all(map(_has_content, fault.app.steps))
 
 
-def _unseen(fault: Fault, chosen: set[Step]) -> int:
+def _unseen(fault: PricedFault, chosen: set[Step]) -> int:
     """How many of its calls have no request to rewrite."""
-    return sum(s.missed and s.step in chosen and not s.step.is_replayed for s in fault.shares)
+    return sum(step in chosen and not step.is_replayed for step in fault.missed)
 
 
 def _has_content(step: Step) -> bool:

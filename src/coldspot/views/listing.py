@@ -64,12 +64,12 @@ class Section(NamedTuple):
 
 
 def pages(shard: Shard, chosen: Sequence[Step], _: View) -> Iterator[Page | Openings | Doubts]:
-    yield Doubts.of(chosen, shard.catalog)
+    yield Doubts.of(chosen, shard.verdicts)
     openings: dict[int, float] = {}
     for step, time in zip(shard.steps, _times(shard.steps), strict=True):
         openings.setdefault(step.conversation, time)
     yield Openings(openings)
-    calls, times = explain(shard.verdicts, chosen, shard.catalog), _times(chosen)
+    calls, times = explain(shard.verdicts, chosen), _times(chosen)
     while page := list(islice(calls, PAGE)):
         yield Page.of(page, islice(times, len(page)))
 

@@ -74,6 +74,6 @@ def _in_period(steps: Sequence[Step], view: View) -> Sequence[Step]:
 def _with_label(shard: Shard, steps: Sequence[Step], name: str, value: str) -> list[Step]:
     read, apps = shard.label(name), set[App | None]()
     if name.lower() == "app":
-        found = (case.app for case in shard.verdicts.cases)
+        found = iter(shard.verdicts.apps)
         apps = {app for app in found if value in (app.name, app.plain_name, app.key)}
     return [step for step in steps if read(step) == value or step.app in apps]

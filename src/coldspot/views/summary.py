@@ -34,9 +34,11 @@ class Spending(Struct):
 
     @classmethod
     def of(cls, shard: Shard, steps: Sequence[Step]) -> "Spending":
-        bill, cold = Bill.of(steps, shard.catalog), [step for step in steps if step.expected]
+        verdicts = shard.verdicts
+        bill, is_cold = Bill.of(steps, verdicts), (verdicts.expected > 0).tolist()
+        cold = [step for step in steps if is_cold[step.position]]
         conversations = len(shard.conversations([step for step in steps if not step.is_a_sum]))
-        cold_usd = fsum(step.expected for step in cold if step.rates)
+        cold_usd = fsum(verdicts.expected[step.position] for step in cold if verdicts.rates(step))
         opening = {rank(s): Opening(s.call.time, s.call.labels.get("project")) for s in steps[:1]}
         return cls(bill, conversations, len(cold), cold_usd, Least(opening))
 
@@ -67,7 +69,7 @@ class Summary(Struct):
             faults=Faults.of(shard, chosen, group_of),
             hours=hours_by_app(shard, chosen),
             checked=checked(shard.verdicts.faults, chosen),
-            replay=replay(chosen),
+            replay=replay(chosen, shard.verdicts),
             gaps=Gaps.of(chosen),
-            doubts=Doubts.of(chosen, shard.catalog),
+            doubts=Doubts.of(chosen, shard.verdicts),
         )

@@ -25,6 +25,7 @@ class Stake(NamedTuple):
     cost: float
     id: str
     active: bool
+    tokens: float
 
 
 def report(
@@ -34,9 +35,11 @@ def report(
     basis = selection.period.window
     window, bill = summary.span.window, summary.spending.bill
     per_month = _per_month(basis, is_personal=all(app and app.agent for app in summary.apps))
-    found = findings(summary.faults, bill.cost or 0.0, per_month, view)
+    found = findings(summary.faults, per_month, view)
     results = list(found.values())
-    stakes = [Stake(f.saving_usd, f.cost_usd or 0.0, f.id, f.active) for f in results]
+    stakes = [
+        Stake(f.saving_usd, f.cost_usd or 0.0, f.id, f.active, f.saving_tokens) for f in results
+    ]
 
     groups = []
     if view.by:
@@ -109,6 +112,7 @@ def _totals(
         cost_usd=cost,
         no_cache_usd=bill.no_cache,
         saving_usd=fsum(stake.saving for stake in stakes),
+        saving_tokens=round(fsum(stake.tokens for stake in stakes)),
         monthly_usd=ongoing * per_month if per_month and cost is not None else None,
         expected_usd=spending.cold_usd if spending.conversations and cost is not None else None,
         expected_calls=spending.cold_calls,
@@ -140,8 +144,8 @@ def _apportion(
         groups = tallies[fault].by_group
         gains = {key: max(0.0, dollars.saving) for key, dollars in groups.items()}
         scale = finding.saving_usd / (fsum(gains.values()) or 1.0)
-        for key, dollars in groups.items():
-            if gains[key] or dollars.cost:
-                stake = Stake(scale * gains[key], dollars.cost, finding.id, finding.active)
-                stakes[key].append(stake)
+        for key, tokens in tallies[fault].tokens_by_group.items():
+            gain, cost = gains.get(key, 0.0), groups[key].cost if key in groups else 0.0
+            if gain or cost or tokens:
+                stakes[key].append(Stake(scale * gain, cost, finding.id, finding.active, tokens))
     return stakes

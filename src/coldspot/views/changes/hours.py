@@ -7,6 +7,7 @@ from functools import reduce
 from math import inf
 from operator import attrgetter
 
+import numpy as np
 from msgspec import Struct, field
 
 from coldspot.link.steps import App, Step
@@ -85,7 +86,7 @@ def hours_by_app(shard: Shard, chosen: Sequence[Step]) -> dict[App, Hours]:
     members: dict[App, dict[float, list[Step]]] = defaultdict(lambda: defaultdict(list))
     cold, last_call = set(), dict[App, float]()
     for step in chosen:
-        usage, time, app = step.usage, step.call.time, step.app
+        usage, time, app = shard.verdicts.usage(step), step.call.time, step.app
         if app and time is not None and usage and usage.cache_known:
             members[app][time // HOUR].append(step)
             if time - last_call.get(app, -inf) > step.sender.rules.short.seconds:
@@ -93,24 +94,29 @@ def hours_by_app(shard: Shard, chosen: Sequence[Step]) -> dict[App, Hours]:
             last_call[app] = time
     found = {}
     for app, own in members.items():
-        hours = {int(number) * HOUR: _hour(steps, cold) for number, steps in own.items()}
+        hours = {int(number) * HOUR: _hour(shard, steps, cold) for number, steps in own.items()}
         found[app] = {start: hour for start, hour in hours.items() if hour.input}
 
     for part in parts(shard, chosen):
         key, hours = FaultKey.of(part.fault), found.get(part.fault.app, {})
-        for share in part.misses:
-            time = share.step.call.time
+        stakes = np.maximum(part.shares.cost, part.shares.saving)[part.shares.missed]
+        for step, stake in zip(part.missed, stakes.tolist(), strict=True):
+            time = step.call.time
             if time is not None and (hour := hours.get(int(time // HOUR) * HOUR)):
-                hour.losses[key] = hour.losses.get(key, 0.0) + max(share.cost, share.saving)
+                hour.losses[key] = hour.losses.get(key, 0.0) + stake
     return found
 
 
-def _hour(steps: Sequence[Step], cold: set[Step]) -> Hour:
+def _hour(shard: Shard, steps: Sequence[Step], cold: set[Step]) -> Hour:
     hour, samples = Hour(), defaultdict[Kind, Sample](Sample)
     reads, readables = defaultdict[int, int](int), defaultdict[int, int](int)
     for step in steps:
-        call, previous, rates = step.call, step.previous, step.rates or step.sender.nominal
-        usage = step.usage
+        call, previous, rates = (
+            step.call,
+            step.previous,
+            shard.verdicts.rates(step) or step.sender.nominal,
+        )
+        usage = shard.verdicts.usage(step)
         assert usage
         size = usage.input
         hour.input += size

@@ -31,9 +31,7 @@ class Drawings(Struct):
         ledger = Ledger(shard, chosen)
         return cls(
             faults={
-                FaultKey.of(fault)
-                for fault in shard.verdicts.faults
-                if shard.owned([share.step for share in fault.shares if share.missed])
+                FaultKey.of(fault) for fault in shard.verdicts.faults if shard.owned(fault.missed)
             },
             apps=series_by(lambda step: step.app, ledger),
             groups=series_by(shard.label(view.by), ledger) if view.by else {},

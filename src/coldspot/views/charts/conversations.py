@@ -161,7 +161,7 @@ class _Sketcher:
     def _sketches(self, sizes: Mapping[int, Size]) -> dict[int, Sketch]:
         shard, drawn = self.ledger.shard, {number: self._drawn(number) for number in sizes}
         steps = [step for own in drawn.values() for step in own]
-        calls = dict(zip(steps, explain(shard.verdicts, steps, shard.catalog), strict=True))
+        calls = dict(zip(steps, explain(shard.verdicts, steps), strict=True))
         sketches = {}
         for number, size in sizes.items():
             first, is_lone = self.members[number][0], number == LONE

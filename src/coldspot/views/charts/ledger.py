@@ -6,7 +6,7 @@ from math import fsum
 
 from msgspec import Struct
 
-from coldspot.causes.case import Fault, Share
+from coldspot.engine.verdicts import PricedFault
 from coldspot.link.steps import Step
 from coldspot.views.bill import call_cost
 from coldspot.views.faults import FaultKey, parts
@@ -20,28 +20,25 @@ Losses = dict[FaultKey, float | None]
 class Blow(Struct, gc=False):
     """All of one fault's shares in one call."""
 
-    fault: Fault
+    fault: PricedFault
     lost: float | None = None
     tokens: int = 0
     missed: bool = False
-
-    def add(self, share: Share) -> None:
-        self.tokens += share.tokens
-        self.missed |= share.missed
-        if share.step.rates:
-            self.lost = (self.lost or 0.0) + share.cost
 
 
 class Ledger:
     def __init__(self, shard: Shard, chosen: Sequence[Step]) -> None:
         self.shard, self.steps = shard, chosen
-        self._spent = {step: call_cost(step, shard.catalog) for step in chosen}
+        self._spent = {step: call_cost(step, shard.verdicts) for step in chosen}
         self.blows: dict[Step, dict[FaultKey, Blow]] = defaultdict(dict)
         for part in parts(shard, chosen):
             key = FaultKey.of(part.fault)
-            for share in map(part.fault.shares.__getitem__, part.positions):
-                if share.missed or share.cost:
-                    self.blows[share.step].setdefault(key, Blow(part.fault)).add(share)
+            shares = part.shares.where(part.shares.missed)
+            columns = (each.tolist() for each in (shares.cost, shares.tokens, shares.priced))
+            for step, cost, tokens, is_priced in zip(part.missed, *columns, strict=True):
+                self.blows[step][key] = Blow(
+                    part.fault, cost if is_priced else None, round(tokens), True
+                )
 
     def spent(self, steps: Iterable[Step]) -> float | None:
         known = [cost for step in steps if (cost := self._spent[step]) is not None]

@@ -28,7 +28,8 @@ class Interval(Struct, gc=False):
 
     @classmethod
     def of(cls, steps: Sequence[Step], ledger: Ledger) -> "Interval":
-        usage = total([step.usage for step in steps if step.usage and step.usage.cache_known])
+        usages = map(ledger.shard.verdicts.usage, steps)
+        usage = total([each for each in usages if each and each.cache_known])
         return cls(usage.input, usage.read, ledger.spent(steps), ledger.lost(steps))
 
     def period(self, start: float, end: float) -> Period:
@@ -56,7 +57,7 @@ class Series(Struct):
             if step.call.time is not None:
                 members[step.call.time // seconds * seconds].append(step)
         return cls(
-            bill=Bill.of(steps, ledger.shard.catalog),
+            bill=Bill.of(steps, ledger.shard.verdicts),
             span=span,
             intervals={start: Interval.of(own, ledger) for start, own in members.items()},
             untimed=len(steps) - sum(map(len, members.values())),

@@ -5,22 +5,24 @@ applies, so no real placement costs less.
 """
 
 from collections.abc import Sequence
-from itertools import compress
 from math import inf
 
 from coldspot.caches.request import Request
-from coldspot.engine.trial import Trial
 from coldspot.link.align import common_head
+from coldspot.link.columns import Flags
+from coldspot.remedies.replayer import is_opaque
+from coldspot.remedies.traffic import Traffic
 
 
-def floor(trial: Trial, counted: Sequence[bool]) -> float:
+def floor(traffic: Traffic, counted: Flags) -> float:
     """How much less than they did the counted calls of one app could have cost."""
     requests, gain = [], 0.0
-    for request, billed in compress(zip(trial.sent, trial.as_sent.usages, strict=True), counted):
+    for request in traffic.requests:
         step = request.step
-        if step not in trial.opaque and step.rules.uses_markers:
+        if counted[step.row] and not is_opaque(step) and step.rules.uses_markers:
             requests.append(request)
-            gain += step.prices.input_cost(billed) - request.total * step.prices.input
+            rates = traffic.rates[step.row]
+            gain += rates.input_cost(traffic.usages[step.row]) - request.total * rates.input
 
     branches = [(0, 0, [request for request in requests if request.total >= request.minimum])]
     while branches:
@@ -31,7 +33,7 @@ def floor(trial: Trial, counted: Sequence[bool]) -> float:
         rest = shortest.layout.blocks[start:]
         end = start + min(common_head(rest, request.layout.blocks, 0, start) for request in users)
         tokens = max(below, shortest.tokens(end))
-        gain += (tokens - below) * _gain_per_token(users)
+        gain += (tokens - below) * _gain_per_token(traffic, users)
         onward: dict[object, list[Request]] = {}
         for request in users:
             if len(request.layout.blocks) > end:
@@ -40,12 +42,16 @@ def floor(trial: Trial, counted: Sequence[bool]) -> float:
     return gain
 
 
-def _gain_per_token(users: Sequence[Request]) -> float:
+def _gain_per_token(traffic: Traffic, users: Sequence[Request]) -> float:
     """Over plain input: a dynamic programme on the entry, which is none, short or long."""
     none, short, long = 0.0, inf, inf
     used, ready = -inf, inf
     for request in users:
-        rates, rules, best = request.step.prices, request.step.rules, min(none, short, long)
+        rates, rules, best = (
+            traffic.rates[request.step.row],
+            request.step.rules,
+            min(none, short, long),
+        )
         if request.time - used > rules.short.seconds:
             short = inf
         if request.time - used > rules.lifetime(long=True).seconds:

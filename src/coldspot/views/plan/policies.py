@@ -1,20 +1,22 @@
-"""The policies, as sets of the same fixes that `report` prices."""
+"""The policies, as sets of the same remedies that `report` prices."""
 
-from collections.abc import Collection
-from itertools import compress
-from math import fsum
+from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
-from coldspot.causes import CAUSES
-from coldspot.causes.case import Case
-from coldspot.engine import Verdicts
-from coldspot.engine.choice import choose
-from coldspot.engine.trial import Trial, fixes_of
+from coldspot.engine.choice import choose_rewrites
+from coldspot.engine.diagnosis import causes_for, trial_on_a_sample
+from coldspot.engine.misses import case_as_sent
+from coldspot.engine.offers import Offer, remedies
+from coldspot.engine.verdicts import AppVerdict
 from coldspot.fixes.fix import Fixes
 from coldspot.fixes.markers import MarkLast, MarkShared, SetLifetime, StopCaching
 from coldspot.fixes.placement import Placement
-from coldspot.link.steps import Step
+from coldspot.link.columns import Flags
 from coldspot.providers import Rules
+from coldspot.remedies.lifetime import ChangeLifetime
+from coldspot.remedies.markers import NoCaching
+from coldspot.remedies.remedy import Remedy, Rewrites
+from coldspot.remedies.trial import Trial
 
 
 class Policy(NamedTuple):
@@ -67,30 +69,55 @@ POLICIES = [
 ]
 
 
-class Options:
-    """One app's bodies under each policy."""
+class AppPolicies:
+    """One app under each policy."""
 
-    def __init__(self, verdicts: Verdicts, case: Case, counted: Collection[Step]) -> None:
-        """Only the `counted` calls are added up."""
-        self.app, self.trial = case.app, Trial(case, verdicts.replay)
-        self.counted = [step in counted for step in self.trial.steps]
-        shared = Placement(case.requests, splitting=False).shared or [MarkShared("messages", 0)]
-        self.fixes: dict[Policy, Fixes] = {}
-        for policy in POLICIES[:-1]:
-            fixes: Fixes = () if policy.places is None else (StopCaching(),)
-            fixes += tuple(shared) if "shared" in (policy.places or ()) else ()
-            fixes += (MarkLast(),) if "last" in (policy.places or ()) else ()
-            self.fixes[policy] = (
-                (*fixes, SetLifetime(policy.lifetime)) if policy.lifetime else fixes
-            )
+    def __init__(self, verdict: AppVerdict, is_chosen: Flags) -> None:
+        """Only the chosen calls that have a price are added up."""
+        traffic = verdict.traffic
+        self.app, self.trial = verdict.app, Trial(traffic)
+        self.counted = is_chosen[traffic.calls.position] & traffic.is_priced
+        uses_markers = any(each.step.rules.uses_markers for each in traffic.requests)
+        self.has_markers_to_place = uses_markers and not self.app.agent
+        shared = Placement(traffic.requests, splitting=False).shared or [MarkShared("messages", 0)]
+        self.remedies = {policy: self._remedies(policy, shared) for policy in POLICIES[:-1]}
+        tried = list(self.remedies.values())
+        if self.app.agent:  # Its one policy is its own settings, as the report advises them.
+            tried = [remedies(offer for offer in verdict.others if offer.option.is_setting)]
+            self.remedies |= {policy: tried[0] for policy in POLICIES if policy.places}
+        elif self.has_markers_to_place:
+            tried.append(self._best_markers())
+        self.remedies[BEST] = (
+            []
+            if self.app.sampled
+            else min(tried, key=lambda each: round(self.trial.cost(each), 10))
+        )
 
-        causes = [cause for cause in CAUSES.values() if cause.name != "parallel_race"]
-        fresh = Case(case.app, case.catalog, case.requests)
-        _, taken = choose(fresh, causes, self.trial, only_markers=True)
-        self.tried = [*self.fixes.values(), fixes_of(taken)]
-        self.fixes[BEST] = min(self.tried, key=lambda each: round(self.trial.bill(each).total, 10))
-
-    def extra(self, fixes: Fixes) -> float:
+    def extra(self, made: Sequence[Remedy]) -> float:
         """What the counted calls would cost more than they did."""
-        would, did = (fsum(compress(self.trial.bill(f).costs, self.counted)) for f in (fixes, ()))
-        return would - did
+        extra = float((self.trial.costs(made) - self.trial.costs(()))[self.counted].sum())
+        return max(0.0, extra) if self.app.sampled else extra
+
+    def _remedies(self, policy: Policy, shared: Sequence[MarkShared]) -> list[Remedy]:
+        """Without a body, only the lifetime can be varied."""
+        if policy is NO_CACHING:
+            return [NoCaching(even_automatic=True)]
+        if self.app.sampled:  # The calls that the log lacks would pay for any change.
+            return []
+        fixes: Fixes = ()
+        if policy.places and self.has_markers_to_place:
+            fixes = (StopCaching(),)
+            fixes += tuple(shared) if "shared" in policy.places else ()
+            fixes += (MarkLast(),) if "last" in policy.places else ()
+            fixes += (SetLifetime("mixed"),) if policy.lifetime == "mixed" else ()
+        if policy.lifetime in _LIFETIMES:
+            return [Rewrites(fixes), ChangeLifetime(long=policy.lifetime == "long")]
+        return [Rewrites(fixes)]
+
+    def _best_markers(self) -> list[Remedy]:
+        def allows(offer: Offer) -> bool:
+            return all(f.is_in_request and not f.needs_history for f in offer.option.remedy.fixes)
+
+        case, causes = case_as_sent(self.trial.traffic), causes_for(self.app)
+        trial = trial_on_a_sample(self.trial, ())
+        return remedies(choose_rewrites(case, causes, trial, (), {}, allows, may_split=False).taken)

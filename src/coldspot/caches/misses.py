@@ -1,0 +1,93 @@
+"""A miss is tokens that a call paid for and that an earlier call had sent."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from enum import Enum, auto
+from operator import add
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from coldspot.link.edits import Edit
+from coldspot.link.first_edit import EditBetween
+from coldspot.link.steps import Step
+from coldspot.model.calls import Usage
+from coldspot.providers import Rules
+
+ENOUGH_PROVEN, ENOUGH_COUNTED = 5, 20
+"""Calls on an intact prefix from which the log's own hit rate beats its model's usual one.
+
+Bodies prove that a prefix was intact. Counts only suggest it, and leave out the habitual misses.
+"""
+
+
+class Sign(Enum):
+    """What the evidence shows about a miss, before any cause is named."""
+
+    EXPIRED = auto()
+    """The entry had outlived its lifetime."""
+    INTACT = auto()
+    """The entry was live, and nothing in the request explains the miss."""
+    CLEARED = auto()
+    """The server says that it edited the history itself."""
+    EDITED = auto()
+    """The text shows an edit that no fix mends at a profit."""
+    TOO_SHORT = auto()
+    """What was marked is below the provider's minimum."""
+    SWITCHED = auto()
+    """The model, or another part of the cache key, changed."""
+    UNREAD = auto()
+    """A live entry was not read, and there is no body to say why."""
+    UNCACHED = auto()
+    """The earlier context was sent again, and neither read nor written."""
+    UNMARKED = auto()
+    """The prompt grew, while the cached part stayed as it was."""
+    LOOKALIKE = auto()
+    """The call missed, but may as well be another prompt of the same size."""
+    RACED = auto()
+    """It wrote an entry of the same size as one that was not ready yet."""
+    REPEATED = auto()
+    """It wrote an entry of the same size as a live one, which other calls have read."""
+    COLD = auto()
+    """There was nothing to read: a first call, or one after a compaction."""
+
+
+class Miss(Struct, frozen=True, eq=False, gc=False):
+    sign: Sign
+    step: Step
+    tokens: float
+    usage: Usage
+    """What the call pays once its request is rewritten, if it is."""
+    long: bool = False
+    """The entry had the long lifetime."""
+    pause: float = 0.0
+    """Seconds since the entry was last used, where it had expired."""
+    edit: Edit | None = None
+    """The first that is left in its body."""
+    traced: EditBetween | None = None
+    """Where a tracer's copy of the text shows a change."""
+
+
+def by_sign(misses: Iterable[Miss]) -> Mapping[Sign, Sequence[Miss]]:
+    found = defaultdict(list)
+    for miss in misses:
+        found[miss.sign].append(miss)
+    return {sign: found[sign] for sign in Sign}
+
+
+class Intact(Struct, frozen=True, gc=False):
+    """The calls to one model that came while their prefix was intact and live."""
+
+    proven: int = 0
+    counted: int = 0
+    due: float = 0
+    """The tokens that they could have read."""
+    read: float = 0
+
+    def __add__(self, other: "Intact") -> "Intact":
+        return Intact(*map(add, astuple(self), astuple(other)))
+
+    def hit_rate(self, rules: Rules) -> float:
+        """The share of such tokens that the cache serves. 20 calls that read 8 of 10 give 0.8."""
+        is_enough = self.proven >= ENOUGH_PROVEN or self.counted >= ENOUGH_COUNTED
+        return self.read / self.due if is_enough else rules.reliability

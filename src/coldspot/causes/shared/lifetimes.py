@@ -1,0 +1,48 @@
+"""What `expired` and `ttl_too_long` have in common."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from coldspot.apis.spelling import sentence, spelling
+from coldspot.caches.request import Request
+from coldspot.link.steps import App, Sender, Step, body_of
+from coldspot.providers.agents import agents
+
+MANY = 4
+"""Calls that must overpay before that is more than chance."""
+
+
+def are_many(steps: Iterable[Step]) -> bool:
+    """Within one recording: each cassette of a test suite holds a call or two."""
+    recordings = Counter(step.call.route.recording for step in steps)
+    return max(recordings.values(), default=0) >= MANY
+
+
+def paused(requests: Sequence[Request]) -> list[Step]:
+    """The calls that came too late for the short lifetime, but not for the long one."""
+    steps = []
+    for request in requests:
+        step, rules = request.step, request.layout.rules
+        closest = body_of(step).closest
+        if not (rules.long and closest and closest.time is not None):
+            continue
+        if rules.short.seconds < request.time - closest.time <= rules.long.seconds:
+            steps.append(step)
+    return steps
+
+
+def is_changed_on_the_way(requests: Sequence[Request], to_long: bool) -> bool:
+    """Whether most writes got this lifetime though their requests asked for the other."""
+    writers = [request for request in requests if request.step.write and request.layout.markers]
+    return 2 * sum(request.gateway.long is to_long for request in writers) > len(writers)
+
+
+def has_a_setting(app: App) -> bool:
+    """Whether it is a coding agent's, whose user can choose its lifetime."""
+    agent = agents().get(app.agent)
+    return bool(agent and agent.sets_lifetime)
+
+
+def ask_for(sender: Sender, long: bool) -> str:
+    say = spelling(sender.route, sender.rules)
+    return sentence(say.long if long else say.short)

@@ -1,0 +1,129 @@
+"""Price a coding agent's settings on all the apps that they reach, and take those that pay.
+
+One setting can hold for several apps, such as a main loop and its sub-agents.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+from msgspec.structs import replace
+
+from coldspot.causes.fault import IDLE_TIME, LIFETIME
+from coldspot.causes.shared.agents import last_to_tell_its_version, version_of
+from coldspot.causes.shared.pings import NET_OF_PINGS
+from coldspot.engine.choice import unsaved, without_hopes
+from coldspot.engine.diagnosis import Diagnosis
+from coldspot.engine.offers import Offer, Offers, remedies
+from coldspot.engine.pricing import within_reach
+from coldspot.engine.settings import Owner, Reach, Setting, SettingGains, Settings
+from coldspot.link.counts import owner_of
+from coldspot.link.steps import App
+from coldspot.providers.agents import Lever, agents
+
+
+def installation_of(app: App) -> Owner | None:
+    """The copy of a coding agent that this app is a part of, if its settings can be priced."""
+    if app.agent not in agents() or app.sampled or any(step.time is None for step in app.steps):
+        return None
+    return app.agent, *chain(*owner_of(app.steps[0].call).items())
+
+
+def with_settings(
+    diagnoses: Sequence[Diagnosis], decided: Settings | None
+) -> tuple[list[Diagnosis], Settings]:
+    """One installation's apps with the settings that pay: first the lifetimes, then idle time."""
+    apps = [each.case.app for each in diagnoses]
+    gains = SettingGains(apps[0].agent)
+    if told := last_to_tell_its_version(step for app in apps for step in app.steps):
+        gains.version = version_of([told])
+
+    for each in diagnoses if decided is None else ():
+        for offer, dollars, calls in _gains(each, LIFETIME):
+            gains.dollars[_reach(each), offer.option.name] += dollars
+            gains.calls[_reach(each), offer.option.name] += calls
+    lifetimes = decided or gains.lifetimes()
+    diagnoses = [_with(each, lifetimes.get(_reach(each).project, ())) for each in diagnoses]
+
+    if decided is None:
+        for each in diagnoses:
+            offers = _offers(each, IDLE_TIME)
+            gains.unsaved += unsaved(each.trial, _made(each), offers[0]) if offers else 0
+    for each in diagnoses if gains.unsaved else ():
+        for offer, dollars, _ in _gains(each, IDLE_TIME):
+            lever, pings = map(int, offer.option.name.split())
+            if _reach(each).is_within(agents()[gains.agent].levers[lever]):
+                gains.idle[lever, pings] += dollars
+    settings = decided or lifetimes | gains.idle_time()
+    return [_with(each, settings[None]) for each in diagnoses], settings
+
+
+def _reach(diagnosis: Diagnosis) -> Reach:
+    labels = diagnosis.case.app.labels
+    return Reach(
+        labels.get("project", ""), "subagent" if labels.get("agent") == "subagent" else "main"
+    )
+
+
+def _made(diagnosis: Diagnosis) -> Offers:
+    rewrites, others = within_reach(diagnosis)
+    return rewrites + others
+
+
+def _offers(diagnosis: Diagnosis, slot: str) -> list[Offer]:
+    """The settings for an empty slot. Where a gateway changes the lifetime, they are not wrong."""
+    if any(offer.slot == slot for offer in diagnosis.rewrites + diagnosis.others):
+        return []
+    return [each for each in diagnosis.offered if each.slot == slot and each.option.is_setting]
+
+
+def _gains(diagnosis: Diagnosis, slot: str) -> Iterator[tuple[Offer, float, int]]:
+    """Each setting, the dollars that it saves, and the number of calls whose bill it changes."""
+    trial, made = diagnosis.trial, _made(diagnosis)
+    bases = [remedies(each) for each in {made, without_hopes(made) if slot == LIFETIME else made}]
+    for offer in _offers(diagnosis, slot):
+        savings = (trial.costs(base) - trial.costs([*base, offer.option.remedy]) for base in bases)
+        saved = min(savings, key=np.sum)
+        yield offer, float(saved.sum()), int((saved != 0).sum())
+
+
+def _with(diagnosis: Diagnosis, settings: Sequence[Setting]) -> Diagnosis:
+    for setting in settings:
+        lever = agents()[diagnosis.case.app.agent].levers[setting.lever]
+        slot, name = (
+            (LIFETIME, lever.lifetime)
+            if lever.lifetime
+            else (IDLE_TIME, f"{setting.lever} {setting.pings}")
+        )
+        for offer in _offers(diagnosis, slot) if _reach(diagnosis).is_within(lever) else ():
+            if offer.option.name == name:
+                taken = _worded(offer, setting, lever, diagnosis.others)
+                diagnosis = diagnosis._replace(others=(*diagnosis.others, taken))
+    return diagnosis
+
+
+def _worded(offer: Offer, setting: Setting, lever: Lever, earlier: Offers) -> Offer:
+    said, fault = (
+        [offer.option.advice, _what_it_does(lever), setting.words, lever.caveat],
+        offer.fault,
+    )
+    if setting.reaches_both:
+        said.append("It holds for the main loop and sub-agents, and is priced on both.")
+    if lever.pings:
+        said.append(NET_OF_PINGS)
+    if lever.compaction:
+        fault = replace(fault, risk="review", estimated=True)
+    words = [str(o.option.detail.get("setting", "")) for o in earlier if o.fault.key == fault.key]
+    detail = {"setting": " ".join(filter(None, [*words, setting.words]))}
+    option = replace(offer.option, advice=" ".join(filter(None, said)), detail=detail)
+    return replace(offer, fault=fault, option=option)
+
+
+def _what_it_does(lever: Lever) -> str:
+    if compaction := lever.compaction:
+        return (
+            f"Idle compaction summarises a conversation of {compaction.from_tokens:,} tokens or "
+            f"more after {compaction.after / 60:g} minutes, while it is still cached. That loses "
+            "detail."
+        )
+    return "Pings keep the entry alive." if lever.pings else ""

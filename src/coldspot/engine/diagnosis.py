@@ -1,0 +1,141 @@
+"""Find one app's faults, and choose the remedies for them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from coldspot.causes import CAUSES
+from coldspot.causes.case import Case, Cause
+from coldspot.causes.fault import IDLE_TIME, Fault, Option
+from coldspot.engine.choice import Chosen, choose_next, choose_rewrites, pays
+from coldspot.engine.misses import case_as_sent, case_once_rewritten
+from coldspot.engine.offers import Decision, Decisions, Offer, Offers, carried, offers_of, remedies
+from coldspot.engine.sample import sample_of
+from coldspot.engine.shares import paying_rewrites
+from coldspot.link.columns import Flags
+from coldspot.link.steps import App
+from coldspot.remedies.remedy import Order
+from coldspot.remedies.traffic import Traffic
+from coldspot.remedies.trial import Trial
+
+
+class Diagnosis(NamedTuple):
+    trial: Trial
+    case: Case
+    """With the misses that the rewrites leave."""
+    faults: Sequence[Fault]
+    offered: Offers
+    rewrites: Offers
+    """Taken together, and replayed."""
+    others: Offers
+    """Taken after those, one on top of another."""
+
+    @property
+    def decisions(self) -> Decisions:
+        """What to tell other calls of this app, so that they get the same remedies."""
+        found = {offer.slot: Decision(None) for offer in self.offered}
+        for offer in self.rewrites + self.others:
+            found[offer.slot] = Decision.to_take(offer, is_rewrite=offer in self.rewrites)
+        settings = {offer.slot for offer in self.offered if offer.option.is_setting}
+        return {slot: decision for slot, decision in found.items() if slot not in settings}
+
+
+def causes_for(app: App) -> list[Cause]:
+    return [cause for cause in CAUSES.values() if not (cause.needs_every_call and app.sampled)]
+
+
+def diagnose(traffic: Traffic, decided: Decisions) -> Diagnosis:
+    trial, as_sent = Trial(traffic), case_as_sent(traffic)
+    in_bodies = rewrites_for(as_sent, trial, decided)
+    diagnosis = _with_the_rest(as_sent, trial, in_bodies, decided)
+    if not (instead := _instead(diagnosis, decided)):
+        return diagnosis
+    # The user should still see why the cache missed, so the misses are found again as they were.
+    if diagnosis.rewrites or diagnosis.others:
+        nothing = dict.fromkeys(diagnosis.decisions, Decision(None))
+        diagnosis = _with_the_rest(as_sent, trial, in_bodies._replace(taken=()), nothing)
+    everything = np.ones(len(traffic.calls), np.bool_)
+    return diagnosis._replace(case=replace(diagnosis.case, claimed=everything), others=instead)
+
+
+def rewrites_for(case: Case, trial: Trial, decided: Decisions) -> Chosen:
+    """The faults in the bodies. Their rewrites are chosen on a sample, and must pay on all."""
+    if not case.requests:
+        return Chosen((), (), ())
+    causes = causes_for(case.app)
+    in_content = [fault for cause in causes for fault in cause.in_content(case)]
+    chosen = choose_rewrites(
+        case, causes, trial_on_a_sample(trial, in_content), in_content, decided
+    )
+    return chosen._replace(taken=paying_rewrites(trial, chosen.taken, decided))
+
+
+def trial_on_a_sample(trial: Trial, faults: Sequence[Fault]) -> Trial:
+    sample = sample_of(trial.traffic.requests, faults)
+    return trial if sample is trial.traffic.requests else Trial(trial.traffic, trial.limit, sample)
+
+
+def _with_the_rest(as_sent: Case, trial: Trial, in_bodies: Chosen, decided: Decisions) -> Diagnosis:
+    """Each cause in turn takes what it can of the misses that are left."""
+    rewrites = taken = in_bodies.taken
+    case = case_once_rewritten(as_sent, trial, rewrites)
+    faults, offered = list(in_bodies.faults), in_bodies.offered
+    for cause in causes_for(case.app):
+        if found := [_joined(fault, rewrites) for fault in cause.in_misses(case)]:
+            offers, before = offers_of(found), taken
+            taken = choose_next(trial, taken, tuple(filter(_is_due_now, offers)), decided)
+            case = replace(case, claimed=case.claimed | _claimed(trial, found, before, taken))
+            faults, offered = faults + found, offered + offers
+    idle = tuple(each for each in offered if each.slot == IDLE_TIME and not each.option.is_setting)
+    taken += tuple(each for each in carried(decided, taken, rewrites=False) if _is_due_now(each))
+    taken = choose_next(trial, taken, idle, decided)
+    taken += tuple(
+        each for each in carried(decided, taken, rewrites=False) if each.slot == IDLE_TIME
+    )
+    return Diagnosis(trial, case, faults, offered, rewrites, taken[len(rewrites) :])
+
+
+def _is_due_now(offer: Offer) -> bool:
+    """Pauses are bridged last, once it is known what is cached and for how long."""
+    return not (offer.slot == IDLE_TIME or offer.option.is_setting or offer.option.is_instead)
+
+
+def _joined(fault: Fault, rewrites: Offers) -> Fault:
+    """The fault, or the one in the bodies that it is a part of."""
+    shown = [offer.fault for offer in rewrites if offer.fault.cause in fault.joins]
+    if not shown:
+        return fault
+    options = [
+        replace(option, advice=option.advice * (option.slot == IDLE_TIME))
+        for option in fault.options
+    ]
+    whole = max(shown, key=lambda each: len(each.breaks))
+    return replace(whole, options=options, misses=fault.misses, breaks=fault.breaks)
+
+
+def _claimed(trial: Trial, faults: Sequence[Fault], before: Offers, taken: Offers) -> Flags:
+    """The calls that these faults have a miss of, or whose content or markers they change."""
+    new = taken[len(before) :]
+    holders: list[Fault | Option] = [*faults, *(offer.option for offer in new)]
+    claimed = trial.traffic.calls.flags_of([miss.step for each in holders for miss in each.misses])
+    if any(remedy.order <= Order.MARKERS for remedy in remedies(new)):
+        claimed |= trial.bill(remedies(taken)).differs_from(trial.bill(remedies(before)))
+    return claimed
+
+
+def _instead(diagnosis: Diagnosis, decided: Decisions) -> Offers:
+    """The offer, if any, that saves more on its own than all that were taken do together."""
+    trial, taken = diagnosis.trial, diagnosis.rewrites + diagnosis.others
+    offers = [offer for offer in diagnosis.offered if offer.option.is_instead]
+    for slot, decision in decided.items():
+        if decision.carried and decision.carried.option.is_instead:
+            return decision.among([each for each in offers if each.slot == slot]) or (
+                decision.carried,
+            )
+    for offer in (each for each in offers if each.slot not in decided):
+        is_cheaper = trial.cost(remedies([offer])) < trial.cost(remedies(taken)) * (1 - 1e-9)
+        if is_cheaper and pays(trial, (), (offer,), offer):
+            return (offer,)
+    return ()

@@ -1,0 +1,88 @@
+"""An offer is one option of one fault. A decision says which offer fills a slot."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from coldspot.causes.fault import Fault, Option
+from coldspot.fixes.fix import Fixes
+from coldspot.remedies.remedy import Remedy, fixes_of
+
+
+class Offer(Struct, frozen=True, eq=False):
+    fault: Fault
+    option: Option
+    slot: str
+    name: str
+    """With the slot, it names the same offer among any calls of the app."""
+
+
+Offers = tuple[Offer, ...]
+
+
+def offers_of(faults: Iterable[Fault]) -> Offers:
+    """Their options. One that several faults hold is offered once, by the first."""
+    offers, names = dict[Option, Offer](), Counter[tuple[str, str]]()
+    for fault in faults:
+        for option in (each for each in fault.options if each not in offers):
+            parts = option.remedy.fixes or [option.remedy]
+            kind = option.name or " ".join(type(each).__name__ for each in parts)
+            slot = option.slot or f"{fault.cause} {fault.place} {kind}"
+            names[slot, kind] += 1
+            name = f"{fault.cause} {kind} {names[slot, kind]}"
+            offers[option] = Offer(fault, option, slot if option.slot else f"{slot} {name}", name)
+    return tuple(offers.values())
+
+
+def by_slot(offers: Iterable[Offer]) -> dict[str, list[Offer]]:
+    slots = defaultdict(list)
+    for offer in offers:
+        slots[offer.slot].append(offer)
+    return slots
+
+
+def remedies(offers: Iterable[Offer]) -> list[Remedy]:
+    return [offer.option.remedy for offer in offers]
+
+
+def fixes(offers: Iterable[Offer]) -> Fixes:
+    return fixes_of(remedies(offers))
+
+
+class Decision(NamedTuple):
+    """How one slot of an app was filled. It holds none of the calls that this was chosen on."""
+
+    name: str | None
+    """None: no offer paid."""
+    carried: Offer | None = None
+    """The offer itself, where its remedy suits any calls. It costs also where it mends nothing."""
+    is_rewrite: bool = False
+
+    @classmethod
+    def to_take(cls, offer: Offer, is_rewrite: bool) -> "Decision":
+        if not offer.option.remedy.suits_any_calls:
+            return cls(offer.name, None, is_rewrite)
+        fault = replace(offer.fault, options=(), misses=(), breaks=(), locate=None)
+        bare = replace(offer, fault=fault, option=replace(offer.option, misses=()))
+        return cls(offer.name, bare, is_rewrite)
+
+    def among(self, offers: Sequence[Offer]) -> Offers:
+        """The one of a slot's offers that was decided on, if it is there."""
+        own = next((offer for offer in offers if offer.name == self.name), None)
+        if own and self.carried:
+            own = replace(own, option=replace(own.option, remedy=self.carried.option.remedy))
+        return (own,) if own else ()
+
+
+Decisions = Mapping[str, Decision]
+"""Of one app, by slot. A slot that is not here was not offered, and is still open."""
+
+
+def carried(decided: Decisions, taken: Offers, rewrites: bool) -> Offers:
+    """The rewrites, or the other offers, that were decided on and that no cause has made here."""
+    filled = {offer.slot for offer in taken}
+    due = (each for slot, each in decided.items() if slot not in filled)
+    return tuple(each.carried for each in due if each.carried and each.is_rewrite == rewrites)

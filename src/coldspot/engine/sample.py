@@ -1,0 +1,30 @@
+"""The requests of a large app on which its rewrites are chosen. They are then priced on all."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+from coldspot.caches.request import Request
+from coldspot.causes.fault import Fault
+from coldspot.link.steps import body_of
+
+STRETCHES, STRETCH = 8, 40
+"""So many runs of so many calls, spread evenly. Calls that come together share their cache."""
+EXAMPLES = 4
+"""Of each fault's edits, so that a rare fault is in the sample too."""
+
+
+def sample_of(requests: Sequence[Request], faults: Sequence[Fault]) -> Sequence[Request]:
+    """Whole conversations, or all the requests where that would leave out less than half."""
+    if len(requests) <= 2 * STRETCHES * STRETCH:
+        return requests
+    starts = range(0, len(requests) - STRETCH + 1, (len(requests) - STRETCH) // (STRETCHES - 1))
+    steps = [each.step for start in starts for each in requests[start : start + STRETCH]]
+    for fault in faults:
+        edited = (
+            each.step for each in requests if fault.edits.intersection(body_of(each.step).edits)
+        )
+        for step in islice(edited, EXAMPLES):
+            steps += [step, body_of(step).closest or step]
+    conversations = {step.conversation for step in steps}
+    sample = [each for each in requests if each.step.conversation in conversations]
+    return sample if 2 * len(sample) < len(requests) else requests

@@ -1,0 +1,169 @@
+"""What the engine returns."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from math import fsum
+from typing import NamedTuple
+
+import numpy as np
+
+from coldspot.causes.fault import Fault
+from coldspot.engine.offers import Decisions, Offers
+from coldspot.engine.settings import Owner, Settings
+from coldspot.fixes.fix import Fixes
+from coldspot.link.columns import Column, Flags, Rows
+from coldspot.link.heads import same_app
+from coldspot.link.steps import App, Step
+from coldspot.model.calls import Usage
+from coldspot.providers import Rates
+from coldspot.remedies.bill import Bill
+from coldspot.remedies.traffic import LinkedLog, Traffic
+
+
+class Shares(NamedTuple):
+    """Each call's part in one fault, earliest first."""
+
+    positions: Rows
+    """Of the calls, in `Verdicts.steps`."""
+    cost: Column
+    """What its miss cost over a hit."""
+    tokens: Column
+    """Those that it missed."""
+    saving: Column
+    """What the fix takes off its bill: negative where it makes this call pay for a write."""
+    saving_tokens: Column
+    missed: Flags
+    """False where the call is no miss itself, and only its bill changes with the fix."""
+    priced: Flags
+    """False where its dollars are not known. Those in the other columns must then not be shown."""
+    figures: Mapping[str, Column]
+    """Terms of the figures in a finding's `detail`. Those named `_usd` are dollars."""
+
+    @classmethod
+    def merged(cls, parts: Sequence["Shares"]) -> "Shares":
+        """With one row for each call that has any."""
+        positions, rows = np.unique(
+            np.concatenate([p.positions for p in parts]), return_inverse=True
+        )
+
+        def added(columns: Sequence[Column | Flags]) -> Column:
+            return np.bincount(rows, np.concatenate(columns), len(positions)).astype(np.float64)
+
+        cost, tokens, saving, saving_tokens, missed, priced = (
+            added([getattr(part, name) for part in parts]) for name in cls._fields[1:-1]
+        )
+        figures = {
+            name: added([part.figures.get(name, np.zeros(len(part.positions))) for part in parts])
+            for name in dict.fromkeys(name for part in parts for name in part.figures)
+        }
+        return cls(positions, cost, tokens, saving, saving_tokens, missed > 0, priced > 0, figures)
+
+    def dollars(self, column: Column) -> float | None:
+        """The sum of one of its columns of dollars. None where no call is priced."""
+        return fsum(column[self.priced]) if self.priced.any() else None
+
+    def where(self, flags: Flags) -> "Shares":
+        figures = {name: column[flags] for name, column in self.figures.items()}
+        return Shares._make([*(column[flags] for column in self[:-1]), figures])
+
+
+class PricedFault(Fault, frozen=True, kw_only=True):
+    """A fault with its shares, and with the advice and the risk of the options that were taken."""
+
+    app: App
+    shares: Shares
+    missed: Sequence[Step]
+    """The calls that missed, earliest first."""
+    lead: str = ""
+    """Its advice without the words of its fixes."""
+    fixes: Fixes = ()
+    """Those that its saving is priced by."""
+    beside: Fixes = ()
+    """All that are made in its app."""
+    fix_with: Sequence[tuple[str, str]] = ()
+    """The faults that must be fixed too before its fix pays in full, by cause and place."""
+
+    def costs(self) -> Iterator[tuple[Step, float | None]]:
+        """Each call that missed by this fault, with what that cost if it is known."""
+        shares = self.shares.where(self.shares.missed)
+        for step, cost, is_priced in zip(
+            self.missed, shares.cost.tolist(), shares.priced, strict=True
+        ):
+            yield step, cost if is_priced else None
+
+
+class Choices(NamedTuple):
+    """The remedies that were chosen on some calls, to be priced on others of the same apps."""
+
+    apps: Mapping[str, Decisions] = {}
+    """By the app's key."""
+    settings: Mapping[Owner, Settings] = {}
+
+    def for_app(self, app: App) -> Decisions:
+        keys = [app.key] if app.key in self.apps else (k for k in self.apps if same_app(k, app.key))
+        return next((self.apps[key] for key in keys), {})
+
+
+NO_CHOICES = Choices()
+
+
+class AppVerdict(NamedTuple):
+    traffic: Traffic
+    faults: Sequence[PricedFault]
+    rewrites: Offers
+    others: Offers
+    """These two are the offers that were taken, and that its user can make."""
+    fixed: Bill
+    """With them all."""
+    expected: Column
+    """What each call paid for a cold start that no fault explains."""
+    decisions: Decisions
+
+    @property
+    def app(self) -> App:
+        return self.traffic.app
+
+
+class Verdicts:
+    def __init__(
+        self, log: LinkedLog, apps: Sequence[AppVerdict], settings: Mapping[Owner, Settings]
+    ) -> None:
+        self.log, self.steps = log, log.steps
+        self.apps = {verdict.app: verdict for verdict in apps}
+        """Earliest first, as the steps are."""
+        self.faults = [fault for verdict in apps for fault in verdict.faults]
+        self.choices = Choices({each.app.key: each.decisions for each in apps}, settings)
+        self.predicted, self.agrees = log.as_sent.predicted, log.as_sent.agrees
+
+    def usage(self, step: Step) -> Usage | None:
+        return self.log.usage(step)
+
+    def rates(self, step: Step) -> Rates | None:
+        return self.log.rates(step)
+
+    def fixed(self, step: Step) -> Usage | None:
+        """What the call would be billed with every fix. None where no fix reaches it."""
+        verdict = self.apps[step.app]
+        is_rewritten = step.is_replayed and verdict.rewrites
+        return (
+            verdict.fixed.usage(step.row)
+            if is_rewritten or self._is_changed[step.position]
+            else None
+        )
+
+    @cached_property
+    def expected(self) -> Column:
+        """`AppVerdict.expected`, for all the steps."""
+        column = np.zeros(len(self.steps))
+        for verdict in self.apps.values():
+            column[verdict.traffic.calls.position] = verdict.expected
+        return column
+
+    @cached_property
+    def _is_changed(self) -> Flags:
+        flags = np.zeros(len(self.steps), np.bool_)
+        for verdict in self.apps.values():
+            flags[verdict.traffic.calls.position] = verdict.fixed.differs_from(
+                verdict.traffic.billed
+            )
+        return flags

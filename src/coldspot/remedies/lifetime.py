@@ -1,0 +1,68 @@
+"""Give all of an app's entries the short lifetime, or the long one."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from coldspot.fixes.fix import Fixes
+from coldspot.fixes.markers import SetLifetime
+from coldspot.link.columns import Column, Columns, Flags
+from coldspot.remedies.bill import Bill
+from coldspot.remedies.remedy import Order, Remedy
+from coldspot.remedies.traffic import Traffic
+
+_FIXES = {False: (SetLifetime("short"),), True: (SetLifetime("long"),)}
+
+
+class ChangeLifetime(Remedy, frozen=True):
+    order: ClassVar[Order] = Order.LIFETIME
+    long: bool
+
+    @property
+    def fixes(self) -> Fixes:
+        return _FIXES[self.long]
+
+    @property
+    def suits_any_calls(self) -> bool:
+        return True
+
+    def apply(self, traffic: Traffic, bill: Bill) -> Bill:
+        calls = traffic.calls
+        can_change = calls.is_counted & calls.is_timed & calls.has_long_lifetime
+        if not can_change.any():
+            return bill
+        if self.long:
+            kept = bill.reading(np.minimum(traffic.lapsed, bill.write))
+            return kept._replace(write_long=kept.write).where(can_change, bill)
+        lost = bill.read * _needs_long_lifetime(calls, bill)
+        shortened = bill._replace(
+            read=bill.read - lost, write=bill.write + lost, write_long=np.zeros(len(calls))
+        )
+        return shortened.where(can_change, bill)
+
+
+def _needs_long_lifetime(calls: Columns, bill: Bill) -> Flags:
+    """Whether each call read an entry that had been idle for more than the short lifetime."""
+    wrote, wrote_long = bill.write > 0, bill.write_long > 0
+    last_writer = np.maximum.accumulate(np.where(wrote, np.arange(len(calls)), 0))
+    knows_its_own = calls.inherited(wrote, wrote)
+    is_long = np.where(knows_its_own, calls.inherited(wrote_long, wrote), wrote_long[last_writer])
+    was_long = np.where(calls.follows, is_long[calls.previous], np.roll(is_long, 1))
+    idle = np.minimum(_since_last_use(calls, bill), np.where(calls.follows, calls.pause, np.inf))
+    needs: Flags = (idle > calls.lifetime(False)) & (was_long | wrote_long)
+    return needs
+
+
+def _since_last_use(calls: Columns, bill: Bill) -> Column:
+    """The seconds since any call used an entry of the size that each call reads.
+
+    A call uses what it reads, what it leaves, and the start that its conversation found cached.
+    """
+    count, rows = len(calls), np.arange(len(calls))
+    _, firsts, conversation = np.unique(calls.conversation, return_index=True, return_inverse=True)
+    sizes = np.stack([bill.read, bill.held, bill.read[firsts[conversation]]]).round()
+    entries = sizes.astype(np.int64) * len(calls.senders) + calls.sender
+    uses = np.sort(entries * count + rows, axis=None)
+    at = np.searchsorted(uses, entries[0] * count + rows) - 1
+    entry, row = np.divmod(uses[at], count)
+    return np.where((at >= 0) & (entry == entries[0]), calls.time - calls.time[row], np.inf)

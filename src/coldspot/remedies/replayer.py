@@ -1,0 +1,192 @@
+"""Replay one app's requests as a set of fixes would leave them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
+from functools import cached_property
+from random import Random
+from typing import NamedTuple, TypeVar
+
+from coldspot.caches import Caches
+from coldspot.caches.density import Weights
+from coldspot.caches.misses import Intact
+from coldspot.caches.protocol import Record
+from coldspot.caches.replay import replay, replay_patiently
+from coldspot.caches.request import Request
+from coldspot.fixes.fix import Fixes
+from coldspot.fixes.markers import StopCaching, WaitForFirstByte
+from coldspot.fixes.marking import Marking
+from coldspot.link.steps import Step, body_of
+from coldspot.model.calls import Usage
+from coldspot.model.report import Risk, highest
+from coldspot.model.rewrites import Delay, Rewrite
+from coldspot.providers import Rules
+from coldspot.remedies.bill import Bill
+from coldspot.remedies.editions import Editions
+from coldspot.remedies.traffic import Traffic
+
+_SAMPLED_TURNS = 200
+
+Item = TypeVar("Item")
+
+
+class Replayed(NamedTuple):
+    bill: Bill
+    delays: Sequence[float] = ()
+    """Seconds that each request waits, where a fix makes any."""
+
+
+class Replayer:
+    def __init__(
+        self,
+        traffic: Traffic,
+        limit: Risk,
+        sent: Sequence[Request],
+        untouched: Container[int] = (),
+    ) -> None:
+        """Only the `sent` requests are replayed. The `untouched` conversations get no fix."""
+        self._traffic, self._untouched, self.sent = traffic, untouched, sent
+        self.steps = [request.step for request in sent]
+        self._replays: dict[Fixes, Replayed] = {(): Replayed(traffic.billed)}
+        self._weights: dict[Rules, Weights] = {}
+        conversations = defaultdict(list)
+        for request in sent:
+            conversations[request.step.conversation].append(request)
+        self._editions = {
+            number: Editions(own, self._weights_of, limit) for number, own in conversations.items()
+        }
+
+    def bill(self, fixes: Fixes) -> Bill:
+        """The app's bill, in which only the replayed calls have changed."""
+        if not self.sent or (len(fixes) == 1 and isinstance(fixes[0], StopCaching)):
+            return self._traffic.billed  # `NoCaching` needs no replay.
+        return self._replayed(fixes).bill
+
+    def requests(self, fixes: Fixes) -> Sequence[Request]:
+        if not fixes:
+            return self.sent
+        return list(self._in_order(Editions.requests, fixes, self._editions))
+
+    def rewrites(self, fixes: Fixes) -> dict[Step, list[Rewrite]]:
+        """What the fixes do to each call that they change."""
+        found = {}
+        delays = self._replayed(fixes).delays if _waits(fixes) else [0.0] * len(self.steps)
+        for step, marking, delay in zip(self.steps, self.markings(fixes), delays, strict=True):
+            if rewrites := marking.draft.rewrites + [Delay(delay)] * bool(delay):
+                found[step] = rewrites
+        return found
+
+    def risk(self, own: Fixes, fixes: Fixes) -> Risk:
+        """The highest that some of these fixes have in any request, when all are made."""
+        content = tuple(fix for fix in fixes if fix.edits_content)
+        risks = (editions.risks(content) for editions in self._editions.values())
+        found = (each[fix] for each in risks for fix in own if fix in each)
+        return highest((*found, *(fix.least_risk for fix in own)))
+
+    def markings(self, fixes: Fixes, only: Collection[int] | None = None) -> Iterator[Marking]:
+        """Each request with all its rewrites but a delay, or those of `only` some conversations."""
+        return self._in_order(Editions.markings, fixes, self._editions if only is None else only)
+
+    def _in_order(
+        self,
+        of_conversation: Callable[[Editions, Fixes, Fixes], Iterable[Item]],
+        fixes: Fixes,
+        conversations: Collection[int],
+    ) -> Iterator[Item]:
+        """Each conversation gives one item for each of its calls. Merge them by time."""
+        content = tuple(fix for fix in fixes if fix.edits_content)
+        on_markers = tuple(
+            fix for fix in fixes if not (fix.edits_content or isinstance(fix, WaitForFirstByte))
+        )
+        items = {
+            number: iter(
+                of_conversation(editions, (), ())
+                if number in self._untouched
+                else of_conversation(editions, content, on_markers)
+            )
+            for number, editions in self._editions.items()
+            if number in conversations
+        }
+        return (next(items[step.conversation]) for step in self.steps if step.conversation in items)
+
+    @cached_property
+    def _as_sent(self) -> list[Usage]:
+        """What a replay of only these requests gives, against which a fix's gain is taken."""
+        whole = self._traffic.log.as_sent.usages
+        return list(whole.values()) if len(whole) == len(self.sent) else replay(self.sent)
+
+    def _replayed(self, fixes: Fixes) -> Replayed:
+        if fixes not in self._replays:
+            requests = self.requests(fixes)
+            usages, delays = replay_patiently(requests) if _waits(fixes) else (replay(requests), [])
+            self._replays[fixes] = Replayed(self._bill(requests, usages), delays)
+        return self._replays[fixes]
+
+    def _bill(self, requests: Sequence[Request], replayed: Sequence[Usage]) -> Bill:
+        traffic, caches = self._traffic, Caches()
+        bill = Bill._make(column.copy() for column in traffic.billed)
+        by_step = dict(zip(self.steps, requests, strict=True))
+        rows, usages = [], []
+        for request, sent, usage, was in zip(
+            requests, self.sent, replayed, self._as_sent, strict=True
+        ):
+            step, call = request.step, request.layout.call
+            if step.pause > step.rules.short.seconds and (
+                before := by_step.get(step.previous or step)
+            ):
+                held = caches.of(before).held(before)
+                bill.is_intact[step.row] |= request.shared_tokens(before) >= held - sent.tolerance(
+                    held
+                )
+            if (usage == was and call is step.call) or is_opaque(step):
+                continue
+            usage = caches.of(request).anchored(request, usage, self._record(request, sent, was))
+            rows.append(step.row)
+            usages.append(usage)
+            if traffic.is_priced[step.row] and (
+                request.total != sent.total or call is not step.call
+            ):
+                own = traffic.rates[step.row]
+                rates = traffic.log.catalog.rates(call, usage.input) or own
+                bill.extra_usd[step.row] = rates.cost(usage) - own.cost(usage)
+        for column, values in zip(bill[:4], Bill.of(usages), strict=False):
+            column[rows] = values
+        return bill
+
+    def _record(self, request: Request, sent: Request, replayed: Usage) -> Record:
+        billed, rules = self._traffic.usages[sent.step.row], request.layout.rules
+        keeps_prefix = (
+            billed.read <= replayed.read
+            or request.layout.blocks is sent.layout.blocks
+            or request.shared_tokens(sent) >= billed.read - sent.tolerance(billed.read)
+        )
+        hit_rate = self._traffic.log.as_sent.intact.get(rules, Intact()).hit_rate(rules)
+        return Record(billed, replayed, hit_rate, keeps_prefix)
+
+    def _weights_of(self, rules: Rules) -> Weights:
+        if rules not in self._weights:
+            own = {each.step: each for each in self._traffic.requests if each.layout.rules is rules}
+            turns = [
+                (own[body.closest], request)
+                for step, request in own.items()
+                if (body := body_of(step)).continues and body.usage
+                if body.closest in own and body_of(body.closest).usage
+            ]
+            size = sum(request.sizes[-1] for request in own.values())
+            average = sum(request.total for request in own.values()) / max(size, 1)
+            sample = Random(0).sample(turns, min(len(turns), _SAMPLED_TURNS))
+            self._weights[rules] = Weights(average, sample)
+        return self._weights[rules]
+
+
+def is_opaque(step: Step) -> bool:
+    """Whether a replay cannot vouch for this call's bill, and so claims no saving on it.
+
+    Its counts judge it instead, or its usage is that of several passes over the prompt.
+    """
+    if step.is_neighbour or not step.is_replayed:
+        return True
+    return step.usage is not None and body_of(step).usage is None
+
+
+def _waits(fixes: Fixes) -> bool:
+    return any(isinstance(fix, WaitForFirstByte) for fix in fixes)

@@ -1,0 +1,53 @@
+"""Price any set of remedies on one app."""
+
+from collections.abc import Container, Iterable, Sequence
+from operator import attrgetter
+
+from coldspot.caches.request import Request
+from coldspot.fixes.fix import Fixes
+from coldspot.link.columns import Column
+from coldspot.model.report import Risk
+from coldspot.remedies.bill import Bill
+from coldspot.remedies.remedy import Remedy, Rewrites, fixes_of
+from coldspot.remedies.replayer import Replayer
+from coldspot.remedies.traffic import Traffic
+
+MOST_KEPT = 8
+"""Bills. Remedies are tried one by one on top of the same few."""
+
+
+class Trial:
+    def __init__(
+        self,
+        traffic: Traffic,
+        limit: Risk = "review",
+        sample: Sequence[Request] | None = None,
+        untouched: Container[int] = (),
+    ) -> None:
+        """Fixes are made within the `limit`, on the `sample`, but not in the `untouched`."""
+        self.traffic, self.limit = traffic, limit
+        self.replayer = Replayer(traffic, limit, sample or traffic.requests, untouched)
+        self._bills: dict[tuple[Fixes, tuple[Remedy, ...]], Bill] = {}
+
+    def bill(self, remedies: Iterable[Remedy]) -> Bill:
+        """What the app would be billed: its bodies are replayed, and then each remedy applies."""
+        ordered = sorted(remedies, key=attrgetter("order"))
+        applied = tuple(remedy for remedy in ordered if not isinstance(remedy, Rewrites))
+        return self._bill(fixes_of(ordered), applied)
+
+    def costs(self, remedies: Iterable[Remedy]) -> Column:
+        """What each call's input would cost."""
+        return self.traffic.prices.costs(self.bill(remedies))
+
+    def cost(self, remedies: Iterable[Remedy]) -> float:
+        return float(self.costs(remedies).sum())
+
+    def _bill(self, fixes: Fixes, applied: tuple[Remedy, ...]) -> Bill:
+        if not applied:
+            return self.replayer.bill(fixes)
+        bill = self._bills.pop((fixes, applied), None)
+        bill = bill or applied[-1].apply(self.traffic, self._bill(fixes, applied[:-1]))
+        self._bills[fixes, applied] = bill
+        if len(self._bills) > MOST_KEPT:
+            del self._bills[next(iter(self._bills))]
+        return bill

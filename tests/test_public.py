@@ -26,7 +26,7 @@ FLAGS = {
     "demo": "--format --output",
     "explain": f"--format {SHARED}",
     "diff": "--strict",
-    "plan": f"--format {SHARED}",
+    "plan": f"--replicas --format {SHARED}",
     "check": f"--max-waste --baseline --regressions {SHARED}",
     "run": "--log --label --no-content --fix --config --risk --proxy",
     "proxy": "--upstream --port --log --label --no-content --fix --config --risk",
@@ -96,7 +96,7 @@ def test_the_json_of_real_runs(tmp_path):
         "uncached_input cache_read cache_write output": call["observed"],
         "cause path": call["breaks"][0],
         "schema current_usd floor_usd best policies calls steps notes warnings "
-        "unpriced_calls calls_with_fees": plan,
+        "unpriced_calls calls_with_fees capacity replicas": plan,
         "name description cost_usd": plan["policies"][0],
         "id markers": planned,
         "path ttl": planned["markers"][0],

@@ -35,6 +35,7 @@ def test_every_format_has_a_sample():
         return None
 
     no_text = {"Claude Code's raw bodies", "Copilot Chat"}  # Their own tests have their forms.
+    no_text.add("trace of block hashes")  # It has no dates and no cache counts.
     assert set(map(format_of, TEXTS.values())) | no_text == {each.name for each in FORMATS}
 
 

@@ -29,7 +29,7 @@ from coldspot.logs.captures import (
 from coldspot.logs.gateways import bedrock, litellm
 from coldspot.logs.reader import Format
 from coldspot.logs.tables import cursor, usage_rows, usage_totals
-from coldspot.logs.traces import inspect_ai, langfuse, langsmith, otel, otlp
+from coldspot.logs.traces import block_hashes, inspect_ai, langfuse, langsmith, otel, otlp
 
 FORMATS: tuple[Format, ...] = (
     # Coding agents
@@ -58,6 +58,7 @@ FORMATS: tuple[Format, ...] = (
     otlp.PROTOBUF,
     langfuse.FORMAT,
     langsmith.FORMAT,
+    block_hashes.FORMAT,
     # Gateways and captures
     litellm.FORMAT,
     openhands.FORMAT,

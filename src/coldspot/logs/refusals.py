@@ -44,6 +44,7 @@ _KEYS = {
     "an OpenTelemetry span": "name context.span_id attributes",
     "a Langfuse observation": "type traceId startTime usageDetails",
     "a LangSmith run": "id run_type outputs",
+    "a trace of block hashes": "input_length hash_ids",
     "a LiteLLM spend log": "request_id call_type spend startTime",
     "a Bedrock invocation log": "schemaType modelId input output",
     "an OpenHands completion": "messages kwargs response",

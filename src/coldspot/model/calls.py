@@ -194,6 +194,10 @@ class Usage(Struct, frozen=True, gc=False):
         return self.uncached + self.read + self.write
 
 
+SELF_HOSTED = "self-hosted"
+"""The provider of a model that runs on a server of one's own."""
+
+
 class Route(Struct, frozen=True, cache_hash=True, gc=False):
     """Where a call went and on what terms. Many calls share one."""
 
@@ -218,6 +222,28 @@ class Route(Struct, frozen=True, cache_hash=True, gc=False):
 
 Facts = tuple[tuple[str, str], ...]
 """Names and values, such as ("field temperature", "0.2"). A name can occur more than once."""
+
+
+KEY_BYTES = 8
+
+
+class HashedPrompt(Struct, frozen=True, gc=False):
+    """A prompt as a server's cache holds it: blocks of one size, each known by a hash."""
+
+    keys: bytes
+    """KEY_BYTES for each block."""
+    block: float
+    """The tokens in a block. The last may have fewer."""
+    tokens: int
+    order: float = 0.0
+    """Sorts a trace's prompts as they arrived."""
+
+    @property
+    def blocks(self) -> int:
+        return len(self.keys) // KEY_BYTES
+
+    def tokens_in(self, blocks: int) -> float:
+        return min(blocks * self.block, self.tokens)
 
 
 class Clues(Struct, frozen=True, gc=False):
@@ -258,6 +284,8 @@ class Clues(Struct, frozen=True, gc=False):
     """The usage says that markers made this call's cache, on a model that has two kinds."""
     facts: Facts = ()
     """Headers, request fields and the server's own remarks: what may explain a miss."""
+    hashed_prompt: HashedPrompt | None = None
+    """All that a serving trace keeps of the request."""
 
 
 NO_CLUES = Clues()

@@ -341,6 +341,18 @@ class PlannedCall(Struct, frozen=True):
     markers: list[PlacedMarker]
 
 
+class Capacity(Struct, frozen=True):
+    """The share of input tokens that caches of one size would read."""
+
+    tokens: int | None
+    """None: no limit."""
+    hit_rate: float
+    """Of one cache that serves every call."""
+    round_robin: float | None = None
+    by_prefix: float | None = None
+    """Both are of several replicas, each of this size."""
+
+
 class Plan(Struct, frozen=True, kw_only=True):
     schema: int = 1
     current_usd: float | None
@@ -355,3 +367,6 @@ class Plan(Struct, frozen=True, kw_only=True):
     warnings: list[str]
     unpriced_calls: int = 0
     calls_with_fees: int = 0
+    capacity: list[Capacity] = []
+    """Smallest first. Empty unless some calls went to a server of one's own."""
+    replicas: int | None = None

@@ -37,6 +37,15 @@ def number(value: float | None) -> str:
     return UNKNOWN if value is None else f"{value:,.0f}"
 
 
+def rough_number(value: float) -> str:
+    """Three digits at most, for a column or a heading: 950, 16K, 1.25M."""
+    rounded = float(f"{value:.3g}")
+    for unit, size in ("B", 1e9), ("M", 1e6), ("K", 1e3):
+        if abs(rounded) >= size:
+            return f"{rounded / size:g}{unit}"
+    return f"{rounded:.0f}"
+
+
 def count(value: int, noun: str) -> str:
     return f"{value:,} {noun}{'' if value == 1 else 's'}"
 

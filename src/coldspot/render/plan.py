@@ -1,6 +1,7 @@
 """Each policy's cost, the floor under them, and what to send."""
 
 from coldspot.model.report import Plan
+from coldspot.render.capacity import capacity_blocks
 from coldspot.render.figures import percent, usd
 from coldspot.render.terminal import bar, paint, paragraphs, table, wrap
 from coldspot.render.wording import not_in_the_bill
@@ -9,6 +10,9 @@ BAR_WIDTH = 20
 
 
 def plan_text(plan: Plan) -> str:
+    """Where there are no dollars, the size of the cache is all that there is to plan."""
+    if plan.capacity and not plan.policies:
+        return paragraphs(*capacity_blocks(plan), _dim(plan.notes))
     costs = [(policy.name, policy.cost_usd) for policy in plan.policies]
     if plan.floor_usd is not None:
         costs.insert(0, ("(floor)", plan.floor_usd))
@@ -26,9 +30,14 @@ def plan_text(plan: Plan) -> str:
     return paragraphs(
         _verdict(plan) + wrap(not_in_the_bill(plan)),
         table([["Policy", "Cost", "Change", ""], *rows], "<>><") if rows else [],
-        [paint(line, "dim") for note in notes for line in wrap(note)],
+        *(capacity_blocks(plan) if plan.capacity else []),
+        _dim(notes),
         [paint("What to send", "bold"), *steps] if steps else [],
     )
+
+
+def _dim(notes: list[str]) -> list[str]:
+    return [paint(line, "dim") for note in notes for line in wrap(note)]
 
 
 def _verdict(plan: Plan) -> list[str]:

@@ -103,12 +103,12 @@ class Analysis(Judged):
     def warnings(self, view: View = EVERYTHING) -> list[str]:
         return self._warnings(Doubts.of(self.chosen(view), self.verdicts), view)
 
-    def plan(self, view: View = EVERYTHING) -> Plan:
+    def plan(self, view: View = EVERYTHING, replicas: int | None = None) -> Plan:
         from coldspot.views.plan import compare_policies
 
         chosen = self.chosen(view)
         bill = Bill.of(chosen, self.verdicts)
-        plan = compare_policies(self.verdicts, chosen, view, bill.cost)
+        plan = compare_policies(self.verdicts, chosen, view, bill.cost, replicas)
         plan.notes.extend(estimates(bill))
         plan.warnings[:0] = self.warnings(view)
         return replace(plan, unpriced_calls=bill.unpriced, calls_with_fees=bill.with_fees)

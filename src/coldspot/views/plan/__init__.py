@@ -11,9 +11,10 @@ from coldspot.engine import Verdicts
 from coldspot.engine.advice import marker_steps
 from coldspot.engine.verdicts import AppVerdict
 from coldspot.link.steps import App, Step
+from coldspot.model.calls import SELF_HOSTED
 from coldspot.model.report import PlacedMarker, Plan, PlannedCall, PolicyCost
 from coldspot.remedies.remedy import fixes_of
-from coldspot.views.plan import keep_alive
+from coldspot.views.plan import capacity, keep_alive
 from coldspot.views.plan.floor import floor
 from coldspot.views.plan.policies import (
     AS_SENT,
@@ -32,7 +33,11 @@ Extras = dict[Policy, float]
 
 
 def compare_policies(
-    verdicts: Verdicts, chosen: Sequence[Step], view: View, current: float | None
+    verdicts: Verdicts,
+    chosen: Sequence[Step],
+    view: View,
+    current: float | None,
+    replicas: int | None = None,
 ) -> Plan:
     """`current` is what the chosen calls cost. Each policy is priced by what it changes."""
     is_chosen = np.zeros(len(verdicts.steps), np.bool_)
@@ -71,6 +76,9 @@ def compare_policies(
     }
     under_best = {app: own[best] for app, own in extras.items()}
     on_pings = keep_alive.advice(pings, under_best, current, view) if current else ()
+    own_server = [step for step in chosen if step.rules.provider == SELF_HOSTED]
+    hosted = [step for step in chosen if step.rules.provider != SELF_HOSTED]
+    sizes = capacity.hit_rates(own_server, verdicts, replicas)
     return Plan(
         current_usd=current,
         floor_usd=min(current - above_floor, costs[0][1]) if is_whole and current else None,
@@ -78,8 +86,10 @@ def compare_policies(
         policies=[PolicyCost(p.name(rules), p.description, cost) for p, cost in costs],
         calls=_markers(chosen, replayed, best),
         steps=_steps(verdicts, apps, extras, best, view),
-        notes=[*_limits(verdicts, chosen), *on_pings],
-        warnings=[],
+        notes=[*_limits(verdicts, hosted), *on_pings, *capacity.notes(own_server, verdicts)],
+        warnings=[capacity.NO_REPLICAS] if replicas and not sizes else [],
+        capacity=sizes,
+        replicas=replicas if sizes else None,
     )
 
 

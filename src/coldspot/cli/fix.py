@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from coldspot.cli.options import FILE, Logs, in_a_folder, reads_logs, text_or_json
+from coldspot.cli.options import FILE, Logs, in_a_folder, reads_logs
 from coldspot.cli.output import show, warn
 
 if TYPE_CHECKING:
@@ -37,7 +37,12 @@ if TYPE_CHECKING:
     callback=in_a_folder,
     help="Write the log as the fixed client would have sent it.",
 )
-@text_or_json
+@click.option(
+    "--format",
+    type=click.Choice(["text", "markdown", "json"], case_sensitive=False),
+    default="text",
+    help="What to print. Markdown is a brief for a colleague or a coding agent.",
+)
 @reads_logs
 def fix(
     logs: Logs,
@@ -56,11 +61,13 @@ def fix(
     Examples:
       coldspot fix agent.jsonl
       coldspot fix agent.jsonl --output fixes.toml
+      coldspot fix agent.jsonl --format markdown > brief.md
       coldspot fix agent.jsonl --risk review --requests repaired.jsonl
     """
     from coldspot.capture.repaired import write_repaired
     from coldspot.fixes.file import write_fixes
     from coldspot.logs.inputs import is_same_file
+    from coldspot.render.brief import brief
     from coldspot.render.fixes import comment, fixes_text
     from coldspot.render.json import as_json
     from coldspot.views.fixes import Fixing
@@ -78,5 +85,9 @@ def fix(
     if requests:
         result.warnings.extend(write_repaired(requests, fixing.repaired(), not logs.no_content))
     warn(result.warnings)
-    if str(output) != "-":
+    if str(output) == "-":
+        return
+    if format == "markdown":
+        show(brief(result, list(map(str, logs.paths))))
+    else:
         show(as_json(result) if format == "json" else fixes_text(result, output, requests))

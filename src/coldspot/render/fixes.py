@@ -1,6 +1,6 @@
 """Each fix as a diff of a real request, and what was left out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from coldspot.model.report import FixList, LeftOut, OfferedFix, RiskierFix
@@ -16,9 +16,9 @@ def fixes_text(result: FixList, output: Path | None, requests: Path | None) -> s
     """`output` and `requests` are the files that were written."""
     ranks = {fix.id: rank for rank, fix in enumerate(result.fixes, 1)}
     return paragraphs(
-        [paint(line, "bold") for line in wrap(_total(result))]
+        [paint(line, "bold") for line in wrap(total(result))]
         + wrap(wording.not_in_the_bill(result) if result.fixes else ""),
-        *(part for fix in result.fixes for part in _fix(fix, ranks, result.apps)),
+        *(part for fix in result.fixes for part in _fix(fix, result, ranks)),
         _left_out(result.left_out, result.apps),
         _next_steps(result, output, requests),
     )
@@ -26,10 +26,10 @@ def fixes_text(result: FixList, output: Path | None, requests: Path | None) -> s
 
 def comment(fix: OfferedFix) -> str:
     """For the fixes file."""
-    return f"{_stake(fix)}. {fix.title}"
+    return f"{stake(fix)}. {fix.title}"
 
 
-def _total(result: FixList) -> str:
+def total(result: FixList) -> str:
     number, cost = len(result.fixes), result.cost_usd
     if not number:
         if result.left_out:
@@ -44,32 +44,45 @@ def _total(result: FixList) -> str:
     return f"{fixes} {verb} {about}{usd(result.saving_usd)}, {share} of the {usd(cost)} spent."
 
 
-def _stake(fix: OfferedFix) -> str:
+def stake(fix: OfferedFix) -> str:
     if fix.cost_usd is None:
         return "Unpriced"
     return f"{'Save' if fix.active else 'Past'} {'~' * fix.estimated}{usd(fix.saving_usd)}"
 
 
-def _fix(fix: OfferedFix, ranks: dict[str, int], apps: int) -> list[list[str]]:
-    """Its paragraphs: what to do, the diff, and the same in the framework's words."""
+def facts(fix: OfferedFix, apps: int, ranks: Mapping[str, int]) -> list[str]:
     needs = " and ".join(str(ranks[id]) for id in fix.fix_with if id in ranks)
-    facts = [
+    said = [
         wording.app_line(fix.app) if apps > 1 else "",
         "" if fix.active else "The fault has stopped.",
         f"Quality risk: {wording.RISKS[fix.quality_risk]}.",
         f"Pays in full only with {needs}." if needs else "",
-        *(f"{words} {line}." for words, line in wording.code_lines(fix.origin, fix.text_origin)),
     ]
+    return list(filter(None, said))
+
+
+def recipe(fix: OfferedFix, result: FixList) -> str | None:
+    """Its recipe or, where an earlier fix has the same one, a pointer to that."""
+    rank, first = next((at, e) for at, e in enumerate(result.fixes, 1) if e.recipe == fix.recipe)
+    if fix.recipe is None or first is fix:
+        return fix.recipe
+    return f"The code under {rank} makes this change too."
+
+
+def _fix(fix: OfferedFix, result: FixList, ranks: Mapping[str, int]) -> list[list[str]]:
+    """Its paragraphs: what to do, the diff, and the same in the framework's words."""
+    lines = wording.code_lines(fix.origin, fix.text_origin)
+    about = [*facts(fix, result.apps, ranks), *(f"{words} {line}." for words, line in lines)]
     notes = [
         f"Id: {fix.id}.",
         f"The diff is of {fix.source}." if fix.source else "",
         f"--fix cannot apply it: {fix.not_live}." if fix.not_live else "",
     ]
-    heading = f"{ranks[fix.id]:<2} {paint(_stake(fix), 'green')}  {paint(plain(fix.title), 'bold')}"
+    heading = f"{ranks[fix.id]:<2} {paint(stake(fix), 'green')}  {paint(plain(fix.title), 'bold')}"
     return [
-        [heading, *pack(list(filter(None, facts)), INDENT), *wrap(fix.fix, INDENT)],
+        [heading, *pack(about, INDENT), *wrap(fix.fix, INDENT)],
         coloured(fix.diff, INDENT),
-        recipe_lines(fix.recipe, INDENT),
+        recipe_lines(recipe(fix, result), INDENT),
         wrap(_riskier(fix.riskier), INDENT) if fix.riskier else [],
         [paint(line, "dim") for line in pack(list(filter(None, notes)), INDENT)],
     ]

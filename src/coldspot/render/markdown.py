@@ -26,7 +26,7 @@ def report_markdown(report: Report, by: str | None = None, banner: str = "") -> 
     for rank, finding in enumerate(report.findings, 1):
         blocks += _finding(rank, finding, report, by)
     notes = [*wording.caveats(report), *report.notes, *(f"Warning: {w}" for w in report.warnings)]
-    blocks += ["## Notes", "\n".join(f"- {_advice(note)}" for note in notes)]
+    blocks += ["## Notes", "\n".join(f"- {prose(note)}" for note in notes)]
     return ("\n\n".join(filter(None, blocks)) + "\n").encode()
 
 
@@ -52,9 +52,9 @@ def _finding(rank: int, finding: Finding, report: Report, by: str | None) -> Ite
         yield "\n".join(f"- {side} {code(text) if text else 'nothing'}" for side, text in sides)
     lines = wording.code_lines(finding.origin, finding.text_origin)
     yield " ".join(f"{words} {code(line)}." for words, line in lines)
-    yield f"**What to do:** {_advice(finding.fix)}"
+    yield f"**What to do:** {prose(finding.fix)}"
     for text, is_code in wording.recipe_parts(finding.recipe):
-        yield indent(plain_lines(text), "    ") if is_code else _advice(text)
+        yield indent(plain_lines(text), "    ") if is_code else prose(text)
     place = f" at {code(finding.path)}" if finding.path else ""
     facts = " ".join([*wording.facts(finding, report), wording.first_seen(finding, report)])
     yield (
@@ -63,7 +63,8 @@ def _finding(rank: int, finding: Finding, report: Report, by: str | None) -> Ite
     )
 
 
-def _advice(text: str) -> str:
+def prose(text: str) -> str:
+    """Advice as one safe paragraph, with its code spans kept."""
     return markdown(" ".join(text.splitlines()), keep_code=True)
 
 

@@ -16,7 +16,7 @@ from coldspot.engine.choice import unsaved, without_hopes
 from coldspot.engine.diagnosis import Diagnosis
 from coldspot.engine.offers import Offer, Offers, remedies
 from coldspot.engine.pricing import within_reach
-from coldspot.engine.settings import Owner, Reach, Setting, SettingGains, Settings
+from coldspot.engine.settings import AgentSetting, Owner, Reach, SettingGains, Settings
 from coldspot.link.counts import owner_of
 from coldspot.link.steps import App
 from coldspot.providers.agents import Lever, agents
@@ -87,7 +87,7 @@ def _gains(diagnosis: Diagnosis, slot: str) -> Iterator[tuple[Offer, float, int]
         yield offer, float(saved.sum()), int((saved != 0).sum())
 
 
-def _with(diagnosis: Diagnosis, settings: Sequence[Setting]) -> Diagnosis:
+def _with(diagnosis: Diagnosis, settings: Sequence[AgentSetting]) -> Diagnosis:
     for setting in settings:
         lever = agents()[diagnosis.case.app.agent].levers[setting.lever]
         slot, name = (
@@ -102,7 +102,7 @@ def _with(diagnosis: Diagnosis, settings: Sequence[Setting]) -> Diagnosis:
     return diagnosis
 
 
-def _worded(offer: Offer, setting: Setting, lever: Lever, earlier: Offers) -> Offer:
+def _worded(offer: Offer, setting: AgentSetting, lever: Lever, earlier: Offers) -> Offer:
     said, fault = (
         [offer.option.advice, _what_it_does(lever), setting.words, lever.caveat],
         offer.fault,

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from coldspot.causes import CAUSES
 from coldspot.causes.case import Case, Cause
 from coldspot.causes.fault import IDLE_TIME, Fault, Option
-from coldspot.engine.choice import Chosen, choose_next, choose_rewrites, pays
+from coldspot.engine.choice import choose_next, choose_rewrites, pays
 from coldspot.engine.misses import case_as_sent, case_once_rewritten
 from coldspot.engine.offers import Decision, Decisions, Offer, Offers, carried, offers_of, remedies
 from coldspot.engine.sample import sample_of
@@ -23,6 +23,8 @@ from coldspot.remedies.trial import Trial
 
 class Diagnosis(NamedTuple):
     trial: Trial
+    on_sample: Trial
+    """The same, for a small app."""
     case: Case
     """With the misses that the rewrites leave."""
     faults: Sequence[Fault]
@@ -48,28 +50,21 @@ def causes_for(app: App) -> list[Cause]:
 
 def diagnose(traffic: Traffic, decided: Decisions) -> Diagnosis:
     trial, as_sent = Trial(traffic), case_as_sent(traffic)
-    in_bodies = rewrites_for(as_sent, trial, decided)
-    diagnosis = _with_the_rest(as_sent, trial, in_bodies, decided)
+    causes = causes_for(traffic.app) if traffic.requests else []
+    in_content = [fault for cause in causes for fault in cause.in_content(as_sent)]
+    on_sample = trial_on_a_sample(trial, in_content)
+    chosen = choose_rewrites(as_sent, causes, on_sample, in_content, decided)
+    rewrites = paying_rewrites(trial, chosen.taken, decided)
+    in_bodies = Diagnosis(trial, on_sample, as_sent, chosen.faults, chosen.offered, rewrites, ())
+    diagnosis = _with_the_rest(in_bodies, decided)
     if not (instead := _instead(diagnosis, decided)):
         return diagnosis
     # The user should still see why the cache missed, so the misses are found again as they were.
     if diagnosis.rewrites or diagnosis.others:
         nothing = dict.fromkeys(diagnosis.decisions, Decision(None))
-        diagnosis = _with_the_rest(as_sent, trial, in_bodies._replace(taken=()), nothing)
+        diagnosis = _with_the_rest(in_bodies._replace(rewrites=()), nothing)
     everything = np.ones(len(traffic.calls), np.bool_)
     return diagnosis._replace(case=replace(diagnosis.case, claimed=everything), others=instead)
-
-
-def rewrites_for(case: Case, trial: Trial, decided: Decisions) -> Chosen:
-    """The faults in the bodies. Their rewrites are chosen on a sample, and must pay on all."""
-    if not case.requests:
-        return Chosen((), (), ())
-    causes = causes_for(case.app)
-    in_content = [fault for cause in causes for fault in cause.in_content(case)]
-    chosen = choose_rewrites(
-        case, causes, trial_on_a_sample(trial, in_content), in_content, decided
-    )
-    return chosen._replace(taken=paying_rewrites(trial, chosen.taken, decided))
 
 
 def trial_on_a_sample(trial: Trial, faults: Sequence[Fault]) -> Trial:
@@ -77,10 +72,10 @@ def trial_on_a_sample(trial: Trial, faults: Sequence[Fault]) -> Trial:
     return trial if sample is trial.traffic.requests else Trial(trial.traffic, trial.limit, sample)
 
 
-def _with_the_rest(as_sent: Case, trial: Trial, in_bodies: Chosen, decided: Decisions) -> Diagnosis:
+def _with_the_rest(in_bodies: Diagnosis, decided: Decisions) -> Diagnosis:
     """Each cause in turn takes what it can of the misses that are left."""
-    rewrites = taken = in_bodies.taken
-    case = case_once_rewritten(as_sent, trial, rewrites)
+    trial, rewrites, taken = in_bodies.trial, in_bodies.rewrites, in_bodies.rewrites
+    case = case_once_rewritten(in_bodies.case, trial, rewrites)
     faults, offered = list(in_bodies.faults), in_bodies.offered
     for cause in causes_for(case.app):
         if found := [_joined(fault, rewrites) for fault in cause.in_misses(case)]:
@@ -94,7 +89,9 @@ def _with_the_rest(as_sent: Case, trial: Trial, in_bodies: Chosen, decided: Deci
     taken += tuple(
         each for each in carried(decided, taken, rewrites=False) if each.slot == IDLE_TIME
     )
-    return Diagnosis(trial, case, faults, offered, rewrites, taken[len(rewrites) :])
+    return in_bodies._replace(
+        case=case, faults=faults, offered=offered, others=taken[len(rewrites) :]
+    )
 
 
 def _is_due_now(offer: Offer) -> bool:

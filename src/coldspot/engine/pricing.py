@@ -55,7 +55,7 @@ def price_together(diagnoses: Sequence[Diagnosis]) -> list[AppVerdict]:
                 parts[payer][key].append(saving)
             else:
                 parts[at][key].append(saving)
-    return list(map(_verdict, diagnoses, gains, parts))
+    return list(map(_verdict, diagnoses, parts))
 
 
 def _payer(
@@ -73,12 +73,11 @@ def _payer(
 
 def _verdict(
     diagnosis: Diagnosis,
-    gains: Sequence[tuple[Offer, Gain]],
     parts: Mapping[FaultKey, Sequence[Shares]],
 ) -> AppVerdict:
     trial, traffic = diagnosis.trial, diagnosis.trial.traffic
     rewrites, others = within_reach(diagnosis)
-    needs = needed_with(trial, rewrites, others, gains)
+    needs = needed_with(diagnosis.on_sample, rewrites, others)
     faults = []
     for key, fault in _merged(diagnosis).items():
         shares = _own(traffic, parts[key])

@@ -35,10 +35,8 @@ class Repaired(NamedTuple):
     """Seconds by which it is sent later."""
 
 
-class Example(NamedTuple):
+class ChangedCall(NamedTuple):
     step: Step
-    before: Sent
-    after: Sent
     delay: float
 
 
@@ -91,15 +89,15 @@ class Repair:
 
     @cached_property
     def fix_with(self) -> dict[FaultKey, set[FaultKey]]:
-        return needed_with(self._trial, *self._turns(), self._gains)
+        return needed_with(self._trial, *self._turns())
 
     def changed_by(self, key: FaultKey) -> set[Step]:
         """The calls that would be sent otherwise without this fault's fix."""
         every, others = map(self._rewrites, (self.fixes(), self._fixes_but(key)))
         return {step for step in every if every[step] != others.get(step)}
 
-    def example(self, key: FaultKey, steps: Sequence[Step]) -> Example | None:
-        """The first of these calls that the fault's fix changes, before and after.
+    def example(self, key: FaultKey, steps: Sequence[Step]) -> ChangedCall | None:
+        """The first of these calls that the fault's fix changes.
 
         A fix that changes nothing on its own is shown on top of the others.
         """
@@ -107,13 +105,7 @@ class Repair:
             before, after = self._rewrites(given), self._rewrites(made)
             for step in steps:
                 if step.call.request and before.get(step) != after.get(step):
-                    try:
-                        old, new = (
-                            self._write(step, each.get(step, ())) for each in (before, after)
-                        )
-                    except Unwritable:
-                        continue
-                    return Example(step, old, new, _delay(after.get(step, ())))
+                    return ChangedCall(step, _delay(after.get(step, ())))
         return None
 
     def _turns(self) -> tuple[Offers, Offers]:

@@ -21,7 +21,7 @@ class Reach(NamedTuple):
         return lever.reach in ("all", self.role)
 
 
-class Setting(NamedTuple):
+class AgentSetting(NamedTuple):
     lever: int
     """Its position among the agent's."""
     pings: int
@@ -32,7 +32,7 @@ class Setting(NamedTuple):
 
 Owner = tuple[str, ...]
 """Names one owner's copy of an agent: the agent, and the owner's labels."""
-Settings = dict[str | None, list[Setting]]
+Settings = dict[str | None, list[AgentSetting]]
 """The lifetimes, by project. Under None: what covers the pauses, in all projects."""
 
 
@@ -71,7 +71,7 @@ class SettingGains:
                 words = _words(agent, version, lever, is_local=is_local)
                 changed = [key for key in self._reached(lever, project) if self.calls[key]]
                 at = agent.levers.index(lever)
-                settings[project].append(Setting(at, 0, words, len(changed) > 1))
+                settings[project].append(AgentSetting(at, 0, words, len(changed) > 1))
         return settings
 
     def idle_time(self) -> Settings:
@@ -82,7 +82,7 @@ class SettingGains:
             pings = max(gains, key=gains.__getitem__)
             if gains[pings] > MUCH_BETTER * best_gain:
                 words = _words(agent, self.version, agent.levers[at], pings)
-                best, best_gain = Setting(at, pings, words), gains[pings]
+                best, best_gain = AgentSetting(at, pings, words), gains[pings]
         return {None: [best] if best and best_gain > WORTH_PINGING * self.unsaved > 0 else []}
 
     def _best(self, levers: Sequence[Lever], project: str) -> Iterator[Lever]:

@@ -130,15 +130,13 @@ def mended_tokens(trial: Trial, rewrites: Offers) -> dict[FaultKey, tuple[Column
     return {key: (part * lost, part * cost) for key, part in zip(unfixed, parts, strict=True)}
 
 
-def needed_with(
-    trial: Trial, rewrites: Offers, others: Offers, gains: Sequence[tuple[Offer, Gain]]
-) -> dict[FaultKey, set[FaultKey]]:
+def needed_with(trial: Trial, rewrites: Offers, others: Offers) -> dict[FaultKey, set[FaultKey]]:
     """For each fault, those that must be fixed with it for them all to save what they promise."""
     promised: dict[FaultKey, float] = defaultdict(float)
     touched: dict[FaultKey, Flags] = defaultdict(
         lambda: np.zeros(len(trial.traffic.calls), np.bool_)
     )
-    for offer, gain in gains:
+    for offer, gain in share_out(trial, rewrites, others):
         promised[offer.fault.key] += gain.dollars.sum()
         touched[offer.fault.key][gain.rows] = True
     as_sent, rewritten = trial.cost(()), {offer.fault.key for offer in rewrites}

@@ -14,7 +14,7 @@ from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
 from coldspot.link.layout import Layout
 from coldspot.link.stamps import STAMP, shape_of
-from coldspot.link.text import common_start
+from coldspot.link.text import common_start, sentences
 from coldspot.model.calls import Block, Blocks
 
 Pieces = dict[int, int]
@@ -28,7 +28,7 @@ EDGE = 32
 """Characters by which the start and the end of a head are known. Half as many tell too little."""
 _EDGE_SAMPLE = 64
 _WORDS_IN_A_PIECE = 16
-_SENTENCE_END = re.compile(r"\n|[.!?]\s|。")
+_ENDING = re.compile(r"(?:[.!?]\s|。\n?)\Z")
 _DIGIT = re.compile(r"\d")
 
 
@@ -66,7 +66,7 @@ def _hash(text: str) -> int:
 
 
 def _cut(text: str) -> Iterator[str]:
-    for sentence in map(str.strip, _SENTENCE_END.split(text)):
+    for sentence in (_ENDING.sub("", each).strip() for each in sentences(text)):
         if len(sentence) > LONGEST_PIECE:
             yield from _cut_at_words(sentence)
         elif sentence:

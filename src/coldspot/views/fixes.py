@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from math import fsum
 from typing import NamedTuple
 
-from coldspot.engine.repair import Example, Repair
+from coldspot.engine.repair import ChangedCall, Repair
 from coldspot.engine.verdicts import PricedFault
 from coldspot.fixes.file import Entry, as_data
 from coldspot.fixes.recipes import recipe
@@ -172,7 +172,7 @@ class Fixing:
         """The ids of other faults of its app."""
         return sorted(filter(None, (self._ids.get((fault.app, key)) for key in others)))
 
-    def _diff(self, fault: PricedFault, example: Example) -> list[DiffLine]:
+    def _diff(self, fault: PricedFault, example: ChangedCall) -> list[DiffLine]:
         repair = self._repairs[fault.app]
         changes = fault_changes(example.step, repair.fixes(fault.key), repair.fixes())
         lines = diff_lines(changes, content=self._quotes(fault))

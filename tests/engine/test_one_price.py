@@ -1,0 +1,107 @@
+"""A saving is one bill less another, whichever command gives it, and with a price or without."""
+
+from collections import Counter
+
+import pytest
+from pytest import approx
+
+import coldspot
+from coldspot.caches.markers import MarkerCache
+from coldspot.engine import judge
+from coldspot.logs import read
+from coldspot.providers import Catalog
+from coldspot.remedies import editions
+from tests.support.command import coldspot_json
+from tests.support.provider import Provider, bill
+from tests.support.traffic import agent_loop, exchanges, questions, write_lines, write_log
+
+FAULTY_AND_FIXED = {
+    "no marker": (agent_loop(markers="none"), agent_loop()),
+    "an early marker": (agent_loop(markers="system"), agent_loop(markers="system+auto")),
+    "a late marker": (questions(), questions(markers="shared")),
+    "pauses": (agent_loop(pause=900), agent_loop(pause=900, ttl="1h")),
+    "a long lifetime": (agent_loop(ttl="1h"), agent_loop()),
+}
+
+
+def computed(traffic):
+    provider = Provider()
+    return sum(sum(tokens) - tokens.read for tokens in map(provider.count, traffic))
+
+
+@pytest.mark.parametrize("name", FAULTY_AND_FIXED)
+def test_report_fix_and_plan_give_one_figure_for_one_fix(log, name):
+    faulty, fixed = FAULTY_AND_FIXED[name]
+    write_log(log, faulty)
+
+    reported = coldspot.analyze(log).totals
+    offered, plan = coldspot_json("fix", log), coldspot_json("plan", log)
+
+    cheapest = min(policy["cost_usd"] for policy in plan["policies"])
+    assert reported.saving_usd == approx(bill(faulty) - bill(fixed), rel=0.05)
+    assert offered["saving_usd"] == approx(reported.saving_usd)
+    assert plan["current_usd"] - cheapest == approx(reported.saving_usd, rel=0.02)
+    assert reported.saving_tokens == approx(computed(faulty) - computed(fixed), rel=0.05, abs=32)
+
+
+@pytest.mark.parametrize("bodies", [True, False])
+@pytest.mark.parametrize(
+    "traffic",
+    [
+        agent_loop(timestamp="system"),
+        agent_loop(reminder="deleted", pause=900),
+        *(faulty for faulty, _ in FAULTY_AND_FIXED.values()),
+    ],
+    ids=["a clock", "a reminder and pauses", *FAULTY_AND_FIXED],
+)
+def test_an_unknown_price_gives_the_same_faults_in_tokens(tmp_path, traffic, bodies):
+    lines = list(exchanges(traffic, bodies=bodies))
+    priced = coldspot.analyze(write_lines(tmp_path / "priced.jsonl", lines))
+    log = tmp_path / "unpriced.jsonl"
+    text = (tmp_path / "priced.jsonl").read_text()
+    log.write_text(text.replace(traffic[0].body["model"], "claude-opus-9-9"))
+
+    unpriced = coldspot.analyze(log)
+
+    def faults(report):
+        return sorted((each.cause, each.calls, each.saving_tokens) for each in report.findings)
+
+    assert unpriced.totals.cost_usd is None
+    assert faults(unpriced) == faults(priced)
+
+
+FOUR_FAULTS = {"timestamp": "system", "tools": "shuffled", "reminder": "deleted"}
+"""Each conversation's start also goes unmarked."""
+
+
+@pytest.mark.parametrize(
+    ("faults", "conversations", "most_edits", "most_replays"),
+    [
+        ({"markers": "system+auto"}, 4, 0, 1),
+        ({"markers": "system+auto", "tools": "shuffled"}, 4, 1, 2),
+        (FOUR_FAULTS, 4, 14, 16),
+        # Each fault costs one pass over all calls. The rest is done on a sample.
+        pytest.param(FOUR_FAULTS, 200, 7, 10, marks=pytest.mark.heavy),
+    ],
+)
+def test_the_work_for_each_call_is_bounded(
+    log, monkeypatch, faults, conversations, most_edits, most_replays
+):
+    work = Counter()
+
+    def counting(name, function):
+        return lambda *arguments: work.update([name]) or function(*arguments)
+
+    traffic = [
+        request
+        for seed in range(conversations)
+        for request in agent_loop(8, seed=seed, start=200 * seed, result_tokens=100, **faults)
+    ]
+    calls = read([str(write_log(log, traffic))]).calls
+    monkeypatch.setattr(editions, "edit", counting("edits", editions.edit))
+    monkeypatch.setattr(MarkerCache, "serve", counting("replays", MarkerCache.serve))
+
+    judge(calls, Catalog())
+
+    assert work["edits"] <= most_edits * len(traffic)
+    assert 0 < work["replays"] <= most_replays * len(traffic)

@@ -54,7 +54,12 @@ def test_past_the_risk_a_finding_gets_its_best_fix_within_it_and_is_told_of_the_
     )
     assert "Move" not in safest["fix"]
     more = approx(best["saving_usd"] - safest["saving_usd"])
-    assert safest["riskier"] == {"quality_risk": "low", "more_usd": more, "fix": best["fix"]}
+    assert safest["riskier"] == {
+        "quality_risk": "low",
+        "more_usd": more,
+        "more_tokens": best["saving_tokens"] - safest["saving_tokens"],
+        "fix": best["fix"],
+    }
     assert "With --risk low, another fix saves" in run("fix", LOG, "--risk", "none").stdout
 
 

@@ -284,7 +284,7 @@ def test_a_page_with_no_price_no_finding_and_no_chart_says_so(visit):
 
     said = visit(report_html(unpriced, charts(unpriced))).inner_text("body")
 
-    assert "unpriced" in said
+    assert "Computed" in said
     assert "No cache fault found" in said
     assert "$" not in said
 

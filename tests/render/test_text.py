@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -81,8 +82,7 @@ def test_what_is_unknown_never_reads_as_zero():
     unknown = dict.fromkeys(["cost_usd", "no_cache_usd", "hit_rate", "expected_usd", "monthly_usd"])
     said = words(report(saving_usd=0.0, unpriced_calls=412, **unknown))
 
-    assert "Spent unpriced hit rate n/a" in said
-    assert "412 unpriced calls" in said
+    assert re.search(r"Computed up to [\d,]+ tokens █+ hit rate n/a", said)
     assert "$" not in said
 
 

@@ -141,7 +141,10 @@ def test_an_unpriced_side_has_no_cost():
     log = side("after", FIXED)
     log.write_text(log.read_text().replace("claude-opus-5-5", "acme-1"))
 
-    assert "cost of a call is unknown" in run("compare", side("before", FAULTY), log).stdout
+    said = run("compare", side("before", FAULTY), log).stdout
+
+    assert "fewer tokens computed for each call" in said
+    assert "Spent" not in said
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -173,7 +173,7 @@ def _told_apart(miss: Miss, is_habit: bool, catalog: Catalog) -> Miss:
         sign = Sign.LOOKALIKE
     elif step.sender.automatic and not is_habit:
         sign = Sign.INTACT
-    elif step.sender.automatic and not step.read and step.grew:
+    elif step.sender.automatic and not (step.read or step.write) and step.grew:
         sign = Sign.UNCACHED
     return Miss(sign, step, miss.tokens, miss.usage, miss.long, miss.pause, None, traced)
 

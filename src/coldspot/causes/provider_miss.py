@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from coldspot.caches.misses import Miss, Sign
 from coldspot.causes.case import Case, Cause
 from coldspot.causes.fault import Fault, counted_place
@@ -11,14 +13,27 @@ from coldspot.causes.shared.clues import (
     may_be_own_server,
     sends_markers,
 )
-from coldspot.causes.shared.contrast import MOSTLY, Pattern, Split, intact_patterns, slip_chance
+from coldspot.causes.shared.contrast import (
+    CONTRAST,
+    MOSTLY,
+    Pattern,
+    Split,
+    intact_patterns,
+    slip_chance,
+)
 from coldspot.causes.shared.patterns import diagnoses, evidence, flat_read, words_for
+from coldspot.link.columns import Flags
 from coldspot.link.first_edit import switch
 from coldspot.link.steps import Step
 
 HABIT_CHANCE = 0.001
 """Misses that a sound cache would give more rarely than this are no slips of the provider's."""
 FEWEST_FOR_HABIT = 4
+
+_SOMETHING_CHANGED = (
+    "That is no chance. Look at what changed then: a release, a gateway, the number of replicas, "
+    "or the load on a server of your own."
+)
 
 
 def _in_misses(case: Case) -> Iterator[Fault]:
@@ -66,6 +81,13 @@ def _fault(case: Case, place: str, misses: Sequence[Miss]) -> Fault:
         if read := flat_read(misses):
             said.append(f"Reads stay at {read:,} tokens, so the prompt seems to change there.")
         said += _what_to_try(step, never_reads)
+    elif spell := _bad_spell(case.hits & is_alike, misses):
+        title = "Calls began to miss far more often, for no reason that the log shows"
+        grounds = (
+            f"In one stretch of the log, {spell.missed:,} of {spell.calls:,} calls missed, against "
+            f"{spell.others_missed:,} of {spell.others:,} others."
+        )
+        said[:0] = grounds, _SOMETHING_CHANGED
     elif not said and step.is_replayed:
         said.append("The prefix was intact, so there is nothing to fix in the request.")
         said += ["This cache is best effort."] * step.rules.best_effort
@@ -86,6 +108,25 @@ def _fault(case: Case, place: str, misses: Sequence[Miss]) -> Fault:
         grounds=grounds or diagnoses(misses),
         suits_agents=True,
     )
+
+
+def _bad_spell(hits: Flags, misses: Sequence[Miss]) -> Split | None:
+    """The run of calls that missed most, against the others, unless chance would give such a run.
+
+    A month of 3% misses that ends in a week of 50% averages what a sound cache may miss.
+    """
+    rules, is_missed = misses[0].step.rules, np.zeros_like(hits)
+    is_missed[[miss.step.row for miss in misses if miss.step.rules is rules]] = True
+    is_missed = is_missed[is_missed | hits]
+    excess = np.append(0, np.cumsum(is_missed - is_missed.mean()))
+    end = int(np.argmax(excess - np.minimum.accumulate(excess)))
+    spell = is_missed[np.argmin(excess[: end + 1]) : end]
+    missed, total = int(spell.sum()), int(is_missed.sum())
+    split = Split(missed, len(spell), total - missed, len(is_missed) - len(spell))
+    if missed < FEWEST_FOR_HABIT or split.rate < CONTRAST * split.others_rate:
+        return None
+    runs_tried = total * total / 2  # Each starts at one miss and ends at another.
+    return split if slip_chance(split, rules) * runs_tried <= HABIT_CHANCE else None
 
 
 def _hint(pattern: Pattern) -> str:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from coldspot.cli.options import Logs, config_file
-from coldspot.cli.output import show, warn
+from coldspot.cli.output import show, warning
 
 if TYPE_CHECKING:
     from coldspot.model.report import Report
@@ -44,11 +44,11 @@ def compare(before: str, after: str, format: str, no_content: bool, config: Path
     if before == after == "-":
         raise click.UsageError("Only one of BEFORE and AFTER can be stdin.")
     result = view.compare(_side(before, no_content, config), _side(after, no_content, config))
-    warn(result.warnings)
-    if format == "text":
-        show(comparison_text(result))
-    else:
-        show(as_json(result) if format == "json" else comparison_markdown(result))
+    with warning(result.warnings, afterwards=result.after.cost_usd is None):
+        if format == "text":
+            show(comparison_text(result))
+        else:
+            show(as_json(result) if format == "json" else comparison_markdown(result))
 
 
 def _side(path: str, no_content: bool, config: Path | None) -> "Report":

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from coldspot.cli.options import FILE, Logs, in_a_folder, reads_logs
-from coldspot.cli.output import show, warn
+from coldspot.cli.output import show, warning
 
 if TYPE_CHECKING:
     from coldspot.model.report import Risk
@@ -84,10 +84,10 @@ def fix(
         show(write_fixes(commented).encode(), output)
     if requests:
         result.warnings.extend(write_repaired(requests, fixing.repaired(), not logs.no_content))
-    warn(result.warnings)
-    if str(output) == "-":
-        return
-    if format == "markdown":
-        show(brief(result, list(map(str, logs.paths))))
-    else:
-        show(as_json(result) if format == "json" else fixes_text(result, output, requests))
+    with warning(result.warnings, afterwards=result.cost_usd is None):
+        if str(output) == "-":
+            return
+        if format == "markdown":
+            show(brief(result, list(map(str, logs.paths))))
+        else:
+            show(as_json(result) if format == "json" else fixes_text(result, output, requests))

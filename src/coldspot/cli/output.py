@@ -69,6 +69,19 @@ def warn(messages: Iterable[str], label: str = "warning") -> None:
         show_aside(f"{label}: {indented}")
 
 
+@contextmanager
+def warning(messages: Iterable[str], *, afterwards: bool) -> Iterator[None]:
+    """Warn before what the block shows, or `afterwards`.
+
+    A result in tokens needs no price, so it does not open with the lack of one.
+    """
+    if not afterwards:
+        warn(messages)
+    yield
+    if afterwards:
+        warn(messages)
+
+
 def _write(stream: TextIO, result: str | bytes) -> bool:
     """False if nobody reads the stream any more."""
     if isinstance(result, str):

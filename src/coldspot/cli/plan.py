@@ -3,7 +3,7 @@
 import click
 
 from coldspot.cli.options import Logs, reads_logs, text_or_json
-from coldspot.cli.output import show, warn
+from coldspot.cli.output import show, warning
 
 
 @click.command()
@@ -33,5 +33,5 @@ def plan(logs: Logs, replicas: int | None, format: str) -> None:
     from coldspot.render.plan import plan_text
 
     result = logs.analyze().plan(logs.view(), replicas)
-    warn(result.warnings)
-    show(as_json(result) if format == "json" else plan_text(result))
+    with warning(result.warnings, afterwards=bool(result.capacity)):
+        show(as_json(result) if format == "json" else plan_text(result))

@@ -10,7 +10,7 @@ import click
 
 from coldspot.cli.agent_logs import find_agent_logs
 from coldspot.cli.options import FILE, Logs, in_a_folder, may_read_logs
-from coldspot.cli.output import show, warn
+from coldspot.cli.output import show, warning
 from coldspot.model.calls import InputError
 
 if TYPE_CHECKING:
@@ -85,5 +85,5 @@ def publish(
         "csv": lambda: csv.report_csv(result, view.by),
         "html": lambda: html.report_html(result, charts, view.by, banner),
     }
-    warn(result.warnings)
-    show(formats[format](), output)
+    with warning(result.warnings, afterwards=result.totals.cost_usd is None):
+        show(formats[format](), output)

@@ -9,7 +9,7 @@ import click
 
 from coldspot.capture.base_urls import VARIABLES
 from coldspot.cli.options import Logs, config_file
-from coldspot.cli.output import show_aside, warn
+from coldspot.cli.output import show_aside, warn, warning
 from coldspot.cli.recording import open_fixes, open_log, records
 from coldspot.model.calls import InputError
 from coldspot.render.escape import shell_word
@@ -159,14 +159,14 @@ def _report(logs: Logs, path: Path, *, is_copy: bool) -> "Report":
 def _show(report: "Report", has_gaps: bool) -> None:
     from coldspot.render.text import report_text
 
-    warn(report.warnings)
     gap = "Some of the program's calls were not recorded, as the warnings say." if has_gaps else ""
-    show_aside(report_text(report, gap=gap))
+    with warning(report.warnings, afterwards=report.totals.cost_usd is None):
+        show_aside(report_text(report, gap=gap))
 
 
 def _suggest_fixes(report: "Report", log: Path, proxied: tuple[str, ...]) -> None:
     if any(
-        each.evidence == "content" and each.saving_usd > 0 and each.quality_risk != "review"
+        each.evidence == "content" and each.saves and each.quality_risk != "review"
         for each in report.findings
     ):
         after = "fixed.jsonl" if log.name == "after.jsonl" else "after.jsonl"

@@ -87,6 +87,19 @@ class Repair:
             if is_priced[row] and steps[row].is_replayed and steps[row] in among
         )
 
+    def saving_tokens(self, key: FaultKey, among: Container[Step]) -> int:
+        """The tokens of these calls, priced or not, that are no longer computed."""
+        steps = self._traffic.app.steps
+        return round(
+            fsum(
+                tokens
+                for offer, gain in self._gains
+                if offer.fault.key == key
+                for row, tokens in zip(gain.rows.tolist(), gain.tokens.tolist(), strict=True)
+                if steps[row].is_replayed and steps[row] in among
+            )
+        )
+
     @cached_property
     def fix_with(self) -> dict[FaultKey, set[FaultKey]]:
         return needed_with(self._trial, *self._turns())

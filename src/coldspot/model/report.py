@@ -79,6 +79,11 @@ class Finding(Struct, frozen=True):
     saving_tokens: int = 0
     """Input tokens that its fix spares the provider computing. A shorter lifetime adds some."""
 
+    @property
+    def saves(self) -> bool:
+        """Whether its fix pays: in dollars or, where there are none, in tokens."""
+        return self.saving_tokens > 0 if self.cost_usd is None else self.saving_usd > 0
+
 
 class Change(Struct, frozen=True):
     """A lasting shift in one app's hit rate."""
@@ -133,6 +138,11 @@ class Totals(Struct, frozen=True):
     @property
     def input(self) -> int:
         return self.uncached_input + self.cache_read + self.cache_write
+
+    @property
+    def computed(self) -> int:
+        """The input tokens that were not read from the cache."""
+        return self.uncached_input + self.cache_write
 
     @property
     def priced_calls(self) -> int | None:
@@ -237,6 +247,7 @@ class RiskierFix(Struct, frozen=True):
     more_usd: float
     """What it would save beyond the fix that is offered."""
     fix: str
+    more_tokens: int = 0
 
 
 class OfferedFix(Struct, frozen=True):
@@ -264,6 +275,7 @@ class OfferedFix(Struct, frozen=True):
     """The file and line of the request that the diff is of."""
     diff: list[DiffLine]
     riskier: RiskierFix | None = None
+    saving_tokens: int = 0
 
 
 class LeftOut(Struct, frozen=True):
@@ -274,6 +286,7 @@ class LeftOut(Struct, frozen=True):
     saving_usd: float
     """As the report gives it."""
     reason: str
+    saving_tokens: int = 0
 
 
 class FixList(Struct, frozen=True, kw_only=True):
@@ -286,6 +299,9 @@ class FixList(Struct, frozen=True, kw_only=True):
     warnings: list[str]
     unpriced_calls: int = 0
     calls_with_fees: int = 0
+    computed_tokens: int = 0
+    """The input that was uncached or written, as the calls were sent."""
+    saving_tokens: int = 0
 
 
 class Tokens(Struct, frozen=True, gc=False):

@@ -42,5 +42,6 @@ def explanation(change: Change, report: Report) -> str:
 
 def details(change: Change, report: Report) -> list[str]:
     app = app_line(change.app) if report.apps > 1 else ""
-    said = [app, f"{stake(change)}.", *facts(change, report), explanation(change, report)]
+    dollars = "" if change.usd_per_day is None else f"{stake(change)}."
+    said = [app, dollars, *facts(change, report), explanation(change, report)]
     return [sentence for sentence in said if sentence]

@@ -7,7 +7,7 @@ from coldspot.model.comparison import Comparison
 from coldspot.model.report import Finding, Totals
 from coldspot.render import wording
 from coldspot.render.escape import code, markdown
-from coldspot.render.figures import count, number, percent, usd
+from coldspot.render.figures import count, number, percent, saved, usd
 from coldspot.render.markdown import markdown_table
 from coldspot.render.terminal import pack, paint, paragraphs, table, wrap
 
@@ -66,19 +66,33 @@ def _item(finding: Finding, section: ComparisonSection, result: Comparison) -> s
 def _headline(result: Comparison) -> str:
     counts = [f"{len(each.findings):,} {each.heading.lower()}" for each in _sections(result)]
     said = ", ".join(counts) or "No finding on either side"
-    was, now = result.before.usd_per_call, result.after.usd_per_call
+    if _has_dollars(result):
+        was, now = result.before.usd_per_call, result.after.usd_per_call
+        same, less, more = "cost", "less", "more"
+    else:
+        was, now = _computed_per_call(result.before), _computed_per_call(result.after)
+        same, less, more = "tokens computed", "fewer tokens computed", "more tokens computed"
     if not was or now is None:
         return f"{said}; the cost of a call is unknown."
     change = now / was - 1
     if round(change, 2) == 0:
-        return f"{said}; the same cost for each call."
+        return f"{said}; the same {same} for each call."
     about = "about " if result.before.estimated_calls or result.after.estimated_calls else ""
-    direction = "more" if change > 0 else "less"
+    direction = more if change > 0 else less
     return f"{said}; {about}{percent(abs(change))} {direction} for each call."
 
 
+def _has_dollars(result: Comparison) -> bool:
+    return result.before.cost_usd is not None and result.after.cost_usd is not None
+
+
+def _computed_per_call(totals: Totals) -> float | None:
+    return totals.computed / totals.calls if totals.calls and totals.hit_rate is not None else None
+
+
 def _rows(result: Comparison) -> list[list[str]]:
-    before, after = _column(result.before), _column(result.after)
+    column = _dollar_column if _has_dollars(result) else _token_column
+    before, after = column(result.before), column(result.after)
     return [["", "Before", "After"], *([name, before[name], after[name]] for name in before)]
 
 
@@ -88,7 +102,18 @@ def _not_in_the_bills(result: Comparison) -> str:
     return " ".join(f"{name}: {words}" for name, words in said.items() if words)
 
 
-def _column(totals: Totals) -> dict[str, str]:
+def _token_column(totals: Totals) -> dict[str, str]:
+    about = "~" if totals.estimated_calls else ""
+    each = _computed_per_call(totals)
+    return {
+        "Calls": number(totals.calls),
+        "Hit rate": percent(totals.hit_rate),
+        "Tokens computed": "n/a" if totals.hit_rate is None else about + number(totals.computed),
+        "For each call": "n/a" if each is None else about + number(each),
+    }
+
+
+def _dollar_column(totals: Totals) -> dict[str, str]:
     about = "~" if totals.estimated_calls and totals.cost_usd is not None else ""
     cost, each = totals.cost_usd, totals.usd_per_call
     share = cost / totals.no_cache_usd if cost is not None and totals.no_cache_usd else None
@@ -119,9 +144,10 @@ def _facts(finding: Finding, section: ComparisonSection, result: Comparison) -> 
         yield f"AFTER {result.unproven[finding.id]}."
     if finding.app:
         yield f"App: {finding.app}" + ("" if finding.app.endswith((".", "…")) else ".")
-    calls = section.totals.priced_calls
-    if calls and finding.saving_usd > 0:
-        hedge, saving = wording.hedge(finding), usd(1000 * finding.saving_usd / calls)
+    calls = section.totals.calls if finding.cost_usd is None else section.totals.priced_calls
+    if calls and finding.saves:
+        hedge, scale = wording.hedge(finding), 1000 / calls
+        saving = saved(scale * finding.saving_usd, round(scale * finding.saving_tokens))
         yield f"{wording.reach(finding)}; its fix is worth {hedge}{saving} in each 1,000 calls."
     else:
         yield f"{wording.reach(finding)}."

@@ -46,6 +46,15 @@ def rough_number(value: float) -> str:
     return f"{rounded:.0f}"
 
 
+def tokens(value: float) -> str:
+    return count(round(value), "token")
+
+
+def saved(dollars: float, in_tokens: int) -> str:
+    """A saving in dollars or, where it has none, in tokens."""
+    return tokens(in_tokens) if in_tokens > 0 and not dollars else usd(dollars)
+
+
 def count(value: int, noun: str) -> str:
     return f"{value:,} {noun}{'' if value == 1 else 's'}"
 

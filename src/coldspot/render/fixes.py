@@ -6,7 +6,7 @@ from pathlib import Path
 from coldspot.model.report import FixList, LeftOut, OfferedFix, RiskierFix
 from coldspot.render import wording
 from coldspot.render.escape import plain, shell_word
-from coldspot.render.figures import percent, usd
+from coldspot.render.figures import percent, saved, tokens, usd
 from coldspot.render.terminal import coloured, pack, paint, paragraphs, recipe_lines, wrap
 
 INDENT = 3
@@ -36,18 +36,25 @@ def total(result: FixList) -> str:
             return "No fix is offered."
         return "No finding, and so no fix. `coldspot report` says what was checked."
     fixes = "1 fix" if number == 1 else f"{number:,} fixes"
-    if not (cost and result.saving_usd):
-        return f"{fixes}, on calls that are unpriced."
     about = "~" * any(fix.estimated for fix in result.fixes)
-    share = percent(result.saving_usd / cost)
     verb = "saves" if number == 1 else "save"
-    return f"{fixes} {verb} {about}{usd(result.saving_usd)}, {share} of the {usd(cost)} spent."
+    if cost and result.saving_usd:
+        share = percent(result.saving_usd / cost)
+        return f"{fixes} {verb} {about}{usd(result.saving_usd)}, {share} of the {usd(cost)} spent."
+    now, saving = result.computed_tokens, result.saving_tokens
+    if not 0 < saving <= now:
+        return f"{fixes}, on calls that are unpriced."
+    return (
+        f"{fixes} {verb} {about}{tokens(saving)}, {percent(saving / now)} of the {now:,} computed. "
+        f"Once fixed, {about}{now - saving:,} are."
+    )
 
 
 def stake(fix: OfferedFix) -> str:
-    if fix.cost_usd is None:
+    if fix.cost_usd is None and fix.saving_tokens <= 0:
         return "Unpriced"
-    return f"{'Save' if fix.active else 'Past'} {'~' * fix.estimated}{usd(fix.saving_usd)}"
+    saving = saved(fix.saving_usd, fix.saving_tokens)
+    return f"{'Save' if fix.active else 'Past'} {'~' * fix.estimated}{saving}"
 
 
 def facts(fix: OfferedFix, apps: int, ranks: Mapping[str, int]) -> list[str]:
@@ -89,14 +96,16 @@ def _fix(fix: OfferedFix, result: FixList, ranks: Mapping[str, int]) -> list[lis
 
 
 def _riskier(other: RiskierFix) -> str:
-    more = f"{usd(other.more_usd)} more" if other.more_usd else "more"
+    is_known = other.more_usd or other.more_tokens
+    more = f"{saved(other.more_usd, other.more_tokens)} more" if is_known else "more"
     return f"With --risk {other.quality_risk}, another fix saves {more}: {other.fix}"
 
 
 def _left_out(findings: Sequence[LeftOut], apps: int) -> list[str]:
     lines = [paint("Left out", "bold")] if findings else []
     for left in findings:
-        saving = f" ({usd(left.saving_usd)})" if left.saving_usd else ""
+        saves = left.saving_usd or left.saving_tokens > 0
+        saving = f" ({saved(left.saving_usd, left.saving_tokens)})" if saves else ""
         app = f" {wording.app_line(left.app)}" if apps > 1 else ""
         lines += wrap(f"{left.id}{saving}: {left.title}.{app}", INDENT)
         lines += [paint(line, "dim") for line in wrap(left.reason, 2 * INDENT)]

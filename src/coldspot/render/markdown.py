@@ -10,12 +10,13 @@ from coldspot.render.escape import code, markdown, plain_lines
 
 def report_markdown(report: Report, by: str | None = None, banner: str = "") -> bytes:
     bills = [[bill.name, bill.amount, bill.remark] for bill in wording.bills(report)]
+    unit = "Input" if report.totals.cost_usd is None else "Cost"
     blocks = [
         "# Prompt cache report",
         banner and f"> {markdown(banner)}",
         markdown(" · ".join(wording.scope(report))),
         markdown(" ".join(wording.filters(report))),
-        markdown_table([["", "Cost", ""], *bills], "<><"),
+        markdown_table([["", unit, ""], *bills], "<><"),
         wording.not_in_the_bill(report.totals),
         "" if report.findings else wording.no_findings(report),
     ]

@@ -59,13 +59,13 @@ def _dim(lines: list[str]) -> list[str]:
 
 def _bills(report: Report) -> list[str]:
     bills = wording.bills(report)
-    largest = max(bill.usd or 0 for bill in bills)
+    largest = max(bill.size or 0 for bill in bills)
     digits = max(len(bill.amount) for bill in bills)
     room = WIDTH - len("No caching") - digits - max(len(bill.remark) for bill in bills) - 6
-    width = min(BAR_WIDTH, room) if largest else 0
+    width = max(0, min(BAR_WIDTH, room)) if largest else 0
     return [
         f"{bill.name:<10}  {paint(bill.amount.rjust(digits), 'bold')}  "
-        f"{paint(bar(bill.usd, largest, width).ljust(width), colour)}  {bill.remark}".rstrip()
+        f"{paint(bar(bill.size, largest, width).ljust(width), colour)}  {bill.remark}".rstrip()
         for bill, colour in zip(bills, ("yellow", "dim", "green"), strict=False)
     ]
 
@@ -96,7 +96,7 @@ def _heading(rank: int, finding: Finding) -> list[str]:
     start = len(number) + len(stake) + 2
     room = WIDTH - start - len(calls) - 2
     first, *others = wrap(plain(finding.title), width=room) or [""]
-    colour = "dim" if not finding.active else "green" if finding.saving_usd > 0 else "yellow"
+    colour = "dim" if not finding.active else "green" if finding.saves else "yellow"
     return [
         f"{number}{paint(stake, colour)}  {paint(first.ljust(room), 'bold')}  {calls}",
         *(" " * start + paint(line, "bold") for line in others),

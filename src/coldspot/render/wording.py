@@ -17,7 +17,10 @@ from coldspot.render.figures import (
     minute,
     number,
     percent,
+    rough_number,
     rough_usd,
+    saved,
+    tokens,
     usd,
 )
 
@@ -32,7 +35,8 @@ RISKS = {
 
 class NamedAmount(NamedTuple):
     name: str
-    usd: float | None
+    size: float | None
+    """In dollars or, for all the rows alike, in tokens."""
     amount: str
     remark: str
 
@@ -72,6 +76,8 @@ def filters(report: Report) -> list[str]:
 def bills(report: Report) -> list[NamedAmount]:
     """The bill as it was, without caching, and once fixed."""
     totals = report.totals
+    if totals.cost_usd is None:
+        return _work(report)
     rows = [
         ("Spent", totals.cost_usd, f"hit rate {percent(totals.hit_rate)}"),
         ("No caching", totals.no_cache_usd, _worth_of_caching(totals)),
@@ -85,8 +91,28 @@ def bills(report: Report) -> list[NamedAmount]:
     ]
 
 
+def _work(report: Report) -> list[NamedAmount]:
+    """The same rows in input tokens that are computed, for calls that have no price."""
+    totals, rate = report.totals, percent(report.totals.hit_rate)
+    spared = f"caching spares you {rate}" if totals.hit_rate else ""
+    rows = [("Computed", totals.computed, f"hit rate {rate}"), ("No caching", totals.input, spared)]
+    # Without cache counts, a saving is off the replay's figure, which the first row is not.
+    if totals.saving_tokens > 0 and totals.hit_rate is not None:
+        saving = f"saves {_weakest_hedge(report)}{tokens(totals.saving_tokens)}"
+        is_past = not any(finding.active for finding in report.findings if finding.saves)
+        remark = "all in the past" if is_past else percent(totals.saving_tokens / totals.computed)
+        rows.append(("Once fixed", totals.computed - totals.saving_tokens, f"{saving}, {remark}"))
+    about = "~" if totals.estimated_calls else ""
+    named = [NamedAmount(name, size, about + tokens(size), remark) for name, size, remark in rows]
+    if totals.hit_rate is None and not about:
+        named[0] = named[0]._replace(amount=f"up to {named[0].amount}")
+    return named
+
+
 def not_in_the_bill(bill: Totals | FixList | Plan) -> str:
-    """What the dollars leave out, to stand beside them. Empty if they are whole."""
+    """What the dollars leave out, to stand beside them. Empty if they are whole, or absent."""
+    if (bill.current_usd if isinstance(bill, Plan) else bill.cost_usd) is None:
+        return ""
     unpriced, with_fees = bill.unpriced_calls, bill.calls_with_fees
     parts = [count(unpriced, "unpriced call")] if unpriced else []
     if with_fees:
@@ -106,10 +132,16 @@ def _worth_of_caching(totals: Totals) -> str:
     return f"caching saves you {percent(-extra)}"
 
 
+def _weakest_hedge(report: Report) -> str:
+    """Of the findings that are in the total saving."""
+    in_tokens = report.totals.cost_usd is None
+    counted = (f for f in report.findings if (f.saves if in_tokens else f.saving_usd > 0))
+    return max(map(hedge, counted), key=len, default="")
+
+
 def _total_saving(report: Report) -> str:
     totals = report.totals
-    hedges = {hedge(finding) for finding in report.findings if finding.saving_usd > 0}
-    saving = f"saves {max(hedges, key=len, default='')}{usd(totals.saving_usd)}"  # the weakest
+    saving = f"saves {_weakest_hedge(report)}{usd(totals.saving_usd)}"
     past = [not finding.active for finding in report.findings if finding.saving_usd > 0]
     if past and all(past):
         return f"{saving}, all in the past"
@@ -128,19 +160,26 @@ def monthly(amount: float | None, report: Report) -> str:
 
 
 def hedge(finding: Finding) -> str:
-    if finding.saving_usd > 0 and finding.detail.get("saving_is") == "upper bound":
+    if finding.saves and finding.detail.get("saving_is") == "upper bound":
         return "up to "
     return "~" if finding.estimated else ""
 
 
 def stake(finding: Finding) -> str:
-    """The money that a finding leads with."""
-    if finding.saving_usd > 0:
+    """The dollars that a finding leads with, or else the tokens."""
+    if finding.saves:
         verb = "Save" if finding.active else "Past"
-        return f"{verb} {hedge(finding)}{usd(finding.saving_usd)}"
+        return f"{verb} {hedge(finding)}{saved(finding.saving_usd, finding.saving_tokens)}"
     if finding.cost_usd is None:
-        return "Unpriced"
+        lost = lost_tokens(finding)
+        return f"Lost {hedge(finding)}{tokens(lost)}" if lost else "Unpriced"
     return f"Lost {hedge(finding)}{usd(finding.cost_usd)}" if finding.cost_usd else "No saving"
+
+
+def lost_tokens(finding: Finding) -> int:
+    """Those that went unread. Only a finding with no price gives them."""
+    lost = finding.detail.get("lost_tokens")
+    return lost if isinstance(lost, int) else 0
 
 
 def reach(finding: Finding) -> str:
@@ -151,9 +190,10 @@ def reach(finding: Finding) -> str:
 def facts(finding: Finding, report: Report, at_length: bool = False) -> list[str]:
     """What a reader weighs before acting on a finding. The page, `at_length`, shows its cost."""
     said = []
-    if isinstance(tokens := finding.detail.get("lost_tokens"), int):
-        said.append(f"{count(tokens, 'token')} went unread.")
-    if finding.cost_usd and finding.saving_usd <= 0:
+    lost = lost_tokens(finding)
+    if finding.saves and lost > 1.25 * finding.saving_tokens:
+        said.append(f"{count(lost, 'token')} went unread in all.")
+    if (finding.cost_usd or lost) and not finding.saves:
         said.append("Not counted as a saving.")
     elif not at_length and (finding.cost_usd or 0) > 1.25 * finding.saving_usd:
         what = "premium" if CAUSES[finding.cause].is_premium else "misses"
@@ -162,7 +202,7 @@ def facts(finding: Finding, report: Report, at_length: bool = False) -> list[str
         said.append("The fix also makes other tokens cheaper.")
     if others := [str(rank) for id_, rank in ranks(report).items() if id_ in finding.fix_with]:
         said.append(f"Pays in full only if you also fix {' and '.join(others)}.")
-    if finding.saving_usd > 0 or finding.quality_risk != "none":
+    if finding.saves or finding.quality_risk != "none":
         risk = finding.quality_risk
         said.append(f"Quality risk: {RISKS[risk] if at_length else risk}.")
     return said
@@ -251,11 +291,14 @@ def group_table(report: Report, by: str) -> list[list[str]]:
     """A header, then a row for each group. Sessions are ranked by their loss, and show that."""
     top = {f.id: tag(rank, f) for rank, f in enumerate(report.findings, 1)}
     is_session = by.lower() == "session"
-    rows = [[by, "Calls", "Hit rate", "Spent", "Lost" if is_session else "To save", "Main finding"]]
+    in_tokens = report.totals.cost_usd is None
+    names = ("Computed", "To save") if in_tokens else ("Spent", "Lost" if is_session else "To save")
+    rows = [[by, "Calls", "Hit rate", *names, "Main finding"]]
     for group in report.groups:
         totals = group.totals
-        at_stake = usd(group.lost_usd) if is_session else group_saving(group, report)
-        figures = number(totals.calls), percent(totals.hit_rate), spent(totals), at_stake
+        paid = rough_number(totals.computed) if in_tokens else spent(totals)
+        at_stake = usd(group.lost_usd) if "Lost" in names else group_saving(group, report)
+        figures = number(totals.calls), percent(totals.hit_rate), paid, at_stake
         rows.append([group.key or "(none)", *figures, top.get(group.top_finding or "", "")])
     return rows
 
@@ -268,8 +311,15 @@ def spent(totals: Totals) -> str:
 
 def group_saving(group: Group, report: Report) -> str:
     totals = group.totals
-    main = (f for f in report.findings if f.id == group.top_finding and totals.saving_usd)
-    return next(map(hedge, main), "") + usd(None if totals.cost_usd is None else totals.saving_usd)
+    main = next((f for f in report.findings if f.id == group.top_finding), None)
+    return saving_cell(totals.cost_usd, totals.saving_usd, totals.saving_tokens, main)
+
+
+def saving_cell(cost: float | None, dollars: float, in_tokens: int, main: Finding | None) -> str:
+    """What a row of a table can save, as sure as its main finding is. With no cost, in tokens."""
+    saving = max(0, in_tokens) if cost is None else dollars
+    amount = f"{rough_number(saving)} tokens" if cost is None else usd(saving)
+    return (hedge(main) if main and saving else "") + amount
 
 
 def about_session(group: Group, report: Report, by: str) -> str:

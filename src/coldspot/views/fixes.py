@@ -87,6 +87,8 @@ class Fixing:
             warnings=self._report.warnings + warnings,
             unpriced_calls=self._report.totals.unpriced_calls,
             calls_with_fees=self._report.totals.calls_with_fees,
+            computed_tokens=self._report.totals.computed,
+            saving_tokens=sum(each.saving_tokens for each in self._offered),
         )
 
     def repaired(self) -> Iterator[RepairedCall]:
@@ -110,7 +112,7 @@ class Fixing:
         if not fault.fixes and finding.evidence != "content":
             return f"{finding.fix} For a diff, record the bodies with `coldspot run`."
         if not fault.fixes:
-            what = "Its fix is no rewrite." if finding.saving_usd else "No rewrite pays here."
+            what = "Its fix is no rewrite." if finding.saves else "No rewrite pays here."
             return f"{what} {finding.fix}"
         if not all(fix.is_in_request for fix in fault.fixes):
             return f"The change is not in the request, but on its way. {finding.fix}"
@@ -139,11 +141,13 @@ class Fixing:
         entry = self._entry(finding, fix_with)
         self.entries.append(entry)
         saving = repair.saving(fault.key, self._chosen)
+        tokens = repair.saving_tokens(fault.key, self._chosen)
         shown = next(step for step in (*missed, *fault.app.steps) if step.body)
         riskier = None
         if exceeds(finding.quality_risk, self._limit):
             more = max(0.0, finding.saving_usd - saving)
-            riskier = RiskierFix(finding.quality_risk, more, finding.fix)
+            more_tokens = max(0, finding.saving_tokens - tokens)
+            riskier = RiskierFix(finding.quality_risk, more, finding.fix, more_tokens)
         self._offered.append(
             OfferedFix(
                 id=finding.id,
@@ -154,6 +158,7 @@ class Fixing:
                 active=finding.active,
                 cost_usd=finding.cost_usd,
                 saving_usd=saving,
+                saving_tokens=tokens,
                 estimated=finding.estimated,
                 quality_risk=entry.risk,
                 fix=repair.advice(fault).replace("{path}", finding.path or "the request"),
@@ -227,5 +232,11 @@ def _with_their_needs(ids: Sequence[str], findings: Sequence[Finding]) -> set[st
 
 def _left_out(finding: Finding, reason: str) -> LeftOut:
     return LeftOut(
-        finding.id, finding.cause, finding.title, finding.app, finding.saving_usd, reason
+        finding.id,
+        finding.cause,
+        finding.title,
+        finding.app,
+        finding.saving_usd,
+        reason,
+        finding.saving_tokens,
     )

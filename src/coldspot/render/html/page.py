@@ -5,7 +5,7 @@ from heapq import nlargest
 from typing import NamedTuple
 
 from coldspot.model.charts import Charts, Conversation, MissedCall, Trend
-from coldspot.model.report import Change, Group, Report
+from coldspot.model.report import Change, Finding, Group, Report
 from coldspot.render import changes, wording
 from coldspot.render.figures import count, minute, usd
 from coldspot.render.html import call_plots, time_plots
@@ -163,30 +163,36 @@ class ReportPage:
     def _app_rows(self) -> list[PageRow]:
         """Ranked as groups are: by their saving, then by their bill."""
         apps = self._charts.apps
-        savings = dict.fromkeys(apps, 0.0)
+        savings, tokens = dict.fromkeys(apps, 0.0), dict.fromkeys(apps, 0)
         for finding in self._report.findings:
             savings[finding.app] += finding.saving_usd
-        names = sorted(apps, key=lambda name: (-savings[name], -(apps[name].cost_usd or 0), name))
+            tokens[finding.app] += finding.saving_tokens
+        names = sorted(apps, key=lambda n: (-savings[n], -(apps[n].cost_usd or 0), -tokens[n], n))
         return [self._app_row(number, name) for number, name in enumerate(names[:MOST_SHOWN], 1)]
 
     def _app_row(self, number: int, name: str) -> PageRow:
         trend = self._charts.apps[name]
         own = [finding for finding in self._report.findings if finding.app == name]
-        main = max(own, key=lambda each: (each.saving_usd, each.cost_usd or 0), default=None)
+        main = max(own, key=_stake, default=None)
         saving, lost = sum(f.saving_usd for f in own), sum(f.cost_usd or 0 for f in own)
         is_priced = trend.cost_usd is not None
-        hedge = wording.hedge(main) if main and saving else ""
+        tokens = sum(finding.saving_tokens for finding in own)
         return PageRow(
             anchor=f"app-{number}",
             name=name,
             about="",
             trend=trend,
             lost=usd(lost if is_priced else None),
-            saving=hedge + usd(saving if is_priced else None),
+            saving=wording.saving_cell(trend.cost_usd, saving, tokens, main),
             main_finding=main.id if main else None,
             changes=[change for change in self._report.changes if change.app == name],
             conversations=[each for each in self._charts.conversations if each.app == name],
         )
+
+
+def _stake(finding: Finding) -> tuple[float, ...]:
+    lost = wording.lost_tokens(finding)
+    return finding.saving_usd, finding.cost_usd or 0, max(finding.saving_tokens, lost)
 
 
 def _lost(group: Group) -> float:

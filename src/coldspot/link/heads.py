@@ -111,8 +111,14 @@ def same_app(key: str, other: str) -> bool:
 def fits_key(layout: Layout, key: str) -> bool:
     """Whether a request's head has nearly all the pieces of this key, whatever its labels."""
     wanted = parse_key(key)[1]
-    found = wanted.intersection(map(_short, pieces_of(head_of(layout))))
+    found = wanted.intersection(_short_pieces(head_of(layout)))
     return bool(wanted) and len(found) >= STABLE * len(wanted)
+
+
+@lru_cache(maxsize=1)
+def _short_pieces(head: Blocks) -> frozenset[str]:
+    """A live request is held against every fix of a file in turn."""
+    return frozenset(map(_short, pieces_of(head)))
 
 
 def edges_of(layouts: Sequence[Layout]) -> tuple[str, str]:

@@ -4,12 +4,12 @@ A fix may send again what the call before sent. If that call was another user's,
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence, Set
 
 from coldspot.link.layout import Layout
 from coldspot.link.loose import LooseApp, LooseStep, loose_body, loose_layout
 from coldspot.link.text import sentences
-from coldspot.model.calls import Blocks
+from coldspot.model.calls import Block, Blocks
 
 
 def doubt_links(app: LooseApp) -> None:
@@ -22,25 +22,50 @@ def doubt_links(app: LooseApp) -> None:
     if not any(step.previous and loose_body(step).edits for step in steps):
         return
     forked = _forked_openings(steps)
-    prompts: dict[Hashable, set[Blocks]] = defaultdict(set)
-    holders: dict[Hashable, Counter[Hashable]] = defaultdict(Counter)
-    rivalries: dict[LooseStep, Hashable] = {}
+    rivals: dict[Hashable, Rivals] = defaultdict(Rivals)
+    rivals_of: dict[LooseStep | None, Rivals] = {}
     for step in steps:
-        layout, before = loose_layout(step), step.previous
-        if before in rivalries:
-            earlier, rivalry = loose_layout(before), rivalries[before]
-            kept = _pieces(layout, layout.last_reply()) & _pieces(earlier, len(earlier.blocks))
-            is_unique = len(prompts[rivalry]) == 1 or 1 in map(holders[rivalry].get, kept)
-            is_one_user = _user(step) == _user(before)
-            body = loose_body(step)
+        layout, body, before = loose_layout(step), loose_body(step), step.previous
+        if before and before in rivals_of:
+            earlier = loose_layout(before)
             # What looks like a rewind with edits may be another user, who has said the same so far.
             is_next = (body.continues or not body.edits) and earlier.blocks not in forked
-            body.is_certain = is_unique and is_one_user and is_next
+            is_next = is_next and _user(step) == _user(before)
+            body.is_certain = is_next and rivals_of[before].single_out(earlier, layout)
         replies = sum(each.role == "assistant" for each in layout.blocks)
-        rivalry = rivalries[step] = _user(step), replies
-        if layout.blocks not in prompts[rivalry]:
-            prompts[rivalry].add(layout.blocks)
-            holders[rivalry].update(_pieces(layout, len(layout.blocks)))
+        rivals_of[step] = rivals[_user(step), replies]
+        rivals_of[step].add(layout)
+
+
+class Rivals:
+    """Distinct prompts, and how many of them hold each block and each sentence."""
+
+    def __init__(self) -> None:
+        self._prompts: set[Blocks] = set()
+        self._holders: Counter[Hashable] = Counter()
+        self._uncut: list[Layout] = []
+        """Blocks mostly tell prompts apart, so these are cut into sentences only if they do not."""
+
+    def add(self, layout: Layout) -> None:
+        if layout.blocks not in self._prompts:
+            self._prompts.add(layout.blocks)
+            self._holders.update(_blocks(layout, len(layout.blocks)))
+            self._uncut.append(layout)
+
+    def single_out(self, earlier: Layout, later: Layout) -> bool:
+        """Whether the later prompt repeats something that only the earlier of these holds."""
+        if len(self._prompts) == 1 or self._holds_alone(_blocks, earlier, later):
+            return True
+        while self._uncut:
+            layout = self._uncut.pop()
+            self._holders.update(_sentences(layout, len(layout.blocks)))
+        return self._holds_alone(_sentences, earlier, later)
+
+    def _holds_alone(
+        self, pieces: Callable[[Layout, int], Set[Hashable]], earlier: Layout, later: Layout
+    ) -> bool:
+        kept = pieces(later, later.last_reply()) & pieces(earlier, len(earlier.blocks))
+        return 1 in map(self._holders.get, kept)
 
 
 def _user(step: LooseStep) -> Hashable:
@@ -58,9 +83,13 @@ def _forked_openings(steps: Sequence[LooseStep]) -> set[Blocks]:
     return {opening for opening, own in ways.items() if len(own) > times_sent[opening]}
 
 
-def _pieces(layout: Layout, end: int) -> set[Hashable]:
-    """The blocks of the messages up to `end`, and the sentences of the last turn there."""
-    history = layout.blocks[layout.messages + 1 : end]
+def _blocks(layout: Layout, end: int) -> set[Block]:
+    """Those of the messages up to `end`."""
+    return set(layout.blocks[layout.messages + 1 : end])
+
+
+def _sentences(layout: Layout, end: int) -> set[str]:
+    """Those of the last turn before `end`."""
     reply = layout.last_reply(end)
-    turn = layout.blocks[reply:end] if reply < end else history
-    return {*history, *(each.strip() for block in turn for each in sentences(block.text))}
+    turn = layout.blocks[reply if reply < end else layout.messages + 1 : end]
+    return {each.strip() for block in turn for each in sentences(block.text)}

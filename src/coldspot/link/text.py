@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from coldspot.link.align import align, common_head
 
-_SENTENCE_END = re.compile(r"(?<=\n)|(?<=[.!?] )|(?<=。)(?!\n)")
+_SENTENCE = re.compile(r"(?:[^\n.!?。]++|[.!?](?! ))*+(?:\n|[.!?] |。\n?|\Z)")
 _JSON_BREAK = re.compile(r'(?<=\n)|(?<=\. )|(?<=\\n)|(?<=",)')
 _WORD = re.compile(r"[^\W_]+")
 _NO_FRACTION = re.compile(r"(?<=\d)\.0+\b")
@@ -35,7 +35,7 @@ class Change(NamedTuple):
 @lru_cache(maxsize=256)
 def sentences(text: str) -> list[str]:
     """The text cut after each sentence and each line. Joined, they are the text again."""
-    return [each for each in _SENTENCE_END.split(text) if each]
+    return list(filter(None, _SENTENCE.findall(text)))
 
 
 def change(was: str, now: str) -> Change:

@@ -1,5 +1,8 @@
 PYTHON ?= python3
 NODE_MODULES = tests/frameworks/node_modules
+# aider fetches a price list at its start. Where it cannot be given a network of its own, it is skipped.
+OWN_NETWORK = unshare --map-root-user --net sh -c 'ip link set lo up && exec "$$@"' sh
+LOOPBACK_ONLY = $(if $(shell $(OWN_NETWORK) echo yes 2>/dev/null),$(OWN_NETWORK))
 
 .PHONY: demo test test-heavy test-frameworks lint screenshot
 
@@ -12,8 +15,11 @@ test: .venv/installed
 test-heavy: .venv/installed
 	.venv/bin/pytest -q -n auto -m heavy
 
-test-frameworks: .venv/installed .venv-frameworks/installed $(NODE_MODULES)/installed
-	FRAMEWORKS_PYTHON=$(CURDIR)/.venv-frameworks/bin/python .venv/bin/pytest -q -n auto tests/frameworks
+test-frameworks: export FRAMEWORKS_PYTHON = $(CURDIR)/.venv-frameworks/bin/python
+test-frameworks: export OLDER_FRAMEWORKS_PYTHON = $(CURDIR)/.venv-frameworks-older/bin/python
+test-frameworks: .venv/installed .venv-frameworks/installed .venv-frameworks-older/installed $(NODE_MODULES)/installed
+	.venv/bin/pytest -q -n auto tests/frameworks --ignore tests/frameworks/test_aider.py
+	$(LOOPBACK_ONLY) .venv/bin/pytest -q -rs tests/frameworks/test_aider.py
 
 lint: .venv/installed
 	.venv/bin/ruff check .
@@ -30,8 +36,10 @@ screenshot: .venv/installed
 	@touch $@
 
 .venv-frameworks/installed: tests/frameworks/requirements.txt
-	$(PYTHON) -m venv .venv-frameworks
-	.venv-frameworks/bin/pip install --quiet --disable-pip-version-check --requirement $<
+.venv-frameworks-older/installed: tests/frameworks/requirements-older.txt
+.venv-frameworks/installed .venv-frameworks-older/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	@touch $@
 
 $(NODE_MODULES)/installed: tests/frameworks/package.json

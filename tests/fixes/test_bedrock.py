@@ -66,7 +66,7 @@ def test_nova_gets_its_point_after_the_last_text_of_a_tool_loop(tmp_path):
     offered, body = fix(write_log(tmp_path, tool_loop(), NOVA))
     assert blocks_before_points(body) == [body["messages"][0]["content"][0]]
     assert "last text block" in json.dumps(offered)
-    assert offered["recipe"] is None
+    assert "There is no recipe for this fix in boto3" in offered["recipe"]
 
 
 def test_claude_gets_its_point_after_the_last_result(tmp_path):
@@ -79,7 +79,7 @@ def test_claude_gets_its_point_after_the_last_result(tmp_path):
 def test_through_invoke_model_a_point_is_a_key_of_the_text_block(tmp_path, action):
     offered, body = fix(write_log(tmp_path, questions(), NOVA, action))
     assert body["system"] == [POLICY | POINT]
-    assert offered["recipe"] is None
+    assert "There is no recipe for this fix in boto3" in offered["recipe"]
 
 
 @pytest.mark.parametrize("bodies", [questions(), tool_loop()])

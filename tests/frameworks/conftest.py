@@ -14,6 +14,14 @@ def python():
     return os.environ["FRAMEWORKS_PYTHON"]
 
 
+@pytest.fixture(scope="session")
+def older_python():
+    """That of the frameworks in `requirements-older.txt`."""
+    if not os.environ.get("OLDER_FRAMEWORKS_PYTHON"):
+        pytest.skip("these run with `make test-frameworks`")
+    return os.environ["OLDER_FRAMEWORKS_PYTHON"]
+
+
 @pytest.fixture
 def environment(upstream, tmp_path):
     """Every client is aimed at the stand-in, with dummy credentials, and calls nothing else."""
@@ -29,6 +37,7 @@ def environment(upstream, tmp_path):
         "HOME": str(tmp_path),
         "AWS_EC2_METADATA_DISABLED": "true",
         "NO_GCE_CHECK": "true",
+        "AGNO_TELEMETRY": "false",
         "DO_NOT_TRACK": "1",
         "HF_HUB_OFFLINE": "1",
         "LANGSMITH_TRACING": "false",

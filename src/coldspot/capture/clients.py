@@ -8,21 +8,40 @@ class Framework(NamedTuple):
     name: str
     """Of the package that one installs."""
     modules: tuple[str, ...]
-    agents: tuple[str, ...]
-    """How its `user-agent` starts."""
+    agents: tuple[str, ...] = ()
+    """How its part of the `user-agent` starts."""
 
 
 # A framework stands before those that it can send through.
-_FRAMEWORKS = (
-    Framework("dspy", ("dspy",), ()),
+FRAMEWORKS = (
+    Framework("aider", ("aider",)),
+    Framework("mini-swe-agent", ("minisweagent",)),
+    Framework("openhands", ("openhands",)),
+    Framework("browser-use", ("browser_use",)),
+    Framework("crewai", ("crewai",)),
+    Framework("agent-framework", ("agent_framework",)),
+    Framework("autogen", ("autogen", "autogen_agentchat", "autogen_ext")),
+    Framework("camel-ai", ("camel",)),
+    Framework("haystack-ai", ("haystack", "haystack_integrations")),
+    Framework("langroid", ("langroid",)),
+    Framework("mirascope", ("mirascope",)),
+    Framework("semantic-kernel", ("semantic_kernel",)),
+    Framework("smolagents", ("smolagents",)),
+    Framework("strands-agents", ("strands",), ("strands-agents",)),
+    Framework("agno", ("agno",)),
+    Framework("dspy", ("dspy",)),
+    Framework("llama-index", ("llama_index",)),
     Framework("langchain", ("langchain", "langchain_core", "langgraph"), ("langchain",)),
     Framework("pydantic-ai", ("pydantic_ai",), ("pydantic-ai/",)),
     Framework("openai-agents", ("agents",), ("Agents/",)),
+    # ADK and google-genai are both in the package `google`. Only ADK sends through other SDKs.
+    Framework("google-adk", (), ("google-adk/",)),
+    Framework("google-genai", (), ("google-genai-sdk/",)),
+    Framework("google-adk", ("google",)),
     Framework("litellm", ("litellm",), ("litellm/",)),
     Framework("ai", (), ("ai/", "ai-sdk")),
     Framework("anthropic", ("anthropic",), ("Anthropic", "AsyncAnthropic")),
     Framework("openai", ("openai",), ("OpenAI/", "AsyncOpenAI/", "AzureOpenAI/")),
-    Framework("google-genai", (), ("google-genai-sdk/",)),
     Framework("boto3", ("botocore",), ("Boto3/",)),
 )
 
@@ -30,9 +49,9 @@ _FRAMEWORKS = (
 @lru_cache(maxsize=256)
 def framework_of(packages: tuple[str, ...], user_agent: str) -> str | None:
     """Neither sign does alone: a task hides outer frames, and some keep the SDK's `user-agent`."""
-    found = set(packages)
-    for name, modules, agents in _FRAMEWORKS:
-        if user_agent.startswith(agents) or not found.isdisjoint(modules):
+    found, products = set(packages), user_agent.split()
+    for name, modules, agents in FRAMEWORKS:
+        if any(each.startswith(agents) for each in products) or not found.isdisjoint(modules):
             return name
     return None
 

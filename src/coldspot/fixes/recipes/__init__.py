@@ -1,41 +1,65 @@
 """A fix in the terms of the framework that the user's code calls. The words are in `book/`."""
 
-from string import Template
-
+from coldspot.fixes.draft import Draft
 from coldspot.fixes.fix import Fixes
-from coldspot.fixes.recipes.rows import Row, book
-from coldspot.fixes.recipes.tasks import Plan, Task
-from coldspot.fixes.recipes.words import words
+from coldspot.fixes.moving import MoveText
+from coldspot.fixes.recipes.choosing import ChosenRows, choose
+from coldspot.fixes.recipes.rows import Client, book
+from coldspot.fixes.recipes.tasks import FixedRequest
+from coldspot.fixes.recipes.words import filled_in
 from coldspot.link.layout import Layout
+from coldspot.model.calls import Call
+
+_NODE_FILES = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
 
 
 def recipe(fixes: Fixes, of_the_app: Fixes, layout: Layout) -> str | None:
-    """The words and the code for one fault's fixes, given a request that has the fault."""
-    name = layout.call.framework or ""
-    client = book().clients.get(name)
-    if not (fixes and client) or layout.call.route.agent:
-        return None
-    plan = Plan(of_the_app, layout)
-    rows = _rows(fixes, plan, name)
-    if not rows:
-        return None
-    texts = [f"{book().preface(task)} {row.text}".strip() for task, row in rows.items()]
-    remarks = [book().remarks[remark] for remark in plan.remarks(fixes)]
-    opening = f"In {client.name}, with {client.holds}:" if client.holds else f"In {client.name}:"
-    whole = "\n\n".join([f"{opening} {texts[0]}", *texts[1:], *remarks])
-    paragraphs = Template(whole).substitute(words(plan, client)).split("\n\n")
-    return "\n\n".join(p if p.startswith(" ") else p.replace("\n", " ") for p in paragraphs)
+    """The words and the code for one fault's fixes, given a request that has the fault.
 
-
-def _rows(fixes: Fixes, plan: Plan, client: str) -> dict[Task, Row]:
-    """A row for each task that no other row does too.
-
-    None at all unless every task has one, since a part would not earn the saving.
+    Where the framework has no way to make them, the words point to `use_fixes`, if that can.
     """
-    tasks = plan.tasks(fixes)
-    rows = {task: row for task in tasks if task and (row := book().row(task, client, plan))}
-    done_too = {task for row in rows.values() for task in row.also}
-    rivals = set(plan.tasks(plan.fixes)).intersection(book().clients[client].one_of)
-    if not set(tasks) <= {*rows, *done_too} or (len(rivals) > 1 and not rivals.isdisjoint(tasks)):
-        return {}
-    return {task: row for task, row in rows.items() if task not in done_too}
+    client = _client(layout.call)
+    if not (fixes and client):
+        return None
+    if choice := choose(fixes, of_the_app, layout):
+        return filled_in(_text(choice, client), choice.fixed, client)
+    if not _can_use_fixes(fixes, client, layout):
+        return None
+    # Its markers are placed for the text as the app's other fixes leave it.
+    needed = (*fixes, *(fix for fix in of_the_app if isinstance(fix, MoveText)))
+    is_review = any((fix.risk_in(Draft(layout)) or fix.least_risk) == "review" for fix in needed)
+    text = book().remarks["no_recipe_at_review" if is_review else "no_recipe"].strip()
+    return filled_in(text, FixedRequest(of_the_app, layout), client)
+
+
+def stands_for(fixes: Fixes, of_the_app: Fixes, layout: Layout) -> Fixes:
+    """The fixes that following `recipe` really makes. Its saving is theirs.
+
+    A setting that caches the history may mark the system prompt too, so `(MarkLast(),)` can give
+    `(MarkLast(), MarkShared("system", 1))`. With no such setting, they are the fixes given.
+    """
+    choice = choose(fixes, of_the_app, layout) if _client(layout.call) else None
+    return choice.fixes if choice else fixes
+
+
+def _client(call: Call) -> Client | None:
+    """None for a call from another language, whose SDKs have the same names as Python's."""
+    client = book().clients.get(call.framework or "")
+    if not client or (call.route.agent and client.language != "shell"):
+        return None
+    is_node = (call.origin or "").rpartition(":")[0].endswith(_NODE_FILES)
+    return None if is_node and client.language != "javascript" else client
+
+
+def _text(choice: ChosenRows, client: Client) -> str:
+    texts = [f"{book().preface(task)} {row.text}".strip() for row, task in choice.rows.items()]
+    opening = f"In {client.name}, with {client.holds}:" if client.holds else f"In {client.name}:"
+    remarks = [book().remarks[name] for name in choice.remarks]
+    return "\n\n".join([f"{opening} {texts[0]}", *texts[1:], *remarks])
+
+
+def _can_use_fixes(fixes: Fixes, client: Client, layout: Layout) -> bool:
+    is_through_boto3 = client.uses_boto3 and layout.call.route.api == "converse"
+    is_signed = layout.rules.provider == "bedrock" and not is_through_boto3
+    are_live = all(fix.is_in_request and not fix.needs_history for fix in fixes)
+    return client.language == "python" and are_live and not is_signed

@@ -3,11 +3,13 @@
 import re
 from typing import Literal, get_args
 
+from msgspec.structs import replace
+
 from coldspot.apis.rejections import marker_field
 from coldspot.fixes import edit, mark
 from coldspot.fixes.draft import Draft
-from coldspot.fixes.fix import Fix, Fixes
-from coldspot.fixes.history import HoldSetting
+from coldspot.fixes.fix import Fix, Fixes, Section
+from coldspot.fixes.history import HoldSetting, KeepHistory
 from coldspot.fixes.markers import (
     Bridge,
     KeepLonger,
@@ -17,11 +19,16 @@ from coldspot.fixes.markers import (
     UnmarkOpenings,
 )
 from coldspot.fixes.moving import Destination, MoveText
+from coldspot.fixes.recipes.settings import DropTimeOfDay, MarkReplies
 from coldspot.fixes.spelling import SortTools
+from coldspot.link.edits import What
 from coldspot.link.layout import Layout, is_automatic
 
 # In the order in which a recipe gives them. "_marked" is with a marker just before the moved text.
 Task = Literal[
+    "trim_rarely",
+    "drop_time_of_day",
+    "mark_replies",
     "sort_tools",
     "mark_tools",
     "mark_system",
@@ -30,6 +37,7 @@ Task = Literal[
     "split_system",  # Mark the system prompt where the calls begin to differ.
     "end_opening",  # Move text to the end of the first message.
     "mark_context",  # Mark the first message where the calls begin to differ.
+    "mark_examples",  # Mark the last reply that a conversation's first call holds already.
     "keep_closing",  # As "close" and "join", but the text stays in the history.
     "keep_joined",
     "unmark_last",
@@ -47,8 +55,8 @@ Tasks = list[Task | None]
 CLOSING: tuple[Task, ...] = ("keep_closing", "close", "close_marked")
 _ORDER: Tasks = [*get_args(Task), None]
 
-Form = Literal["instructions", "one_system_block", "one_last_block"]
-"""The system prompt is in `instructions`, or is one block; the last message is one block."""
+Form = Literal["no_marker", "instructions", "one_system_block", "one_last_block"]
+"""What a row may need of the request as it was sent. "instructions" hold the system prompt."""
 
 _OWN_MARKERS = {
     "messages": "cache_control",
@@ -56,15 +64,17 @@ _OWN_MARKERS = {
     "chat": "prompt_cache_breakpoint",
     "responses": "prompt_cache_breakpoint",
 }
+_MARKED_SECTIONS: dict[Task, Section] = {"mark_tools": "tools", "mark_system": "system"}
 _HEAD_MARKERS = 2
 """A framework that is asked to cache may mark the tools and the system prompt unbidden."""
 
 
-class Plan:
+class FixedRequest:
     """One request with all its app's fixes made, so that two recipes never clash."""
 
     def __init__(self, fixes: Fixes, layout: Layout) -> None:
         self.fixes, self.rules, self.api = fixes, layout.rules, layout.call.route.api
+        self.model = layout.call.model
         self._draft = draft = Draft(layout)
         self.forms = _forms(draft)
         self._was_automatic = is_automatic(draft.outline, self.rules)
@@ -98,6 +108,38 @@ class Plan:
         mode = {} if is_automatic(self._draft.outline, self.rules) else {"mode": "explicit"}
         return "prompt_cache_options", mode | {"ttl": self.rules.lifetime(self.is_long).name}
 
+    @property
+    def system(self) -> str:
+        return "".join(self._draft.blocks[at].text for at in self._draft.section("system"))
+
+    @property
+    def last_example(self) -> int:
+        """The index of the last reply among the request's messages."""
+        path = "" if self._last_reply is None else self._draft.path(self._last_reply)
+        return int(found[1]) if (found := re.match(r"messages\[(\d+)", path)) else 0
+
+    def marker_for(self, task: Task) -> Fixes:
+        """The fix that sets the marker which a task sets, where the request has a place for it."""
+        if task == "mark_last":
+            return (MarkLast(),)
+        section = _MARKED_SECTIONS[task]
+        count = len(self._draft.section(section))
+        return (MarkShared(section, count),) if count else ()
+
+    def as_done(self, fix: Fix) -> Fix:
+        """The fix as the rows make it: they leave no marker on the end of a system prompt that
+        they mark within."""
+        ends_there = max(self._markers, default=-1) in self._draft.section("system")
+        is_within = not {"split_system", "end_system_marked"}.isdisjoint(self._tasks(fix))
+        if isinstance(fix, MarkShared) and is_within and ends_there:
+            return replace(fix, is_last=True)
+        return fix
+
+    @property
+    def _last_reply(self) -> int | None:
+        blocks = self._draft.blocks
+        return max((at for at, each in enumerate(blocks) if each.role == "assistant"), default=None)
+
     def _tasks(self, fix: Fix) -> Tasks:
         match fix:
             case SortTools():
@@ -106,12 +148,18 @@ class Plan:
                 return ["set_key"]
             case KeepLonger():
                 return ["set_field"]
+            case KeepHistory() if all(each.what is What.TRIMMED for each in fix.edits):
+                return ["trim_rarely"]
+            case DropTimeOfDay():
+                return ["drop_time_of_day"]
+            case MarkReplies():
+                return ["mark_replies"]
             case MoveText():
                 return [self._move(fix)]
         return self._marking_tasks(fix) if self._can_be_marked() else [None]
 
     def _move(self, fix: MoveText) -> Task | None:
-        destination = self._destinations[fix]
+        destination = self._destinations.get(fix)
         is_closing = destination is Destination.CLOSING
         behind = {each for each in self._destinations.values() if each and each.is_behind_history}
         if destination is None or (destination in behind and len(behind) > 1):
@@ -172,6 +220,8 @@ class Plan:
             if draft.passing:
                 return self._marked_move
             return "mark_last" if self.rules.root_marker or self.api == "converse" else None
+        if is_shared and at == self._last_reply:
+            return "mark_examples"
         return "mark_context" if at in draft.section("opening")[:1] else None
 
     def _task_in_system(self, at: int) -> Task | None:
@@ -206,6 +256,7 @@ def _forms(draft: Draft) -> list[Form]:
     system = [draft.path(at) for at in draft.section("system")]
     end = draft.path(len(draft.blocks) - 1)
     holds: dict[Form, bool] = {
+        "no_marker": not draft.sent.markers,
         "instructions": len(system) == 1 and system[0].startswith("instructions"),
         "one_system_block": len(system) == 1,
         "one_last_block": not re.search(r"\.\w+\[[1-9]\d*\]$", end),

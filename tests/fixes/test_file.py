@@ -33,7 +33,7 @@ EVERY_ACTION = [
     markers.SetLifetime("mixed"),
     markers.KeepLonger(),
     markers.WaitForFirstByte(),
-    markers.MendGateway(),
+    markers.ForwardMarkers(),
 ]
 
 

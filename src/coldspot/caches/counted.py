@@ -206,11 +206,11 @@ def _misses(
 
 
 def _intact(calls: Columns, live: Flags, missed: Flags) -> dict[Rules, Intact]:
-    due = np.minimum(calls.held[calls.previous], calls.size)
-    read = np.where(missed, calls.read, due)
+    """Counts do not show how much of a prefix was intact, so each call weighs the same."""
     found: dict[Rules, Intact] = {}
     for number, sender in enumerate(calls.senders):
-        if sender.automatic and (own := live & (calls.sender == number)).any():
-            seen = Intact(0, int(own.sum()), float(due[own].sum()), float(read[own].sum()))
-            found[sender.rules] = found.get(sender.rules, Intact()) + seen
+        own = live & (calls.sender == number)
+        chances, hits = int(own.sum()), int((own & ~missed).sum())
+        seen = Intact(counted=chances, due=chances, read=hits)
+        found[sender.rules] = found.get(sender.rules, Intact()) + seen
     return found

@@ -81,13 +81,13 @@ class Intact(Struct, frozen=True, gc=False):
     proven: int = 0
     counted: int = 0
     due: float = 0
-    """The tokens that they could have read."""
+    """What they could have read: in tokens where it is proven, and else in calls."""
     read: float = 0
 
     def __add__(self, other: "Intact") -> "Intact":
         return Intact(*map(add, astuple(self), astuple(other)))
 
     def hit_rate(self, rules: Rules) -> float:
-        """The share of such tokens that the cache serves. 20 calls that read 8 of 10 give 0.8."""
+        """The share of such prefixes that the cache serves. 20 calls with 2 misses give 0.9."""
         is_enough = self.proven >= ENOUGH_PROVEN or self.counted >= ENOUGH_COUNTED
         return self.read / self.due if is_enough else rules.reliability

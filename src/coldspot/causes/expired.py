@@ -14,7 +14,7 @@ from coldspot.causes.shared.agents import tip
 from coldspot.causes.shared.marked import last_marker, writer_of
 from coldspot.causes.shared.patterns import BREAKS
 from coldspot.causes.shared.pings import NET_OF_PINGS, WORTH_PINGING, idle_remedies, own_pings
-from coldspot.fixes.markers import KeepLonger, MendGateway, SetLifetime
+from coldspot.fixes.markers import ForwardMarkers, KeepLonger, SetLifetime
 from coldspot.fixes.placement import Placement
 from coldspot.link.steps import App, Sender, Step, body_of, layout_of
 from coldspot.providers import Rules
@@ -50,7 +50,7 @@ def _in_markers(case: Case, placement: Placement) -> Iterator[Fault]:
     title, advice, long = _title(rules), _it_pays(rules), rules.lifetime(long=True).span
     remedies: list[Remedy] = [ChangeLifetime(long=True)]
     if lifetimes.is_changed_on_the_way(case.requests, to_long=False):
-        remedies = [Rewrites((MendGateway(),))]
+        remedies = [Rewrites((ForwardMarkers(),))]
         title = f"The lifetime of {long} is lost on the way to the provider"
         advice = (
             f"The requests ask for {long}, yet the usage shows entries of {rules.short.span}. Find "

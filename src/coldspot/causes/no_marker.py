@@ -8,7 +8,7 @@ from coldspot.causes.fault import Fault, Option, at_path
 from coldspot.causes.shared.agents import if_caching_is_off
 from coldspot.causes.shared.marked import last_marker, wanted_marker
 from coldspot.fixes.fix import Fix
-from coldspot.fixes.markers import MarkLast, MendGateway
+from coldspot.fixes.markers import ForwardMarkers, MarkLast
 from coldspot.fixes.placement import Placement, Side
 from coldspot.remedies.remedy import Rewrites
 
@@ -32,6 +32,7 @@ def _in_markers(case: Case, placement: Placement) -> Iterator[Fault]:
 def _lost(case: Case) -> Iterator[Fault]:
     effects = [request.gateway for request in case.requests]
     roles = [effect.loses_role for effect in effects if effect.loses_role]
+    fixes: list[Fix] = [ForwardMarkers()]
     # One call whose markers had no effect is the provider's slip, not a gateway's habit.
     if sum(effect.loses_all for effect in effects) > max(1, len(roles)):
         title = "The markers are lost on the way to the provider"
@@ -39,20 +40,17 @@ def _lost(case: Case) -> Iterator[Fault]:
             "The requests have markers, yet nothing is ever written or read. Find the gateway or "
             "adapter that drops them, and have it pass them on."
         )
+        if all(request.layout.prompt.automatic for request in case.requests):
+            advice += " If it knows no top-level marker, mark the last block itself."
     elif len(roles) > 1:
         title = "The last marker is lost on the way to the provider"
         advice = (
             "The usage shows that the marker on {path} never arrives. Mend the gateway or adapter "
-            "that drops it."
+            "that drops it, or mark the message before."
         )
+        fixes[:0] = [] if case.app.agent else [MarkLast(skip=1)]
     else:
         return
-    fixes: list[Fix] = [MendGateway()]
-    if set(roles) == {"system"} and not case.app.agent:
-        advice = advice.replace("drops it.", "drops it, or mark the message before.")
-        fixes.insert(0, MarkLast(skip=1))
-    elif all(request.layout.prompt.automatic for request in case.requests):
-        advice += " If it knows no top-level marker, mark the last block itself."
     yield Fault(
         "no_marker",
         "lost",

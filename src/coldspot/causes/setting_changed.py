@@ -9,7 +9,7 @@ from coldspot.causes.case import Case, Cause
 from coldspot.causes.fault import Fault, Option, counted_place
 from coldspot.causes.shared.agents import tip
 from coldspot.causes.shared.edited import EditCause, Edited, Ways
-from coldspot.causes.shared.kin import kin
+from coldspot.causes.shared.related import related_conversations
 from coldspot.fixes.history import HoldSetting
 from coldspot.link.edits import What
 from coldspot.link.first_edit import switch
@@ -76,7 +76,11 @@ def _title(edited: Edited) -> str:
 
 def _ways(case: Case, edited: Sequence[Edited]) -> Ways:
     name = edited[0].edit.subject
-    firsts = {s.conversation: layout_of(steps[0]) for steps in kin(case, edited) for s in steps}
+    firsts = {
+        s.conversation: layout_of(steps[0])
+        for steps in related_conversations(case, edited)
+        for s in steps
+    }
     yield (HoldSetting(name, firsts, _IN_BODIES.get(name, _ANY_FIELD).advice),)
 
 

@@ -11,8 +11,8 @@ from coldspot.causes.case import Case, Cause, by_sender
 from coldspot.causes.fault import Fault, Option, counted_place
 from coldspot.causes.shared.agents import about_servers, connect_servers_first
 from coldspot.causes.shared.edited import EditCause, Edited, Ways, edits_by_place, keep, versions
-from coldspot.causes.shared.kin import kin
 from coldspot.causes.shared.moves import Moves
+from coldspot.causes.shared.related import related_conversations
 from coldspot.fixes.history import OfferAllTools, tools_of
 from coldspot.link.edits import What
 from coldspot.link.habits import FEWEST_ALIKE
@@ -35,7 +35,7 @@ def _ways(case: Case, edited: Sequence[Edited]) -> Ways:
     yield from _move_descriptions(case, edited)
     tools: dict[int, dict[str, Block]] = {}
     borrows = False
-    for steps in kin(case, edited):
+    for steps in related_conversations(case, edited):
         union = tools_of(steps)
         longest = max(sum(map(size_of, head)) for head in {head_of(layout_of(s)) for s in steps})
         if sum(map(size_of, union.values())) <= MOST_TOOLS * longest:

@@ -8,7 +8,7 @@ from coldspot.causes.shared import lifetimes
 from coldspot.causes.shared.clues import Kind
 from coldspot.causes.shared.contrast import intact_patterns
 from coldspot.causes.shared.marked import last_marker, writer_of
-from coldspot.fixes.markers import MendGateway, SetLifetime
+from coldspot.fixes.markers import ForwardMarkers, SetLifetime
 from coldspot.fixes.placement import Placement
 from coldspot.link.steps import body_of
 from coldspot.providers import Rules
@@ -28,7 +28,7 @@ def _in_markers(case: Case, placement: Placement) -> Iterator[Fault]:
     advice = _why(rules)
     remedies: list[Remedy] = [ChangeLifetime(long=False)]
     if lifetimes.is_changed_on_the_way(case.requests, to_long=True):
-        remedies = [Rewrites((MendGateway(),))]
+        remedies = [Rewrites((ForwardMarkers(),))]
         advice += " The requests do not ask for the long one: stop the gateway from adding it."
     elif case.app.agent:
         return

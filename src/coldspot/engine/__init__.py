@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 
 from coldspot.engine.agents import installation_of, with_settings
-from coldspot.engine.diagnosis import diagnose
-from coldspot.engine.pricing import price, price_together
+from coldspot.engine.diagnosis import Diagnosis, diagnose
+from coldspot.engine.pricing import price
 from coldspot.engine.settings import Owner, Settings
 from coldspot.engine.verdicts import NO_CHOICES, AppVerdict, Choices, Verdicts
 from coldspot.link import link
@@ -32,18 +32,21 @@ def judge(
     steps, apps = link(calls, catalog, numbers, neighbours, is_excerpt)
     log = LinkedLog(steps, catalog)
 
+    def diagnosis_of(app: App) -> Diagnosis:
+        return diagnose(Traffic(app, log), choices.for_app(app))
+
     verdicts: dict[App, AppVerdict] = {}
     installations: dict[Owner, list[App]] = defaultdict(list)
     for app in apps:
         if owner := installation_of(app):
             installations[owner].append(app)
         else:
-            verdicts[app] = price(diagnose(Traffic(app, log), choices.for_app(app)))
+            [verdicts[app]] = price([diagnosis_of(app)])
 
     settings: dict[Owner, Settings] = {}
     for owner, own in installations.items():
-        diagnoses = [diagnose(Traffic(app, log), choices.for_app(app)) for app in own]
+        diagnoses = list(map(diagnosis_of, own))
         diagnoses, settings[owner] = with_settings(diagnoses, choices.settings.get(owner))
-        verdicts.update(zip(own, price_together(diagnoses), strict=True))
+        verdicts.update(zip(own, price(diagnoses), strict=True))
 
     return Verdicts(log, [verdicts[app] for app in apps], settings)

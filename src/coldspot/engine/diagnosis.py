@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from coldspot.causes import CAUSES
 from coldspot.causes.case import Case, Cause
 from coldspot.causes.fault import IDLE_TIME, Fault, Option
-from coldspot.engine.choice import choose_next, choose_rewrites, pays
+from coldspot.engine.choice import NOTHING, choose_next, choose_rewrites, pays
 from coldspot.engine.misses import case_as_sent, case_once_rewritten
 from coldspot.engine.offers import Decision, Decisions, Offer, Offers, carried, offers_of, remedies
 from coldspot.engine.sample import sample_of
@@ -83,15 +83,13 @@ def _with_the_rest(in_bodies: Diagnosis, decided: Decisions) -> Diagnosis:
             taken = choose_next(trial, taken, tuple(filter(_is_due_now, offers)), decided)
             case = replace(case, claimed=case.claimed | _claimed(trial, found, before, taken))
             faults, offered = faults + found, offered + offers
+    taken += tuple(filter(_is_due_now, carried(decided, taken, rewrites=False)))
+
     idle = tuple(each for each in offered if each.slot == IDLE_TIME and not each.option.is_setting)
-    taken += tuple(each for each in carried(decided, taken, rewrites=False) if _is_due_now(each))
     taken = choose_next(trial, taken, idle, decided)
-    taken += tuple(
-        each for each in carried(decided, taken, rewrites=False) if each.slot == IDLE_TIME
-    )
-    return in_bodies._replace(
-        case=case, faults=faults, offered=offered, others=taken[len(rewrites) :]
-    )
+    taken += tuple(o for o in carried(decided, taken, rewrites=False) if o.slot == IDLE_TIME)
+    others = taken[len(rewrites) :]
+    return in_bodies._replace(case=case, faults=faults, offered=offered, others=others)
 
 
 def _is_due_now(offer: Offer) -> bool:
@@ -104,9 +102,9 @@ def _joined(fault: Fault, rewrites: Offers) -> Fault:
     shown = [offer.fault for offer in rewrites if offer.fault.cause in fault.joins]
     if not shown:
         return fault
+    # Its rewrites say what to do. Only pings come on top of those.
     options = [
-        replace(option, advice=option.advice * (option.slot == IDLE_TIME))
-        for option in fault.options
+        each if each.slot == IDLE_TIME else replace(each, advice="") for each in fault.options
     ]
     whole = max(shown, key=lambda each: len(each.breaks))
     return replace(whole, options=options, misses=fault.misses, breaks=fault.breaks)
@@ -128,11 +126,10 @@ def _instead(diagnosis: Diagnosis, decided: Decisions) -> Offers:
     offers = [offer for offer in diagnosis.offered if offer.option.is_instead]
     for slot, decision in decided.items():
         if decision.carried and decision.carried.option.is_instead:
-            return decision.among([each for each in offers if each.slot == slot]) or (
-                decision.carried,
-            )
+            own = decision.among([each for each in offers if each.slot == slot])
+            return own or (decision.carried,)
     for offer in (each for each in offers if each.slot not in decided):
-        is_cheaper = trial.cost(remedies([offer])) < trial.cost(remedies(taken)) * (1 - 1e-9)
+        is_cheaper = trial.cost(remedies([offer])) < trial.cost(remedies(taken)) - NOTHING
         if is_cheaper and pays(trial, (), (offer,), offer):
             return (offer,)
     return ()

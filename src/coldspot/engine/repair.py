@@ -13,8 +13,9 @@ from coldspot.engine.advice import with_its_fixes
 from coldspot.engine.choice import choose_rewrites
 from coldspot.engine.diagnosis import causes_for, trial_on_a_sample
 from coldspot.engine.misses import case_as_sent
+from coldspot.engine.needs import needed_with
 from coldspot.engine.offers import Offer, Offers, fixes
-from coldspot.engine.shares import FaultKey, Gain, needed_with, paying_rewrites, share_out
+from coldspot.engine.shares import FaultKey, Gain, paying_rewrites, share_out
 from coldspot.engine.verdicts import AppVerdict, PricedFault
 from coldspot.fixes.fix import Fixes, Stage
 from coldspot.link.steps import Step

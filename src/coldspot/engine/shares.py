@@ -5,20 +5,16 @@ are one such turn, since only a replay of them all gives a bill. They split what
 lost when each alone is left out. A remedy is taken only where that is above zero.
 """
 
-from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from coldspot.engine.offers import Offer, Offers, remedies
-from coldspot.link.columns import Column, Flags, Rows
-from coldspot.link.steps import FRAMING
+from coldspot.link.columns import Column, Rows
 from coldspot.remedies.bill import Bill
 from coldspot.remedies.trial import Trial
-
-PAYS_ALONE = 0.95
-"""A fix that saves less than this much of its share on its own needs the others."""
 
 FaultKey = tuple[str, str]
 """A cause and a place."""
@@ -61,27 +57,22 @@ def share_out(trial: Trial, rewrites: Offers, others: Offers) -> Iterator[tuple[
 def _split(trial: Trial, rewrites: Offers) -> dict[FaultKey, Gain]:
     if not rewrites:
         return {}
-    billed, fixed, costs = (
-        trial.traffic.billed,
-        trial.bill(remedies(rewrites)),
-        trial.traffic.prices.costs,
-    )
-    unfixed = _without_each(trial, rewrites)
-    dollars = _parts(
-        costs(billed) - costs(fixed), [costs(b) - costs(fixed) for b in unfixed.values()]
-    )
-    tokens = _parts(
-        billed.computed - fixed.computed, [b.computed - fixed.computed for b in unfixed.values()]
-    )
+    unfixed, fixed = without_each(trial, rewrites), trial.bill(remedies(rewrites))
+
+    def parts_of(measure: Callable[[Bill], Column]) -> Sequence[Column]:
+        worths = [measure(bill) - measure(fixed) for bill in unfixed.values()]
+        return _parts(measure(trial.traffic.billed) - measure(fixed), worths)
+
+    dollars, tokens = parts_of(trial.traffic.prices.costs), parts_of(attrgetter("computed"))
+    return {key: Gain.of(dollars[at], tokens[at], {}) for at, key in enumerate(unfixed)}
+
+
+def without_each(trial: Trial, rewrites: Offers) -> dict[FaultKey, Bill]:
+    """For each fault, the bill with all these rewrites but its own."""
     return {
-        key: Gain.of(saved, spared, {})
-        for key, saved, spared in zip(unfixed, dollars, tokens, strict=True)
+        key: trial.bill(remedies(offer for offer in rewrites if offer.fault.key != key))
+        for key in dict.fromkeys(offer.fault.key for offer in rewrites)
     }
-
-
-def _without_each(trial: Trial, rewrites: Offers) -> dict[FaultKey, Bill]:
-    keys = dict.fromkeys(offer.fault.key for offer in rewrites)
-    return {key: trial.bill(remedies(o for o in rewrites if o.fault.key != key)) for key in keys}
 
 
 def _parts(saved: Column, worths: Sequence[Column]) -> Sequence[Column]:
@@ -104,59 +95,9 @@ def paying_rewrites(trial: Trial, rewrites: Offers, decided: Container[str] = ()
     """Without the faults whose fix is worth nothing beside the others, if those are still open."""
     while still_open := {offer.fault.key for offer in rewrites if offer.slot not in decided}:
         cost, costs = trial.cost(remedies(rewrites)), trial.traffic.prices.costs
-        without = {key: costs(bill).sum() for key, bill in _without_each(trial, rewrites).items()}
+        without = {key: costs(bill).sum() for key, bill in without_each(trial, rewrites).items()}
         least_missed = min(sorted(still_open), key=without.__getitem__)
         if cost < min(without[least_missed], trial.cost(())):
             break
         rewrites = tuple(offer for offer in rewrites if offer.fault.key != least_missed)
     return rewrites
-
-
-def mended_tokens(trial: Trial, rewrites: Offers) -> dict[FaultKey, tuple[Column, Column]]:
-    """For each fault, the tokens that it made each replayed call compute, and what those cost."""
-    if not rewrites:
-        return {}
-    traffic, fixed = trial.traffic, trial.bill(remedies(rewrites)).computed
-    least = np.maximum(FRAMING, traffic.calls.by_sender(lambda sender: sender.rules.step))
-    unfixed = _without_each(trial, rewrites)
-    alone = np.array([bill.computed - fixed for bill in unfixed.values()])
-    lost = (traffic.billed.computed - fixed) * traffic.calls.is_replayed
-    alone *= (alone > least) & (lost > least)
-    lost = np.clip(lost, 0, alone.sum(axis=0))
-    parts, cost = (
-        alone / np.maximum(alone.sum(axis=0), 1),
-        traffic.prices.over_a_hit(traffic.billed, lost),
-    )
-    return {key: (part * lost, part * cost) for key, part in zip(unfixed, parts, strict=True)}
-
-
-def needed_with(trial: Trial, rewrites: Offers, others: Offers) -> dict[FaultKey, set[FaultKey]]:
-    """For each fault, those that must be fixed with it for them all to save what they promise."""
-    promised: dict[FaultKey, float] = defaultdict(float)
-    touched: dict[FaultKey, Flags] = defaultdict(
-        lambda: np.zeros(len(trial.traffic.calls), np.bool_)
-    )
-    for offer, gain in share_out(trial, rewrites, others):
-        promised[offer.fault.key] += gain.dollars.sum()
-        touched[offer.fault.key][gain.rows] = True
-    as_sent, rewritten = trial.cost(()), {offer.fault.key for offer in rewrites}
-
-    def pays_with(key: FaultKey, beside: set[FaultKey]) -> bool:
-        made = (offer for offer in rewrites + others if offer.fault.key in {key, *beside})
-        short = sum(promised[each] for each in {key, *beside}) - (
-            as_sent - trial.cost(remedies(made))
-        )
-        return short <= (1 - PAYS_ALONE) * promised[key]
-
-    found = {}
-    for at, key in enumerate(promised):
-        earlier = (
-            list(promised)[:at] if key not in rewritten else [k for k in promised if k in rewritten]
-        )
-        rivals = [each for each in earlier if each != key and (touched[each] & touched[key]).any()]
-        needed = set(rivals) if rivals and not pays_with(key, set()) else set()
-        for other in rivals if len(needed) > 1 else ():
-            if pays_with(key, needed - {other}):
-                needed.remove(other)
-        found[key] = needed
-    return found

@@ -10,6 +10,7 @@ import numpy as np
 from coldspot.causes.fault import Fault
 from coldspot.engine.offers import Decisions, Offers
 from coldspot.engine.settings import Owner, Settings
+from coldspot.engine.shares import Gain
 from coldspot.fixes.fix import Fixes
 from coldspot.link.columns import Column, Flags, Rows
 from coldspot.link.heads import same_app
@@ -40,8 +41,22 @@ class Shares(NamedTuple):
     """Terms of the figures in a finding's `detail`. Those named `_usd` are dollars."""
 
     @classmethod
+    def lost(cls, traffic: Traffic, rows: Rows, cost: Column, tokens: Column) -> "Shares":
+        positions, priced = traffic.calls.position[rows], traffic.is_priced[rows]
+        nothing, missed = np.zeros(len(rows)), np.ones(len(rows), np.bool_)
+        return cls(positions, cost, tokens, nothing, nothing, missed, priced, {})
+
+    @classmethod
+    def saved(cls, traffic: Traffic, gain: Gain) -> "Shares":
+        rows, dollars, tokens, figures = gain
+        positions, priced = traffic.calls.position[rows], traffic.is_priced[rows]
+        nothing, missed = np.zeros(len(rows)), np.zeros(len(rows), np.bool_)
+        return cls(positions, nothing, nothing, dollars, tokens, missed, priced, figures)
+
+    @classmethod
     def merged(cls, parts: Sequence["Shares"]) -> "Shares":
-        """With one row for each call that has any."""
+        """These shares added up, with one row for each call."""
+        parts = parts or [_NO_SHARES]
         positions, rows = np.unique(
             np.concatenate([p.positions for p in parts]), return_inverse=True
         )
@@ -65,6 +80,9 @@ class Shares(NamedTuple):
     def where(self, flags: Flags) -> "Shares":
         figures = {name: column[flags] for name, column in self.figures.items()}
         return Shares._make([*(column[flags] for column in self[:-1]), figures])
+
+
+_NO_SHARES = Shares._make([*np.zeros((7, 0), np.intp), {}])
 
 
 class PricedFault(Fault, frozen=True, kw_only=True):

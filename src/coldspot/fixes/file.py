@@ -43,7 +43,7 @@ ACTIONS: dict[str, type[Fix]] = {
     "set_lifetime": markers.SetLifetime,
     "keep_longer": markers.KeepLonger,
     "wait_for_first_byte": markers.WaitForFirstByte,
-    "forward_markers": markers.MendGateway,
+    "forward_markers": markers.ForwardMarkers,
 }
 _ONLY_NAMED: dict[str, type[Fix]] = {
     "keep_history": history.KeepHistory,

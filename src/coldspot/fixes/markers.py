@@ -160,7 +160,7 @@ class WaitForFirstByte(Fix, frozen=True):
         return True
 
 
-class MendGateway(Fix, frozen=True):
+class ForwardMarkers(Fix, frozen=True):
     """Have the markers reach the provider as they were sent."""
 
     stage: ClassVar[Stage] = Stage.LIFETIME

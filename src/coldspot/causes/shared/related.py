@@ -8,7 +8,7 @@ from coldspot.causes.shared.edited import Edited
 from coldspot.link.steps import Step, body_of
 
 
-def kin(case: Case, edited: Sequence[Edited]) -> list[list[Step]]:
+def related_conversations(case: Case, edited: Sequence[Edited]) -> list[list[Step]]:
     """The calls of each set of conversations that these edits connect, earliest first."""
     leaders: dict[int, int] = {}
 

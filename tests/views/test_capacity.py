@@ -93,6 +93,12 @@ def test_a_short_trace_of_bailian_has_blocks_of_16_tokens(tmp_path):
     assert capacity(path, "--where", "type=text")[-1]["hit_rate"] == 32 / 80
 
 
+def test_a_trace_has_no_cache_counts_to_find_fault_with(tmp_path):
+    lines = [{"input_length": 2048, "hash_ids": [0, 1, 2, last]} for last in range(3, 40)]
+
+    assert coldspot_json("report", write_lines(tmp_path / "trace", lines))["findings"] == []
+
+
 def test_a_bad_line_costs_only_itself(tmp_path):
     good = {"timestamp": 0, "input_length": 1024, "hash_ids": [-1, 2]}
     path = write_lines(tmp_path / "trace", [good, good | {"hash_ids": "none"}, good])

@@ -31,7 +31,8 @@ def _in_misses(case: Case) -> Iterator[Fault]:
     is_uncached = calls.is_counted & (calls.read + calls.write == 0) & ~case.claimed
     alike: dict[tuple[Sender, str | int], list[Step]] = defaultdict(list)
     for step in calls.steps_where(is_uncached):
-        if step.rules.has_cache and step.size >= step.rules.minimum:
+        is_traced = step.call.clues.hashed_prompt is not None  # Its hashes are for `plan`.
+        if step.rules.has_cache and step.size >= step.rules.minimum and not is_traced:
             alike[step.sender, step.call.clues.prefix_hash or step.size].append(step)
     starts = {key: _start(steps) for key, steps in alike.items() if len(steps) >= FEWEST_CALLS}
     starts = {key: start for key, start in starts.items() if start.pays}

@@ -148,8 +148,8 @@ MINIMAX = "https://api.minimax.io/anthropic/v1/messages"
     ("model", "url", "plain", "marked"),
     [
         ("qwen3.7-plus", ALIBABA, "automatic", "markers"),
-        ("qwen3.6-35b", "http://localhost:8080/v1/chat/completions", "automatic", "automatic"),
-        ("ollama/qwen3-coder", "", "automatic", "automatic"),
+        ("qwen3.6-35b", "http://localhost:8080/v1/chat/completions", "server", "server"),
+        ("ollama/qwen3-coder", "", "server", "server"),
         ("MiniMax-M2.5", MINIMAX, "automatic", "markers"),
         ("MiniMax-M3", MINIMAX, "automatic", "automatic"),
         ("kimi-k3", "https://api.moonshot.ai/anthropic/v1/messages", "automatic", "automatic"),

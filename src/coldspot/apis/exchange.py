@@ -16,6 +16,7 @@ from coldspot.apis.media import set_media_apart
 from coldspot.apis.parts import MISSHAPEN
 from coldspot.apis.prompts import guess_api, read_prompt
 from coldspot.apis.senders import sending_agent
+from coldspot.apis.servers import is_relayed, server_of
 from coldspot.apis.streams import read_response
 from coldspot.apis.urls import Endpoint, endpoint
 from coldspot.model.calls import Call, Clues, InputError, Prompt, Route, Usage
@@ -208,14 +209,32 @@ def _route(
     terms = billing.read_terms(request, reply, counts, headers, where)
     scope = scope_of(headers) or reply.get("provider") or where.scope
     invoked = where.invokes and api == "converse"
-    return _shared_route(where.provider, api, _text(scope), agent, terms, invoked)
+    private = where.private and not is_relayed(counts, scope)
+    server = server_of(reply, private)
+    return _shared_route(where.provider, api, _text(scope), agent, terms, invoked, private, server)
 
 
 @lru_cache(maxsize=4096)
 def _shared_route(
-    provider: str, api: str, scope: str, agent: str, terms: billing.Terms, invoked: bool
+    provider: str,
+    api: str,
+    scope: str,
+    agent: str,
+    terms: billing.Terms,
+    invoked: bool,
+    private: bool,
+    server: str,
 ) -> Route:
-    return Route(provider, api, scope, agent=agent, invoked=invoked, **terms._asdict())
+    return Route(
+        provider,
+        api,
+        scope,
+        agent=agent,
+        invoked=invoked,
+        private=private,
+        server=server,
+        **terms._asdict(),
+    )
 
 
 def _session(request: RequestBody, headers: Reply) -> str | None:

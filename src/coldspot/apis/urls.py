@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
+from coldspot.apis.servers import is_private
 from coldspot.model.calls import InputError
 from coldspot.providers.names import host_region
 
@@ -61,6 +62,7 @@ class Endpoint(NamedTuple):
     streams: bool = False
     may_be_an_app: bool = False
     """The path is Ollama's, but many a web app names its own route so too."""
+    private: bool = False
 
 
 def is_generation(url: str) -> bool:
@@ -89,7 +91,18 @@ def _endpoint(url: str) -> Endpoint:
     other_job = not api and bool(_NO_GENERATION.search(path))
     invokes = bool(re.search(f"{_INVOKE}$", path))
     streams, may_be_an_app = bool(_STREAMS.search(path)), bool(re.search(f"{_OLLAMA}$", path))
-    return Endpoint(provider, api, model, scope, region, other_job, invokes, streams, may_be_an_app)
+    return Endpoint(
+        provider,
+        api,
+        model,
+        scope,
+        region,
+        other_job,
+        invokes,
+        streams,
+        may_be_an_app,
+        is_private(host),
+    )
 
 
 def _found(pattern: re.Pattern[str], text: str) -> str:

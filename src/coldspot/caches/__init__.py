@@ -6,11 +6,13 @@ from coldspot.caches.absent import NoCache
 from coldspot.caches.automatic import AutomaticCache
 from coldspot.caches.protocol import Cache
 from coldspot.caches.request import Request
+from coldspot.caches.server import ServerCache
 from coldspot.caches.sizing import SizingMarkerCache
 
 MECHANISMS: dict[str, Callable[[], Cache]] = {
     "markers": SizingMarkerCache,
     "automatic": AutomaticCache,
+    "server": ServerCache,
     "none": NoCache,
 }
 

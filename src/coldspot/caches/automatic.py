@@ -26,8 +26,8 @@ class AutomaticCache:
 
     def serve(self, request: Request) -> Usage:
         starts = _starts(request)
-        ready = (other for other in self._live(request, starts) if other.ready <= request.seen)
-        read = _read(request, max(map(request.shared_tokens, ready), default=0))
+        shared = (self._shared(request, other) for other in self._ready(request, starts))
+        read = _read(request, max(shared, default=0))
         self._by_step[request.step] = request
         for start in starts:
             self._by_start.setdefault(start, deque()).append(request)
@@ -41,7 +41,7 @@ class AutomaticCache:
 
     def wait(self, request: Request) -> float:
         others = self._live(request, _starts(request))
-        reads = [(_read(request, request.shared_tokens(other)), other.ready) for other in others]
+        reads = [(_read(request, self._shared(request, other)), other.ready) for other in others]
         now = max((read for read, ready in reads if ready <= request.seen), default=0)
         later = [ready for read, ready in reads if read >= now + max(request.minimum, 1)]
         return min(later) - request.seen if later else 0.0
@@ -64,6 +64,13 @@ class AutomaticCache:
         kept = billed.read if is_no_worse else min(billed.read, replayed.read)
         read = min(kept + round(gain * record.reliability), request.total)
         return Usage(request.total - read, read, output=billed.output)
+
+    def _shared(self, request: Request, earlier: Request) -> int:
+        return request.shared_tokens(earlier)
+
+    def _ready(self, request: Request, starts: list[Hashable] | None = None) -> list[Request]:
+        live = self._live(request, starts or _starts(request))
+        return [other for other in live if other.ready <= request.seen]
 
     def _live(self, request: Request, starts: list[Hashable]) -> list[Request]:
         others = {self._by_step.get(body_of(request.step).closest)}

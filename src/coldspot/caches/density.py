@@ -21,8 +21,8 @@ class Weights(dict[Block, float]):
         products: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
         targets: dict[str, float] = defaultdict(float)
         for before, after in turns:
-            counts = Counter(after.layout.blocks)
-            counts.subtract(Counter(before.layout.blocks))
+            counts = Counter(after.shown)
+            counts.subtract(Counter(before.shown))
             grown: Counter[str] = Counter()
             for block, count in counts.items():
                 grown[block.kind] += count * block.size

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from coldspot.caches import Caches
 from coldspot.caches.automatic import is_misjudged
 from coldspot.caches.misses import Intact
+from coldspot.caches.rendering import learn_renderings
 from coldspot.caches.request import Request, block_keys, prefix_sizes
 from coldspot.caches.sizing import NEAR
 from coldspot.link.steps import Step, body_of
@@ -29,7 +30,10 @@ class AsSent:
         self.predicted: dict[Step, Usage] = {}
         """What was expected of each call, before its own usage was looked at."""
         for step in steps:
-            request = maker.make(step)
+            maker.make(step)
+        for request, rendering in learn_renderings(self.requests):
+            request.rendering = rendering
+        for step, request in self.requests.items():
             self.predicted[step] = caches.of(request).observe(request, body_of(step).usage)
         for request in self.requests.values():
             caches.of(request).review(request)
@@ -52,7 +56,7 @@ class AsSent:
         if "cached_content" in request.layout.settings:
             return None  # It reads text that its body does not hold.
         doubt = request.tolerance(billed.read)
-        if request.markers and self.usages[step].read == billed.read:
+        if (request.markers or request.rendering) and self.usages[step].read == billed.read:
             doubt = max(doubt, round(NEAR * billed.read))  # The entry's size was a guess.
         return abs(self.predicted[step].read - billed.read) <= doubt
 

@@ -2,7 +2,7 @@
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from operator import attrgetter
 
@@ -10,6 +10,7 @@ from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
 from coldspot.caches.gateways import DIRECT, GatewayEffect
+from coldspot.caches.templates import Rendering
 from coldspot.link.align import common_head
 from coldspot.link.layout import Layout, size_of
 from coldspot.link.steps import FRAMING, Step
@@ -55,6 +56,15 @@ class Request(Struct, eq=False, gc=False):
     """The call whose entry it read, as it was sent."""
     stops: Sequence[Stop] = ()
     """Kept from one replay for the next."""
+    rendering: Rendering | None = None
+    """How a self-hosted server reads it."""
+    true_reads: Mapping[int, int] | None = None
+    """For the estimate of what it read there, the logged figure."""
+
+    @property
+    def shown(self) -> Blocks:
+        """The blocks that the model reads, in that order."""
+        return self.rendering.template.render(self.layout) if self.rendering else self.layout.blocks
 
     def find_stops(self) -> list[Stop]:
         return [

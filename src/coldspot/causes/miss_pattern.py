@@ -9,6 +9,7 @@ from coldspot.causes.shared.clues import Clue, Kind, earlier, fact, message_at
 from coldspot.causes.shared.contrast import intact_patterns
 from coldspot.causes.shared.marked import last_marker
 from coldspot.causes.shared.patterns import describe, diagnoses, evidence, words_for
+from coldspot.causes.shared.servers import template_faults
 from coldspot.link.steps import Step
 from coldspot.model.report import Break
 from coldspot.remedies.content import ReadAgain
@@ -18,12 +19,12 @@ _NOT_IN_THE_REQUEST = (
     Kind.LABEL,
     Kind.OPENS,
     Kind.PAUSE,
-    Kind.INTERRUPTED,
     Kind.DIAGNOSIS,
 )
 
 
 def _in_misses(case: Case) -> Iterator[Fault]:
+    yield from template_faults(case)
     for pattern in case.once(intact_patterns):
         if not pattern.is_proven:
             continue

@@ -1,7 +1,7 @@
-"""By counts alone: many calls seem to share a prefix, and none uses the cache.
+"""Many calls share a prefix, and none uses the cache: a server has it off, or counts suggest it.
 
-This is TokenOps Cost Auditor's formula, so that the figure can be held against that tool's. It
-counts a write in every window of the clock, where a real entry would be renewed by its reads.
+The rule for counts is TokenOps Cost Auditor's formula, so that the figure can be held against that
+tool's. It counts a write in every window of the clock, where a real entry is renewed by its reads.
 """
 
 from collections import defaultdict
@@ -15,6 +15,7 @@ from coldspot.causes.case import Case, Cause
 from coldspot.causes.fault import Fault, Option, counted_place
 from coldspot.causes.shared.agents import if_caching_is_off
 from coldspot.causes.shared.resent import TAKEN_AS_ZERO
+from coldspot.causes.shared.servers import caches_turned_off
 from coldspot.link.steps import Sender, Step
 from coldspot.model.calls import Usage
 from coldspot.remedies.markers import CommonStart, MarkCommonStart
@@ -27,6 +28,7 @@ SHARED = 0.8
 
 
 def _in_misses(case: Case) -> Iterator[Fault]:
+    yield from caches_turned_off(case)
     calls = case.traffic.calls
     is_uncached = calls.is_counted & (calls.read + calls.write == 0) & ~case.claimed
     alike: dict[tuple[Sender, str | int], list[Step]] = defaultdict(list)

@@ -18,18 +18,27 @@ from coldspot.remedies.replayer import is_opaque
 from coldspot.remedies.traffic import Traffic
 from coldspot.remedies.trial import Trial
 
+FEW_CACHES = 8
+"""Slots or replicas that a server may have. Each computes once the start that all calls share."""
+
 
 def case_as_sent(traffic: Traffic) -> Case:
     """The case with the misses that no rewrite mends: by counts, and of an intact prefix."""
     counted, replayed = traffic.counted, traffic.log.as_sent.usages
     misses, hits, short_by = list(counted.misses), counted.hits.copy(), counted.short_by.copy()
+    empty_caches = 0
     for request in traffic.requests:
         step, billed = request.step, body_of(request.step).usage
         due = replayed[step].read
         if not (due and billed and billed.cache_known) or is_opaque(step):
             continue
         if due - billed.read > request.tolerance(due):
-            misses.append(Miss(_sign(request, replayed), step, due - billed.read, billed))
+            sign = _sign(request, replayed)
+            if step.rules.self_hosted and not step.previous:
+                empty_caches += 1
+                if empty_caches <= FEW_CACHES or _names_its_slot(step):
+                    sign = Sign.COLD
+            misses.append(Miss(sign, step, due - billed.read, billed))
         elif billed.read:
             hits[step.row], short_by[step.row] = True, max(due - billed.read, 0)
     return Case(traffic, "review", by_sign(misses), hits, short_by, np.zeros_like(hits))
@@ -43,6 +52,10 @@ def case_once_rewritten(as_sent: Case, trial: Trial, rewrites: Offers) -> Case:
     withheld = {miss.step: miss.tokens for miss in known if miss.step.is_replayed}
     left = RewrittenBodies(trial, rewrites).misses(withheld)
     return replace(as_sent, misses=by_sign([*known, *left]), found={})
+
+
+def _names_its_slot(step: Step) -> bool:
+    return any(name == "field id_slot" for name, _ in step.call.clues.facts)
 
 
 def _sign(request: Request, replayed: Mapping[Step, Usage]) -> Sign:

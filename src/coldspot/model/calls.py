@@ -218,6 +218,10 @@ class Route(Struct, frozen=True, cache_hash=True, gc=False):
     """The inference region that was asked for, such as "us"."""
     invoked: bool = False
     """A body in Converse's shape went to InvokeModel, which spells a cache point its own way."""
+    private: bool = False
+    """It went to a private address, and no gateway there says that it passed the call on."""
+    server: str = ""
+    """The program that serves a model, such as "llama.cpp", where the reply gives it away."""
 
 
 Facts = tuple[tuple[str, str], ...]

@@ -11,9 +11,12 @@ import msgspec
 
 from coldspot.model.calls import Call, Route
 from coldspot.providers.config import Config, ModelTerms
-from coldspot.providers.listed import find_seller
+from coldspot.providers.listed import find_seller, sells_models
 from coldspot.providers.names import (
+    SELF_HOSTED,
     ModelId,
+    can_be_self_hosted,
+    find_platform,
     locate,
     parse_model,
     platform_name,
@@ -181,7 +184,17 @@ class Catalog:
                 break
         like = self._terms.get(parsed.name, ModelTerms()).like
         name = _parse(like).name if like else parsed.name
-        return parsed, _locate(name, parsed.platform or route.provider, route.api)
+        platform = parsed.platform or _host(name, route)
+        return parsed, _locate(name, platform, route.api)
+
+
+def _host(model: str, route: Route) -> str:
+    """Who serves the model. On a private address, a closed model's name shows a gateway."""
+    if route.private:
+        is_own = route.server or (can_be_self_hosted(model) and not find_platform(route.provider))
+    else:
+        is_own = route.server and not sells_models(route.provider)
+    return SELF_HOSTED if is_own else route.provider
 
 
 def _config_key(name: str) -> str:

@@ -93,6 +93,11 @@ def find_seller(model: ModelId, platform: str) -> str:
     return family.maker if is_relay else platform
 
 
+def sells_models(provider: str) -> bool:
+    """Whether it is a known platform or host, whatever program it serves its models with."""
+    return bool(provider and (find_platform(provider) or _lists_of(provider.lower())))
+
+
 def _price_lists(model: ModelId, platform: str) -> list["Provider"]:
     from genai_prices.data import providers
 

@@ -8,6 +8,8 @@ from urllib.parse import unquote
 from coldspot.providers.table import Family, Platform, Target, table
 
 GATEWAY = "gateway"
+SELF_HOSTED = "self-hosted"
+LLAMA_CPP, VLLM, OLLAMA = "llama.cpp", "vLLM", "Ollama"
 OPEN = "open"
 """The family of models that anyone can host, and of any model of which nothing is known."""
 
@@ -117,10 +119,18 @@ def find_family(name: str) -> Family | None:
     return next((f for f in table().family if re.fullmatch(f.models, name)), None)
 
 
+def can_be_self_hosted(name: str) -> bool:
+    """Whether a model's weights are open, or nothing is known of it."""
+    family = find_family(name)
+    return family is None or bool(re.fullmatch(family.open_weights, name))
+
+
 def locate(name: str, provider: str, api: str) -> Target:
     """Fill in what a log leaves out: the platform from the model, the family from the API."""
     family = find_family(name)
     platform = platform_name(provider)
+    if platform == SELF_HOSTED:
+        return Target(name, OPEN, platform, api)  # Whatever it is called, its maker has no say.
     if family is None:
         likely = (f for f in table().family if api in f.apis or platform in f.platforms)
         family = next(likely, None)

@@ -73,6 +73,8 @@ class Rules(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=T
     """The request chooses what is cached."""
     best_effort: bool = False
     """The provider may miss an intact prefix in the normal course of things."""
+    self_hosted: bool = False
+    """The user runs the server. Its chat template lays the prompt out, and it sends no bill."""
     minimum: int
     short: Lifetime
     """On an automatic cache: how long an idle entry can be counted on."""

@@ -35,6 +35,8 @@ class Family(Struct, frozen=True, forbid_unknown_fields=True):
     models: str
     maker: str = ""
     one_price: bool = False
+    open_weights: str = ""
+    """Those of its models that anyone can run."""
     media_as_text: bool = False
     """Its maker lists one price for all input, and names audio only where that costs more."""
     apis: tuple[str, ...] = ()
@@ -80,6 +82,13 @@ class RuleRow(SourcedRow, frozen=True, kw_only=True):
     unset: tuple[str, ...] = ()
 
 
+class ServerRow(Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    source: Annotated[str, Meta(pattern="^https://")]
+    remedies: dict[str, str]
+    """For each fault of a deployment, the words that follow "On NAME, "."""
+
+
 class DatedRow(SourcedRow, frozen=True, kw_only=True):
     since: date = date.min
     before: date = date.max
@@ -118,6 +127,7 @@ class Table(Struct, frozen=True, forbid_unknown_fields=True):
     """For each mechanism, the fields of `Rules` that come with it."""
     platform: tuple[Platform, ...]
     family: tuple[Family, ...]
+    server: tuple[ServerRow, ...]
     rule: tuple[RuleRow, ...]
     price: tuple[PriceRow, ...]
     storage: tuple[StorageRow, ...]

@@ -48,8 +48,9 @@ class Tariff(dict[float | None, tuple[Band, ...]]):
         self.tier = "batch" if model.path.endswith(":batch") else tier_name(route.tier)
         self.speed = "" if self.tier == "batch" else tier_name(route.speed)
         self.region = model.region or route.geo.lower() or host_region(route.provider)
-        self.rows = [row for row in table().price if row.covers(target)]
-        self.listing = None if self.rows else find_listing(model, target.platform)
+        is_sold = not rules.self_hosted
+        self.rows = [row for row in table().price if is_sold and row.covers(target)]
+        self.listing = find_listing(model, target.platform) if is_sold and not self.rows else None
         hourly = self.listing is not None and self.listing.hourly
         self.peaks = [row for row in table().peak if hourly and row.covers(target)]
         self.period = _HALF_HOUR if hourly else _DAY

@@ -36,6 +36,9 @@ def _with_content(draft: Draft, sent: Request, weights: Weights) -> Request:
     layout = lay_out(draft.call, draft.rules, draft.outline)
     anchors = _anchors(draft, sent, layout, weights)
     total = sent.total + anchors[-1][1] - sent.anchors[-1][1]
+    if sent.rendering:  # Its template may leave out what a fix puts back.
+        shown = sent.rendering.template.render(layout)
+        total = sent.total + round(weights.of(shown) - weights.of(sent.shown))
     return replace(
         sent,
         layout=layout,

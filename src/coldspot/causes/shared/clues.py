@@ -49,8 +49,6 @@ class Kind(Enum):
     OPENS = auto()
     """It opens a conversation, on a start that others have cached."""
     PAUSE = auto()
-    INTERRUPTED = auto()
-    """A call of another conversation came since the call before."""
     DIAGNOSIS = auto()
 
 
@@ -127,8 +125,6 @@ def _in_facts(facts: Facts, before: Facts) -> frozenset[Clue]:
 
 def _in_timing(step: Step, before: Step) -> Iterator[Clue]:
     yield from (Clue(Kind.PAUSE, value=str(each)) for each in PAUSES if step.pause > each)
-    if step.is_interrupted and may_be_own_server(step.rules):
-        yield Clue(Kind.INTERRUPTED)
     if before.body and step.pause > step.rules.short.seconds:
         layout = before.body.layout
         if layout.lifetime is step.rules.long or any(each.long for each in layout.markers):

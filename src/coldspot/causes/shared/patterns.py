@@ -64,7 +64,6 @@ def describe(clue: Clue, step: Step) -> str:
         Kind.LABEL: f"the label {clue.name} changes",
         Kind.OPENS: "a conversation opens",
         Kind.PAUSE: f"a pause outlasts {_span(clue)}",
-        Kind.INTERRUPTED: "another conversation's call came in between",
         Kind.DIAGNOSIS: f"the provider reports {value}",
     }[clue.kind]
 
@@ -112,12 +111,6 @@ def words_for(pattern: Pattern) -> PatternWords:
                 f"{step.rules.short.span}. {BREAKS}"
             )
             return PatternWords(title, advice, mends=False)
-        case Kind.INTERRUPTED:
-            advice = (
-                "The server seems to keep too few prompts, so that one pushes out another. Give it "
-                "more slots or cache memory, or send side requests, such as titles, elsewhere."
-            )
-            return PatternWords(title, advice)
     advice = (
         "The log shows no such change, so it is made after the request is logged. Record the "
         "requests behind the last gateway or adapter, with `coldspot proxy`, to see it."

@@ -1,0 +1,111 @@
+"""Learn a server's chat template: replay each that there is, and see which its counts bear out."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from math import gcd
+
+from msgspec.structs import replace
+
+from coldspot.caches.density import Weights
+from coldspot.caches.request import Request
+from coldspot.caches.server import DOUBT, shared
+from coldspot.caches.sizing import NEAR
+from coldspot.caches.templates import TEMPLATES, Rendering, Template
+from coldspot.link.steps import FRAMING, Step, body_of
+from coldspot.providers import Rules
+
+SAMPLED_PAIRS = 100
+"""Calls on which each template is tried, from all over the log."""
+MOST_TURNS = 0.6
+"""The share of turns that must show a head that moves. Evicted turns fit one now and then."""
+USUAL_PAGES, FEWEST_READS = 256, 4
+"""Few reads can share any factor by chance. From fewer sizes, a page must divide this one."""
+
+Pair = tuple[Request, Request]
+"""An earlier request, and one that shares most with it."""
+
+
+def learn_renderings(requests: Mapping[Step, Request]) -> Iterator[tuple[Request, Rendering]]:
+    """Each request to a self-hosted model, with how its server reads it."""
+    by_model: dict[Rules, list[Request]] = defaultdict(list)
+    for step, request in requests.items():
+        if step.rules.self_hosted:
+            by_model[step.rules].append(request)
+    for rules, own in by_model.items():
+        pairs = [
+            (requests[closest], request)
+            for request in own
+            if (closest := body_of(request.step).closest) and closest.rules is rules
+        ]
+        sample = pairs[:: len(pairs) // SAMPLED_PAIRS + 1]
+        average = sum(each.total for each in own) / max(sum(each.sizes[-1] for each in own), 1)
+        page = _page({each.step.read for each in own} - {0})
+        candidates = [
+            _fitted(template, average, sample)._replace(page=page) for template in TEMPLATES
+        ]
+        best = max(candidates, key=lambda rendering: _merit(rendering, sample))
+        yield from ((request, best) for request in own)
+
+
+def _page(reads: set[int]) -> int:
+    """What a server rounds its reads down to. 1,920, 2,432, 2,944 and 3,072 give 128 tokens."""
+    if len(reads) >= FEWEST_READS:
+        return gcd(*reads)
+    return gcd(USUAL_PAGES, *reads) if reads else 1
+
+
+def _fitted(template: Template, average: float, pairs: Sequence[Pair]) -> Rendering:
+    turns = _turns(_rendered(Rendering(template, {}), pairs))
+    return Rendering(template, Weights(average, turns))
+
+
+def _merit(rendering: Rendering, pairs: Sequence[Pair]) -> tuple[int, ...]:
+    """Higher where counts bear it out. Where they cannot tell, where a fix has less to gain.
+
+    That is under a template which drops reasoning, and under which most is read already.
+    """
+    template, pairs = rendering.template, _rendered(rendering, pairs)
+    dues = {after: shared(after, before) for before, after in pairs}
+    reads = {
+        request: usage.read
+        for request in dues
+        if (usage := body_of(request.step).usage) and usage.cache_known
+    }
+    turns = [request for request in reads if request.step.previous]
+    borne_out = sum(dues[request].bears_out(read) for request, read in reads.items())
+    # A deployment can only lose reads, so one that is too long refutes the template.
+    refuted = sum(reads[turn] > dues[turn].most for turn in turns)
+    proven = sum(_is_close(reads[turn], dues[turn].likely, rendering.page) for turn in turns)
+    is_plausible = not template.moves_head or proven > MOST_TURNS * len(turns)
+    growth = sum(_explains_growth(rendering, *turn) for turn in _turns(pairs))
+    return (
+        is_plausible,
+        borne_out + growth - refuted,
+        not template.moves_head,
+        template.drops_reasoning,
+        sum(due.likely for due in dues.values()),
+    )
+
+
+def _is_close(read: int, due: int, page: int) -> bool:
+    """A read of next to nothing is close to none, since any fault gives it."""
+    return read > FRAMING and abs(read - due) <= NEAR * due + page
+
+
+def _explains_growth(rendering: Rendering, before: Request, after: Request) -> bool:
+    """Reasoning that a template drops is also missing from the prompt's total."""
+    weigh = rendering.weights.__getitem__
+    grown = sum(map(weigh, after.shown)) - sum(map(weigh, before.shown))
+    return abs(after.total - before.total - grown) <= DOUBT * abs(grown) + FRAMING
+
+
+def _rendered(rendering: Rendering, pairs: Iterable[Pair]) -> list[Pair]:
+    return [(replace(a, rendering=rendering), replace(b, rendering=rendering)) for a, b in pairs]
+
+
+def _turns(pairs: Iterable[Pair]) -> list[Pair]:
+    return [
+        (before, after)
+        for before, after in pairs
+        if (body := body_of(after.step)).continues and body.usage and body_of(before.step).usage
+    ]

@@ -1,0 +1,113 @@
+"""A conversation is dealt out to several replicas or accounts, each with a cache of its own.
+
+A call then reads just what an older call of its conversation sent: the last one that went there.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from coldspot.caches.misses import Miss, Sign
+from coldspot.causes.case import Case, Cause
+from coldspot.causes.fault import IS_UPPER_BOUND, Fault, Option
+from coldspot.causes.shared.servers import remedy_on
+from coldspot.link.steps import FRAMING, Step, body_of
+from coldspot.providers import Rules
+from coldspot.remedies.deployment import KeepApart
+
+FEWEST_STALE = 3
+"""Calls that read an older call's prompt. An automatic cache does so now and then by itself."""
+STALE_SHARE = 0.2
+"""Their least share of the turns. Two caches that are picked at random give a quarter or more."""
+MOST_CACHES = 16
+"""How many calls back the one that was read is looked for."""
+
+
+def _in_misses(case: Case) -> Iterator[Fault]:
+    due, sent = case.traffic.log.as_sent.usages, case.traffic.log.as_sent.requests
+    turns: dict[Rules, list[Step]] = defaultdict(list)
+    for request in case.requests:
+        step = request.step
+        if step.previous and _is_plain_turn(step) and not case.claimed[step.row]:
+            turns[step.rules].append(step)
+    for rules, own in turns.items():
+        rendering = sent[own[0]].rendering
+        rounding = (rendering.page if rendering else rules.step) + FRAMING
+        misses = [
+            Miss(Sign.INTACT, step, lost, step.usage)
+            for step in own
+            if step.usage and (lost := due[step].read - step.read) > rounding
+        ]
+        lags = Counter(filter(None, (_lag(miss.step, rounding) for miss in misses)))
+        if lags.total() >= max(FEWEST_STALE, STALE_SHARE * len(own)):
+            yield _fault(case, misses, lags, len(own))
+
+
+def _is_plain_turn(step: Step) -> bool:
+    """Whether it only adds to the call before it."""
+    if not (step.previous and step.is_replayed and step.usage and step.usage.cache_known):
+        return False
+    body = body_of(step)
+    return bool(body.usage and body.continues and not (body.runs or body.excused))
+
+
+def _lag(step: Step, rounding: int) -> int:
+    """How many calls back lies the one whose prompt this call read, or 0. The one before is 1.
+
+    A read that has not grown since the call before shows nothing: it may be stuck at the head.
+    """
+    before = step.previous
+    assert before
+    # Where turns add little, any read is near the size of some call.
+    if step.read <= before.read + FRAMING or step.size - before.size <= rounding:
+        return 0
+    older = before.previous
+    for lag in range(2, MOST_CACHES + 1):
+        if older is None:
+            break
+        reply = older.reply * step.rules.self_hosted
+        if older.held and -rounding <= step.read - older.held <= reply + FRAMING:
+            # If a header or a field picks the cache, that is the better thing to name.
+            is_picked = step.call.clues.facts == older.call.clues.facts != before.call.clues.facts
+            return 0 if is_picked else lag
+        older = older.previous
+    return 0
+
+
+def _openers(case: Case, misses: Sequence[Miss], caches: int) -> list[Step]:
+    """The openings that would be the first in a cache which a turn now fills."""
+    filled = min(sum(miss.step.read <= FRAMING for miss in misses), caches - 1)
+    rules = misses[0].step.rules
+    openings = (step for step in case.app.steps if step.rules is rules and not step.previous)
+    return [step for step in openings if step.read][:filled]
+
+
+def _fault(case: Case, misses: Sequence[Miss], lags: Counter[int], turns: int) -> Fault:
+    sender = misses[0].step.sender
+    grounds = (
+        f"{len(misses):,} of {turns:,} turns read too little, and {lags.total():,} of them read "
+        "just what an older call of their conversation had sent."
+    )
+    if len(lags) == 1:
+        grounds += f" That fits {min(lags)} caches that take turns."
+    advice = (
+        "Have the gateway or the client keep each conversation on one account, region or machine."
+    )
+    if sender.rules.self_hosted:
+        advice = remedy_on(sender, "scattered")
+    elif sender.rules.best_effort:
+        advice += " If the host takes a cache key or a session header, send one for each."
+    may_still_miss = sender.rules.best_effort and not sender.rules.self_hosted
+    remedy = KeepApart(misses, _openers(case, misses, max(lags)))
+    return Fault(
+        "scattered",
+        sender.rules.model,
+        "A conversation is dealt out to several caches",
+        f"{grounds} {advice}",
+        options=[Option(remedy, detail=IS_UPPER_BOUND if may_still_miss else {})],
+        misses=misses,
+        grounds=grounds,
+        suits_agents=True,
+    )
+
+
+CAUSE = Cause("scattered", "none", in_misses=_in_misses)

@@ -11,25 +11,24 @@ import platform
 from benchmarks import WORK, memory, tools, workloads
 from benchmarks.checkouts import find_checkout
 from benchmarks.overhead import overhead
-from benchmarks.speed import Speed, one_process
+from benchmarks.speed import Speed
 
 BENCHMARKS = {
-    "bodies": Speed(workloads.bodies, 210, tools.json_loop, 0.8, memory_per_byte=1 / 3),
-    "chats": Speed(workloads.chats, 30_000, tools.json_loop, 8),
-    "transcripts": Speed(workloads.transcripts, 32, tools.ccusage, 1),
-    "spans": Speed(workloads.spans, 60_000, tools.wattage, 1 / 8),
-    "spans-100k": Speed(workloads.spans, 100_000, tools.wattage, 1 / 5),
-    "csv-sessions": Speed(workloads.session_rows, 500_000, tools.csv_loop, 4),
-    "csv": Speed(workloads.usage_rows, 2_000_000, tools.csv_loop, 10, memory_per_call=500),
+    "bodies": Speed(workloads.bodies, 210, tools.json_loop, 1.3),
+    "chats": Speed(workloads.chats, 30_000, tools.json_loop, 6),
+    "stamped-chats": Speed(workloads.stamped_chats, 30_000, tools.json_loop, 15),
+    "transcripts": Speed(workloads.transcripts, 32, tools.ccusage, 1.5),
+    "spans": Speed(workloads.spans, 60_000, tools.wattage, 0.25),
+    "csv-sessions": Speed(workloads.session_rows, 500_000, tools.csv_loop, 2.5),
+    "csv": Speed(workloads.usage_rows, 2_000_000, tools.csv_loop, 5),
     "tenants": Speed(workloads.tenants, 3000, growth=1.2),
     "one-conversation": Speed(workloads.one_conversation, 2000, tenth=0.29),
     "short-conversations": Speed(workloads.short_conversations, 100_000),
     "small-files": Speed(workloads.small_files, 10_000),
-    "flat-memory": memory.flat_memory,
+    "memory": memory.every_command,
     "transcript-memory": memory.transcript_memory,
     "cluster": memory.cluster,
     "explain": memory.explain,
-    "one-process": one_process,
     "overhead": overhead,
 }
 

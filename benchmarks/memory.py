@@ -1,35 +1,33 @@
-"""Memory that must not grow: with the length of a log, or from `report` to `explain`."""
+"""The peak memory of all processes together, which has a cap however long the log is."""
 
 from benchmarks import CHECKOUT, tools, workloads
 from benchmarks.checkouts import importing_from
 from benchmarks.measure import Result, measure, megabytes, peak_memory
 from benchmarks.workloads import prepare
 
-FLAT = 1.5
-STREAMING = 1.1
+MOST_MEGABYTES = 400
+"""On two cores."""
 
 
-def flat_memory(options):
-    """Logs ten times as long, with as many conversations live at a time."""
-    sizes = {workloads.chats: 30_000, workloads.bodies: 210, workloads.session_rows: 1_000_000}
+def every_command(options):
+    """Use `--scale 10` for logs ten times as long, with as many conversations live at a time."""
+    sizes = {workloads.chats: 30_000, workloads.bodies: 210, workloads.session_rows: 500_000}
     for generate, size in sizes.items():
-        short, long = (prepare(generate, size * options.scale * share) for share in (0.1, 1))
-        yield _growth(generate.__name__, short, long)
+        workload = prepare(generate, size * options.scale)
+        for job in tools.every_command(workload):
+            yield _peak(f"{generate.__name__}: {job.name}", job, workload)
 
 
 def transcript_memory(options):
-    """The same calls in longer files."""
-    copies = 3 * options.scale
-    short, long = (prepare(workloads.transcripts, copies, padding) for padding in (0, 100_000))
-    yield _growth("transcripts", short, long)
+    """Few calls in long files."""
+    workload = prepare(workloads.transcripts, 3 * options.scale, 100_000)
+    yield _peak("transcripts", tools.report(workload), workload)
 
 
-def _growth(name, short, long, *flags):
-    """By default one process reads each, or only the longer log would pay for a pool."""
-    flags = flags or ("--jobs", "1")
-    before, after = (peak_memory(tools.report(each, *flags)) for each in (short, long))
-    what = f"{name}, {long.bytes / short.bytes:.1f}× the bytes"
-    return Result(what, after / before, FLAT, f"{megabytes(after)} / {megabytes(before)}")
+def _peak(what, job, workload):
+    return Result(
+        what, peak_memory(job) / 1e6, MOST_MEGABYTES, f"MB, on {megabytes(workload.bytes)}"
+    )
 
 
 def cluster(options):
@@ -42,8 +40,9 @@ def cluster(options):
         n_workers=2, env={"PYTHONPATH": environment["PYTHONPATH"]}, **settings
     ) as own:
         for generate, size in (workloads.chats, 30_000), (workloads.session_rows, 1_000_000):
-            short, long = (prepare(generate, size * options.scale * share) for share in (0.1, 1))
-            yield _growth(generate.__name__, short, long, "--scheduler", own.scheduler_address)
+            workload = prepare(generate, size * options.scale)
+            job = tools.report(workload, "--scheduler", own.scheduler_address)
+            yield _peak(generate.__name__, job, workload)
 
 
 def explain(options):
@@ -53,5 +52,4 @@ def explain(options):
     for format, (seconds, peak) in zip(jobs, explained, strict=True):
         working = f"{seconds:.2f} s / {report.seconds:.2f} s"
         yield Result(f"{format}: time / report", seconds / report.seconds, None, working)
-        working = f"{megabytes(peak)} / {megabytes(report.peak)}"
-        yield Result(f"{format}: memory / report", peak / report.peak, STREAMING, working)
+        yield Result(f"{format}: peak MB", peak / 1e6, MOST_MEGABYTES, "")

@@ -64,6 +64,30 @@ def explain(workload, format):
     )
 
 
+def every_command(workload):
+    """Each command that reads a log, with what shows that it has read all of this one."""
+    path, calls = workload.path, workload.truth.calls
+
+    def job(name, *arguments, counted, expected):
+        command = [*COLDSPOT, name, path, *arguments]
+        return Job(name, command, counted, expected, importing_from(CHECKOUT))
+
+    def has(key):
+        return {"counted": lambda output: json.loads(output)[key] > 0, "expected": True}
+
+    def calls_after(output):
+        return json.loads(output)["after"]["calls"]
+
+    return [
+        report(workload)._replace(name="report"),
+        explain(workload, "json")._replace(name="explain"),
+        job("check", "--max-waste", "100", counted=lambda out: b"waste is" in out, expected=True),
+        job("compare", path, "--format", "json", counted=calls_after, expected=calls),
+        job("fix", "--format", "json", **has("cost_usd")),
+        job("plan", "--format", "json", **has("current_usd")),
+    ]
+
+
 def json_loop(workload):
     command = [sys.executable, "-c", JSON_LOOP, workload.path]
     return Job("json.loads loop", command, int, workload.truth.calls)

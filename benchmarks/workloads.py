@@ -112,6 +112,19 @@ def chats(folder, count):
     return _write_exchanges(folder, _chats(count, 3, 870, 1.3), ["block_removed"])
 
 
+def stamped_chats(folder, count):
+    """The same, all with the time at the start of the system prompt."""
+    system = prose("system", 870)
+
+    def stamped(request):
+        now = START + timedelta(seconds=request.time)
+        blocks = [marked(text(f"Current time: {now:%Y-%m-%d %H:%M:%S.%f}\n{system}"))]
+        return replace(request, body=request.body | {"system": blocks})
+
+    traffic = list(map(stamped, _chats(count, 3, 870, 1.3)))
+    return _write_exchanges(folder, traffic, ["block_removed", "volatile_text"])
+
+
 def short_conversations(folder, count):
     return _write_exchanges(folder, _chats(count, 2, 600, 1.3), ["block_removed"])
 

@@ -24,7 +24,7 @@ FLAGS = {
     "fix": f"--risk --only --output --requests --format {SHARED}",
     "compare": "--format --no-content --config",
     "demo": "--format --output",
-    "explain": f"--format {SHARED}",
+    "explain": f"--format --output {SHARED}",
     "diff": "--strict",
     "plan": f"--replicas --format {SHARED}",
     "check": f"--max-waste --baseline --regressions {SHARED}",
@@ -68,10 +68,20 @@ def test_help_loads_neither_the_engine_nor_a_heavy_package(args):
 
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
 
-    heavy = {"genai_prices", "jinja2", "dask", "distributed", "aiohttp", "rich"}
+    heavy = {"genai_prices", "jinja2", "dask", "distributed", "aiohttp", "rich", "duckdb"}
     heavy |= {"coldspot.providers", "coldspot.views", "coldspot.logs", "coldspot.render.html"}
     assert "click" in loaded
     assert heavy.isdisjoint(loaded)
+
+
+def test_the_fixture_the_recorder_and_the_proxy_load_no_database():
+    modules = "guard.fixture", "capture.recorder", "capture.proxy", "capture.window"
+    script = f"import sys, {', '.join(f'coldspot.{each}' for each in modules)}; print(*sys.modules)"
+
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+
+    assert "coldspot.engine" in loaded
+    assert "duckdb" not in loaded
 
 
 def test_the_json_report_has_the_keys_of_its_schema_and_no_others():

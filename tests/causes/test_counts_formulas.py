@@ -8,9 +8,9 @@ from tests.support.counted import (
     READ,
     WRITE,
     WRITE_LONG,
-    analysis,
     call,
     causes,
+    explained,
     plain,
     report,
 )
@@ -95,7 +95,7 @@ def test_the_user_of_an_agent_is_not_told_to_edit_its_requests():
 
 
 def test_the_first_call_of_a_run_is_no_break():
-    calls = list(analysis(plain(GROWING, task="t")).explain().calls())
+    calls = explained(plain(GROWING, task="t"))
 
     assert [[b.cause for b in c.breaks] for c in calls] == [[], *[["prefix_churn"]] * 3]
 

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 from msgspec.structs import replace
 
@@ -20,7 +21,7 @@ from coldspot.model.report import (
     Window,
 )
 from coldspot.render.explain import explanation_text
-from coldspot.views.listing import Listing, Openings, Page
+from coldspot.views.listing import Legend, Section
 
 START = datetime(2026, 11, 3, 9, 14, 2, tzinfo=UTC)
 WINDOW = Window(START, START + timedelta(days=2), days=3)
@@ -131,8 +132,14 @@ def uncoloured(text):
 
 
 def explained_text(calls):
-    listing = Listing()
-    listing.add(Openings({call.conversation: 0 for call in calls}))
-    listing.add(Page.of(calls, [0] * len(calls)))
-    listing.close(warnings=[])
-    return "".join(explanation_text(listing))
+    legend = Legend(
+        replay=any(call.predicted and call.observed for call in calls),
+        estimate=any(call.observed is None for call in calls),
+        breaks=any(call.breaks for call in calls),
+    )
+    conversations = dict.fromkeys(call.conversation for call in calls)
+    members = [[call for call in calls if call.conversation == each] for each in conversations]
+    sections = [
+        Section(own[0].conversation if own[1:] else None, len(own), iter(own)) for own in members
+    ]
+    return "".join(explanation_text(SimpleNamespace(legend=legend, sections=lambda: sections)))

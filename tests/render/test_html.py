@@ -11,7 +11,8 @@ from playwright.sync_api import expect, sync_playwright
 from coldspot.cli import app
 from coldspot.model.report import DiffLine
 from coldspot.render.html import report_html
-from coldspot.views import View
+from coldspot.views import View, totals
+from coldspot.views.charts import charts as draw
 from tests.render.samples import charts, finding, report, report_full_of
 from tests.support.command import coldspot_json
 from tests.support.counted import analysis, call, loop
@@ -70,8 +71,8 @@ def html_of(*arguments):
 
 
 def page_of(calls, **view):
-    examined, view = analysis(calls), View(**view)
-    return report_html(*examined.page(view), view.by)
+    tables = analysis(calls).tables(View(**view), explains=True)
+    return report_html(totals.report(tables), draw(tables), tables.view.by)
 
 
 @pytest.fixture(scope="module")

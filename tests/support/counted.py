@@ -6,6 +6,8 @@ from coldspot.logs import Log
 from coldspot.model.calls import Call, Clues, Route, Usage
 from coldspot.providers import Catalog
 from coldspot.views import View, examine
+from coldspot.views.charts import charts
+from coldspot.views.listing import Listing
 
 NOON = datetime(2026, 12, 14, 12, tzinfo=UTC).timestamp()
 SONNET = "claude-sonnet-5"
@@ -49,6 +51,14 @@ def analysis(calls):
 
 def report(calls, **view):
     return analysis(calls).report(View(**view))
+
+
+def charts_of(calls, **view):
+    return charts(analysis(calls).tables(View(**view), explains=True))
+
+
+def explained(calls):
+    return list(Listing(analysis(calls).tables(explains=True)).calls())
 
 
 def causes(calls):

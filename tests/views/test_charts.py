@@ -3,14 +3,9 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from msgspec import to_builtins
 from pytest import approx
 
-from coldspot.views import View
-from coldspot.views.charts import Drawings
-from coldspot.views.shard import Shard
-from coldspot.views.sums import merge
-from tests.support.counted import NOON, OUTPUT, READ, WRITE, analysis, call, loop
+from tests.support.counted import NOON, OUTPUT, READ, WRITE, call, charts_of, loop
 
 DAY = 86_400
 FIRST_DAY = datetime.fromtimestamp(NOON, UTC).replace(hour=0)
@@ -20,7 +15,7 @@ def test_lone_calls_share_a_chart_and_the_costliest_conversation_leads():
     lone = [call(9_000 * i, 100, session=str(i)) for i in range(5)]
     talks = loop(3, session="cheap") + loop(2, first=90_000, start=5, session="dear")
 
-    drawn = analysis(lone + talks).page()[1].conversations
+    drawn = charts_of(lone + talks).conversations
 
     assert [(c.name, c.length) for c in drawn] == [
         ("dear", 2),
@@ -33,7 +28,7 @@ def test_lone_calls_share_a_chart_and_the_costliest_conversation_leads():
 def test_a_long_conversation_keeps_its_start_and_every_miss(turns, bars):
     cold = [3, 4, turns - 1]
 
-    [drawn] = analysis(loop(turns, step=300, cold=cold, session="s")).page()[1].conversations
+    [drawn] = charts_of(loop(turns, step=300, cold=cold, session="s")).conversations
 
     assert (drawn.start.timestamp(), drawn.length, len(drawn.bars)) == (NOON, turns, bars)
     assert [miss.position for miss in drawn.misses] == [4, 5, turns]
@@ -45,7 +40,7 @@ def test_the_charts_stay_small_and_count_what_they_leave_out():
     long = loop(2_003, step=300, cold=range(2, 2_003), session="long")
     short = [each for i in range(40) for each in loop(2, start=90_000 * i, session=str(i))]
 
-    charts = analysis(long + short).page()[1]
+    charts = charts_of(long + short)
 
     [hit] = charts.hit.values()
     worst = charts.conversations[0]
@@ -57,7 +52,7 @@ def test_a_small_finding_has_its_conversation_drawn_too():
     large = [c for i in range(15) for c in loop(6, cold=[4, 5], start=900 * i, session=str(i))]
     small = loop(3, pauses={2: 7_200}, cold=[2], session="small")
 
-    drawn = analysis(large + small).page()[1].conversations
+    drawn = charts_of(large + small).conversations
 
     assert (len(drawn), drawn[-1].name) == (13, "small")
 
@@ -66,7 +61,7 @@ def test_a_small_finding_has_its_conversation_drawn_too():
 def test_a_long_log_is_drawn_whole_and_merged_days_have_their_own_sums(days, merged):
     calls = [call(day * DAY, read=1_000 * (day + 1), output=0) for day in range(days)]
 
-    periods = analysis(calls).page()[1].whole.periods
+    periods = charts_of(calls).whole.periods
 
     starts = range(0, days, merged)
     assert [p.start for p in periods] == [FIRST_DAY + timedelta(days=day) for day in starts]
@@ -79,7 +74,7 @@ def test_each_group_has_its_own_hit_rate_losses_and_untimed_calls():
     docs = loop(3, cold=[1, 2], session="a", labels={"team": "docs"})
     sales = [*loop(2, session="b", labels={"team": "sales"}), call(None, labels={"team": "sales"})]
 
-    charts = analysis(docs + sales).page(View(by="team"))[1]
+    charts = charts_of(docs + sales, by="team")
 
     docs, sales = charts.groups["docs"], charts.groups["sales"]
     assert [period.hit_rate for period in docs.periods + sales.periods] == [0, 10 / 21]
@@ -87,21 +82,3 @@ def test_each_group_has_its_own_hit_rate_losses_and_untimed_calls():
     assert docs.cost_usd == approx(33_000 * WRITE + 600 * OUTPUT)
     assert (sales.losses, sales.calls, sales.untimed_calls) == ({}, 3, 1)
     assert (charts.whole.calls, charts.whole.untimed_calls) == (6, 1)
-
-
-def test_two_shards_give_the_charts_of_one():
-    def talk(day):
-        team = {"team": f"team-{day % 2}"}
-        return loop(3, first=9_000 + day, cold=[2], start=day * DAY, session=str(day), labels=team)
-
-    whole, view = analysis([each for day in range(70) for each in talk(day)]), View(by="team")
-    halves = [
-        Drawings.of(Shard(whole.verdicts, whole.catalog, steps, n, {"team"}), steps, view)
-        for n, steps in enumerate([whole.steps[:6], whole.steps[6:]])
-    ]
-
-    merged, expected = merge(*halves).charts(view), whole.page(view)[1]
-
-    assert (merged.conversations, merged.hit) == (expected.conversations, expected.hit)
-    for ours, theirs in zip(merged.whole.periods, expected.whole.periods, strict=True):
-        assert to_builtins(ours) == approx(to_builtins(theirs))

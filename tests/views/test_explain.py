@@ -4,17 +4,17 @@ import pytest
 from pytest import approx
 
 from tests.support.command import coldspot_json
-from tests.support.counted import READ, WRITE, analysis, call, loop
+from tests.support.counted import READ, WRITE, call, explained, loop
 from tests.support.traffic import agent_loop, write_log
 
 
 def test_each_call_has_its_breaks_and_a_cold_start_has_none():
     calls = [*loop(3, cold=[2], session="s"), call(5, 100, id="own", miss_reason="unavailable")]
 
-    first, other, _, last = explained = list(analysis(calls).explain().calls())
+    first, other, _, last = listed = explained(calls)
 
-    assert [c.id for c in explained] == ["call-1", "own", "call-2", "call-3"]
-    assert [c.conversation for c in explained] == [1, 2, 1, 1]
+    assert [c.id for c in listed] == ["call-1", "own", "call-2", "call-3"]
+    assert [c.conversation for c in listed] == [1, 2, 1, 1]
     assert (first.breaks, first.pause_seconds, other.provider_reason) == ([], None, "unavailable")
     assert [each.cause for each in last.breaks] == ["rewritten"]
     assert (last.pause_seconds, last.lost_usd) == (20, approx(11_000 * (WRITE - READ)))

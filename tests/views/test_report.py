@@ -16,6 +16,7 @@ from tests.support.counted import (
     WRITE_LONG,
     analysis,
     call,
+    explained,
     loop,
     plain,
     report,
@@ -131,7 +132,7 @@ def test_a_pass_on_another_model_is_billed_at_that_models_rates():
     cost = 700 * INPUT + 150 * OUTPUT + 300 * 4e-6 + 50 * 20e-6
 
     assert examined.report().totals.cost_usd == approx(cost)
-    assert next(examined.explain().calls()).cost_usd == approx(cost)
+    assert explained(examined.log.calls)[0].cost_usd == approx(cost)
 
 
 def test_buckets_count_their_requests_or_leave_the_count_unknown():

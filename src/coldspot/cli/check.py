@@ -61,22 +61,24 @@ def check(logs: Logs, max_waste: float | None, baseline: Path | None, regression
     from coldspot.guard.gate import check_breaks, check_waste
     from coldspot.guard.regressions import check_regressions
     from coldspot.render.verdict import text
+    from coldspot.views.tabulate import Question
+    from coldspot.views.totals import report
 
     exemptions = Exemptions(logs.settings.exemptions)
     earlier = load_baseline(baseline) if baseline else None
     limits_waste = max_waste is not None or earlier is not None
     fails_any_break = not (limits_waste or regressions)
-    analysis, view = logs.analyze(each_cassette=fails_any_break), logs.view()
-    if fails_any_break:
-        verdict = check_breaks(analysis, view, exemptions)
-        doubts = analysis.log.warnings
-    else:
-        verdicts = [check_regressions(analysis.report(view))] if regressions else []
-        if limits_waste:
-            verdicts.append(check_waste(analysis, view, exemptions, max_waste, earlier))
-        verdict = reduce(and_, verdicts)
-        doubts = analysis.warnings(view)
-    if skipped := analysis.log.skipped_records:
+    question = Question(logs.view(), exempting=exemptions.covering)
+    with logs.open(question, each_cassette=fails_any_break) as tables:
+        if fails_any_break:
+            verdict, doubts = check_breaks(tables, exemptions), list(tables.reading_warnings)
+        else:
+            result = report(tables)
+            verdicts = [check_regressions(result)] if regressions else []
+            if limits_waste:
+                verdicts.append(check_waste(tables, result, exemptions, max_waste, earlier))
+            verdict, doubts = reduce(and_, verdicts), result.warnings
+    if skipped := tables.skipped_records:
         verdict.notes.append(f"Records that could not be read, and were not checked: {skipped:,}.")
 
     if os.environ.get("GITHUB_ACTIONS") == "true":

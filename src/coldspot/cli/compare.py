@@ -53,6 +53,8 @@ def compare(before: str, after: str, format: str, no_content: bool, config: Path
 
 def _side(path: str, no_content: bool, config: Path | None) -> "Report":
     from coldspot.views.compare.stored import stored_report
+    from coldspot.views.tabulate import Question
+    from coldspot.views.totals import report
 
     with ExitStack() as stack:
         if path == "-" or Path(path).is_fifo():  # Its start must be read twice.
@@ -60,7 +62,8 @@ def _side(path: str, no_content: bool, config: Path | None) -> "Report":
             path = str(Path(stack.enter_context(TemporaryDirectory()), "piped"))
             with Path(path).open("wb") as copy:
                 shutil.copyfileobj(pipe, copy)
-        if report := stored_report(Path(path), quote=not no_content):
-            return report
+        if stored := stored_report(Path(path), quote=not no_content):
+            return stored
         logs = Logs([path], no_content=no_content, config=config)
-        return logs.analyze().report(logs.view())
+        with logs.open(Question(logs.view())) as tables:
+            return report(tables)

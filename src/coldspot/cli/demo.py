@@ -1,13 +1,13 @@
 """coldspot demo"""
 
-from contextlib import chdir, nullcontext
+from contextlib import chdir
 from pathlib import Path
 
 import click
 
-from coldspot.cli.options import Logs
+from coldspot.cli.options import Logs, output_file
 from coldspot.cli.output import show, warn
-from coldspot.cli.report import any_format, choose_format, output_file, publish
+from coldspot.cli.report import any_format, choose_format, examined, publish
 
 BANNER = "A generated log with three planted faults. For yours: coldspot report PATH"
 NEXT_STEPS = """
@@ -38,9 +38,9 @@ def demo(format: str | None, output: Path | None) -> None:
     # From inside the folder, the log has a short name and no coldspot.toml applies.
     with TemporaryDirectory() as folder, chdir(folder):
         write_demo_log(Path(logs.paths[0]))
-        analysis = logs.analyze()
+        result, charts = examined(logs, None, chosen)
     if chosen in ("json", "csv"):
         warn([BANNER], "note")
-    publish(nullcontext(analysis), logs.view(), chosen, output, BANNER)
+    publish(result, charts, None, chosen, output, BANNER)
     if chosen == "text" and not output:
         show(NEXT_STEPS)

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
 from functools import cached_property, partial, wraps
@@ -18,8 +18,10 @@ from coldspot.cli.output import progress_bar
 
 if TYPE_CHECKING:
     from coldspot.providers import Catalog, Config
-    from coldspot.views import Analysis, Judged, View
-    from coldspot.workers import Crew
+    from coldspot.scale.workers import Workers
+    from coldspot.views import Analysis, View
+    from coldspot.views.tables import Tables
+    from coldspot.views.tabulate import Question
 
 FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 text_or_json = click.option(
@@ -38,6 +40,11 @@ def in_a_folder(_: click.Context, __: click.Parameter, output: Path | None) -> P
     if output and not output.parent.is_dir():
         raise BadParameter(f"There is no folder {str(output.parent)!r}. Create it first.")
     return output
+
+
+output_file = click.option(
+    "--output", type=FILE, callback=in_a_folder, help="Write to this file in place of stdout."
+)
 
 
 def _period(text: str) -> tuple[datetime, datetime]:
@@ -127,39 +134,35 @@ class Logs:
 
         return View(self.since, self.until, self.labels, by, quote=not self.no_content)
 
-    @contextmanager
-    def open(self) -> Iterator["Judged"]:
-        """In flat memory, for one view. The workers and the progress bar are up inside."""
-        from coldspot.shards.spill import spill_folder
-        from coldspot.views import open_log
+    def open(
+        self, question: "Question", *, each_cassette: bool = False
+    ) -> AbstractContextManager["Tables"]:
+        """The tables of the logs, in bounded memory however large those are."""
+        from coldspot.views import open_tables
 
         catalog = self.catalog  # a bad config should fail before a long read
-        with spill_folder() as folder, self._crew() as crew:
-            yield open_log(self.paths, catalog, folder, crew)
+        return open_tables(
+            self.paths, catalog, question, self._workers(), each_cassette=each_cassette
+        )
 
-    def analyze(self, *, each_cassette: bool = False, bodies: bool = False) -> "Analysis":
+    def analyze(self, *, bodies: bool = False) -> "Analysis":
         """With every call in memory."""
         from coldspot.logs import read
         from coldspot.views import examine
 
         catalog = self.catalog
-        with self._crew() as crew:
-            log = read(
-                self.paths,
-                spread=crew.map,
-                progress=partial(crew.tell, "Reading"),
-                each_cassette=each_cassette,
-                bodies=bodies,
-            )
-            crew.tell("Judging", 0, 0)
+        with self._workers() as workers:
+            progress = partial(workers.tell, "Reading")
+            log = read(self.paths, spread=workers.map, progress=progress, bodies=bodies)
+            workers.tell("Judging", 0, 0)
             return examine(log, catalog)
 
     @contextmanager
-    def _crew(self) -> Iterator["Crew"]:
-        from coldspot.workers import open_crew
+    def _workers(self) -> Iterator["Workers"]:
+        from coldspot.scale.workers import open_workers
 
-        with open_crew(self.paths, self.jobs, self.scheduler) as crew, progress_bar() as bar:
-            yield replace(crew, progress=bar)
+        with open_workers(self.paths, self.jobs, self.scheduler) as workers, progress_bar() as bar:
+            yield replace(workers, progress=bar)
 
 
 _SHARED = (

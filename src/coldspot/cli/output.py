@@ -36,21 +36,27 @@ def show(result: str | bytes, output: Path | None = None) -> None:
         if output is None or str(output) == "-":
             _write(sys.stdout, result)
         else:
-            output.write_bytes(
-                _STYLE.sub("", result).encode() if isinstance(result, str) else result
-            )
+            output.write_bytes(_for_a_file(result))
     except OSError as error:
         raise _cannot_write(output or "the result", error) from error
 
 
-def show_in_parts(parts: Iterable[str | bytes]) -> None:
-    """Write a long result to stdout as it is made, until its reader has seen enough."""
+def show_in_parts(parts: Iterable[str | bytes], output: Path | None = None) -> None:
+    """Write a long result as it is made, until its reader has seen enough."""
     try:
-        for part in parts:
-            if not _write(sys.stdout, part):
-                break
+        if output:
+            with output.open("wb") as file:
+                file.writelines(map(_for_a_file, parts))
+        else:
+            for part in parts:
+                if not _write(sys.stdout, part):
+                    break
     except OSError as error:
-        raise _cannot_write("the result", error) from error
+        raise _cannot_write(output or "the result", error) from error
+
+
+def _for_a_file(result: str | bytes) -> bytes:
+    return _STYLE.sub("", result).encode() if isinstance(result, str) else result
 
 
 def _cannot_write(what: object, error: OSError) -> InputError:

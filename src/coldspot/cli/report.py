@@ -1,7 +1,6 @@
 """coldspot report"""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,12 +8,13 @@ from typing import TYPE_CHECKING
 import click
 
 from coldspot.cli.agent_logs import find_agent_logs
-from coldspot.cli.options import FILE, Logs, in_a_folder, may_read_logs
+from coldspot.cli.options import Logs, may_read_logs, output_file
 from coldspot.cli.output import show, warning
 from coldspot.model.calls import InputError
 
 if TYPE_CHECKING:
-    from coldspot.views import Judged, View
+    from coldspot.model.charts import Charts
+    from coldspot.model.report import Report
 
 
 _SUFFIXES = {".json": "json", ".md": "markdown", ".csv": "csv", ".html": "html", ".htm": "html"}
@@ -31,9 +31,6 @@ any_format = click.option(
     "--format",
     type=click.Choice(["text", "json", "markdown", "csv", "html"], case_sensitive=False),
     help="html is one offline page, with charts. Default: as --output's name ends, else text.",
-)
-output_file = click.option(
-    "--output", type=FILE, callback=in_a_folder, help="Write to this file in place of stdout."
 )
 
 
@@ -61,29 +58,34 @@ def report(logs: Logs, format: str | None, output: Path | None, by: str | None) 
     chosen = choose_format(format, output)
     logs.paths = logs.paths or find_agent_logs()
     logs.protect(output, "--output")
-    publish(logs.open(), logs.view(by), chosen, output)
+    publish(*examined(logs, by, chosen), by, chosen, output)
+
+
+def examined(logs: Logs, by: str | None, format: str) -> tuple["Report", "Charts | None"]:
+    """The report and, for a page, its charts."""
+    from coldspot.views import charts, totals
+    from coldspot.views.tabulate import Question
+
+    is_page = format == "html"
+    with logs.open(Question(logs.view(by), explains=is_page)) as tables:
+        return totals.report(tables), charts.charts(tables) if is_page else None
 
 
 def publish(
-    opened: AbstractContextManager["Judged"],
-    view: "View",
+    result: "Report",
+    charts: "Charts | None",
+    by: str | None,
     format: str,
     output: Path | None,
     banner: str = "",
 ) -> None:
     from coldspot.render import csv, html, json, markdown, text
 
-    with opened as log:
-        if format == "html":
-            result, charts = log.page(view)
-        else:
-            result = log.report(view)
     formats: dict[str, Callable[[], str | bytes]] = {
-        "text": lambda: text.report_text(result, view.by, banner),
+        "text": lambda: text.report_text(result, by, banner),
         "json": lambda: json.as_json(result),
-        "markdown": lambda: markdown.report_markdown(result, view.by, banner),
-        "csv": lambda: csv.report_csv(result, view.by),
-        "html": lambda: html.report_html(result, charts, view.by, banner),
+        "markdown": lambda: markdown.report_markdown(result, by, banner),
+        "csv": lambda: csv.report_csv(result, by),
     }
     with warning(result.warnings, afterwards=result.totals.cost_usd is None):
-        show(formats[format](), output)
+        show(html.report_html(result, charts, by, banner) if charts else formats[format](), output)

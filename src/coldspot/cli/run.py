@@ -137,9 +137,12 @@ def _report(logs: Logs, path: Path, *, is_copy: bool) -> "Report":
     """The report on this file. A copy is soon gone, so there a call is named by its number."""
     from msgspec.structs import replace
 
+    from coldspot.views import totals
+    from coldspot.views.tabulate import Question
+
     logs.paths = [str(path)]
-    with logs.open() as judged:
-        report = judged.report(replace(logs.view(), is_in_program=True))
+    with logs.open(Question(replace(logs.view(), is_in_program=True))) as tables:
+        report = totals.report(tables)
     if not is_copy:
         return report
 

@@ -1,7 +1,7 @@
 """The breaks that a user has accepted, each with its reason."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from os.path import relpath
 from pathlib import Path
@@ -20,26 +20,25 @@ class Exemptions:
     def __init__(self, exemptions: Sequence[Exemption]) -> None:
         for exemption in exemptions:
             require_known(exemption.cause)
-        self._calls: dict[Exemption, set[Step]] = {exemption: set() for exemption in exemptions}
+        self._exemptions = list(dict.fromkeys(exemptions))
 
-    def cover(self, fault: PricedFault, step: Step) -> bool:
-        covering = [
-            calls
-            for exemption, calls in self._calls.items()
+    def covering(self, fault: PricedFault, step: Step) -> list[int]:
+        """The positions of those that accept this fault in this call."""
+        return [
+            position
+            for position, exemption in enumerate(self._exemptions)
             if exemption.cause == fault.cause
             and (exemption.path is None or _is_at(fault.path(step) or "", exemption.path))
             and (exemption.source is None or _is_from(step.call.file, exemption.source))
         ]
-        for calls in covering:
-            calls.add(step)
-        return bool(covering)
 
-    def notes(self) -> Iterator[str]:
-        for exemption, calls in self._calls.items():
+    def notes(self, covered: Mapping[int, int]) -> Iterator[str]:
+        """A line on each. `covered` has the number of its calls, by its position."""
+        for position, exemption in enumerate(self._exemptions):
             name = exemption.cause + (f" at {exemption.path}" if exemption.path else "")
             name += f" in {exemption.source}" if exemption.source else ""
-            if calls:
-                yield f"Exempt: {name} ({count(len(calls), 'call')}): {exemption.reason}"
+            if calls := covered.get(position):
+                yield f"Exempt: {name} ({count(calls, 'call')}): {exemption.reason}"
             else:
                 yield f"Unused exemption: {name} matched nothing here."
 

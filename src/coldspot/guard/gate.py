@@ -6,21 +6,42 @@ from math import fsum
 from msgspec import Struct
 from msgspec.structs import replace
 
-from coldspot.engine.verdicts import PricedFault
 from coldspot.guard.baseline import Baseline
-from coldspot.guard.breaks import offence, offences
 from coldspot.guard.exemptions import Exemptions, how_to_exempt
-from coldspot.guard.upgrade import every_version_sees
-from coldspot.link.steps import Step
+from coldspot.guard.upgrade import seen_by_every_version
 from coldspot.model.report import Finding, Report
 from coldspot.render.figures import count, usd
 from coldspot.render.verdict import Offence, Verdict
-from coldspot.views import Analysis, View
-from coldspot.views.checked import is_compared
+from coldspot.views.activity import stopped_faults
 from coldspot.views.sources import Sources
+from coldspot.views.tables import Tables
+from coldspot.views.tabulate import Occurrence
+from coldspot.views.view import app_name, moment
 
 TOLERANCE = 0.5
 """Percentage points of the bill by which waste may exceed the baseline's: live traffic varies."""
+
+_CHECKED = "select count(*), count_if(is_compared), count(distinct app) from chosen"
+_BREAKS = """
+select fault, recording, count(distinct number)
+from breaks semi join chosen using (number) anti join exempt using (fault, number)
+group by fault, recording order by min(number)
+"""
+_MISSES = """
+select fault, count(distinct number) filter (is_kept), coalesce(
+    fsum(lost * is_kept::int) / nullif(fsum(lost), 0), avg(is_kept::int)
+) from (
+    select fault, number, greatest(0, cost_usd) as lost,
+        (fault, number) not in (select fault, number from exempt) as is_kept
+    from shares semi join chosen using (number) where missed
+) group by fault
+"""
+"""For each fault, the calls that are not exempt, and their share of what it lost."""
+_COVERED = """
+select exemption, count(distinct number)
+from exempt semi join chosen using (number) semi join ({calls}) using (fault, number)
+group by exemption
+"""
 
 
 class Remaining(Struct):
@@ -32,19 +53,46 @@ class Remaining(Struct):
     is_seen_by_every_version: bool
 
 
-def check_breaks(analysis: Analysis, view: View, exemptions: Exemptions) -> Verdict:
-    """Any prefix break fails, whatever its price."""
-    chosen = set(analysis.chosen(view))
+class Offences:
+    """Words faults as offences."""
 
-    def counts(fault: PricedFault, step: Step) -> bool:
-        return step in chosen and not exemptions.cover(fault, step)
+    def __init__(self, tables: Tables, apps: int) -> None:
+        """`apps` is how many made the calls that were checked."""
+        self._tables, self._names_apps = tables, apps > 1
+        self._stopped, self._sources = stopped_faults(tables.db), Sources(is_in_program=True)
 
-    apps = len({step.app for step in chosen})
-    failed = offences(analysis.faults, counts, quote=view.quote, apps=apps)
-    compared = sum(map(is_compared, chosen))
+    def at(self, first: Occurrence, fault: int, calls: int) -> Offence:
+        view, (app, cause, _) = self._tables.view, self._tables.faults[fault]
+        quoted = first.change if view.quote else None
+        return Offence(
+            cause,
+            first.path,
+            first.title,
+            first.advice,
+            quoted.was if quoted else None,
+            quoted.now if quoted else None,
+            first.call.file,
+            first.call.line,
+            calls=calls,
+            previous=first.previous,
+            origin=first.call.origin,
+            text_origin=self._sources.text_origin(first.call, first.change),
+            app=app_name(app, view) if self._names_apps else None,
+            stopped=moment(self._stopped.get(fault)),
+        )
+
+
+def check_breaks(tables: Tables, exemptions: Exemptions) -> Verdict:
+    """Any prefix break fails, whatever its price. Each cassette has its own offences."""
+    [[calls, compared, apps]] = tables.db.rows(_CHECKED)
+    offences = Offences(tables, apps)
+    failed = [
+        offences.at(tables.first_breaks[fault, recording], fault, broken)
+        for fault, recording, broken in tables.db.rows(_BREAKS)
+    ]
     if not (compared or failed):
         summary = (
-            f"nothing to compare in {count(len(chosen), 'call')}. "
+            f"nothing to compare in {count(calls, 'call')}. "
             "Record at least two that share a prefix, with their requests or their cache counts."
         )
         return Verdict(False, summary, [], [])
@@ -52,21 +100,19 @@ def check_breaks(analysis: Analysis, view: View, exemptions: Exemptions) -> Verd
     breaks = len(failed) - rejected
     summary = count(breaks, "prefix break") if breaks else "no prefix break"
     summary += f" and {count(rejected, 'rule')} of the API broken" if rejected else ""
-    summary += (
-        f" in {count(len(chosen), 'call')}, {compared:,} of them compared with an earlier one."
-    )
-    return Verdict(not failed, summary, failed, [*exemptions.notes(), *how_to_exempt(failed)])
+    summary += f" in {count(calls, 'call')}, {compared:,} of them compared with an earlier one."
+    notes = exemptions.notes(dict(tables.db.rows(_COVERED.format(calls="from breaks"))))
+    return Verdict(not failed, summary, failed, [*notes, *how_to_exempt(failed)])
 
 
 def check_waste(
-    analysis: Analysis,
-    view: View,
+    tables: Tables,
+    report: Report,
     exemptions: Exemptions,
     max_waste: float | None,
     baseline: Baseline | None,
 ) -> Verdict:
     """Waste is what the fixes would save, in percent of the bill."""
-    report = analysis.report(view)
     totals = report.totals
     if totals.unpriced_calls:
         summary = (
@@ -79,7 +125,7 @@ def check_waste(
 
     # What the provider lost is not the client's to fix, and comes and goes between runs.
     own = [finding for finding in report.findings if finding.cause != "provider_miss"]
-    remaining = _remaining(analysis, view, own, exemptions, report.apps)
+    remaining = _remaining(tables, own, report.apps)
     saving = fsum(each.offence.saving_usd or 0 for each in remaining)
     waste = 100 * saving / totals.cost_usd
     summary = f"waste is {waste:.2f}% of the bill ({usd(saving)} of {usd(totals.cost_usd)})"
@@ -98,7 +144,8 @@ def check_waste(
         summary += f"; the baseline's is {before:.2f}%; {count(len(new), 'new finding')}"
 
     failed = [e.offence for e in remaining if e in new or (too_much and e.offence.saving_usd)]
-    notes += [*exemptions.notes(), *how_to_exempt(failed)]
+    covered = tables.db.rows(_COVERED.format(calls="from shares where missed"))
+    notes += [*exemptions.notes(dict(covered)), *how_to_exempt(failed)]
     if totals.conversations == totals.calls and not own:
         notes.append("No call continues another, so there was little to compare.")
     if totals.estimated_calls:
@@ -125,25 +172,17 @@ def _allow_for_the_upgrade(
     return grew and is_worse, certain, notes
 
 
-def _remaining(
-    analysis: Analysis, view: View, findings: Sequence[Finding], exemptions: Exemptions, apps: int
-) -> list[Remaining]:
+def _remaining(tables: Tables, findings: Sequence[Finding], apps: int) -> list[Remaining]:
     """An exempt call takes its share of a finding's saving with it, by what it lost."""
-    parts = analysis.parts(view)
-    remaining, sources = [], Sources(is_in_program=True)
+    faults = {id: fault for fault, id in tables.finding_ids.items()}
+    kept = {fault: (calls, share) for fault, calls, share in tables.db.rows(_MISSES)}
+    offences, seen = Offences(tables, apps), seen_by_every_version(tables)
+    remaining = []
     for finding in findings:
-        fault, shares, missed = (
-            parts[finding.id].fault,
-            parts[finding.id].shares,
-            parts[finding.id].missed,
-        )
-        misses = dict(zip(missed, shares.cost[shares.missed].tolist(), strict=True))
-        kept = [step for step in misses if not exemptions.cover(fault, step)]
-        if not kept:
-            continue
-        lost, kept_lost = (fsum(max(0.0, misses[step]) for step in each) for each in (misses, kept))
-        share = kept_lost / lost if lost else len(kept) / len(misses)
-        shown = offence(fault, kept, view.quote, sources, apps)
-        shown = replace(shown, previous=None, saving_usd=share * finding.saving_usd)
-        remaining.append(Remaining(finding, shown, share, every_version_sees(fault)))
+        fault = faults[finding.id]
+        calls, share = kept[fault]
+        if calls:
+            shown = offences.at(tables.wordings[fault].first, fault, calls)
+            shown = replace(shown, previous=None, saving_usd=share * finding.saving_usd)
+            remaining.append(Remaining(finding, shown, share, fault in seen))
     return remaining

@@ -4,9 +4,7 @@ from coldspot.model.report import Change, Report
 from coldspot.render import changes
 from coldspot.render.figures import count
 from coldspot.render.verdict import Drop, Verdict
-
-FEWEST_DAYS = 3
-"""With calls. A change needs two before it, and one of its own."""
+from coldspot.views.changes.levels import FEWEST_DAYS
 
 
 def check_regressions(report: Report) -> Verdict:

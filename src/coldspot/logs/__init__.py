@@ -35,24 +35,24 @@ def read(
     *,
     spread: Spread = map,
     progress: Progress | None = None,
-    each_cassette: bool = False,
     bodies: bool = False,
 ) -> Log:
     """Every call in these files, folders, globs and URLs, in the same order for any workers.
 
-    With `each_cassette`, equal cassettes all count, so that one's exemption covers no other.
     With `bodies`, a call keeps its `request` where the log holds that as it was sent.
     """
     inventory, kept = Inventory(), Bodies()
     files = [file._replace(bodies=bodies) for file in find_files(paths, inventory.notes)]
     unfinished: dict[Finish, Found] = defaultdict(Found)
-    for batch, readings in read_batches(files, read_pieces, spread, progress):
-        for reading, lines_before in inventory.take(batch, readings):
+    tasks = pieces_to_read(files)
+    spread = map if len(tasks) == 1 or is_piped(files) else spread
+    for pieces, readings in with_progress(tasks, spread(read_pieces, tasks), progress):
+        for reading, lines_before in inventory.take(pieces, readings):
             if bodies:
                 kept.share(reading.found.calls)
             finish = reading.format.finish if reading.format else None
             unfinished[finish].extend(reading.found, lines_before)
-    return whole_log(unfinished, inventory, each_cassette=each_cassette)
+    return whole_log(unfinished, inventory)
 
 
 def whole_log(
@@ -72,7 +72,10 @@ def assemble(
     *,
     each_cassette: bool = False,
 ) -> list[Call]:
-    """From the records of many files to calls: each whole, and each once."""
+    """From the records of many files to calls: each whole, and each once.
+
+    With `each_cassette`, equal cassettes all count, so that one's exemption covers no other.
+    """
     calls: list[Call] = []
     for finish, found in unfinished.items():
         found.notes = notes
@@ -84,34 +87,34 @@ def assemble(
     return calls
 
 
-def read_batches(
-    files: Iterable[File],
-    task: Callable[[list[Piece]], Result],
-    spread: Spread,
-    progress: Progress | None,
+def pieces_to_read(files: Iterable[File]) -> list[list[Piece]]:
+    """The files cut into pieces, in lists that are one worker's task each.
+
+    Small files travel together, because a task costs more to send than one takes to read.
+    """
+    tasks: list[list[Piece]] = []
+    room = 0
+    for piece in (piece for file in files for piece in split(file)):
+        if room <= 0:
+            tasks.append([])
+            room = PIECE_BYTES // 8
+        tasks[-1].append(piece)
+        room -= max(piece.size, 2**14)
+    return tasks
+
+
+def is_piped(files: Iterable[File]) -> bool:
+    """Whether any is a pipe, which this process alone can read."""
+    return any(file.size is None for file in files)
+
+
+def with_progress(
+    tasks: list[list[Piece]], results: Iterable[Result], progress: Progress | None
 ) -> Iterator[tuple[list[Piece], Result]]:
-    """Cut the files into batches of pieces, and have the workers run the task on each."""
-    pieces = [piece for file in files for piece in split(file)]
-    batches = _batches(pieces)
-    # A lone task gains nothing by being sent, and a pipe can be read by this process alone.
-    is_local = len(batches) == 1 or any(piece.file.size is None for piece in pieces)
-    spread = map if is_local else spread
-    done, total = 0, sum(piece.size for piece in pieces)
-    for batch, result in zip(batches, spread(task, batches), strict=True):
-        yield batch, result
-        done += sum(piece.size for piece in batch)
+    """Each task with its result. The progress is told in bytes."""
+    done, total = 0, sum(piece.size for pieces in tasks for piece in pieces)
+    for pieces, result in zip(tasks, results, strict=True):
+        yield pieces, result
+        done += sum(piece.size for piece in pieces)
         if progress:
             progress(done, total)
-
-
-def _batches(pieces: list[Piece]) -> list[list[Piece]]:
-    """Small files travel together, because a task costs more to send than one takes to read."""
-    batches: list[list[Piece]] = []
-    room = 0
-    for piece in pieces:
-        if room <= 0:
-            batches.append([])
-            room = PIECE_BYTES // 8
-        batches[-1].append(piece)
-        room -= max(piece.size, 2**14)
-    return batches

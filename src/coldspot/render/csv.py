@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Iterable
 
 from msgspec import to_builtins
 
@@ -32,10 +33,12 @@ def report_csv(report: Report, by: str | None = None) -> bytes:
     else:
         columns, rows = _FINDING, _findings(report)
     columns = [*columns, *_CHANGE]
+    return csv_lines([columns, *([row.get(column) for column in columns] for row in rows)])
+
+
+def csv_lines(rows: Iterable[Iterable[object]]) -> bytes:
     sheet = io.StringIO()
-    writer = csv.writer(sheet, lineterminator="\n")
-    writer.writerow(columns)
-    writer.writerows([_field(row.get(column)) for column in columns] for row in rows)
+    csv.writer(sheet, lineterminator="\n").writerows(map(_field, row) for row in rows)
     return sheet.getvalue().encode()
 
 

@@ -5,12 +5,15 @@ from itertools import islice
 from typing import TypeVar
 
 from coldspot.model.report import ExplainedCall, Explanation, Tokens
+from coldspot.render.csv import csv_lines
 from coldspot.render.escape import plain
 from coldspot.render.figures import count, duration, number, usd
 from coldspot.render.json import as_json
 from coldspot.render.terminal import pack, paint, wrap
-from coldspot.views.listing import PAGE, Listing
+from coldspot.views.listing import Listing
 
+PAGE = 500
+"""Calls, or lines, that are written together."""
 BAR_WIDTH = 18
 INDENT = 16
 LONG_PAUSE = 240
@@ -34,6 +37,10 @@ def explanation_json(listing: Listing) -> Iterator[bytes]:
         yield separator + document[len(start) + 1 : document.rindex(b"\n  ],")]
         separator = b","
     yield b"\n  ]" + end
+
+
+def explanation_csv(listing: Listing) -> Iterator[bytes]:
+    return map(csv_lines, _batches(listing.flat_rows(), PAGE))
 
 
 def explanation_text(listing: Listing) -> Iterator[str]:

@@ -1,99 +1,60 @@
 """What a reader must know to trust the figures."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
-from msgspec import Struct
-from msgspec.structs import astuple, replace
-
-from coldspot.engine import Verdicts
-from coldspot.link.steps import App, Step, body_of, layout_of
-from coldspot.model.calls import Call, Route
-from coldspot.model.report import Finding, Replay, Window
+from coldspot.model.report import Finding, Window
 from coldspot.model.text import plain
-from coldspot.providers import Catalog
 from coldspot.providers.names import split_medium
-from coldspot.views.bill import Bill, passes
-from coldspot.views.sums import Least
-from coldspot.views.view import View, app_name
+from coldspot.views.bill import Bill
+from coldspot.views.tables import Tables
+from coldspot.views.view import app_name
 
 TRUSTED = 0.9
 """The share of calls on which the replay must agree with the provider to pass without a warning."""
 MOST_NAMED = 5
 """Models or apps that a warning names. More would bury the report."""
 
+_DOUBTS = """
+select app, count_if(not has_usage), count(agrees), count_if(agrees is true)
+from chosen group by app order by min(rank)
+"""
+_UNPRICED = """
+select model, count(*) as records from unpriced semi join chosen using (number)
+group by model order by records desc, model
+"""
+_GAPS = """
+select count(*), count_if(is_bare), count_if(has_usage and not cache_known),
+    count_if(is_bare and is_summed), count_if(is_bare and is_own_code),
+    count_if(is_bare and is_hashed), count_if(is_stored), count_if(is_shortened)
+from (select *, not (is_stored or has_body or is_bucket) as is_bare from chosen)
+"""
 
-class Unpriced(Struct):
-    """The records of one model."""
 
-    records: int
-    examples: dict[tuple[Route, float | None], Least[Call]]
-    """The latest on each set of terms, without its prompt."""
+def warnings(tables: Tables) -> list[str]:
+    """What reading left out, what has no price, and where the replay is in doubt."""
+    uncounted = compared = matched = 0
+    sampled = []
+    for number, without_usage, replayed, agreed in tables.db.rows(_DOUBTS):
+        uncounted += without_usage
+        if (app := tables.apps[number]).sampled:
+            sampled.append(app_name(app, tables.view))
+        else:
+            compared, matched = compared + replayed, matched + agreed
 
-
-class Doubts(Struct):
-    """What the warnings are made of."""
-
-    unpriced: dict[str, Unpriced]
-    uncounted: int
-    sampled: dict[App, bool]
-    replay: Replay
-    """Where the log is not sampled."""
-
-    @classmethod
-    def of(cls, chosen: Sequence[Step], verdicts: Verdicts) -> "Doubts":
-        catalog = verdicts.log.catalog
-        unpriced: dict[str, list[Call]] = defaultdict(list)
-        uncounted = 0
-        for step in (each for each in chosen if each.rates is None or each.call.clues.other_models):
-            if usage := verdicts.usage(step):
-                parts = passes(step.call, usage, verdicts.rates(step), catalog)
-                models = [model for model, rates, _ in parts if rates is None]
-                for model in catalog.unpriced_media(step.call) or models:
-                    unpriced[model].append(step.call)
-            else:
-                uncounted += 1
-        apps = dict.fromkeys(step.app for step in chosen)
-        sampled = {app: True for app in apps if app and app.sampled}
-        return cls(
-            {model: Unpriced(len(calls), _examples(calls)) for model, calls in unpriced.items()},
-            uncounted,
-            sampled,
-            replay(
-                [step for step in chosen if step.app not in sampled] if sampled else chosen,
-                verdicts,
-            ),
+    lines = [*tables.reading_warnings, *_unpriced(tables)]
+    if uncounted:
+        lines.append(
+            f"The totals leave out {_count(uncounted, 'call')} with neither token counts "
+            "nor a whole request body. Log each response's usage."
         )
-
-    def warnings(self, view: View, catalog: Catalog) -> list[str]:
-        lines = _unpriced(self.unpriced, catalog)
-        if self.uncounted:
-            lines.append(
-                f"The totals leave out {_count(self.uncounted, 'call')} with neither token counts "
-                "nor a whole request body. Log each response's usage."
-            )
-        lines += _sampled([app_name(app, view) for app in self.sampled])
-        score = self.replay
-        if score.matched < TRUSTED * score.compared:
-            lines.append(
-                f"The replay matched the provider on only {score.matched:,} of "
-                f"{_count(score.compared, 'call')}, so take savings as rough. Traffic outside this "
-                "log may share the cache; `coldspot explain` shows where the two differ."
-            )
-        return lines
-
-
-def replay(chosen: Sequence[Step], verdicts: Verdicts) -> Replay:
-    agrees = [verdicts.agrees[step] for step in chosen if step in verdicts.agrees]
-    return Replay(compared=len(agrees), matched=sum(agrees))
-
-
-def _examples(calls: Sequence[Call]) -> dict[tuple[Route, float | None], Least[Call]]:
-    latest = {(call.route, call.clues.stored_hours): call for call in calls}
-    return {
-        terms: Least({-(call.time or 0): replace(call, prompt=None, request=None)})
-        for terms, call in latest.items()
-    }
+    lines += _sampled(sampled)
+    if matched < TRUSTED * compared:
+        lines.append(
+            f"The replay matched the provider on only {matched:,} of "
+            f"{_count(compared, 'call')}, so take savings as rough. Traffic outside this "
+            "log may share the cache; `coldspot explain` shows where the two differ."
+        )
+    return lines
 
 
 def _sampled(names: Sequence[str]) -> list[str]:
@@ -107,23 +68,24 @@ def _sampled(names: Sequence[str]) -> list[str]:
     ]
 
 
-def _unpriced(unpriced: dict[str, Unpriced], catalog: Catalog) -> list[str]:
-    models = sorted(unpriced, key=lambda model: (-unpriced[model].records, model))
+def _unpriced(tables: Tables) -> list[str]:
+    records = dict(tables.db.rows(_UNPRICED)) if tables.unpriced_examples else {}
+    models = list(records)
     lines = []
     for model in models[:MOST_NAMED]:
-        left_out = f"the dollars leave out {_count(unpriced[model].records, 'record')}"
-        calls = [each.first for each in unpriced[model].examples.values()]
+        left_out = f"the dollars leave out {_count(records[model], 'record')}"
+        calls = sorted(tables.unpriced_examples[model], key=lambda call: call.time or 0)
         name, medium = split_medium(plain(model))
         what = f"the {medium} tokens of {name}" if medium else name
         lines.append(
             f"No price is known for {what}, so {left_out}. Add to coldspot.toml:\n"
-            + catalog.unpriced_hint(model, calls)
+            + tables.catalog.unpriced_hint(model, calls)
             if model
             else f"No model is named, so {left_out}. Log each call's model."
         )
     if others := models[MOST_NAMED:]:
-        records = _count(sum(unpriced[model].records for model in others), "record")
-        lines.append(f"No price is known for {_count(len(others), 'more model')}, with {records}.")
+        rest = _count(sum(records[model] for model in others), "record")
+        lines.append(f"No price is known for {_count(len(others), 'more model')}, with {rest}.")
     return lines
 
 
@@ -148,50 +110,9 @@ def estimates(bill: Bill) -> list[str]:
     return [note] if bill.estimated else []
 
 
-class Gaps(Struct):
-    """How many records lack what."""
-
-    records: int = 0
-    bare: int = 0
-    """Calls without a body."""
-    blind: int = 0
-    summed: int = 0
-    own_code: int = 0
-    hashed: int = 0
-    stored: int = 0
-    shortened: int = 0
-    """Calls that asked for the long lifetime, and wrote for the short one."""
-
-    @classmethod
-    def of(cls, chosen: Sequence[Step]) -> "Gaps":
-        gaps = cls(len(chosen))
-        for step in chosen:
-            call = step.call
-            if call.usage and not call.usage.cache_known:
-                gaps.blind += 1
-            clues = call.clues
-            if clues.stored_hours is not None:
-                gaps.stored += 1
-            elif step.body:
-                gaps.shortened += _is_shortened(step)
-            elif not clues.bucket:
-                gaps.bare += 1
-                if clues.summed:
-                    gaps.summed += 1
-                if not call.route.agent:
-                    gaps.own_code += 1
-                if clues.prefix_hash:
-                    gaps.hashed += 1
-        return gaps
-
-
-def _is_shortened(step: Step) -> bool:
-    usage, markers = body_of(step).usage, layout_of(step).markers
-    return bool(usage and usage.write and not usage.write_long and markers and markers[-1].long)
-
-
-def notes(gaps: Gaps, bill: Bill, found: bool) -> list[str]:
-    records, bare, blind, summed, own_code, hashed, stored, shortened = astuple(gaps)
+def notes(tables: Tables, bill: Bill, found: bool) -> list[str]:
+    """What the log lacks, and what a richer one would add. `found`: the report has a finding."""
+    [[records, bare, blind, summed, own_code, hashed, stored, shortened]] = tables.db.rows(_GAPS)
     some = "This log has" if bare == records else f"For {_count(bare, 'call')} this log has"
     how = "record them with `coldspot.record` or `coldspot proxy`"
     if not own_code:

@@ -8,7 +8,7 @@ from coldspot.engine import Verdicts
 from coldspot.link.steps import Step
 from coldspot.model.calls import Usage
 from coldspot.model.report import CallBreak, ExplainedCall, Tokens
-from coldspot.views.bill import call_cost
+from coldspot.views.passes import call_cost
 from coldspot.views.view import moment
 
 

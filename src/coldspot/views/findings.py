@@ -1,18 +1,40 @@
-"""Word the sums of each fault as a finding."""
+"""Add up the chosen calls' shares of each fault, and word them as a finding."""
 
-from collections import Counter
-from collections.abc import Collection
-from typing import Protocol
-
-from xxhash import xxh3_64_hexdigest
+from collections import defaultdict
+from typing import NamedTuple, Protocol
 
 from coldspot.link.heads import same_app
 from coldspot.model.report import Example, Finding
-from coldspot.views.activity import is_active
+from coldspot.views.activity import stopped_faults
 from coldspot.views.diff import diff_lines
-from coldspot.views.faults import FaultKey, Faults, Tally
 from coldspot.views.sources import Sources
-from coldspot.views.view import View, app_name
+from coldspot.views.tables import Tables
+from coldspot.views.tabulate import FaultWording
+from coldspot.views.view import app_name, moment
+
+_SUMS = """
+select fault, count(distinct number) filter (missed) as calls,
+    fsum(shares.cost_usd), fsum(saving_usd), fsum(tokens), fsum(saving_tokens),
+    min(time) filter (missed), max(time) filter (missed), mode(origin order by rank) filter (missed)
+from shares join chosen using (number) group by fault having calls > 0 order by fault
+"""
+_FIGURES = """
+select fault, name, fsum(value) as total from figures semi join chosen using (number)
+group by fault, name having total is not null order by min(figures.rowid)
+"""
+
+
+class FaultSums(NamedTuple):
+    """A row of _SUMS. The dollars are None where no call is priced."""
+
+    calls: int
+    cost: float | None
+    saving: float | None
+    tokens: float
+    saving_tokens: float
+    first_seen: float | None
+    last_seen: float | None
+    origin: str | None
 
 
 class Stored(Protocol):
@@ -37,91 +59,73 @@ def is_same_fault(stored: Stored, finding: Finding) -> bool:
     return is_same and (not stored.app_key or same_app(stored.app_key, finding.app_key))
 
 
-def finding_ids(shown: Collection[FaultKey]) -> dict[FaultKey, str]:
-    """Of all faults that made a call miss. An id names the app only where several apps have it."""
-    apps = Counter((fault.cause, fault.place) for fault in shown)
-    keys = Counter((fault.cause, fault.place, fault.app.key) for fault in shown)
-    ids = {}
-    for fault in shown:
-        ids[fault] = f"{fault.cause}-{_hash(fault.place)}"
-        if apps[fault.cause, fault.place] > 1:
-            is_unique = keys[fault.cause, fault.place, fault.app.key] == 1
-            ids[fault] += f"-{_hash(fault.app.key if is_unique else fault.app.plain_name)[:6]}"
-    return ids
-
-
-def _hash(text: str) -> str:
-    return xxh3_64_hexdigest(text.encode("utf-8", "surrogatepass"))[:8]
-
-
-def findings(faults: Faults, per_month: float | None, view: View) -> dict[FaultKey, Finding]:
+def findings(tables: Tables, per_month: float | None) -> dict[int, Finding]:
     """Of the faults that made a chosen call miss, largest first."""
-    tallies = {key: tally for key, tally in faults.tallies.items() if tally.calls}
-    ids = {key: id for key, id in finding_ids(faults.streaks).items() if key in tallies}
+    if not tables.wordings:
+        return {}
+    all_sums = {fault: FaultSums(*row) for fault, *row in tables.db.rows(_SUMS)}
+    view, figures, stopped = tables.view, _figures(tables), stopped_faults(tables.db)
+    ids = {fault: tables.finding_ids[fault] for fault in all_sums}
     sources = Sources(is_in_program=view.is_in_program)
     found = {}
-    for key, tally in tallies.items():
-        wording, seen, saving = tally.wording.first, tally.seen.window, _saving(tally)
-        quoted = wording.change if view.quote else None
-        active = not seen.days or is_active(faults.streaks[key], faults.lengths.get(key.app, {}))
-        found[key] = Finding(
-            id=ids[key],
+    for fault, sums in all_sums.items():
+        key, wording = tables.faults[fault], tables.wordings[fault]
+        first, is_priced = wording.first, sums.cost is not None
+        # A filter may keep the calls that pay for a fix, and none of those that gain by it.
+        saving = max(0.0, sums.saving or 0.0)
+        quoted = first.change if view.quote else None
+        active = sums.first_seen is None or fault not in stopped
+        lost = round(sums.tokens)
+        lost_tokens = {"lost_tokens": lost} if lost and not is_priced else {}
+        found[fault] = Finding(
+            id=ids[fault],
             cause=key.cause,
-            title=wording.title,
-            path=wording.path,
-            calls=tally.calls,
-            cost_usd=max(0.0, tally.dollars.cost) if tally.dollars else None,
+            title=first.title,
+            path=first.path,
+            calls=sums.calls,
+            cost_usd=None if sums.cost is None else max(0.0, sums.cost),
             saving_usd=saving,
-            saving_tokens=round(tally.saving_tokens),
-            monthly_usd=saving * per_month * active if per_month and tally.dollars else None,
+            saving_tokens=round(sums.saving_tokens),
+            monthly_usd=saving * per_month * active if per_month and is_priced else None,
             evidence=wording.evidence,
-            estimated=tally.estimated,
+            estimated=wording.estimated,
             quality_risk=wording.risk,
-            fix=_advice(tally),
-            fix_with=sorted(ids[other] for other in tally.fix_with if other in ids),
-            first_seen=seen.start,
-            last_seen=seen.end,
+            fix=_advice(wording, sums.calls),
+            fix_with=sorted(ids[other] for other in wording.fix_with if other in ids),
+            first_seen=moment(sums.first_seen),
+            last_seen=moment(sums.last_seen),
             example=(
-                Example(wording.call.source, quoted.was or None, quoted.now or None)
+                Example(first.call.source, quoted.was or None, quoted.now or None)
                 if quoted
-                else Example(wording.call.source)
+                else Example(first.call.source)
             ),
-            detail=_working(tally) | wording.detail,
+            detail={**figures[fault], **lost_tokens, **wording.detail},
             app=app_name(key.app, view),
             app_key=key.app.key,
             place=key.place,
             active=active,
-            origin=max(tally.origins, key=tally.origins.__getitem__, default=None),
+            origin=sums.origin,
             recipe=wording.recipe,
-            text_origin=sources.text_origin(wording.call, wording.change),
+            text_origin=sources.text_origin(first.call, first.change),
             diff=diff_lines(wording.rewritten, content=view.quote and wording.is_quotable),
         )
     return dict(sorted(found.items(), key=lambda item: _rank(item[1])))
 
 
-def _advice(tally: Tally) -> str:
-    wording = tally.wording.first
-    if 0 < wording.counted < tally.calls:
-        part = f"the part of the log that has {wording.counted:,} of its {tally.calls:,} calls"
-        return f"{wording.advice} These counts are from {part}."
-    return wording.advice
+def _figures(tables: Tables) -> dict[int, dict[str, float]]:
+    figures: dict[int, dict[str, float]] = defaultdict(dict)
+    for fault, name, total in tables.db.rows(_FIGURES):
+        figures[fault][name] = total if name.endswith("_usd") else round(total)
+    return figures
 
 
-def _saving(tally: Tally) -> float:
-    """A filter may keep the calls that pay for a fix, and none of those that gain by it."""
-    return max(0.0, tally.dollars.saving) if tally.dollars else 0.0
+def _advice(wording: FaultWording, calls: int) -> str:
+    if 0 < wording.counted < calls:
+        part = f"the part of the log that has {wording.counted:,} of its {calls:,} calls"
+        return f"{wording.first.advice} These counts are from {part}."
+    return wording.first.advice
 
 
 def _rank(finding: Finding) -> tuple[bool, float, int, int, str]:
     stake = max(finding.cost_usd or 0, finding.saving_usd)
     return not finding.active, -stake, -finding.saving_tokens, -finding.calls, finding.id
-
-
-def _working(tally: Tally) -> dict[str, float | int | str]:
-    figures: dict[str, float | int | str] = {
-        name: figure if name.endswith("_usd") else round(figure)
-        for name, figure in tally.working.items()
-    }
-    if not tally.dollars and tally.tokens:
-        figures["lost_tokens"] = tally.tokens
-    return figures

@@ -25,6 +25,7 @@ from coldspot.model.report import (
 )
 from coldspot.views import Analysis
 from coldspot.views.diff import diff_lines, fault_changes
+from coldspot.views.totals import report
 from coldspot.views.view import View
 
 
@@ -41,9 +42,11 @@ class Fixing:
     """The log must have been read with its bodies."""
 
     def __init__(self, analysis: Analysis, view: View, risk: Risk, only: Sequence[str]) -> None:
-        self._view, self._report = view, analysis.report(view)
-        self._chosen = set(analysis.chosen(view))
-        self._faults = {id: part.fault for id, part in analysis.parts(view).items()}
+        tables = analysis.tables(view)
+        self._view, self._report = view, report(tables)
+        self._chosen = set(analysis.chosen(tables))
+        found = analysis.faults_by_id(tables)
+        self._faults = {finding.id: found[finding.id] for finding in self._report.findings}
         self._ids = {(fault.app, fault.key): id for id, fault in self._faults.items()}
         self._offered: list[OfferedFix] = []
         self._left_out: list[LeftOut] = []

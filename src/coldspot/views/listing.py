@@ -1,59 +1,92 @@
-"""All the explained calls of a log, sorted on disk, to be printed one after another."""
+"""All the explained calls of a log in their order, to be written one after another."""
 
-import pickle
-import sqlite3
-import weakref
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, islice
-from math import inf
+from collections.abc import Iterator
+from itertools import groupby
 from operator import itemgetter
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import msgspec
-from msgspec import Struct
+import numpy as np
+from msgspec.structs import replace
 
-from coldspot.link.steps import Step
 from coldspot.model.report import ExplainedCall
-from coldspot.shards.spill import sorting
-from coldspot.views.caveats import Doubts
-from coldspot.views.explain import explain
-from coldspot.views.shard import Shard
-from coldspot.views.sums import merge
-from coldspot.views.view import View
+from coldspot.model.text import plain
+from coldspot.scale.database import texts
+from coldspot.views import caveats
+from coldspot.views.tables import Tables
+from coldspot.views.view import app_name
 
-PAGE = 500
-"""Calls that travel together."""
+_LISTED = """
+create temp view listed as
+with conversations as (
+    -- They are numbered in the order in which they began, chosen or not.
+    select conversation, row_number() over (order by min(rank)) as counted
+    from calls group by conversation
+), lengths as (
+    select conversation, count(*) as length from chosen group by conversation
+)
+select number, rank, app, labelled, counted, length, session, call
+from explained join chosen using (number)
+join conversations using (conversation) join lengths using (conversation)
+"""
+_LEGEND = """
+select bool_or(not is_estimated and has_usage and json_type(call, 'predicted') != 'NULL'),
+    bool_or(is_estimated or not has_usage), bool_or(json_array_length(call, 'breaks') > 0)
+from explained join chosen using (number)
+"""
+_SECTIONS = """
+select if(length > 1, counted, null) as section, length, counted, call from listed
+order by section nulls last, rank
+"""
+
+_TOKENS = dict.fromkeys(("uncached_input", "cache_read", "cache_write", "output"), "bigint")
+_FIELDS = {
+    **dict.fromkeys(("id", "source", "time", "model", "provider_reason"), "text"),
+    **dict.fromkeys(("pause_seconds", "cost_usd", "lost_usd"), "double"),
+    **dict.fromkeys(("observed", "predicted"), _TOKENS),
+}
+_FLAT = {
+    "id": "it.id",
+    "source": "it.source",
+    "time": "it.time",
+    "model": "it.model",
+    "app": "app_name",
+    "session": "session",
+    "conversation": "counted",
+    "pause_seconds": "it.pause_seconds",
+    **{name: f"if(it.observed is null, it.predicted, it.observed).{name}" for name in _TOKENS},
+    "estimated": "it.observed is null",
+    "cost_usd": "it.cost_usd",
+    "lost_usd": "it.lost_usd",
+    "cause": "cause",
+    "path": "path",
+    "finding": "finding",
+    "provider_reason": "it.provider_reason",
+}
+"""The columns of a flat row, and what each holds. One for each label follows them."""
+_FLAT_ROWS = """
+select {columns} from (select *, from_json(call, $fields) as it from listed)
+join app_names using (app)
+left join (
+    select number, fault, path from shares where is_break
+    qualify row_number() over (partition by number order by stake desc, fault) = 1
+) using (number)
+left join causes using (fault)
+left join (select labelled, map(list(name), list(value)) as pairs from labels group by labelled)
+using (labelled)
+order by rank
+"""
+
+_decode = msgspec.json.Decoder(ExplainedCall).decode
 
 
-class Legend(Struct):
+class Legend(NamedTuple):
     """Whether any call has each of these."""
 
-    replay: bool = False
-    estimate: bool = False
-    breaks: bool = False
-
-
-class Page(NamedTuple):
-    rows: list[tuple[float, int, bytes]]
-    """Each call's time, its conversation, and the call itself."""
-    legend: Legend
-
-    @classmethod
-    def of(cls, calls: Sequence[ExplainedCall], times: Iterable[float]) -> "Page":
-        legend = Legend(
-            replay=any(call.predicted and call.observed for call in calls),
-            estimate=any(call.observed is None for call in calls),
-            breaks=any(call.breaks for call in calls),
-        )
-        packed = map(pickle.dumps, msgspec.to_builtins(calls))
-        conversations = (call.conversation for call in calls)
-        return cls(list(zip(times, conversations, packed, strict=True)), legend)
-
-
-class Openings(NamedTuple):
-    """Conversations are numbered in the order in which they began, chosen or not."""
-
-    times: dict[int, float]
+    replay: bool
+    estimate: bool
+    breaks: bool
 
 
 class Section(NamedTuple):
@@ -63,79 +96,72 @@ class Section(NamedTuple):
     calls: Iterator[ExplainedCall]
 
 
-def pages(shard: Shard, chosen: Sequence[Step], _: View) -> Iterator[Page | Openings | Doubts]:
-    yield Doubts.of(chosen, shard.verdicts)
-    openings: dict[int, float] = {}
-    for step, time in zip(shard.steps, _times(shard.steps), strict=True):
-        openings.setdefault(step.conversation, time)
-    yield Openings(openings)
-    calls, times = explain(shard.verdicts, chosen), _times(chosen)
-    while page := list(islice(calls, PAGE)):
-        yield Page.of(page, islice(times, len(page)))
-
-
-def _times(steps: Sequence[Step]) -> Iterator[float]:
-    """A call without a time stays behind the one before it."""
-    clock = -inf
-    for step in steps:
-        clock = clock if step.time is None else step.time
-        yield clock
-
-
 class Listing:
-    """SQLite keeps a small one in memory, and a large one in a private file that has no name."""
+    """The tables must have been loaded to explain."""
 
-    def __init__(self) -> None:
-        self.legend = Legend()
-        self.warnings: list[str] = []
-        self._db = sqlite3.connect("")
-        weakref.finalize(self, self._db.close)
-        self._db.executescript("""
-            pragma journal_mode = off;
-            create table calls (time, conversation, call);
-            create table openings (conversation unique, time);
-            create table conversations (conversation integer primary key, number, length);
-        """)
+    def __init__(self, tables: Tables) -> None:
+        self.warnings = caveats.warnings(tables)
+        self._tables, self._db = tables, tables.db
+        self._db.run(_LISTED)
 
-    def add(self, part: Page | Openings) -> None:
-        with sorting():
-            if isinstance(part, Page):
-                self._db.executemany("insert into calls values (?, ?, ?)", part.rows)
-                self.legend = merge(self.legend, part.legend)
-            else:
-                insert = "insert or ignore into openings values (?, ?)"
-                self._db.executemany(insert, part.times.items())
-
-    def close(self, warnings: list[str]) -> None:
-        self.warnings = warnings
-        with sorting():
-            self._db.execute("""
-                insert into conversations
-                select conversation, row_number() over (order by time, openings.rowid), length
-                from openings left join (
-                    select conversation, count(*) as length from calls group by conversation
-                ) using (conversation)
-            """)
+    @property
+    def legend(self) -> Legend:
+        return Legend(*self._db.rows(_LEGEND)[0])
 
     def calls(self) -> Iterator[ExplainedCall]:
         """Earliest first."""
-        return map(_unpacked, self._rows("time"))
+        return map(_explained, self._db.stream("select counted, call from listed order by rank"))
 
     def sections(self) -> Iterator[Section]:
         """Each conversation, and last the calls that are on their own."""
-        [[lone]] = self._db.execute("select count(*) from conversations where length = 1")
-        rows = self._rows("section nulls last, time")
-        for (number, length), own in groupby(rows, itemgetter(0, 1)):
-            yield Section(number, length if number else lone, map(_unpacked, own))
+        [[lone]] = self._db.rows("select count(*) from listed where length = 1")
+        for (number, length), own in groupby(self._db.stream(_SECTIONS), itemgetter(0, 1)):
+            yield Section(number, length if number else lone, map(_explained, own))
 
-    def _rows(self, order: str) -> Iterator[tuple[int | None, int, int, bytes]]:
-        with sorting():
-            yield from self._db.execute(f"""
-                select iif(length > 1, number, null) as section, length, number, call
-                from calls join conversations using (conversation) order by {order}, calls.rowid
-            """)
+    def flat_rows(self) -> Iterator[tuple[Any, ...]]:
+        """The names of the columns, and then one row for each call, earliest first."""
+        names, query, values = self._flat_query(_FLAT)
+        yield tuple(names)
+        yield from self._db.stream(query, **values)
+
+    def write_parquet(self, path: Path) -> None:
+        """The same rows, with their time as a timestamp."""
+        _, query, values = self._flat_query(_FLAT | {"time": "it.time::timestamptz"})
+        self._db.write_parquet(path, query, **values)
+
+    def _flat_query(self, columns: dict[str, str]) -> tuple[list[str], str, dict[str, object]]:
+        """The names of its columns, its text and its values. A call's cause is its dearest."""
+        self._name_apps_and_causes()
+        values: dict[str, object] = {"fields": msgspec.json.encode(_FIELDS).decode()}
+        columns, taken = dict(columns), set(columns)
+        for at, [name] in enumerate(self._db.rows("select distinct name from labels order by 1")):
+            title = plain(name)
+            while not title or title.lower() in taken:
+                title = f"label_{title}"
+            taken.add(title.lower())
+            columns[title], values[f"label_{at}"] = f"pairs[$label_{at}]", name
+        selected = ", ".join(f"{value} as {_quoted(name)}" for name, value in columns.items())
+        return list(columns), _FLAT_ROWS.format(columns=selected), values
+
+    def _name_apps_and_causes(self) -> None:
+        tables, ids = self._tables, self._tables.finding_ids
+        self._db.run("""
+            create or replace temp table app_names (app int, app_name text);
+            create or replace temp table causes (fault int, cause text, finding text)
+        """)
+        names = texts([app_name(app, tables.view) for app in tables.apps])
+        self._db.insert("app_names", {"app": np.arange(len(names)), "app_name": names})
+        causes = texts([tables.faults[fault].cause for fault in ids])
+        self._db.insert(
+            "causes",
+            {"fault": np.array([*ids]), "cause": causes, "finding": texts([*ids.values()])},
+        )
 
 
-def _unpacked(row: tuple[int | None, int, int, bytes]) -> ExplainedCall:
-    *_, number, packed = row
-    return msgspec.convert(pickle.loads(packed) | {"conversation": number}, ExplainedCall)
+def _explained(row: tuple[Any, ...]) -> ExplainedCall:
+    *_, conversation, call = row
+    return replace(_decode(call), conversation=conversation)
+
+
+def _quoted(name: str) -> str:
+    return '"{}"'.format(name.replace('"', '""'))

@@ -1,79 +1,81 @@
-"""The calls that a view asks for, and what to say if no shard has any."""
+"""The calls that a view asks for, and what to say if there are none."""
 
-from collections.abc import Sequence
-from math import inf
+from collections.abc import Collection, Sequence
 
-from msgspec import Struct
+import numpy as np
 
-from coldspot.link.steps import App, Step
+from coldspot.link.steps import App
 from coldspot.model.calls import InputError
-from coldspot.views.shard import Shard
-from coldspot.views.sums import Least, Span
-from coldspot.views.view import MOST_LISTED, View, key_name, listed
+from coldspot.model.report import Window
+from coldspot.scale.database import Database, texts
+from coldspot.views.view import BUILT_IN, DAY, MOST_LISTED, View, app_name, is_app, listed, moment
+
+WINDOW = f"min(time), max(time), count(distinct floor(time / {DAY}))"
+"""What a query selects to make a `window` of."""
 
 
-class Selection(Struct):
-    """What each of a view's filters leaves."""
-
-    log: Span
-    period: Span
-    """Before `--where` narrows it."""
-    left: dict[str, int]
-    """By the name of a label: the calls that pass its filter and those before."""
-    values: dict[str, Least[str]]
-    """Of a label whose filter leaves none."""
-    untimed: int
-    """The calls that a period leaves out because they have no time."""
-
-    def require_calls(self, view: View) -> None:
-        if _has_period(view) and not self.period.days:
-            if not self.log.days:
-                raise InputError("This log has no times. Leave out --since and --until.")
-            window = self.log.window
-            raise InputError(
-                f"No call lies in that period. The log runs from {window.start:%Y-%m-%d %H:%M} "
-                f"to {window.end:%Y-%m-%d %H:%M} UTC."
-            )
-        for name, value in view.where.items():
-            if not self.left[name]:
-                values = self.values[name].values
-                advice = f"Use one of: {listed(values)}." if values else "Leave that filter out."
-                raise InputError(f"No call has {name}={value}. {advice}")
+def window(start: float | None, end: float | None, days: int) -> Window:
+    return Window(moment(start), moment(end), days)
 
 
-def select(shard: Shard, view: View) -> tuple[Sequence[Step], Selection]:
-    """The shard's own calls that the view asks for, earliest first. There may be none."""
-    chosen = _in_period(shard.steps, view)
-    period = Span.of(step.call.time for step in chosen)
-    log = Span.of(step.call.time for step in shard.steps) if _has_period(view) else period
-    untimed = sum(step.call.time is None for step in shard.steps) if _has_period(view) else 0
-    selection = Selection(log, period, {}, {}, untimed)
-    for name, value in view.where.items():
-        matching = _with_label(shard, chosen, name, value)
-        selection.left[name] = len(matching)
-        if not matching:
-            keys = set(map(shard.label(name), chosen))
-            values = {found: found for key in keys if (found := key_name(key, view))}
-            selection.values[name] = Least(values, MOST_LISTED + 1)
-        chosen = matching
-    return chosen, selection
+def choose(db: Database, view: View, apps: Sequence[App], label_names: Collection[str]) -> None:
+    """Makes the view `chosen`, with a column `grouped` for `--by`. InputError if it is empty."""
+    _require_labels(view, label_names)
+    # A log's own `app` label comes before the apps that coldspot finds.
+    app = "app_label" if any(map(is_app, label_names)) else "app_name"
+    grouped = "app_name" if is_app(view.by) and app == "app_name" else "by_label"
+    left = f"calls where passed > {len(view.conditions)}"
+    wanted = [value for name, value in view.where.items() if is_app(name)]
+    if wanted or grouped == "app_name":
+        _list_apps(db, view, apps, wanted[0] if wanted else None)
+        left = left.replace("calls", "calls join apps using (app)")
+    of_app = "and (is_wanted or app_label = wanted)" if wanted else ""
+    db.run(f"create temp view chosen as select *, {grouped} as grouped from {left} {of_app}")
+
+    if (view.has_period or view.where) and not db.rows("select 1 from chosen limit 1"):
+        _require_period(db, view)
+        for passed, (name, value) in enumerate(view.conditions, 1):
+            if not db.rows(f"select 1 from calls where passed > {passed} limit 1"):
+                raise _no_call(db, name, value, f"refused from calls where passed = {passed}")
+        raise _no_call(db, "app", wanted[0], f"{app} from {left}")
 
 
-def _has_period(view: View) -> bool:
-    return view.since is not None or view.until is not None
+def _require_labels(view: View, label_names: Collection[str]) -> None:
+    known = {name.lower() for name in (*BUILT_IN, *label_names, "app")}
+    for name in (*view.where, *filter(None, [view.by])):
+        if name.lower() not in known:
+            names = listed([*BUILT_IN, *sorted({*label_names} - {"app"}), "app"])
+            raise InputError(f"No call has the label {name!r}. Use one of: {names}.")
 
 
-def _in_period(steps: Sequence[Step], view: View) -> Sequence[Step]:
-    if not _has_period(view):
-        return steps
-    since = -inf if view.since is None else view.since
-    until = inf if view.until is None else view.until
-    return [s for s in steps if s.call.time is not None and since <= s.call.time < until]
+def _list_apps(db: Database, view: View, apps: Sequence[App], wanted: str | None) -> None:
+    db.run("create temp table apps (app int, app_name text, is_wanted bool, wanted text)")
+    columns = {
+        "app": np.arange(len(apps)),
+        "app_name": texts([app_name(app, view) for app in apps]),
+        "is_wanted": np.array([wanted in (app.name, app.plain_name, app.key) for app in apps]),
+        "wanted": texts([wanted] * len(apps)),
+    }
+    db.insert("apps", columns)
 
 
-def _with_label(shard: Shard, steps: Sequence[Step], name: str, value: str) -> list[Step]:
-    read, apps = shard.label(name), set[App | None]()
-    if name.lower() == "app":
-        found = iter(shard.verdicts.apps)
-        apps = {app for app in found if value in (app.name, app.plain_name, app.key)}
-    return [step for step in steps if read(step) == value or step.app in apps]
+def _require_period(db: Database, view: View) -> None:
+    if view.has_period and not db.rows("select 1 from calls where passed > 0 limit 1"):
+        log = window(*db.rows(f"select {WINDOW} from calls")[0])
+        if not log.days:
+            raise InputError("This log has no times. Leave out --since and --until.")
+        raise InputError(
+            f"No call lies in that period. The log runs from {log.start:%Y-%m-%d %H:%M} "
+            f"to {log.end:%Y-%m-%d %H:%M} UTC."
+        )
+
+
+def _no_call(db: Database, name: str, value: str, others: str) -> InputError:
+    """`others` selects the values that the label has."""
+    found = db.rows(f"""
+        select distinct value from (select {others}) as others(value)
+        where value != '' order by value limit {MOST_LISTED + 1}
+    """)
+    values = [each for [each] in found]
+    advice = f"Use one of: {listed(values)}." if values else "Leave that filter out."
+    return InputError(f"No call has {name}={value}. {advice}")

@@ -1,4 +1,4 @@
-"""Word the merged summary as a Report, as a whole and by group."""
+"""The report: the totals of the chosen calls, as a whole and by group."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -6,16 +6,54 @@ from importlib.metadata import version
 from math import fsum
 from typing import NamedTuple
 
-from coldspot.model.report import Filter, Finding, Group, Report, Totals, Window
+from coldspot.link.steps import App
+from coldspot.model.report import Checked, Filter, Finding, Group, Replay, Report, Totals, Window
 from coldspot.views import caveats
+from coldspot.views.bill import Bill, bills, whole_bill
 from coldspot.views.changes import changes
-from coldspot.views.faults import FaultKey, Tally
 from coldspot.views.findings import findings
-from coldspot.views.selection import Selection
-from coldspot.views.summary import Spending, Summary
-from coldspot.views.view import DAY, Key, View, app_name, key_name, moment
+from coldspot.views.selection import WINDOW, window
+from coldspot.views.tables import Tables
+from coldspot.views.view import DAY, View, app_name, is_app, moment
 
 MONTH = 30
+
+_STARTS = """
+    count(distinct conversation) filter (not (is_bucket or (is_summed and not has_body))),
+    count_if(cold_usd != 0), coalesce(fsum(cold_usd) filter (cost_usd is not null), 0)
+"""
+_WHOLE = f"""
+select row({WINDOW}), list(distinct app), row({_STARTS}),
+    row(
+        count_if(is_compared), count_if(is_compared and time is not null),
+        count_if(number in (select number from breaks))
+    ),
+    row(count(agrees), count_if(agrees is true))
+from chosen
+"""
+_PERIOD = (
+    f"select (select row({WINDOW}) from calls where passed > 0), count_if(time is null) from calls"
+)
+_GROUPS = f"""
+select grouped, starts, time, value from (
+    select grouped, row({_STARTS}) as starts,
+        arg_min_null(time, rank) as time, arg_min(labelled, rank) as labelled
+    from chosen group by grouped
+) left join (from labels where name = 'project') using (labelled)
+"""
+_STAKES = """
+select fault, grouped, greatest(0, fsum(saving_usd)), coalesce(fsum(shares.cost_usd), 0),
+    fsum(saving_tokens)
+from shares join chosen using (number) group by all order by all
+"""
+
+
+class Starts(NamedTuple):
+    """A row of _STARTS."""
+
+    conversations: int
+    cold_calls: int
+    cold_usd: float
 
 
 class Stake(NamedTuple):
@@ -28,82 +66,75 @@ class Stake(NamedTuple):
     tokens: float
 
 
-def report(
-    summary: Summary, selection: Selection, view: View, skipped: int, warnings: list[str]
-) -> Report:
+def report(tables: Tables) -> Report:
+    view, bill = tables.view, whole_bill(tables)
+    [[span, app_numbers, starts, checked, replay]] = tables.db.rows(_WHOLE)
+    apps = [tables.apps[number] for number in app_numbers]
     # The basis ignores `--where`: a team that was idle on some days saves nothing on those days.
-    basis = selection.period.window
-    window, bill = summary.span.window, summary.spending.bill
-    per_month = _per_month(basis, is_personal=all(app and app.agent for app in summary.apps))
-    found = findings(summary.faults, per_month, view)
+    period, untimed = tables.db.rows(_PERIOD)[0] if view.has_period or view.where else (span, 0)
+    chosen, basis = window(*span), window(*period)
+    per_month = _per_month(basis, is_personal=all(app.agent for app in apps))
+    found = findings(tables, per_month)
     results = list(found.values())
     stakes = [
         Stake(f.saving_usd, f.cost_usd or 0.0, f.id, f.active, f.saving_tokens) for f in results
     ]
-
-    groups = []
-    if view.by:
-        own_stakes = _apportion(found, summary.faults.tallies)
-        for key, spending in summary.groups.items():
-            groups.append(_group(key_name(key, view), spending, own_stakes[key], per_month))
-        groups.sort(key=lambda group: (group.key is None, group.key))
-        if view.by.lower() != "day":
-            groups.sort(key=lambda g: (-g.totals.saving_usd, -(g.totals.cost_usd or 0)))
-        if view.by.lower() == "session":  # It is over, so what matters is where the money went.
-            groups.sort(key=lambda group: -(group.lost_usd or 0))
-
     return Report(
         version=version("coldspot"),
-        window=window,
+        window=chosen,
         basis=basis,
-        filter=_filter(view, summary, selection),
-        apps=len(summary.apps),
-        app_keys=sorted(app.key for app in summary.apps if app),
+        filter=_filter(view, apps, untimed if view.has_period else 0),
+        apps=len(apps),
+        app_keys=sorted(app.key for app in apps),
         models=bill.models,
-        checked=summary.checked,
-        replay=summary.replay,
-        totals=_totals(summary.spending, stakes, per_month, skipped),
-        changes=changes(summary.hours, found, summary.span.days, view),
+        checked=Checked(*checked),
+        replay=Replay(*replay),
+        totals=_totals(bill, Starts(*starts), stakes, per_month, tables.skipped_records),
+        changes=changes(tables, found, chosen),
         findings=results,
-        groups=groups,
-        notes=caveats.onset(results, window) + caveats.notes(summary.gaps, bill, bool(results)),
-        warnings=warnings,
+        groups=_groups(tables, view.by, found, per_month) if view.by else [],
+        notes=caveats.onset(results, chosen) + caveats.notes(tables, bill, bool(results)),
+        warnings=caveats.warnings(tables),
     )
 
 
-def _filter(view: View, summary: Summary, selection: Selection) -> Filter:
+def _filter(view: View, apps: Sequence[App], untimed: int) -> Filter:
     """An app may be asked for by a name that quotes its prompt, even under `--no-content`."""
-    names = {app.name: app_name(app, view) for app in summary.apps if app}
+    names = {app.name: app_name(app, view) for app in apps}
     where = {
-        label: names.get(value, value) if label.lower() == "app" else value
+        label: names.get(value, value) if is_app(label) else value
         for label, value in view.where.items()
     }
-    return Filter(moment(view.since), moment(view.until), where, selection.untimed)
+    return Filter(moment(view.since), moment(view.until), where, untimed)
 
 
-def _group(
-    key: str | None, spending: Spending, stakes: Sequence[Stake], per_month: float | None
-) -> Group:
-    totals, opening = _totals(spending, stakes, per_month), spending.opening.first
-    lost = max(0.0, fsum(stake.cost for stake in stakes))
-    return Group(
-        key=key,
-        totals=totals,
-        top_finding=max(stakes).id if stakes else None,
-        lost_usd=None if totals.cost_usd is None else lost,
-        start=moment(opening.time),
-        project=opening.project,
-    )
+def _groups(
+    tables: Tables, by: str, found: Mapping[int, Finding], per_month: float | None
+) -> list[Group]:
+    own_bills, own_stakes = bills(tables, "grouped"), _apportion(tables, found)
+    groups = []
+    for key, starts, start, project in tables.db.stream(_GROUPS):
+        stakes = own_stakes[key]
+        totals = _totals(own_bills[key], Starts(*starts), stakes, per_month)
+        lost = None if totals.cost_usd is None else max(0.0, fsum(each.cost for each in stakes))
+        top_finding = max(stakes).id if stakes else None
+        groups.append(Group(key, totals, top_finding, lost, moment(start), project))
+    groups.sort(key=lambda group: (group.key is None, group.key))
+    if by.lower() != "day":
+        groups.sort(key=lambda g: (-g.totals.saving_usd, -(g.totals.cost_usd or 0)))
+    if by.lower() == "session":  # It is over, so what matters is where the money went.
+        groups.sort(key=lambda group: -(group.lost_usd or 0))
+    return groups
 
 
 def _totals(
-    spending: Spending, stakes: Sequence[Stake], per_month: float | None, skipped: int = 0
+    bill: Bill, starts: Starts, stakes: Sequence[Stake], per_month: float | None, skipped: int = 0
 ) -> Totals:
-    bill, usage, cost = spending.bill, spending.bill.usage, spending.bill.cost
+    usage, cost = bill.usage, bill.cost
     ongoing = fsum(stake.saving for stake in stakes if stake.active)
     return Totals(
         calls=bill.calls,
-        conversations=spending.conversations or None,
+        conversations=starts.conversations or None,
         uncached_input=usage.uncached,
         cache_read=usage.read,
         cache_write=usage.write,
@@ -114,8 +145,8 @@ def _totals(
         saving_usd=fsum(stake.saving for stake in stakes),
         saving_tokens=round(fsum(stake.tokens for stake in stakes)),
         monthly_usd=ongoing * per_month if per_month and cost is not None else None,
-        expected_usd=spending.cold_usd if spending.conversations and cost is not None else None,
-        expected_calls=spending.cold_calls,
+        expected_usd=starts.cold_usd if starts.conversations and cost is not None else None,
+        expected_calls=starts.cold_calls,
         estimated_calls=bill.estimated,
         unpriced_calls=bill.unpriced,
         skipped_records=skipped,
@@ -131,21 +162,19 @@ def _per_month(window: Window, is_personal: bool) -> float | None:
     return MONTH / (dates if is_personal else window.days)
 
 
-def _apportion(
-    found: Mapping[FaultKey, Finding], tallies: Mapping[FaultKey, Tally]
-) -> dict[Key, list[Stake]]:
+def _apportion(tables: Tables, found: Mapping[int, Finding]) -> dict[str | None, list[Stake]]:
     """Each group's stake in each finding.
 
     Where a fix makes one group pay for what others gain, those that gain bear that cost, so that
     no saving is negative and the groups add up.
     """
+    rows = defaultdict(list)
+    for fault, *row in tables.db.rows(_STAKES):
+        rows[fault].append(row)
     stakes = defaultdict(list)
     for fault, finding in found.items():
-        groups = tallies[fault].by_group
-        gains = {key: max(0.0, dollars.saving) for key, dollars in groups.items()}
-        scale = finding.saving_usd / (fsum(gains.values()) or 1.0)
-        for key, tokens in tallies[fault].tokens_by_group.items():
-            gain, cost = gains.get(key, 0.0), groups[key].cost if key in groups else 0.0
+        scale = finding.saving_usd / (fsum(gain for _, gain, _, _ in rows[fault]) or 1.0)
+        for key, gain, cost, tokens in rows[fault]:
             if gain or cost or tokens:
                 stakes[key].append(Stake(scale * gain, cost, finding.id, finding.active, tokens))
     return stakes

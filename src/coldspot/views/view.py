@@ -1,13 +1,13 @@
 """Which calls are reported on, and how they are grouped."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cache
 
 from msgspec import Struct
 
-from coldspot.link.steps import App, Step
-from coldspot.model.calls import NO_LABELS, InputError
+from coldspot.link.steps import App
+from coldspot.model.calls import NO_LABELS, Call
 
 DAY = 86_400
 MOST_LISTED = 12
@@ -22,6 +22,15 @@ class View(Struct, frozen=True):
     quote: bool = True
     is_in_program: bool = False
     """The current folder is that of the program which made the calls."""
+
+    @property
+    def has_period(self) -> bool:
+        return self.since is not None or self.until is not None
+
+    @property
+    def conditions(self) -> list[tuple[str, str]]:
+        """Those of `where` that a call alone can answer, which are all but the one on its app."""
+        return [(name, value) for name, value in self.where.items() if not is_app(name)]
 
 
 EVERYTHING = View(where=NO_LABELS)
@@ -40,14 +49,12 @@ def _date(day: float) -> str:
     return datetime.fromtimestamp(day * DAY, UTC).date().isoformat()
 
 
-Key = str | App | None
-"""The value of a label. An app that coldspot found has its name only once all shards are in."""
-Label = Callable[[Step], Key]
+Label = Callable[[Call], str | None]
 
 BUILT_IN: dict[str, Label] = {
-    "model": lambda step: step.call.model,
-    "day": lambda step: None if step.call.time is None else _date(step.call.time // DAY),
-    "session": lambda step: step.call.session,
+    "model": lambda call: call.model,
+    "day": lambda call: None if call.time is None else _date(call.time // DAY),
+    "session": lambda call: call.session,
 }
 
 
@@ -55,30 +62,22 @@ def app_name(app: App, view: View) -> str:
     return app.name if view.quote else app.plain_name
 
 
-def key_name(key: Key, view: View) -> str | None:
-    return app_name(key, view) if isinstance(key, App) else key
+def label(name: str) -> Label:
+    """How to read this label off a call, whatever its letter case."""
+    lower = name.lower()
+
+    def read(call: Call) -> str | None:
+        if name in call.labels:
+            return call.labels[name]
+        alike = [each for each in call.labels if each.lower() == lower]
+        return call.labels[min(alike)] if alike else None
+
+    return BUILT_IN.get(lower, read)
 
 
-def label(name: str, names: Collection[str]) -> Label:
-    """How to read this label off a call, whatever its letter case. The log has these `names`."""
-    if name.lower() in BUILT_IN:
-        return BUILT_IN[name.lower()]
-    if spelt := spelling(name, names):
-        return lambda step: step.call.labels.get(spelt)
-    return lambda step: step.app
-
-
-def spelling(name: str, names: Collection[str]) -> str | None:
-    """Which of the log's labels this is. None for one that coldspot makes itself."""
-    if name.lower() in BUILT_IN:
-        return None
-    alike = [known for known in sorted(names) if known.lower() == name.lower()]
-    if alike:  # A log's own `app` label comes before the apps that coldspot finds.
-        return name if name in names else alike[0]
-    if name.lower() == "app":
-        return None
-    known = listed([*BUILT_IN, *sorted({*names} - {"app"}), "app"])
-    raise InputError(f"No call has the label {name!r}. Use one of: {known}.")
+def is_app(name: str | None) -> bool:
+    """Whether this label names an app. Those that coldspot finds have names only at the end."""
+    return name is not None and name.lower() == "app"
 
 
 def listed(names: Sequence[str]) -> str:

@@ -8,12 +8,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from coldspot.link.steps import App
-from coldspot.model.report import Change, Finding
+from coldspot.model.report import Change, Finding, Window
 from coldspot.views.changes.dollars import days_of, explanation, extra_cost
-from coldspot.views.changes.hours import HOUR, Hours, Level, summed
+from coldspot.views.changes.hours import HOUR, Hours, Level, hours_by_app, summed
 from coldspot.views.changes.labels import new_values
-from coldspot.views.changes.levels import is_lasting, least_shift, levels
-from coldspot.views.faults import FaultKey
+from coldspot.views.changes.levels import FEWEST_DAYS, is_lasting, least_shift, levels
+from coldspot.views.tables import Tables
 from coldspot.views.view import DAY, View, app_name, moment, utc
 
 YOUNG = 3
@@ -21,6 +21,7 @@ YOUNG = 3
 LEFT = 0.25
 """An app has handed over to another once its calls a day fall below this share."""
 _ROUTE = ("model", "scope")
+_DAYS = f"select distinct floor(time / {DAY}) from chosen where time is not null"
 
 
 class Shift(Struct):
@@ -39,13 +40,12 @@ class Shift(Struct):
         return self.after[0]
 
 
-def changes(
-    apps: Mapping[App, Hours],
-    findings: Mapping[FaultKey, Finding],
-    days: Collection[float],
-    view: View,
-) -> list[Change]:
-    """Drops that have not recovered come first, dearest first. `days` are those with any call."""
+def changes(tables: Tables, findings: Mapping[int, Finding], window: Window) -> list[Change]:
+    """Those of the chosen calls. Drops that have not recovered come first, dearest first."""
+    if window.days < FEWEST_DAYS:
+        return []
+    apps, view = hours_by_app(tables), tables.view
+    days = [day for [day] in tables.db.rows(_DAYS)]
     shifts = [shift for app, hours in apps.items() for shift in _shifts(app, hours)]
     shifts += _handovers(apps, shifts)
     found = [_change(shift, findings, days, view) for shift in shifts]
@@ -120,7 +120,7 @@ def _tokens_a_day(apps: Mapping[App, Hours], level: Level) -> dict[App, float]:
 
 
 def _change(
-    shift: Shift, findings: Mapping[FaultKey, Finding], days: Collection[float], view: View
+    shift: Shift, findings: Mapping[int, Finding], days: Collection[float], view: View
 ) -> Change:
     hours = shift.hours
     before, after = (summed(hours[at] for at in level) for level in (shift.before, shift.after))
@@ -139,6 +139,6 @@ def _change(
         usd_per_day=extra_cost(before, after) / days_of(hours, shift.after, days)
         if is_priced
         else None,
-        finding=findings[fault].id if fault and fault in findings else None,
+        finding=findings[fault].id if fault is not None and fault in findings else None,
         recovered=moment(shift.recovered),
     )

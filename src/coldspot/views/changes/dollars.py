@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Collection
 
 from coldspot.views.changes.hours import Hour, Hours, Level
-from coldspot.views.faults import FaultKey
 from coldspot.views.view import DAY
 
 EXPLAINS = 1 / 3
@@ -33,8 +32,8 @@ def _per_dollar(dollars: float, hour: Hour) -> float:
     return dollars / hour.paid_uncached if hour.paid_uncached else 0.0
 
 
-def explanation(before: Hour, after: Hour) -> FaultKey | None:
-    """The fault that came with a drop, or went with a rise."""
+def explanation(before: Hour, after: Hour) -> int | None:
+    """The number of the fault that came with a drop, or went with a rise."""
     better, worse = sorted((before, after), key=lambda hour: -hour.hit_rate)
     whole = _per_dollar(worse.paid, worse) - _per_dollar(better.paid, better)
     moved = {
@@ -42,7 +41,7 @@ def explanation(before: Hour, after: Hour) -> FaultKey | None:
         for fault, loss in worse.losses.items()
     }
     fault = max(moved, key=moved.__getitem__, default=None)
-    return fault if fault and moved[fault] > max(0.0, EXPLAINS * whole) else None
+    return fault if fault is not None and moved[fault] > max(0.0, EXPLAINS * whole) else None
 
 
 def days_of(hours: Hours, level: Level, days: Collection[float]) -> float:

@@ -1,20 +1,15 @@
 """Each app's calls, summed up hour by hour. Changes are found from these sums alone."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable
 from enum import IntEnum
-from functools import reduce
-from math import inf
-from operator import attrgetter
 
 import numpy as np
 from msgspec import Struct, field
 
-from coldspot.link.steps import App, Step
-from coldspot.model.calls import Call
-from coldspot.views.faults import FaultKey, parts
-from coldspot.views.shard import Shard
-from coldspot.views.sums import merge
+from coldspot.link.steps import App
+from coldspot.scale.database import texts
+from coldspot.views.tables import Tables
 
 HOUR = 3_600
 ROW_WEIGHT = 10
@@ -41,12 +36,6 @@ class Sample(Struct, gc=False):
     read: int = 0
     readable: int = 0
 
-    def add(self, read: int, readable: int, weight: int = 1) -> None:
-        self.count += weight
-        self.score += weight * min(1.0, read / readable)
-        self.read += read
-        self.readable += readable
-
 
 class Hour(Struct):
     """Also the sum of several."""
@@ -64,7 +53,8 @@ class Hour(Struct):
     samples: dict[Kind, Sample] = field(default_factory=dict)
     labels: Counter[tuple[str, str]] = field(default_factory=Counter)
     """The conversations with each name and value."""
-    losses: dict[FaultKey, float] = field(default_factory=dict)
+    losses: dict[int, float] = field(default_factory=dict)
+    """By the number of a fault."""
 
     @property
     def hit_rate(self) -> float:
@@ -77,77 +67,96 @@ Level = list[int]
 """The starts of some hours over which an app's hit rate holds steady."""
 
 
+_TIMED = f"""
+create temp view timed as
+select *, floor(time / {HOUR})::bigint * {HOUR} as hour, uncached + read + write as input
+from chosen where time is not null and has_usage and cache_known
+"""
+_SUMS = """
+select app, hour, sum(input) as tokens, sum(read),
+    fsum(paid), fsum(input_price * input), fsum(read_price * input),
+    bool_or(cost_usd is null), count(distinct conversation)
+from timed group by app, hour having tokens > 0 order by min(rank)
+"""
+_SAMPLES = f"""
+with scores as (
+    select app, hour, {Kind.CONTINUES} as kind, 1 as weight,
+        sum(read) as read, sum(readable) as readable
+    from timed where readable > 0 group by app, hour, conversation
+    union all
+    select app, hour, if(pause <= lifetime, {Kind.WARM}, {Kind.COLD}),
+        if(is_bucket, {ROW_WEIGHT}, 1), read, input
+    from (select *, time - lag(time) over (partition by app order by rank) as pause from timed)
+    where readable = 0 and input > 0
+)
+select app, hour, kind, sum(weight), fsum(weight * least(1, read / readable)),
+    sum(read), sum(readable)
+from scores group by all order by all
+"""
+_LABELS = f"""
+with conversations as (
+    select app, hour, arg_max(labelled, rank) as labelled, arg_max(line, rank) as line,
+        min(rank) as rank
+    from timed group by app, hour, conversation
+), alike as (
+    select app, hour, labelled, line, count(*) as count, min(rank) as rank
+    from conversations group by all
+), pairs as (
+    select app, hour, name, value, count, rank from alike join labels using (labelled)
+    union all
+    select app, hour, 'model', model, count, rank from alike join models using (line)
+    where model != ''
+)
+select app, hour, name, value, sum(count) as conversations
+from pairs group by app, hour, name, value
+qualify row_number() over (partition by app, hour, name order by conversations desc, min(rank))
+    <= {MOST_VALUES}
+"""
+_LOSSES = f"""
+select app, floor(time / {HOUR})::bigint * {HOUR} as hour, fault, fsum(stake)
+from shares join chosen using (number) where missed and time is not null group by all order by all
+"""
+
+
+def hours_by_app(tables: Tables) -> dict[App, Hours]:
+    """Of the chosen calls that have a time and cache counts."""
+    db, found = tables.db, defaultdict[int, Hours](dict)
+    db.run(f"{_TIMED}; create temp table models (line int, model text)")
+    models = texts([line.model for line in tables.lines])
+    db.insert("models", {"line": np.arange(len(models)), "model": models})
+
+    for app, start, *sums in db.stream(_SUMS):
+        found[app][start] = Hour(*sums)
+    for app, start, kind, *sums in db.stream(_SAMPLES):
+        found[app][start].samples[Kind(kind)] = Sample(*sums)
+    for app, start, name, value, conversations in db.stream(_LABELS):
+        if hour := found[app].get(start):
+            hour.labels[name, value] = conversations
+    for app, start, fault, lost in db.stream(_LOSSES):
+        if hour := found[app].get(start):
+            hour.losses[fault] = lost
+    db.run("drop view timed; drop table models")
+    return {tables.apps[app]: hours for app, hours in found.items() if hours}
+
+
 def summed(hours: Iterable[Hour]) -> Hour:
-    return reduce(merge, hours, Hour())
-
-
-def hours_by_app(shard: Shard, chosen: Sequence[Step]) -> dict[App, Hours]:
-    """Of the calls that have a time and cache counts."""
-    members: dict[App, dict[float, list[Step]]] = defaultdict(lambda: defaultdict(list))
-    cold, last_call = set(), dict[App, float]()
-    for step in chosen:
-        usage, time, app = shard.verdicts.usage(step), step.call.time, step.app
-        if app and time is not None and usage and usage.cache_known:
-            members[app][time // HOUR].append(step)
-            if time - last_call.get(app, -inf) > step.sender.rules.short.seconds:
-                cold.add(step)
-            last_call[app] = time
-    found = {}
-    for app, own in members.items():
-        hours = {int(number) * HOUR: _hour(shard, steps, cold) for number, steps in own.items()}
-        found[app] = {start: hour for start, hour in hours.items() if hour.input}
-
-    for part in parts(shard, chosen):
-        key, hours = FaultKey.of(part.fault), found.get(part.fault.app, {})
-        stakes = np.maximum(part.shares.cost, part.shares.saving)[part.shares.missed]
-        for step, stake in zip(part.missed, stakes.tolist(), strict=True):
-            time = step.call.time
-            if time is not None and (hour := hours.get(int(time // HOUR) * HOUR)):
-                hour.losses[key] = hour.losses.get(key, 0.0) + stake
-    return found
-
-
-def _hour(shard: Shard, steps: Sequence[Step], cold: set[Step]) -> Hour:
-    hour, samples = Hour(), defaultdict[Kind, Sample](Sample)
-    reads, readables = defaultdict[int, int](int), defaultdict[int, int](int)
-    for step in steps:
-        call, previous, rates = (
-            step.call,
-            step.previous,
-            shard.verdicts.rates(step) or step.sender.nominal,
-        )
-        usage = shard.verdicts.usage(step)
-        assert usage
-        size = usage.input
-        hour.input += size
-        hour.read += usage.read
-        hour.paid += rates.input_cost(usage)
-        hour.paid_uncached += rates.input * size
-        hour.paid_read += rates.read * size
-        # A link that is guessed from counts alone may be lost with the hits, and hide their loss.
-        is_linked = call.session or step.body or call.task or call.parent
-        if is_linked and previous and previous.size and step.size:
-            reads[step.conversation] += step.read
-            readables[step.conversation] += min(size, previous.size)
-        elif size:
-            sample = samples[Kind.COLD if step in cold else Kind.WARM]
-            sample.add(usage.read, size, ROW_WEIGHT if call.clues.bucket else 1)
-    for conversation, readable in readables.items():
-        samples[Kind.CONTINUES].add(reads[conversation], readable)
-
-    calls = {step.conversation: step.call for step in steps}.values()
-    hour.conversations, hour.labels, hour.samples = len(calls), _labels(calls), dict(samples)
-    hour.has_unpriced = not all(map(attrgetter("rates"), steps))
-    return hour
-
-
-def _labels(calls: Collection[Call]) -> Counter[tuple[str, str]]:
-    pairs = [pair for call in calls for pair in call.labels.items()]
-    counts = Counter(pairs + [("model", call.model) for call in calls if call.model])
-    if len(calls) > MOST_VALUES:
-        values = defaultdict[str, int](int)
-        for (name, value), _ in counts.most_common():
-            values[name] += 1
-            if values[name] > MOST_VALUES:
-                del counts[name, value]
-    return counts
+    """These hours as one."""
+    whole = Hour()
+    for hour in hours:
+        whole.input += hour.input
+        whole.read += hour.read
+        whole.paid += hour.paid
+        whole.paid_uncached += hour.paid_uncached
+        whole.paid_read += hour.paid_read
+        whole.has_unpriced |= hour.has_unpriced
+        whole.conversations += hour.conversations
+        whole.labels.update(hour.labels)
+        for kind, sample in hour.samples.items():
+            own = whole.samples.setdefault(kind, Sample())
+            own.count += sample.count
+            own.score += sample.score
+            own.read += sample.read
+            own.readable += sample.readable
+        for fault, lost in hour.losses.items():
+            whole.losses[fault] = whole.losses.get(fault, 0.0) + lost
+    return whole

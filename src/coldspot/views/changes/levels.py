@@ -19,6 +19,8 @@ LASTING = 18 * HOUR
 """From a level's first hour to its last, on two dates. An outage or a nightly batch is shorter."""
 FEWEST = 3
 """Conversations in a level, counted hour by hour. One or two may just be odd."""
+FEWEST_DAYS = 3
+"""With calls. A change needs two before it, and one of its own."""
 _MEDIAN_GAIN = 0.455
 """That of a cut between two days that differ by chance alone: the median of chi-square."""
 _SATURDAY = 2
@@ -29,7 +31,7 @@ def levels(hours: Hours) -> list[Level]:
     """Each differs from the one before. All are lasting but perhaps the last, which is young."""
     starts = sorted(hours)
     days = [at for at, start in enumerate(starts) if not at or start // DAY > starts[at - 1] // DAY]
-    if len(days) < 3:
+    if len(days) < FEWEST_DAYS:
         return [starts]
     days.append(len(starts))
     has_weekends = len({_week(start) for start in starts if _is_weekend(start)}) > 1

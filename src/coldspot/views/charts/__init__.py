@@ -1,55 +1,35 @@
 """What the HTML page shows beside the report: trends, and the calls behind each finding."""
 
-from collections.abc import Sequence
-from functools import reduce
-
-from msgspec import Struct
-
-from coldspot.link.steps import App, Step
 from coldspot.model.charts import Charts
-from coldspot.views.charts.conversations import Gallery
-from coldspot.views.charts.ledger import Ledger
-from coldspot.views.charts.trends import Series, series_by
-from coldspot.views.faults import FaultKey
-from coldspot.views.findings import finding_ids
-from coldspot.views.shard import Shard
-from coldspot.views.sums import merge
-from coldspot.views.view import Key, View, app_name, key_name
+from coldspot.views.charts.conversations import calls_hit, conversations, list_members
+from coldspot.views.charts.trends import trends
+from coldspot.views.tables import WHOLE, Tables
+from coldspot.views.view import app_name
+
+_LOSSES = """
+create temp table losses as
+select fault, number, fsum(cost_usd) as lost, round(fsum(tokens))::bigint as tokens,
+    bool_or(missed) as missed, bool_or(is_break) as is_break, any_value(path) as path
+from shares semi join chosen using (number) where missed or cost_usd != 0 group by fault, number;
+
+create temp view drawn as
+select * from chosen left join (
+    select number, fsum(lost) as lost, count_if(is_break) as misses from losses group by number
+) using (number);
+"""
+"""What each fault took from each chosen call, and those calls with their sums."""
 
 
-class Drawings(Struct):
-    """A shard's part of the charts."""
-
-    faults: set[FaultKey]
-    """Those that made any call miss, chosen or not. A finding's id depends on them all."""
-    apps: dict[Key, Series]
-    groups: dict[Key, Series]
-    gallery: Gallery
-
-    @classmethod
-    def of(cls, shard: Shard, chosen: Sequence[Step], view: View) -> "Drawings":
-        ledger = Ledger(shard, chosen)
-        return cls(
-            faults={
-                FaultKey.of(fault) for fault in shard.verdicts.faults if shard.owned(fault.missed)
-            },
-            apps=series_by(lambda step: step.app, ledger),
-            groups=series_by(shard.label(view.by), ledger) if view.by else {},
-            gallery=Gallery.of(ledger),
-        )
-
-    def charts(self, view: View) -> Charts:
-        """This uses the drawings up."""
-        ids = finding_ids(self.faults)
-        apps = {
-            app_name(app, view): series.trend(ids, view)
-            for app, series in self.apps.items()
-            if isinstance(app, App)
-        }
-        return Charts(
-            whole=reduce(merge, self.apps.values()).trend(ids, view),
-            apps=apps,
-            groups={key_name(key, view): own.trend(ids, view) for key, own in self.groups.items()},
-            conversations=self.gallery.conversations(ids, view),
-            hit=self.gallery.calls_hit(ids),
-        )
+def charts(tables: Tables) -> Charts:
+    """The tables must have been loaded to explain."""
+    tables.db.run(_LOSSES)
+    list_members(tables)
+    [whole] = trends(tables, WHOLE).values()
+    apps = trends(tables, "app").items()
+    return Charts(
+        whole=whole,
+        apps={app_name(tables.apps[app], tables.view): trend for app, trend in apps},
+        groups=trends(tables, "grouped") if tables.view.by else {},
+        conversations=conversations(tables),
+        hit=calls_hit(tables),
+    )

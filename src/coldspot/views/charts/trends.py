@@ -1,102 +1,73 @@
 """The hit rate and the dollars of some calls, period by period."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from math import ceil
+from collections.abc import Mapping
+from typing import Any
 
-from msgspec import Struct
-
-from coldspot.link.steps import App, Step
 from coldspot.model.charts import Period, Trend
-from coldspot.views.bill import Bill, total
-from coldspot.views.charts.ledger import Ids, Ledger, Losses, by_finding
-from coldspot.views.sums import Span, merge
-from coldspot.views.view import DAY, Key, Label, View, app_name, utc
+from coldspot.views.bill import bills
+from coldspot.views.tables import Tables
+from coldspot.views.view import DAY, app_name, utc
 
 MOST_PERIODS = 60
 """So that each is a few pixels wide on a phone. Past so many days, days are merged."""
 PERIODS = (60, 300, 900, 3_600, DAY)
-"""In seconds. Each divides the next."""
+"""In seconds."""
+
+_SPANS = f"""
+create or replace temp table spans as
+select {{key}} as key, count_if(time is null) as untimed, list(distinct app) as apps,
+    min(rank) as rank, coalesce(max(time) - min(time), 0) as length,
+    coalesce(
+        list_filter({list(PERIODS)}, lambda each: length <= each * {MOST_PERIODS})[1],
+        {DAY} * ceil(length / {DAY} / {MOST_PERIODS})
+    )::bigint as seconds,
+    -- Merged days are counted from the first day with a call, and stop at the last.
+    least(seconds, {DAY}) as unit,
+    floor(min(time) / unit) * unit as first, (floor(max(time) / unit) + 1) * unit as last
+from chosen group by 1
+"""
+_PERIODS = """
+select key, first + floor((time - first) / seconds) * seconds as start,
+    least(start + any_value(seconds), any_value(last)),
+    sum(read) filter (cache_known) / nullif(sum(uncached + read + write) filter (cache_known), 0),
+    fsum(cost_usd), coalesce(fsum(lost), 0)
+from drawn join spans on key is not distinct from {key}
+where time is not null group by key, start order by start
+"""
+_LOSSES = "select {key}, fault, fsum(lost) from losses join chosen using (number) group by all"
 
 
-class Interval(Struct, gc=False):
-    input: int
-    """Of the calls whose cache counts are known."""
-    read: int
-    spent: float | None
-    lost: float
-
-    @classmethod
-    def of(cls, steps: Sequence[Step], ledger: Ledger) -> "Interval":
-        usages = map(ledger.shard.verdicts.usage, steps)
-        usage = total([each for each in usages if each and each.cache_known])
-        return cls(usage.input, usage.read, ledger.spent(steps), ledger.lost(steps))
-
-    def period(self, start: float, end: float) -> Period:
-        hit_rate = self.read / self.input if self.input else None
-        lost = None if self.spent is None else max(0.0, self.lost)
-        return Period(utc(start), utc(end), hit_rate, self.spent, lost)
-
-
-class Series(Struct):
-    """A shard's part of a trend."""
-
-    bill: Bill
-    span: Span
-    intervals: dict[float, Interval]
-    """By their start. Each lies within one period, however long the whole log is."""
-    untimed: int
-    losses: Losses
-    apps: set[App | None]
-
-    @classmethod
-    def of(cls, steps: Sequence[Step], ledger: Ledger) -> "Series":
-        span = Span.of(step.call.time for step in steps)
-        seconds, members = min(_period_seconds(span), DAY), defaultdict(list)
-        for step in steps:
-            if step.call.time is not None:
-                members[step.call.time // seconds * seconds].append(step)
-        return cls(
-            bill=Bill.of(steps, ledger.shard.verdicts),
-            span=span,
-            intervals={start: Interval.of(own, ledger) for start, own in members.items()},
-            untimed=len(steps) - sum(map(len, members.values())),
-            losses=ledger.losses(steps),
-            apps={step.app for step in steps},
-        )
-
-    def trend(self, ids: Ids, view: View) -> Trend:
-        seconds = _period_seconds(self.span)
-        return Trend(
-            calls=self.bill.calls,
-            hit_rate=self.bill.hit_rate,
-            cost_usd=self.bill.cost,
-            unpriced_calls=self.bill.unpriced,
-            untimed_calls=self.untimed,
-            periods=self._periods(seconds) if self.intervals else [],
+def trends(tables: Tables, key: str) -> dict[Any, Trend]:
+    """The trend of the chosen calls for each value of `key`, which is a column or WHOLE."""
+    db, own_bills = tables.db, bills(tables, key)
+    db.run(_SPANS.format(key=key))
+    periods, losses = defaultdict(list), defaultdict[Any, dict[int, float | None]](dict)
+    for each, start, end, hit_rate, spent, lost in db.stream(_PERIODS.format(key=key)):
+        shown = None if spent is None else max(0.0, lost)
+        periods[each].append(Period(utc(start), utc(end), hit_rate, spent, shown))
+    for each, fault, lost in db.stream(_LOSSES.format(key=key)):
+        losses[each][fault] = lost
+    spans = db.rows("select key, untimed, apps, seconds from spans order by rank")
+    return {
+        each: Trend(
+            calls=own_bills[each].calls,
+            hit_rate=own_bills[each].hit_rate,
+            cost_usd=own_bills[each].cost,
+            unpriced_calls=own_bills[each].unpriced,
+            untimed_calls=untimed,
+            periods=periods[each],
             period_seconds=seconds,
-            losses=by_finding(self.losses, ids),
-            apps=sorted(app_name(app, view) for app in self.apps if app),
+            losses=by_finding(losses[each], tables.finding_ids),
+            apps=sorted(app_name(tables.apps[app], tables.view) for app in apps),
         )
-
-    def _periods(self, seconds: int) -> list[Period]:
-        """Merged days are counted from the first day with a call, and stop at the last."""
-        unit = min(seconds, DAY)
-        first, end = self.span.start // unit * unit, (self.span.end // unit + 1) * unit
-        merged: dict[float, Interval] = {}
-        for start, interval in sorted(self.intervals.items()):
-            merged = merge(merged, {start - (start - first) % seconds: interval})
-        return [own.period(start, min(start + seconds, end)) for start, own in merged.items()]
+        for each, untimed, apps, seconds in spans
+    }
 
 
-def series_by(label: Label, ledger: Ledger) -> dict[Key, Series]:
-    members = defaultdict(list)
-    for step in ledger.steps:
-        members[label(step)].append(step)
-    return {key: Series.of(own, ledger) for key, own in members.items()}
-
-
-def _period_seconds(span: Span) -> int:
-    length = max(0, span.end - span.start)
-    days = DAY * ceil(length / DAY / MOST_PERIODS)
-    return next((seconds for seconds in PERIODS if length <= seconds * MOST_PERIODS), days)
+def by_finding(
+    losses: Mapping[int, float | None], ids: Mapping[int, str]
+) -> dict[str, float | None]:
+    """The faults' losses by the ids of their findings, dearest first."""
+    named = {ids[fault]: lost for fault, lost in losses.items() if fault in ids}
+    return dict(sorted(named.items(), key=lambda item: (-(item[1] or 0), item[0])))

@@ -7,17 +7,16 @@ import pytest
 from pytest import approx
 
 import coldspot
-from coldspot import shards
+from coldspot import scale
 from coldspot.logs import read
 from coldspot.providers import Catalog
-from coldspot.shards.chunks import RECORD_BYTES
-from coldspot.shards.judging import Shards
+from coldspot.scale.chunks import RECORD_BYTES
+from coldspot.scale.workers import Workers
 from coldspot.views import examine
-from coldspot.workers import Crew
 from tests.logs.samples import TEXTS
+from tests.support.batches import in_batches, rounded
 from tests.support.command import coldspot_json
 from tests.support.provider import bill
-from tests.support.sharding import in_shards, rounded
 from tests.support.traffic import agent_loop, exchanges, write_lines, write_log
 
 HOUR = 3_600
@@ -40,21 +39,21 @@ def without_sessions(traffic):
 
 
 @pytest.mark.parametrize(("calls", "is_cut"), [(20, False), (21, True)])
-def test_a_log_is_cut_only_if_it_outweighs_a_shard(calls, is_cut, tmp_path, monkeypatch):
-    monkeypatch.setattr(shards, "SHARD_BYTES", 20 * RECORD_BYTES)
+def test_a_log_is_cut_only_if_it_outweighs_a_batch(calls, is_cut, tmp_path, monkeypatch):
+    monkeypatch.setattr(scale, "BATCH_BYTES", 20 * RECORD_BYTES)
     log = write_log(tmp_path / "log.jsonl", chats(calls, turns=1), bodies=False)
     (folder := tmp_path / "spill").mkdir()
 
-    assert isinstance(shards.read_or_cut([log], folder, Crew()), Shards) == is_cut
+    assert scale.judge_log([log], Catalog(), id, folder, Workers()).is_cut == is_cut
     assert any(folder.iterdir()) == is_cut
 
 
 @pytest.mark.parametrize(
-    ("bodies", "sessions", "shard_bytes"),
+    ("bodies", "sessions", "batch_bytes"),
     [(True, False, 150_000), (False, True, 12_000), (False, False, 12_000)],
 )
 def test_a_user_who_returns_after_twenty_hours_is_an_expiry(
-    bodies, sessions, shard_bytes, tmp_path
+    bodies, sessions, batch_bytes, tmp_path
 ):
     *before, back = chats(1, turns=4, app="returning")
     others = chats(20, start=1_000, every=3_000)
@@ -65,7 +64,7 @@ def test_a_user_who_returns_after_twenty_hours_is_an_expiry(
         traffic = without_sessions(traffic)
     log = write_log(tmp_path / "log.jsonl", traffic, bodies=bodies)
 
-    report = in_shards("report", log, shard_bytes=shard_bytes)
+    report = in_batches("report", log, batch_bytes=batch_bytes)
 
     expired = [each["last_seen"] for each in report["findings"] if each["cause"] == "expired"]
     assert "2026-12-15T05:00:00Z" in expired
@@ -76,7 +75,7 @@ def test_one_endless_session_is_cut_and_keeps_every_expiry(tmp_path):
     loop = agent_loop(40, pause=2 * HOUR, result_tokens=60)
     log = write_log(tmp_path / "log.jsonl", loop, bodies=False, session="one")
 
-    report = in_shards("report", log, shard_bytes=6_000)
+    report = in_batches("report", log, batch_bytes=6_000)
 
     assert [each["calls"] for each in report["findings"] if each["cause"] == "expired"] == [39]
     assert report["totals"]["conversations"] == 1
@@ -91,7 +90,7 @@ def test_one_app_in_shuffled_and_overlapping_files_has_one_finding_with_its_savi
     for number in range(4):
         write_lines(tmp_path / f"{number}.jsonl", lines[12 * number : 12 * number + 15])
 
-    report = in_shards("report", tmp_path, shard_bytes=200_000)
+    report = in_batches("report", tmp_path, batch_bytes=200_000)
 
     [finding] = [each for each in report["findings"] if each["cause"] == "block_removed"]
     totals = report["totals"]
@@ -101,20 +100,20 @@ def test_one_app_in_shuffled_and_overlapping_files_has_one_finding_with_its_savi
     assert report["warnings"][0].startswith("9 duplicate record(s) merged")
 
 
-def test_a_start_that_another_shard_wrote_is_still_warm(tmp_path):
+def test_a_start_that_another_batch_wrote_is_still_warm(tmp_path):
     traffic = without_sessions(chats(16, markers="system+auto"))
 
-    report = in_shards("report", write_log(tmp_path / "log.jsonl", traffic))
+    report = in_batches("report", write_log(tmp_path / "log.jsonl", traffic))
 
     assert report["findings"] == []
     assert report["replay"] == {"compared": 48, "matched": 48}
 
 
 @pytest.mark.heavy
-def test_a_fault_that_stopped_in_an_earlier_shard_is_not_active(tmp_path):
+def test_a_fault_that_stopped_in_an_earlier_batch_is_not_active(tmp_path):
     traffic = chats(6, reminder="deleted") + chats(14, start=1_000, reminder="kept")
 
-    report = in_shards("report", write_log(tmp_path / "log.jsonl", traffic))
+    report = in_batches("report", write_log(tmp_path / "log.jsonl", traffic))
 
     assert [f["active"] for f in report["findings"] if f["cause"] == "block_removed"] == [False]
 
@@ -129,7 +128,7 @@ def test_every_format_has_the_totals_that_it_has_in_memory(tmp_path):
     for name, text in TEXTS.items():
         (tmp_path / name).write_text(text)
 
-    report = in_shards(tmp_path, shard_bytes=4_000, fewest=1, run=coldspot.analyze)
+    report = in_batches(tmp_path, batch_bytes=4_000, fewest=1, run=coldspot.analyze)
 
     assert spending(report) == spending(examine(read([tmp_path]), Catalog()).report())
 
@@ -138,7 +137,7 @@ def test_every_format_has_the_totals_that_it_has_in_memory(tmp_path):
 def test_real_sessions_have_the_findings_that_they_have_in_memory(shared_data):
     logs = shared_data / "logs" / "claude-code"
 
-    whole, cut = coldspot_json("report", logs), in_shards("report", logs, shard_bytes=500_000)
+    whole, cut = coldspot_json("report", logs), in_batches("report", logs, batch_bytes=500_000)
 
     def findings(report):
         keys = "id", "app", "calls", "cost_usd", "saving_usd"

@@ -10,16 +10,16 @@ import tempfile
 import pytest
 
 import coldspot
-from coldspot import shards
-from tests.shards.test_cut import chats
+from coldspot import scale
+from tests.scale.test_cut import chats
+from tests.scale.test_workers import wait_for
 from tests.support.traffic import write_log
-from tests.test_workers import wait_for
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it has no signals or limits")
 
 PROGRAM = """
-import coldspot.cli, coldspot.logs.pieces, coldspot.shards, resource
-coldspot.shards.SHARD_BYTES, coldspot.logs.pieces.BYTES_HELD = 100_000, 0
+import coldspot.cli, coldspot.logs.pieces, coldspot.scale, resource
+coldspot.scale.BATCH_BYTES, coldspot.logs.pieces.BYTES_HELD = 100_000, 0
 {}
 coldspot.cli.main()
 """
@@ -62,9 +62,8 @@ def test_the_spill_is_private_and_is_removed(log, temporary, ending):
     wait_for(lambda: not any(temporary.iterdir()))
 
 
-@pytest.mark.parametrize("room", [1_000, 45_000], ids=["for the records", "for the sort"])
-def test_a_disk_with_no_room_is_a_clear_error(log, temporary, room):
-    limit = f"resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))"
+def test_a_disk_with_no_room_is_a_clear_error(log, temporary):
+    limit = "resource.setrlimit(resource.RLIMIT_FSIZE, (1_000, 1_000))"
     with start(temporary, "report", log, first=limit) as command:
         printed, said = command.communicate(timeout=30)
 
@@ -74,10 +73,25 @@ def test_a_disk_with_no_room_is_a_clear_error(log, temporary, room):
     assert not any(temporary.iterdir())
 
 
+SORT = """
+import pathlib, resource, sys
+from coldspot.scale.database import database
+resource.setrlimit(resource.RLIMIT_FSIZE, (1_000, 1_000))
+with database(pathlib.Path(sys.argv[1])) as db:
+    db.run("create temp table large as select hash(range) from range(30_000_000)")
+"""
+
+
+def test_a_database_with_no_room_is_the_same_error(temporary):
+    said = subprocess.run([sys.executable, "-c", SORT, temporary], capture_output=True).stderr
+
+    assert b"InputError: A log this large is sorted on disk, and that failed: " in said
+
+
 def test_only_a_large_log_needs_a_temporary_folder(log, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
     assert coldspot.analyze(log).totals.calls == 60
 
-    monkeypatch.setattr(shards, "SHARD_BYTES", 100_000)
+    monkeypatch.setattr(scale, "BATCH_BYTES", 100_000)
     with pytest.raises(coldspot.InputError, match=r"No such file or directory.*set TMPDIR"):
         coldspot.analyze(log)

@@ -2,21 +2,21 @@
 
 import pytest
 
-from coldspot import shards
-from coldspot.workers import Crew
+from coldspot import scale
+from coldspot.scale.workers import Workers
 from tests.support.command import coldspot_json
 
 
-def in_shards(*arguments, shard_bytes=100_000, fewest=3, run=coldspot_json):
-    """The command's result. It fails unless the log was cut into at least the `fewest` shards."""
+def in_batches(*arguments, batch_bytes=100_000, fewest=3, run=coldspot_json):
+    """The command's result. It fails unless the log was cut into at least the `fewest` batches."""
     counts = [0]
 
     def tell(_, stage, done, total):
         counts.append(total if stage == "Judging" else 0)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(shards, "SHARD_BYTES", shard_bytes)
-        patch.setattr(Crew, "tell", tell)
+        patch.setattr(scale, "BATCH_BYTES", batch_bytes)
+        patch.setattr(Workers, "tell", tell)
         result = run(*arguments)
     assert max(counts) >= fewest
     return result

@@ -1,21 +1,21 @@
-"""Read a batch of files into chunks, each small beside a shard. Those of a large log go to disk."""
+"""Read some files into chunks, each small beside a batch. Those of a large log are stored."""
 
+import pickle
 from collections.abc import Sequence
 from operator import attrgetter
-from pathlib import Path
 from typing import NamedTuple
 
 from coldspot.logs.found import Columns, Found
 from coldspot.logs.pieces import Piece, Reading, read_pieces
 from coldspot.logs.reader import Finish, Format
 from coldspot.model.calls import Block, Part, Prompt
-from coldspot.shards.bundles import index_of
-from coldspot.shards.marks import mark
-from coldspot.shards.spill import save
+from coldspot.scale.bundles import index_of
+from coldspot.scale.marks import mark
+from coldspot.scale.shuffle import Keep
 
 RECORD_BYTES, BODY_BYTES, PART_BYTES = 600, 6_000, 200
-"""The memory that judging takes, beside the text. `python -m benchmarks flat-memory` checks it."""
-CHUNKS_IN_A_SHARD = 4
+"""The memory that judging takes, beside the text. `python -m benchmarks memory` checks it."""
+CHUNKS_IN_A_BATCH = 4
 
 _text = attrgetter("text")
 
@@ -29,7 +29,7 @@ class Held(NamedTuple):
 
 
 class Chunk(NamedTuple):
-    """Once it is on disk, this is all that the client knows of one."""
+    """Once it is stored, this is all that the client knows of one."""
 
     name: str
     finish: Finish
@@ -42,34 +42,35 @@ class Chunk(NamedTuple):
     lines_before: int = 0
 
 
-class Records(NamedTuple):
+class StoredRecords(NamedTuple):
     columns: Columns
     bundle_of: Sequence[int]
     """For each call, and then for each fact."""
 
 
-def spill(folder: Path, chunk: Chunk) -> Chunk:
+def stored(chunk: Chunk, keep: Keep) -> Chunk:
+    """The chunk without its records. Those and their index are kept under its name."""
     if chunk.held is None:
         return chunk
     found, weights = chunk.held
     index, bundle_of = index_of(found, chunk.finish, weights, RECORD_BYTES * len(found.facts))
-    save(folder / f"{chunk.name}.index", index)
-    save(folder / f"{chunk.name}.records", Records(Columns.of(found), bundle_of))
+    keep(f"{chunk.name}.index", pickle.dumps(index.tables()))
+    keep(f"{chunk.name}.records", pickle.dumps(StoredRecords(Columns.of(found), bundle_of)))
     return chunk._replace(held=None)
 
 
-def read_batch(
-    folder: Path | None, shard_bytes: int, log_bytes: int, batch: list[Piece]
+def read_chunks(
+    batch_bytes: int, log_bytes: int, keep: Keep, pieces: list[Piece]
 ) -> tuple[list[list[Reading]], list[Chunk]]:
-    """A worker's task. The records come back in the chunks, and not in the readings.
+    """What a worker found in some pieces. The records are in the chunks, not in the readings.
 
-    They stay in memory while the batch is within its share of one shard, or there is no folder.
+    They stay in memory while they are within these pieces' share of one batch.
     """
-    share = (sum(piece.size for piece in batch) + 1) / (log_bytes + 1)
-    name = f"{mark(batch[0].file.location, batch[0].start):x}"
-    chunker = _Chunker(folder, name, shard_bytes // CHUNKS_IN_A_SHARD, share * shard_bytes)
+    room = batch_bytes * (sum(piece.size for piece in pieces) + 1) // (log_bytes + 1)
+    name = f"{mark(pieces[0].file.location, pieces[0].start):x}"
+    chunker = _Chunker(keep, name, batch_bytes // CHUNKS_IN_A_BATCH, room)
     try:
-        sunk = [piece._replace(file=piece.file._replace(sink=chunker.take)) for piece in batch]
+        sunk = [piece._replace(file=piece.file._replace(sink=chunker.take)) for piece in pieces]
         readings = read_pieces(sunk)
         chunker.close()
     except _Stop as stop:
@@ -96,6 +97,8 @@ class _Filling:
             weight = RECORD_BYTES if extra is None else 2 * RECORD_BYTES
             if call.prompt:
                 weight += self._weight_of(call.prompt)
+            if call.clues.hashed_prompt:
+                weight += len(call.clues.hashed_prompt.keys)
             weights.append(weight)
             self.weight, stop = self.weight + weight, stop + 1
             if self.weight >= most:
@@ -114,10 +117,10 @@ class _Filling:
 
 
 class _Chunker:
-    def __init__(self, folder: Path | None, name: str, most: int, room: float) -> None:
-        """A chunk is closed at a weight of `most`. Past `room` in all, they are spilled."""
+    def __init__(self, keep: Keep, name: str, most: int, room: int) -> None:
+        """A chunk is closed at a weight of `most`. Past `room` in all, they are stored."""
         self.chunks: list[Chunk] = []
-        self._folder, self._name, self._most, self._room = folder, name, most, room
+        self._keep, self._name, self._most, self._room = keep, name, most, room
         self._filling: dict[Finish, _Filling] = {}
 
     def take(self, format: Format, found: Found) -> None:
@@ -140,8 +143,8 @@ class _Chunker:
         name, held = f"{self._name}-{len(self.chunks)}", filling.held
         self.chunks.append(Chunk(name, finish, len(held.weights), filling.weight, held))
         self._room -= filling.weight
-        if self._folder and self._room < 0:
+        if self._room < 0:
             try:
-                self.chunks = [spill(self._folder, chunk) for chunk in self.chunks]
+                self.chunks = [stored(chunk, self._keep) for chunk in self.chunks]
             except Exception as error:
                 raise _Stop(error) from None

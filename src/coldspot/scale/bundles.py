@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
 from msgspec import Struct, field
 
 from coldspot.causes.shared.explicit_caches import cache_id
@@ -19,7 +20,8 @@ from coldspot.logs.found import Found
 from coldspot.logs.reader import Finish
 from coldspot.logs.ties import ties_of
 from coldspot.model.calls import Blocks, Call, Prompt
-from coldspot.shards.marks import Turn, last_turns, mark, mark_of_id, sketch, start_of
+from coldspot.scale.database import Table
+from coldspot.scale.marks import Turn, last_turns, mark, mark_of_id, sketch, start_of
 
 SESSION_SECONDS, POOL_SECONDS = 3_600, 60
 UNTIMED_LINES = 64
@@ -30,20 +32,23 @@ Marks = list[tuple[int, int]]
 
 
 class Bundle(NamedTuple):
-    time: float | None
+    """A mark of 0 is none."""
+
+    time: float
     calls: int
     weight: int
     """About the bytes that it takes in memory while it is judged."""
-    kind: int | None = None
+    kind: int = 0
     """Equal for the calls of one app. With a body, that is found from the sketches."""
-    series: int | None = None
+    series: int = 0
     """Its session or, with none, the calls among which the linker looks for its conversation."""
-    period: int | None = None
+    period: int = 0
     """Its hour or minute of that series."""
-    # With a body, it shares a cache with the calls that have one of these three:
-    opening: int | None = None
-    head: int | None = None
-    sender: int | None = None
+    # With a body, it shares a cache with the calls that have one of these four:
+    opening: int = 0
+    head: int = 0
+    tools: int = 0
+    sender: int = 0
 
 
 class Index(Struct):
@@ -59,8 +64,25 @@ class Index(Struct):
     gives: Marks = field(default_factory=list)
     needs: Marks = field(default_factory=list)
     """A bundle continues the latest one that gives what it needs."""
-    pieces: list[tuple[int, int | None, int]] = field(default_factory=list)
+    pieces: list[tuple[int, int, int]] = field(default_factory=list)
     """Each piece of a head's sketch, that head, and its calls that continue no other here."""
+
+    def tables(self) -> dict[str, Table]:
+        """Its lists as columns, for DuckDB."""
+        times, *others = zip(*self.bundles, strict=True)
+        columns = np.array(times, np.float64), *np.array(others, np.int64)
+        marks = "ties", "ids", "sizes", "gives", "needs"
+        return {
+            "bundles": dict(zip(Bundle._fields, columns, strict=True)),
+            "joins": _table(self.joins, "other", "bundle"),
+            "pieces": _table(self.pieces, "mark", "head", "calls"),
+            **{name: _table(getattr(self, name), "mark", "bundle") for name in marks},
+        }
+
+
+def _table(rows: Sequence[tuple[int, ...]], *names: str) -> Table:
+    columns = np.array(rows, np.int64).reshape(-1, len(names)).T.copy()
+    return dict(zip(names, columns, strict=True))
 
 
 def index_of(
@@ -82,7 +104,7 @@ def index_of(
         bundle_of.append(of_facts.setdefault(names, len(index.bundles) + len(of_facts)))
         named |= {(name, bundle_of[-1]): None for name in names}
     if of_facts:
-        index.bundles += [Bundle(None, 0, fact_weight // len(of_facts))] * len(of_facts)
+        index.bundles += [Bundle(0, 0, fact_weight // len(of_facts))] * len(of_facts)
     format = finish and finish.__module__
     index.ties += [(mark(format, name), number) for name, number in named]
     return index, bundle_of
@@ -120,20 +142,26 @@ class _Indexer:
 
     def add(self, calls: Sequence[Call], task: str | None, weight: int) -> None:
         index, first, number = self.index, calls[0], len(self.index.bundles)
-        time = min([call.time for call in calls if call.time is not None], default=None)
+        time = min([call.time for call in calls if call.time is not None], default=0)
         owner = [*map(first.labels.get, OWNER_LABELS)]
         if first.prompt and first.prompt.faithful:
             head, message = start_of(first.prompt)
             cache = mark(first.model, first.route.provider, first.route.scope)
             head_mark = hash((cache, *[each.key for each in head]))
-            series = mark(task) if task else None
-            starts = hash((head_mark, message)), head_mark, mark(cache, owner)
-            index.bundles.append(Bundle(time, 1, weight, None, series, None, *starts))
+            series = mark(task) if task else 0
+            tools = hash((cache, *[each.key for each in head if each.role == "tools"]))
+            starts = hash((head_mark, message)), head_mark, tools, mark(cache, owner)
+            index.bundles.append(Bundle(time, 1, weight, 0, series, 0, *starts))
             self._add_body(first.prompt, time, number, head)
         else:
             series = mark(task or _pool(first))
-            model = "" if first.route.agent else first.model
-            kind = mark(first.route.agent, model, owner, first.labels.get("project"))
+            # A coding agent's settings are chosen for all its models and projects together.
+            agent = first.route.agent
+            kind = (
+                mark(agent, owner)
+                if agent
+                else mark(first.model, owner, first.labels.get("project"))
+            )
             period = mark(series, _period(first, task))
             index.bundles.append(Bundle(time, len(calls), weight, kind, series, period))
         self._tie(calls, number)
@@ -154,18 +182,18 @@ class _Indexer:
         ids = index.ties if _has_body(first) else index.ids
         ids += [(each, number) for call in calls for each in _ids(call)]
 
-    def _add_body(self, prompt: Prompt, time: float | None, number: int, head: Blocks) -> None:
+    def _add_body(self, prompt: Prompt, time: float, number: int, head: Blocks) -> None:
         for reply in filter(None, (prompt.follows, prompt.reply)):
             self.index.ties.append((mark("reply", reply), number))
         for setting in prompt.settings:
             if setting.name == "cached_content":
                 self.index.ties.append((mark("stored", cache_id(setting.value)), number))
-        self._bodies.append((time or 0, len(prompt.parts), number, last_turns(prompt), head))
+        self._bodies.append((time, len(prompt.parts), number, last_turns(prompt), head))
 
     def link_turns(self) -> None:
         """Most calls find the one before them in their own chunk, and need no more marks."""
         index, latest, continued = self.index, dict[int, int](), set[int]()
-        heads: Counter[tuple[Blocks, int | None]] = Counter()
+        heads: Counter[tuple[Blocks, int]] = Counter()
         self._bodies.sort(key=lambda body: body[:3])
         for _, _, number, turns, head in self._bodies:
             before = latest.get(turns[1].exact) if turns[1:] else None

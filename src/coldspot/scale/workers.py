@@ -4,9 +4,8 @@ import atexit
 import gc
 import os
 import signal
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -19,15 +18,12 @@ from coldspot.logs.files import Paths, find_files
 from coldspot.logs.found import Notes
 from coldspot.logs.pieces import TABLE_PIECES
 from coldspot.model.calls import InputError
+from coldspot.scale.shuffle import Shuffle, in_order
 
 BYTES_PER_JOB = 24 * 2**20
 """About what one process reads and judges in the time that it takes to start another."""
-CONNECT_SECONDS = 10
-WORKER_SECONDS = 120
 MOST_DEATHS = 2
 """Of local workers in one stage. After that, the work itself is likely to be what kills them."""
-AHEAD = 4
-"""Tasks that are sent for each worker before the client has used their results."""
 
 _WORK_PER_BYTE = {
     **dict.fromkeys((".csv", ".tsv"), TABLE_PIECES),
@@ -41,22 +37,20 @@ Progress = Callable[[str, int, int], object]
 
 
 @dataclass(frozen=True)
-class Crew:
+class Workers:
     """Who does the work, and who is told of it. A task may run twice, if its worker dies."""
 
     map: Spread = map
+    shuffle: Shuffle | None = None
+    """That of a cluster. The processes of one machine shuffle on its disk."""
     progress: Progress | None = None
-    can_write_to: Callable[[Path], bool] = lambda _: True
-    """Whether every worker can, under the same path."""
 
-    def run(
-        self, stage: str, task: Callable[[Any], Result], items: Sequence[Any]
-    ) -> Iterator[Result]:
-        """In the order of the items."""
-        if items:
-            self.tell(stage, 0, len(items))
-        for done, result in enumerate(self.map(task, items), 1):
-            self.tell(stage, done, len(items))
+    def counted(self, stage: str, results: Iterable[Result], total: int) -> Iterator[Result]:
+        """The same results, each told as progress."""
+        if total:
+            self.tell(stage, 0, total)
+        for done, result in enumerate(results, 1):
+            self.tell(stage, done, total)
             yield result
 
     def tell(self, stage: str, done: int, total: int) -> None:
@@ -64,14 +58,26 @@ class Crew:
             self.progress(stage, done, total)
 
 
-def open_crew(
+def open_workers(
     paths: Paths, jobs: int | None, scheduler: str | None
-) -> AbstractContextManager[Crew]:
+) -> AbstractContextManager[Workers]:
     """With no `jobs`, as many processes as there are cores and the input keeps busy."""
     if scheduler:
         return _cluster(scheduler)
     jobs = jobs or _jobs_for(paths)
-    return _processes(jobs) if jobs > 1 else nullcontext(Crew())
+    return _processes(jobs) if jobs > 1 else nullcontext(Workers())
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Workers]:
+    try:
+        from coldspot.scale.cluster import DaskShuffle, connect
+    except ImportError:
+        raise InputError("To use --scheduler, run: pip install 'coldspot[cluster]'") from None
+
+    with connect(address) as client:
+        shuffle = DaskShuffle(client)
+        yield Workers(shuffle.spread, shuffle)
 
 
 def _jobs_for(paths: Paths) -> int:
@@ -83,21 +89,8 @@ def _jobs_for(paths: Paths) -> int:
     return min(cores or 1, size // BYTES_PER_JOB, 61)  # Windows allows no more.
 
 
-def _in_order(
-    executor: Executor, workers: int, task: Callable[[Any], Result], items: Iterable[Any]
-) -> Iterator[Result]:
-    """As `executor.map`, but results do not pile up in the client."""
-    sent: deque[Future[Result]] = deque()
-    for item in items:
-        sent.append(executor.submit(task, item))
-        if len(sent) > AHEAD * workers:
-            yield sent.popleft().result()
-    while sent:
-        yield sent.popleft().result()
-
-
 @contextmanager
-def _processes(jobs: int) -> Iterator[Crew]:
+def _processes(jobs: int) -> Iterator[Workers]:
     """One dead worker breaks a whole pool, so a new pool takes up the tasks that are left."""
     with ExitStack() as stack:
         pool = stack.enter_context(_pool(jobs))
@@ -107,7 +100,7 @@ def _processes(jobs: int) -> Iterator[Crew]:
             done = 0
             for _ in range(MOST_DEATHS + 1):
                 try:
-                    for result in _in_order(pool, jobs, task, items[done:]):
+                    for result in in_order(partial(_submit, pool, task), items[done:], jobs):
                         done += 1
                         yield result
                     return
@@ -118,7 +111,11 @@ def _processes(jobs: int) -> Iterator[Crew]:
                 "Worker processes keep dying, perhaps for lack of memory. Try again with --jobs 1."
             )
 
-        yield Crew(spread)
+        yield Workers(spread)
+
+
+def _submit(pool: Executor, task: Callable[[Any], Result], item: object) -> Future[Result]:
+    return pool.submit(task, item)
 
 
 @contextmanager
@@ -180,39 +177,3 @@ def _serve_parent(stop_signal: Any) -> None:
     _between_tasks.acquire()
     Thread(target=end_with_parent, daemon=True).start()
     Thread(target=end_at_signal, daemon=True).start()
-
-
-@contextmanager
-def _cluster(address: str) -> Iterator[Crew]:
-    try:
-        import distributed
-    except ImportError:
-        raise InputError("To use --scheduler, run: pip install 'coldspot[cluster]'") from None
-
-    dask: Any = distributed
-    try:
-        client = dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError):
-        raise InputError(
-            f"No Dask scheduler answers at {address}. Use the one that `dask scheduler` prints."
-        ) from None
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=WORKER_SECONDS)
-        except TimeoutError:
-            raise InputError(f"The cluster has no workers. Run: dask worker {address}") from None
-        executor = client.get_executor(pure=False)
-
-        def spread(task: Callable[[Any], Result], items: Sequence[Any]) -> Iterator[Result]:
-            return _in_order(executor, sum(client.nthreads().values()) or 1, task, items)
-
-        def can_write_to(folder: Path) -> bool:
-            return all(client.run(os.access, folder, os.W_OK, on_error="ignore").values())
-
-        try:
-            yield Crew(spread, can_write_to=can_write_to)
-        except (dask.KilledWorker, CancelledError, dask.comm.CommClosedError) as error:
-            raise InputError(
-                f"The cluster at {address} did not finish ({type(error).__name__}). "
-                "Check the logs of its scheduler and workers, and their memory limit."
-            ) from None

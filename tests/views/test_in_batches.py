@@ -1,4 +1,4 @@
-"""Each view of a log in shards is that of the log in memory."""
+"""Each view of a log in batches is that of the log in memory."""
 
 from dataclasses import replace
 
@@ -7,18 +7,17 @@ from click.testing import CliRunner
 
 from coldspot.cli import app
 from coldspot.render import explain
-from coldspot.views import listing
-from tests.shards.test_cut import chats
+from tests.scale.test_cut import chats
+from tests.support.batches import in_batches, rounded
 from tests.support.command import coldspot_json
-from tests.support.sharding import in_shards, rounded
 from tests.support.traffic import write_log
 
-SHARD_BYTES = 12_000
+BATCH_BYTES = 12_000
 
 
 @pytest.fixture(scope="module")
 def log(tmp_path_factory):
-    """Only one of the two teams, and so only some shards, have the label `Release`."""
+    """Only one of the two teams, and so only some batches, have the label `Release`."""
     teams = [
         ({"team": "search"}, chats(12, every=7_000, markers="none", app=1)),
         ({"team": "sales", "Release": "2"}, chats(12, every=7_000, start=9, pause=600, app=2)),
@@ -40,7 +39,7 @@ def printed(*arguments):
 def test_a_filter_gives_the_same_result(log, command, flags):
     arguments = command, log, *flags.split()
 
-    cut = in_shards(*arguments, shard_bytes=SHARD_BYTES)
+    cut = in_batches(*arguments, batch_bytes=BATCH_BYTES)
 
     assert rounded(cut) == rounded(coldspot_json(*arguments))
 
@@ -59,22 +58,21 @@ def test_a_filter_gives_the_same_result(log, command, flags):
 def test_the_same_is_printed(log, words):
     arguments = *words.split(), log
 
-    assert in_shards(*arguments, shard_bytes=SHARD_BYTES, run=printed) == printed(*arguments)
+    assert in_batches(*arguments, batch_bytes=BATCH_BYTES, run=printed) == printed(*arguments)
 
 
 def test_the_page_can_be_drawn(log):
     arguments = "report", log, "--format", "html", "--by", "app"
 
-    status, page, _ = in_shards(*arguments, shard_bytes=SHARD_BYTES, run=printed)
+    status, page, _ = in_batches(*arguments, batch_bytes=BATCH_BYTES, run=printed)
 
     assert (status, "search" in page, "sales" in page) == (0, True, True)
 
 
 def test_explain_lists_every_call_in_order_across_its_pages(log, monkeypatch):
-    monkeypatch.setattr(listing, "PAGE", 7)
     monkeypatch.setattr(explain, "PAGE", 4)
 
-    calls = in_shards("explain", log, shard_bytes=SHARD_BYTES)["calls"]
+    calls = in_batches("explain", log, batch_bytes=BATCH_BYTES)["calls"]
 
     assert [call["id"] for call in calls] == [f"call-{number}" for number in range(75)]
     assert list(dict.fromkeys(call["conversation"] for call in calls)) == list(range(1, 28))

@@ -15,7 +15,7 @@ _END = 48
 
 
 def mark(*values: object) -> int:
-    """It fits SQLite's integers."""
+    """A hash of the values that fits a signed 64-bit integer."""
     return xxh3_64_intdigest(ascii(values).encode()) >> 1
 
 
@@ -60,8 +60,10 @@ class Turn(NamedTuple):
         if self.reply:
             yield self.reply >> 1
         for each in dict.fromkeys(self.said[:1] + self.said[-1:]):
-            yield mark(each.tag, each.text[:_END])
-            yield mark(each.tag, each.text[-_END:])
+            yield mark(each.text[:_END])
+            yield mark(each.text[-_END:])
+            if each.tag:  # An id tells two like results apart, unless it is what the edit changed.
+                yield mark(each.tag)
 
 
 def last_turns(prompt: Prompt) -> list[Turn]:

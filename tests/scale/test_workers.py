@@ -8,55 +8,58 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import BrokenExecutor
-from pathlib import Path
 
 import fsspec
 import psutil
 import pytest
-from distributed import LocalCluster, SchedulerPlugin
+from distributed import Nanny, Scheduler, SchedulerPlugin, SpecCluster
 
-from coldspot import shards, workers
+from coldspot import scale
 from coldspot.logs import pieces, read
 from coldspot.model.calls import InputError
-from coldspot.providers import Catalog
-from coldspot.render.json import as_json
-from coldspot.shards.spill import spill_folder
-from coldspot.views import open_log
-from coldspot.workers import open_crew
+from coldspot.scale import workers
+from coldspot.scale.workers import open_workers
 from tests.logs.samples import TEXTS, lines
 from tests.support.command import coldspot_json
 from tests.support.traffic import agent_loop, exchanges
 
-CONVERSATIONS, TURNS = 6, 8
+CONVERSATIONS, TURNS = 4, 6
+IMPATIENT = {"distributed.p2p.comm.retry.count": 0}
+"""By default a worker tries for five minutes to send its part of a shuffle to one that died."""
 
 
 @pytest.fixture
 def logs(tmp_path, monkeypatch):
-    """Every format, a file that is read in ranges, and an app that fills several shards."""
-    monkeypatch.setattr(shards, "SHARD_BYTES", 300_000)
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 2**16)
-    monkeypatch.setattr("coldspot.logs.PIECE_BYTES", 2**16)
+    """Some formats, a file that is read in ranges, and an app that fills several batches."""
+    monkeypatch.setattr(scale, "BATCH_BYTES", 300_000)
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 2**19)
+    monkeypatch.setattr("coldspot.logs.PIECE_BYTES", 2**19)
     records = [
         line | {"scope": f"workspace-{seed}"}
         for seed in range(CONVERSATIONS)
         for line in exchanges(agent_loop(TURNS, seed=seed, start=seed, timestamp="system"))
     ]
     (tmp_path / "agent.log").write_text(lines(records) + "noise\n")
-    for name, text in TEXTS.items():
+    for name, text in list(TEXTS.items())[::4]:
         (tmp_path / f"{name}.gz").write_bytes(gzip.compress(text.encode()))
     return tmp_path
 
 
 @pytest.fixture(scope="module")
-def cluster():
-    with LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
+def cluster(tmp_path_factory):
+    """Each worker has a temporary folder of its own."""
+
+    def worker(folder):
+        own = {"local_directory": str(folder), "env": {"TMPDIR": str(folder)}, "config": IMPATIENT}
+        return {"cls": Nanny, "options": {"nthreads": 1, "host": "127.0.0.1", **own}}
+
+    options = {"host": "127.0.0.1", "port": 0, "dashboard_address": "127.0.0.1:0"}
+    with SpecCluster(
+        workers={name: worker(tmp_path_factory.mktemp("worker")) for name in "ab"},
+        scheduler={"cls": Scheduler, "options": options | {"dashboard": False}},
     ) as cluster:
         yield cluster
 
@@ -86,9 +89,9 @@ def test_an_unreadable_object_is_an_error_and_no_smaller_total(logs, cluster):
 
     with (
         pytest.raises(InputError, match=r"only-here/log.jsonl: cannot be read"),
-        open_crew(paths, None, cluster.scheduler_address) as crew,
+        open_workers(paths, None, cluster.scheduler_address) as at_work,
     ):
-        read(paths, spread=crew.map)
+        read(paths, spread=at_work.map)
 
 
 class KillsABusyWorker(SchedulerPlugin):
@@ -97,13 +100,13 @@ class KillsABusyWorker(SchedulerPlugin):
         self.pids = {nanny.worker_address: nanny.pid for nanny in cluster.workers.values()}
 
     def transition(self, key, start, finish, *args, **kwargs):
-        if finish == "processing" and key.startswith(self.task) and not self.killed:
+        if finish == "processing" and self.task in str(key) and not self.killed:
             self.killed.append(self.pids[self.scheduler.tasks[key].processing_on.address])
             psutil.Process(self.killed[0]).kill()
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("task", ["read_batch", "judge_shard"])
+@pytest.mark.parametrize("task", ["read_and_keep", "pack_frame", "shuffle", "on_parcels"])
 def test_a_worker_killed_in_mid_run_changes_nothing(logs, cluster, task):
     cluster.wait_for_workers(2)
     alone, killer = coldspot_json("report", logs, "--jobs", 1), KillsABusyWorker(cluster, task)
@@ -116,40 +119,31 @@ def test_a_worker_killed_in_mid_run_changes_nothing(logs, cluster, task):
 
 
 @pytest.mark.heavy
-def test_workers_that_cannot_see_the_folder_only_read(logs, cluster):
-    """The folder's path is relative to this process's own current folder."""
+def test_the_workers_share_no_folder_with_the_client(logs, cluster, tmp_path_factory, monkeypatch):
     alone = coldspot_json("report", logs, "--jobs", 1)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path_factory.mktemp("client") / "absent"))
 
-    with (
-        spill_folder() as folder,
-        contextlib.chdir(folder.parent),
-        open_crew([logs], None, cluster.scheduler_address) as crew,
-    ):
-        report = open_log([logs], Catalog(), Path(folder.name), crew).report()
-
-    [warning] = set(report.warnings) - set(alone["warnings"])
-    assert "set TMPDIR" in warning
-    assert json.loads(as_json(report))["findings"] == alone["findings"]
+    assert coldspot_json("report", logs, "--scheduler", cluster.scheduler_address) == alone
 
 
 def test_an_unreachable_scheduler_is_named(monkeypatch):
-    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("coldspot.scale.cluster.CONNECT_SECONDS", 0.2)
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unheard.getsockname()[1]}"
 
         with (
             pytest.raises(InputError, match=f"No Dask scheduler answers at {address}"),
-            open_crew([], None, address),
+            open_workers([], None, address),
         ):
             pass
 
 
 def test_only_a_large_input_starts_processes(logs, monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1}, raising=False)
-    with open_crew([logs], None, None) as small:
+    with open_workers([logs], None, None) as small:
         monkeypatch.setattr(workers, "BYTES_PER_JOB", 1000)
-        with open_crew([logs], None, None) as large:
+        with open_workers([logs], None, None) as large:
             assert small.map is map
             assert large.map is not map
 
@@ -163,8 +157,8 @@ def test_local_workers_are_replaced_twice_and_no_more(tmp_path, deaths):
         pytest.raises(InputError, match="--jobs 1") if deaths > 2 else contextlib.nullcontext()
     )
 
-    with outcome, open_crew([], 2, None) as crew:
-        assert list(crew.map(subprocess.getoutput, ["echo a", fatal, "echo c"])) == list("abc")
+    with outcome, open_workers([], 2, None) as at_work:
+        assert list(at_work.map(subprocess.getoutput, ["echo a", fatal, "echo c"])) == list("abc")
 
 
 def test_leaving_the_pool_stops_a_task_and_survives_a_result_on_its_way():

@@ -1,4 +1,4 @@
-"""The apps of the whole log. Each shard finds its own, and they are matched by their keys."""
+"""The apps of the whole log. Each batch finds its own, and they are matched by their keys."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,14 +15,15 @@ _CANDIDATES = 8
 
 
 class Sighting(NamedTuple):
-    """An app, as one shard saw it."""
+    """An app, as one batch saw it."""
 
     app: App
     """Without its steps."""
     description: Description
     calls: int
-    """Those that the shard owns."""
+    """Those that the batch owns."""
     start: tuple[float, int]
+    """The time and number of the first of those."""
 
     @classmethod
     def of(cls, app: App) -> "Sighting":
@@ -38,8 +39,8 @@ class Roster:
         self._keys: dict[App, Counter[str]] = defaultdict(Counter)
         self._holders: dict[tuple[str, str], list[App]] = defaultdict(list)
 
-    def add_shard(self, sightings: Sequence[Sighting]) -> list[App]:
-        """The whole log's app for each. Two that one shard tells apart stay apart."""
+    def add_batch(self, sightings: Sequence[Sighting]) -> list[App]:
+        """The whole log's app for each. Two that one batch tells apart stay apart."""
         found: dict[int, App] = {}
         taken: set[App] = set()
         for at, seen in sorted(enumerate(sightings), key=lambda each: -each[1].calls):

@@ -1,4 +1,4 @@
-"""An app gets one piece of advice, priced on all its calls, though its shards would disagree."""
+"""An app gets one piece of advice, priced on all its calls, though its batches would disagree."""
 
 from dataclasses import replace
 
@@ -6,16 +6,16 @@ import pytest
 from pytest import approx
 
 from tests.engine.test_levers import session, transcripts
-from tests.shards.test_cut import chats
+from tests.scale.test_cut import chats
+from tests.support.batches import in_batches
 from tests.support.command import coldspot_json
 from tests.support.provider import bill
-from tests.support.sharding import in_shards
 from tests.support.traffic import write_log
 
 DAY = 86_400
 APART = 8_000
 """Seconds between two conversations, so that they share no entry."""
-SHARD_BYTES = {True: 200_000, False: 15_000}
+BATCH_BYTES = {True: 200_000, False: 15_000}
 """With bodies and without: about five conversations."""
 WITH_AND_WITHOUT = [pytest.param(True, marks=pytest.mark.heavy), False]
 
@@ -42,7 +42,7 @@ def test_a_lifetime_is_priced_also_where_it_loses(
     sent, fixed = (slow_then_quick(slow, quick, ttl, bodies) for ttl in (was, better))
     log = write_log(tmp_path / "log.jsonl", sent, bodies=bodies)
 
-    report = in_shards("report", log, shard_bytes=SHARD_BYTES[bodies])
+    report = in_batches("report", log, batch_bytes=BATCH_BYTES[bodies])
 
     assert savings(report) == {cause: approx(bill(sent) - bill(fixed), rel=0.01)}
 
@@ -51,14 +51,14 @@ def test_a_lifetime_is_priced_also_where_it_loses(
 @pytest.mark.parametrize(
     ("slow", "quick", "was", "worse"), [(1, 17, "5m", "1h"), (8, 10, "1h", "5m")]
 )
-def test_a_lifetime_that_pays_only_in_some_shards_is_not_advised(
+def test_a_lifetime_that_pays_only_in_some_batches_is_not_advised(
     bodies, slow, quick, was, worse, tmp_path
 ):
     sent = slow_then_quick(slow, quick, was, bodies)
     assert bill(slow_then_quick(slow, quick, worse, bodies)) > bill(sent)
     log = write_log(tmp_path / "log.jsonl", sent, bodies=bodies)
 
-    assert savings(in_shards("report", log, shard_bytes=SHARD_BYTES[bodies])) == {}
+    assert savings(in_batches("report", log, batch_bytes=BATCH_BYTES[bodies])) == {}
 
 
 @pytest.mark.parametrize(("slow", "quick", "pays"), [(8, 10, True), (1, 17, False)])
@@ -71,14 +71,14 @@ def test_a_coding_agent_gets_one_setting(slow, quick, pays, tmp_path):
         )
         return [request for loop in loops for request in loop]
 
-    report = in_shards("report", transcripts(tmp_path, traffic("5m")), shard_bytes=15_000)
+    report = in_batches("report", transcripts(tmp_path, traffic("5m")), batch_bytes=15_000)
 
     gain = bill(traffic("5m")) - bill(traffic("1h"))
     assert (gain > 0) == pays
     assert savings(report) == ({"expired": approx(gain, rel=0.01)} if pays else {})
 
 
-def test_pings_are_paid_for_also_in_the_shards_where_they_rescue_nothing(tmp_path):
+def test_pings_are_paid_for_also_in_the_batches_where_they_rescue_nothing(tmp_path):
     once_late = [
         replace(request, time=request.time + 400 * (at % 5 == 4))
         for at, request in enumerate(chats(6, turns=5, every=APART))
@@ -87,7 +87,7 @@ def test_pings_are_paid_for_also_in_the_shards_where_they_rescue_nothing(tmp_pat
     log = write_log(tmp_path / "log.jsonl", traffic, bodies=False)
 
     [whole] = coldspot_json("report", log)["findings"]
-    [cut] = in_shards("report", log, shard_bytes=15_000)["findings"]
+    [cut] = in_batches("report", log, batch_bytes=15_000)["findings"]
 
     assert cut["detail"]["pings"] == 18 + 6  # After each last call, and in each pause.
     assert (cut["fix"], cut["saving_usd"]) == (whole["fix"], approx(whole["saving_usd"]))

@@ -1,0 +1,112 @@
+"""Judge a log of any size in bounded memory: cut it into batches, and judge each on a worker.
+
+The cut depends on the log alone, so the result is the same for any number of workers.
+docs/scale.md walks through the stages.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Generic, NamedTuple, TypeVar
+
+from coldspot.engine import Verdicts, judge
+from coldspot.logs import is_piped, pieces_to_read, whole_log, with_progress
+from coldspot.logs.files import File, Paths, find_files
+from coldspot.logs.found import Found, Notes
+from coldspot.logs.inventory import Inventory
+from coldspot.logs.reader import Finish
+from coldspot.providers import Catalog
+from coldspot.scale.batches import Judging, judge_batches
+from coldspot.scale.chunks import Chunk, read_chunks, stored
+from coldspot.scale.database import database
+from coldspot.scale.parcels import dealing_jobs, pack_parcels
+from coldspot.scale.places import Cut, place
+from coldspot.scale.shuffle import DiskShuffle, Shuffle
+from coldspot.scale.threads import find_threads, load_indexes
+from coldspot.scale.workers import Workers
+
+BATCH_BYTES = 40 * 2**20
+"""About the memory that judging one batch takes: a little less than Python and the libraries do."""
+SAMPLE_BYTES = 20 * 2**20
+"""Of an app that is cut, so much is judged first, to choose its fixes."""
+
+Result = TypeVar("Result")
+
+
+class JudgedLog(NamedTuple, Generic[Result]):
+    results: Iterator[Result]
+    """What was taken from each batch. A batch is judged as its turn comes."""
+    notes: Notes
+    """What reading left out. They are whole once the results have been used."""
+    is_cut: bool
+
+
+def judge_log(
+    paths: Paths,
+    catalog: Catalog,
+    take: Callable[[Verdicts], Result],
+    folder: Path,
+    workers: Workers,
+    *,
+    each_cassette: bool = False,
+) -> JudgedLog[Result]:
+    """What `take` makes of each batch's verdicts. A small log is one batch, and needs no disk."""
+    inventory = Inventory()
+    files = find_files(paths, inventory.notes)
+    shuffle = workers.shuffle or DiskShuffle(folder, workers.map)
+    if is_piped(files):
+        shuffle = DiskShuffle(folder, map)
+    chunks = _read(files, inventory, shuffle, workers)
+
+    if all(chunk.held for chunk in chunks):
+        unfinished: dict[Finish, Found] = defaultdict(Found)
+        for chunk in chunks:
+            assert chunk.held
+            unfinished[chunk.finish].extend(chunk.held.found, chunk.lines_before)
+        calls = whole_log(unfinished, inventory, each_cassette=each_cassette).calls
+        workers.tell("Judging", 0, 0)
+        return JudgedLog(iter([take(judge(calls, catalog))]), inventory.notes, is_cut=False)
+
+    chunks = [stored(chunk, shuffle.keep) for chunk in chunks]
+    cut = _cut(chunks, inventory, shuffle, folder, workers)
+    dealt = shuffle.deal(pack_parcels, dealing_jobs(chunks, cut), cut.batches + cut.samples)
+    for _ in workers.counted("Sorting", dealt, len(chunks)):
+        pass
+    judging = Judging(catalog, inventory.hearsay, each_cassette)
+    results = judge_batches(cut, judging, take, inventory, shuffle, workers)
+    return JudgedLog(results, inventory.notes, is_cut=True)
+
+
+def _read(
+    files: Sequence[File], inventory: Inventory, shuffle: Shuffle, workers: Workers
+) -> list[Chunk]:
+    """The log's chunks: those of one kind of format together, and else in the log's order."""
+    task = partial(read_chunks, BATCH_BYTES, sum(file.size or 0 for file in files))
+    by_finish: dict[Finish, list[Chunk]] = defaultdict(list)
+    tasks, progress = pieces_to_read(files), partial(workers.tell, "Reading")
+    for pieces, (readings, chunks) in with_progress(tasks, shuffle.read(task, tasks), progress):
+        # Only a range has lines before it, and a range is read on its own.
+        lines_before = max(lines for _, lines in inventory.take(pieces, readings))
+        for chunk in chunks:
+            by_finish[chunk.finish].append(chunk._replace(lines_before=lines_before))
+
+    numbered, first = [], 0
+    for own in by_finish.values():
+        for chunk in own:
+            numbered.append(chunk._replace(first=first))
+            first += chunk.calls
+    return numbered
+
+
+def _cut(
+    chunks: Sequence[Chunk], inventory: Inventory, shuffle: Shuffle, folder: Path, workers: Workers
+) -> Cut:
+    optional = ["ids"] * (inventory.files > 1) + ["sizes"] * bool(inventory.hearsay)
+    indexes = shuffle.fetch([f"{chunk.name}.index" for chunk in chunks])
+    stage = "Finding conversations"
+    with database(folder) as db:
+        starts = load_indexes(db, workers.counted(stage, indexes, len(chunks)), optional)
+        workers.tell(stage, 0, 0)
+        find_threads(db, starts[-1], BATCH_BYTES)
+        return place(db, starts, BATCH_BYTES, SAMPLE_BYTES)

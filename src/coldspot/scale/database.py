@@ -1,0 +1,110 @@
+"""DuckDB, embedded: under a memory limit, spilling only into the private folder, and offline."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coldspot.model.calls import InputError
+from coldspot.scale.spill import no_room
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+MEMORY_LIMIT = "96MB"
+_ROWS_AT_A_TIME = 500
+_ROW_GROUP = 2**15
+"""Rows of a Parquet file that are in memory together."""
+
+Table = Mapping[str, NDArray[Any]]
+"""Columns by their names. NaN and None are SQL's null."""
+
+
+class Database:
+    """Its tables must be temporary ones, since the small logs of a process share one instance."""
+
+    def __init__(self, connection: "DuckDBPyConnection") -> None:
+        self._connection = connection
+
+    def run(self, statements: str, **values: object) -> None:
+        self._connection.execute(statements, values or None)
+
+    def insert(self, name: str, table: Table, select: str = "*") -> None:
+        if len(next(iter(table.values()))):
+            self._connection.register("incoming", dict(table))
+            self.run(f"insert into {name} by name select {select} from incoming")
+            self._connection.unregister("incoming")
+
+    def rows(self, query: str, **values: object) -> list[tuple[Any, ...]]:
+        return self._connection.execute(query, values or None).fetchall()
+
+    def stream(self, query: str, **values: object) -> Iterator[tuple[Any, ...]]:
+        """The rows of a long result. No other query may run until the last has been taken."""
+        result = self._connection.execute(query, values or None)
+        while rows := result.fetchmany(_ROWS_AT_A_TIME):
+            yield from rows
+
+    def write_parquet(self, path: Path, query: str, **values: object) -> None:
+        import duckdb
+
+        copy = f"copy ({query}) to $path (format parquet, row_group_size {_ROW_GROUP})"
+        try:
+            self.run(copy, path=str(path.absolute()), **values)
+        except duckdb.IOException as error:
+            reason = str(error).rpartition(": ")[2]
+            raise InputError(
+                f"Cannot write {path}: {reason}. Choose another place for it."
+            ) from None
+
+    def columns(self, query: str) -> list[NDArray[Any]]:
+        return list(map(np.asarray, self._connection.execute(query).fetchnumpy().values()))
+
+
+@contextmanager
+def database(folder: Path) -> Iterator[Database]:
+    """For a large log. Inside, a failure to spill is an InputError."""
+    import duckdb
+
+    try:
+        with closing(_connect(memory_limit=MEMORY_LIMIT, temp_directory=str(folder))) as connection:
+            yield Database(connection)
+    except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+        raise no_room(str(error).splitlines()[0].rstrip(".")) from None
+
+
+def small_database() -> Database:
+    """For a log that is in memory anyway. It never touches the disk."""
+    return Database(_shared_instance().cursor())
+
+
+@cache
+def _shared_instance() -> "DuckDBPyConnection":
+    """To start one takes longer than to add up a small log."""
+    return _connect(temp_directory="")
+
+
+def _connect(**settings: str) -> "DuckDBPyConnection":
+    import duckdb  # Here, since the pytest fixture loads this module and must stay quick.
+
+    return duckdb.connect(
+        config={
+            "threads": 1,  # Sums of floats vary with the number of threads.
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            **settings,
+        }
+    )
+
+
+def texts(values: list[str | None] | list[str]) -> NDArray[np.object_]:
+    """A column of text. A lone surrogate, which DuckDB would refuse, is spelled as an escape."""
+    spelt = [each if each is None or each.isascii() else as_utf8(each) for each in values]
+    return np.array(spelt, np.object_)
+
+
+def as_utf8(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()

@@ -1,0 +1,467 @@
+"""One batch's verdicts as tables. It runs on a worker, and is all that reads the engine's results.
+
+`tables.py` says what each column means.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import compress
+from math import inf, nan
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple, replace
+from numpy.typing import NDArray
+
+from coldspot.causes import CAUSES
+from coldspot.engine import Verdicts
+from coldspot.engine.verdicts import PricedFault, Shares
+from coldspot.fixes.recipes import recipe
+from coldspot.link.columns import Flags
+from coldspot.link.steps import App, Step
+from coldspot.model.calls import Call, Usage
+from coldspot.model.report import Break, Evidence, Risk
+from coldspot.providers import Rates
+from coldspot.scale.database import Table, as_utf8, texts
+from coldspot.views.checked import is_compared
+from coldspot.views.diff import RequestChange, fault_changes
+from coldspot.views.explain import explain, is_break
+from coldspot.views.passes import COUNTS, call_cost, passes
+from coldspot.views.roster import Sighting
+from coldspot.views.view import EVERYTHING, View, is_app, label
+
+Exempting = Callable[[PricedFault, Step], Sequence[int]]
+"""The positions of the exemptions that cover a fault in a call."""
+
+_NO_USAGE = Usage()
+
+
+class Question(NamedTuple):
+    """What a command will ask of the tables."""
+
+    view: View = EVERYTHING
+    explains: bool = False
+    """It shows single calls."""
+    exempting: Exempting | None = None
+    """Set by `check`, which also needs each fault's first break."""
+
+
+class BillLine(NamedTuple):
+    """The terms on which tokens are added up before they are priced."""
+
+    model: str
+    rates: Rates | None
+    cache_known: bool
+
+
+class Occurrence(Struct):
+    """A fault as one of its calls shows it."""
+
+    rank: tuple[float, ...]
+    """Of several batches' occurrences, the one of lowest rank is shown."""
+    title: str
+    path: str | None
+    advice: str
+    call: Call
+    """Without its prompt."""
+    change: Break | None
+    previous: str | None
+    """The source of the call whose prefix it broke."""
+
+
+class FaultWording(Struct):
+    """All that a finding says beside its sums."""
+
+    first: Occurrence
+    counted: int
+    """The missed calls that the counts in the advice cover, which are one batch's. 0: no counts."""
+    recipe: str | None
+    evidence: Evidence
+    risk: Risk
+    estimated: bool
+    detail: Mapping[str, float | int | str]
+    fix_with: list[int]
+    rewritten: list[RequestChange]
+    """What the fix does to that call."""
+    is_quotable: bool
+
+
+class BatchTables(Struct):
+    """The columns `app`, `fault` and `line` hold positions in the lists of this batch."""
+
+    tables: dict[str, list[dict[str, NDArray[Any]]]]
+    apps: list[Sighting]
+    faults: list[tuple[int, str, str]]
+    """Each one's app, cause and place."""
+    lines: list[BillLine]
+    wordings: dict[int, FaultWording]
+    """Of each fault that made a chosen call miss."""
+    first_breaks: dict[tuple[int, str], Occurrence]
+    """By fault and recording."""
+    unpriced_examples: dict[str, list[Call]]
+    """By model: the latest call on each set of terms."""
+    label_names: set[str]
+    borrowed: set[int]
+    """The conversations that a neighbour began."""
+
+
+def tabulate(question: Question, verdicts: Verdicts) -> BatchTables:
+    """The tables of the batch's own calls. Its neighbours are in none."""
+    is_own = ~_each(np.bool_, "is_neighbour", verdicts.steps)
+    steps = list(compress(verdicts.steps, is_own.tolist()))
+    apps = {app: number for number, app in enumerate(verdicts.apps)}
+    filters = _filter_columns([step.call for step in steps], question.view)
+    is_chosen = is_own.copy()
+    is_chosen[is_own] = filters["passed"] > len(question.view.conditions)
+    chosen = list(compress(verdicts.steps, is_chosen.tolist()))
+    order = _order_columns(verdicts.steps)
+
+    batch = BatchTables(
+        tables=defaultdict(list),
+        apps=list(map(Sighting.of, apps)),
+        faults=[(apps[fault.app], fault.cause, fault.place) for fault in verdicts.faults],
+        lines=[],
+        wordings={},
+        first_breaks={},
+        unpriced_examples={},
+        label_names=set(),
+        borrowed=set(
+            np.intersect1d(order["conversation"][is_own], order["number"][~is_own]).tolist()
+        ),
+    )
+    calls = {
+        "app": _column(np.int32, [apps[step.app] for step in steps]),
+        "cold_usd": verdicts.expected[is_own],
+        "agrees": _nullable(list(map(verdicts.agrees.get, steps))),
+        **filters,
+        **{name: column[is_own] for name, column in order.items()},
+        **_evidence_columns(steps),
+        **_bill_columns(batch, steps, verdicts),
+        **_label_columns(batch, steps),
+    }
+    batch.tables["calls"].append(calls)
+    is_unpriced = (calls["has_passes"] | ~calls["is_priced"]) & is_chosen[is_own]
+    _add_unpriced(batch, list(compress(steps, is_unpriced.tolist())), verdicts)
+
+    numbers = {(fault.app, fault.key): number for number, fault in enumerate(verdicts.faults)}
+    for number, fault in enumerate(verdicts.faults):
+        shares = fault.shares.where(is_own[fault.shares.positions])
+        _add_shares(batch, number, shares, order["number"][shares.positions])
+        if question.explains:
+            batch.tables["shares"][-1] |= _break_columns(fault, shares, verdicts.steps)
+        _add_breaks(batch, number, fault, question, is_chosen)
+        if wording := _wording(fault, numbers, question, is_chosen):
+            batch.wordings[number] = wording
+    if question.explains:
+        _add_explained(batch, verdicts, chosen)
+    return batch
+
+
+def _column(kind: Any, values: Iterable[Any]) -> NDArray[Any]:
+    return np.fromiter(values, kind)
+
+
+def _each(kind: Any, path: str, records: Iterable[object]) -> NDArray[Any]:
+    return _column(kind, map(attrgetter(path), records))
+
+
+def _nullable(values: list[Any]) -> NDArray[np.float64]:
+    return np.array(values, np.float64)
+
+
+def _filter_columns(calls: Sequence[Call], view: View) -> Table:
+    time = _nullable([call.time for call in calls])
+    is_left = np.ones(len(calls), np.bool_)
+    if view.has_period:
+        since, until = -inf if view.since is None else view.since, view.until
+        is_left = (since <= time) & (time < (inf if until is None else until))
+    columns: dict[str, NDArray[Any]] = {"time": time, "passed": is_left.astype(np.int32)}
+    for name, value in view.conditions:
+        values = texts(list(map(label(name), calls)))
+        columns["refused"] = np.where(is_left, values, columns.get("refused", values))
+        is_left = is_left & (values == as_utf8(value))
+        columns["passed"] = columns["passed"] + is_left
+    if view.by:
+        columns["by_label"] = texts(list(map(label(view.by), calls)))
+    for name in filter(is_app, view.where):
+        columns["app_label"] = texts(list(map(label(name), calls)))
+    return columns
+
+
+def _order_columns(steps: Sequence[Step]) -> Table:
+    """`steps` include the neighbours, which are turns of a conversation too."""
+    turns: dict[int, int] = {}
+    turn = []
+    for step in steps:
+        turns[step.conversation] = count = turns.get(step.conversation, 0) + 1
+        turn.append(count)
+    return {
+        "number": _each(np.int64, "number", steps),
+        "conversation": _each(np.int64, "conversation", steps),
+        "turn": _column(np.int32, turn),
+        # A call without a time stays behind the one before it.
+        "clock": np.fmax.accumulate(_nullable([step.time for step in steps])),
+    }
+
+
+def _evidence_columns(steps: Sequence[Step]) -> Table:
+    calls = [step.call for step in steps]
+    clues = [call.clues for call in calls]
+    return {
+        "requests": _nullable([each.requests if each.bucket else 1 for each in clues]),
+        "is_bucket": _each(np.bool_, "bucket", clues),
+        "is_summed": _each(np.bool_, "summed", clues),
+        "has_fees": _each(np.bool_, "has_fees", clues),
+        "is_stored": _column(np.bool_, [each.stored_hours is not None for each in clues]),
+        "is_hashed": _column(np.bool_, [bool(each.prefix_hash) for each in clues]),
+        "is_own_code": _column(np.bool_, [not call.route.agent for call in calls]),
+        "has_body": _column(np.bool_, [step.body is not None for step in steps]),
+        "is_shortened": _column(np.bool_, [bool(s.body and _is_shortened(s)) for s in steps]),
+        "is_compared": _column(np.bool_, map(is_compared, steps)),
+        "follows": _column(np.bool_, [step.previous is not None for step in steps]),
+        "readable": _column(np.int64, map(_readable, steps)),
+        "minimum": _each(np.int32, "rules.minimum", steps),
+        "lifetime": _each(np.float32, "rules.short.seconds", steps),
+        "provider": np.array([step.rules.provider for step in steps], np.object_),
+        "origin": texts([call.origin or None for call in calls]),
+    }
+
+
+def _is_shortened(step: Step) -> bool:
+    """Whether it asked for the long lifetime, and wrote for the short one."""
+    assert step.body
+    usage, markers = step.body.usage, step.body.layout.markers
+    return bool(usage and usage.write and not usage.write_long and markers and markers[-1].long)
+
+
+def _readable(step: Step) -> int:
+    """The tokens that it could have read of the call before it, where that link is no guess.
+
+    A link that is guessed from counts alone may be lost with the hits, and hide their loss.
+    """
+    call, previous = step.call, step.previous
+    if previous and (call.session or step.body or call.task or call.parent):
+        return step.size if step.size < previous.size else previous.size
+    return 0
+
+
+def _bill_columns(batch: BatchTables, steps: Sequence[Step], verdicts: Verdicts) -> Table:
+    usages = [step.usage or verdicts.usage(step) or _NO_USAGE for step in steps]
+    all_rates = [step.rates or verdicts.rates(step) for step in steps]
+    lines: dict[tuple[str, Rates | None, bool], int] = {}
+    line = _column(
+        np.int32,
+        [
+            lines.setdefault((step.call.model, rates, usage.cache_known), len(lines))
+            for step, rates, usage in zip(steps, all_rates, usages, strict=True)
+        ],
+    )
+    tokens = _token_columns(usages)
+
+    _, firsts = np.unique(line, return_index=True)
+    prices = [all_rates[at] or steps[at].sender.nominal for at in firsts.tolist()]
+    input, read, write, write_long, output = np.array(list(map(astuple, prices))).T[:, line]
+    paid = (
+        tokens["uncached"] * input
+        + tokens["read"] * read
+        + (tokens["write"] - tokens["write_long"]) * write
+        + tokens["write_long"] * write_long
+    )
+    has_rates = _column(np.bool_, [rates is not None for _, rates, _ in lines])[line]
+    cost, is_priced = np.where(has_rates, paid + tokens["output"] * output, nan), has_rates.copy()
+
+    has_passes = _column(np.bool_, [bool(step.call.clues.other_models) for step in steps])
+    rows = []
+    for at in np.flatnonzero(has_passes).tolist():
+        step = steps[at]
+        cost[at] = nan if (usd := call_cost(step, verdicts)) is None else usd
+        for model, rates, part in passes(
+            step.call, usages[at], all_rates[at], verdicts.log.catalog
+        ):
+            is_priced[at] &= rates is not None
+            own = lines.setdefault((model, rates, usages[at].cache_known), len(lines))
+            rows.append((step.number, own, part))
+    if rows:
+        numbers, of_lines, parts = zip(*rows, strict=True)
+        columns = {"number": _column(np.int64, numbers), "line": _column(np.int32, of_lines)}
+        batch.tables["passes"].append(columns | _token_columns(parts))
+
+    batch.lines = [BillLine(*each) for each in lines]
+    has_usage = _column(np.bool_, [usage is not _NO_USAGE for usage in usages])
+    return {
+        **tokens,
+        "line": line,
+        "has_usage": has_usage,
+        "is_estimated": has_usage & _column(np.bool_, [s.usage is None for s in steps]),
+        "cache_known": _each(np.bool_, "cache_known", usages),
+        "has_passes": has_passes,
+        "is_priced": is_priced,
+        "cost_usd": cost,
+        "paid": paid,
+        "input_price": input,
+        "read_price": read,
+    }
+
+
+def _token_columns(usages: Sequence[Usage]) -> dict[str, NDArray[np.int64]]:
+    return {name: _each(np.int64, name, usages) for name in COUNTS}
+
+
+def _label_columns(batch: BatchTables, steps: Sequence[Step]) -> Table:
+    """Calls share their labels, so each set is listed once, under the number of its first call."""
+    firsts: dict[int, Step] = {}
+    labelled = [firsts.setdefault(id(step.call.labels), step).number for step in steps]
+    rows = [(s.number, *pair) for s in firsts.values() for pair in s.call.labels.items()]
+    if rows:
+        numbers, names, values = map(list, zip(*rows, strict=True))
+        batch.label_names = set(names)
+        batch.tables["labels"].append(
+            {"labelled": _column(np.int64, numbers), "name": texts(names), "value": texts(values)}
+        )
+    return {"labelled": _column(np.int64, labelled)}
+
+
+def _add_unpriced(batch: BatchTables, steps: Sequence[Step], verdicts: Verdicts) -> None:
+    """Which models have no price, in the calls that may have such a one."""
+    catalog, numbers, models = verdicts.log.catalog, [], []
+    latest: dict[str, dict[object, Call]] = defaultdict(dict)
+    for step in steps:
+        call = step.call
+        if usage := verdicts.usage(step):
+            parts = passes(call, usage, verdicts.rates(step), catalog)
+            unpriced = [model for model, rates, _ in parts if rates is None]
+            for model in map(as_utf8, catalog.unpriced_media(call) or unpriced):
+                numbers.append(step.number)
+                models.append(model)
+                latest[model][call.route, call.clues.stored_hours] = call
+    batch.tables["unpriced"].append({"number": _column(np.int64, numbers), "model": texts(models)})
+    batch.unpriced_examples = {m: list(map(_bare, own.values())) for m, own in latest.items()}
+
+
+def _add_shares(batch: BatchTables, fault: int, shares: Shares, numbers: NDArray[Any]) -> None:
+    def dollars(column: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.where(shares.priced, column, nan)
+
+    keys = {"fault": np.full(len(numbers), fault), "number": numbers}
+    batch.tables["shares"].append(
+        {
+            **keys,
+            "cost_usd": dollars(shares.cost),
+            "saving_usd": dollars(shares.saving),
+            "stake": np.maximum(shares.cost, shares.saving),
+            "tokens": shares.tokens,
+            "saving_tokens": shares.saving_tokens,
+            "missed": shares.missed,
+        }
+    )
+    for name, terms in shares.figures.items():
+        values = dollars(terms) if name.endswith("_usd") else terms
+        names = np.full(len(numbers), name, np.object_)
+        batch.tables["figures"].append({**keys, "name": names, "value": values})
+
+
+def _break_columns(fault: PricedFault, shares: Shares, steps: Sequence[Step]) -> Table:
+    rows = zip(shares.positions.tolist(), shares.missed.tolist(), strict=True)
+    missed = [steps[position] if has_missed else None for position, has_missed in rows]
+    return {
+        "is_break": _column(np.bool_, [bool(s and is_break(fault.cause, s)) for s in missed]),
+        "path": texts([fault.path(step) if step else None for step in missed]),
+    }
+
+
+def _add_breaks(
+    batch: BatchTables, number: int, fault: PricedFault, question: Question, is_chosen: Flags
+) -> None:
+    steps = [step for step in fault.breaks if not step.is_neighbour]
+    batch.tables["breaks"].append(
+        {
+            "fault": np.full(len(steps), number),
+            "number": _each(np.int64, "number", steps),
+            "recording": texts([step.call.route.recording for step in steps]),
+        }
+    )
+    if not question.exempting:
+        return
+    chosen = (step for step in (*steps, *fault.missed) if is_chosen[step.position])
+    exempt = {step: question.exempting(fault, step) for step in chosen}
+    rows = [(at, step.number) for step, positions in exempt.items() for at in positions]
+    exemptions, numbers = np.array(rows, np.int64).reshape(-1, 2).T.copy()
+    batch.tables["exempt"].append(
+        {"fault": np.full(len(rows), number), "number": numbers, "exemption": exemptions}
+    )
+    for step in steps:
+        key = number, as_utf8(step.call.route.recording)
+        if step in exempt and not exempt[step] and key not in batch.first_breaks:
+            batch.first_breaks[key] = _occurrence(fault, step, (_earliness(step),))
+
+
+def _wording(
+    fault: PricedFault,
+    numbers: Mapping[tuple[App, tuple[str, str]], int],
+    question: Question,
+    is_chosen: Flags,
+) -> FaultWording | None:
+    """At the first chosen miss. Where the fix pays in only some batches, one of those words it."""
+    shares = fault.shares.where(is_chosen[fault.shares.positions])
+    missed = list(compress(fault.missed, is_chosen[fault.shares.positions[fault.shares.missed]]))
+    if not missed:
+        return None
+    kept = [s for s in missed if not question.exempting(fault, s)] if question.exempting else missed
+    first = min(kept or missed, key=_earliness)
+    pays = shares.saving.sum() > 0
+    others = (numbers.get((fault.app, key)) for key in fault.fix_with)
+    return FaultWording(
+        first=_occurrence(fault, first, (not kept, not pays, _earliness(first))),
+        counted=len(missed) if fault.grounds else 0,
+        recipe=recipe(fault.fixes, fault.beside, first.body.layout) if first.body else None,
+        evidence=fault.evidence,
+        risk=fault.risk or CAUSES[fault.cause].risk,
+        estimated=fault.estimated,
+        detail=dict(fault.detail),
+        fix_with=[other for other in others if other is not None],
+        rewritten=fault_changes(first, fault.fixes, fault.beside),
+        is_quotable=bool(first.call.prompt and first.call.prompt.quotable),
+    )
+
+
+def _earliness(step: Step) -> float:
+    return inf if step.call.time is None else step.call.time
+
+
+def _occurrence(fault: PricedFault, step: Step, rank: tuple[float, ...]) -> Occurrence:
+    before = step.body.closest if step.body and step.body.edits else None
+    return Occurrence(
+        rank=(*rank, step.number),
+        title=fault.title_at(step),
+        path=fault.path(step),
+        advice=fault.advice_at(step),
+        call=_bare(step.call),
+        change=fault.locate(step) if fault.locate else None,
+        previous=before.call.source if before else None,
+    )
+
+
+def _bare(call: Call) -> Call:
+    return replace(call, prompt=None, request=None)
+
+
+def _add_explained(batch: BatchTables, verdicts: Verdicts, chosen: Sequence[Step]) -> None:
+    batch.tables["explained"].append(
+        {
+            "number": _each(np.int64, "number", chosen),
+            "session": texts([step.call.session for step in chosen]),
+            "call": texts(list(map(_as_json, explain(verdicts, chosen)))),
+        }
+    )
+
+
+def _as_json(call: Struct) -> str:
+    try:
+        return msgspec.json.encode(call).decode()
+    except UnicodeEncodeError:  # a lone surrogate
+        text = json.dumps(msgspec.to_builtins(call), ensure_ascii=False)
+        return text.encode(errors="replace").decode()

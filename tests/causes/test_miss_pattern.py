@@ -9,7 +9,7 @@ from pytest import approx
 import coldspot
 from tests.support.gateways import Behind, hoisted, keyed_by, with_line, with_notes
 from tests.support.provider import GPT_5_4, Provider, bill
-from tests.support.traffic import agent_loop, exchanges, with_fields, write_lines
+from tests.support.traffic import agent_loop, exchanges, text, with_fields, write_lines
 from tests.support.wire import convert
 
 OPENROUTER = "anthropic/claude-opus-5.5"
@@ -154,3 +154,85 @@ def test_a_field_that_only_the_calls_which_miss_have(field, report_of):
 
     assert ("miss_pattern", *field) in [(each.cause, each.path) for each in findings]
     assert "END" not in findings[0].fix
+
+
+def quiet_then_busy(key):
+    """Three conversations one after another, and then eight at once, with `key(number)`."""
+    starts = [0, 300, 600, *range(1000, 1008)]
+    traffic = []
+    for number, start in enumerate(starts):
+        own = convert(loop(10, result_tokens=100, seed=number, start=start), "chat", GPT_5_4)
+        traffic += with_fields(own, lambda _, number=number: key(number))
+    return sorted(traffic, key=lambda request: request.time)
+
+
+@pytest.mark.parametrize("spilt", [0.4, 1])
+@pytest.mark.parametrize("key", [{"prompt_cache_key": "shop"}, {}])
+def test_calls_that_miss_only_under_load_are_no_fault_of_the_prompt(key, spilt, report_of):
+    draw, times = random.Random(2), []
+
+    def machine(request):
+        times.append(request.time)
+        is_busy = sum(time > request.time - 60 for time in times) > 15
+        return len(times) if is_busy and draw.random() < spilt else 0
+
+    [finding] = report_of(quiet_then_busy(lambda _: key), keyed_by(machine)).findings
+
+    assert finding.cause == "miss_pattern"
+    assert "in a minute" in finding.title
+    assert ("share a cache key" in finding.title) == bool(key)
+    assert "prompt is not at fault" in finding.fix
+
+
+def test_load_is_not_blamed_for_misses_that_come_at_any_time(report_of):
+    traffic = quiet_then_busy(lambda _: {"prompt_cache_key": "shop"})
+    reports = [report_of(traffic, Provider(reliability=0.85, seed=seed)) for seed in range(6)]
+
+    assert {finding.cause for report in reports for finding in report.findings} == {"provider_miss"}
+
+
+def test_reads_that_stop_at_one_size_get_one_verdict_and_a_block(report_of):
+    def stamped(request):
+        first, *rest = request.body["messages"]
+        first = {**first, "content": [text(str(request.time)), *first["content"]]}
+        return replace(request, body={**request.body, "messages": [first, *rest]})
+
+    [finding] = report_of(loop(9, result_tokens=6000), Behind(stamped)).findings
+
+    assert (finding.cause, finding.path) == ("provider_miss", "messages[0].content[0]")
+    assert "too many for chance" in finding.fix
+    assert "may be chance" not in finding.fix
+
+
+def test_markers_are_not_given_up_while_most_misses_are_unexplained(report_of):
+    report = report_of(loop(), keyed_by(lambda request: request.time))
+
+    assert [finding.cause for finding in report.findings] == ["provider_miss"]
+
+
+@pytest.mark.parametrize(("lag", "is_missed"), [(1, False), (3, True)])
+def test_reads_that_always_fall_a_little_short_are_misses(lag, is_missed, log):
+    lines = list(exchanges(convert(loop(14, result_tokens=200), "chat", GPT_5_4)))
+    usages = [line["response"]["usage"] for line in lines]
+    for at, usage in enumerate(usages[1:], 1):
+        held = usages[max(0, at - lag)]["prompt_tokens"]
+        usage["prompt_tokens_details"]["cached_tokens"] = held - held % 128
+
+    findings = coldspot.analyze(write_lines(log, lines)).findings
+
+    assert bool(findings) == is_missed
+
+
+@pytest.mark.parametrize(("model", "is_told"), [("MiniMax-M2.5", True), ("MiniMax-M3", False)])
+@pytest.mark.parametrize("turns", [3, 10])
+def test_an_app_that_never_reads_is_told_of_markers_if_the_model_has_them(
+    model, is_told, turns, log
+):
+    lines = list(exchanges(loop(turns, markers="none")))
+    for line in lines:
+        line["url"] = "https://api.minimax.io/anthropic/v1/messages"
+        line["request"]["model"] = line["response"]["model"] = model
+
+    [finding] = coldspot.analyze(write_lines(log, lines)).findings
+
+    assert ("cache_control" in finding.fix) == is_told

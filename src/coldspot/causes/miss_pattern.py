@@ -8,7 +8,7 @@ from coldspot.causes.fault import IS_UPPER_BOUND, Fault, Option
 from coldspot.causes.shared.clues import Clue, Kind, earlier, fact, message_at
 from coldspot.causes.shared.contrast import intact_patterns
 from coldspot.causes.shared.marked import last_marker
-from coldspot.causes.shared.patterns import describe, diagnoses, evidence, words_for
+from coldspot.causes.shared.patterns import advice_for, describe, diagnoses, evidence
 from coldspot.causes.shared.servers import template_faults
 from coldspot.link.steps import Step
 from coldspot.model.report import Break
@@ -16,6 +16,7 @@ from coldspot.remedies.content import ReadAgain
 
 _NOT_IN_THE_REQUEST = (
     Kind.LIFETIME,
+    Kind.LOAD,
     Kind.LABEL,
     Kind.OPENS,
     Kind.PAUSE,
@@ -28,7 +29,7 @@ def _in_misses(case: Case) -> Iterator[Fault]:
     for pattern in case.once(intact_patterns):
         if not pattern.is_proven:
             continue
-        clue, split, words = pattern.clue, pattern.split, words_for(pattern)
+        clue, split, advice = pattern.clue, pattern.split, advice_for(pattern)
         misses, first = pattern.misses, pattern.misses[0].step
         grounds = f"{evidence(pattern)} {diagnoses(misses)}".rstrip()
         # Without the clue, these calls would miss as often as the others do.
@@ -36,12 +37,12 @@ def _in_misses(case: Case) -> Iterator[Fault]:
         yield Fault(
             "miss_pattern",
             " ".join(filter(None, [clue.kind.name.lower(), clue.name])),
-            words.title,
-            f"{grounds} {words.advice}",
-            options=[Option(ReadAgain(misses, hit_rate), detail=IS_UPPER_BOUND)] * words.mends,
+            advice.title,
+            f"{grounds} {advice.words}",
+            options=[Option(ReadAgain(misses, hit_rate), detail=IS_UPPER_BOUND)] * advice.saves,
             misses=misses,
             evidence="content" if first.body else "counts",
-            risk=words.risk,
+            risk=advice.risk,
             locate=partial(_locate, clue),
             detail={"clue": describe(clue, first)},
             grounds=grounds,

@@ -7,28 +7,25 @@ import numpy as np
 
 from coldspot.caches.misses import Miss, Sign
 from coldspot.causes.case import Case, Cause
-from coldspot.causes.fault import Fault, counted_place
-from coldspot.causes.shared.clues import (
-    PICKS_A_MACHINE,
-    may_be_own_server,
-    sends_markers,
-)
+from coldspot.causes.fault import Fault, at_path, counted_place
+from coldspot.causes.shared.clues import PICKS_A_MACHINE, may_be_own_server, sends_markers
 from coldspot.causes.shared.contrast import (
     CONTRAST,
+    FEWEST_FOR_HABIT,
     MOSTLY,
     Pattern,
     Split,
+    intact_misses,
     intact_patterns,
     slip_chance,
 )
-from coldspot.causes.shared.patterns import diagnoses, evidence, flat_read, words_for
+from coldspot.causes.shared.patterns import advice_for, describe, diagnoses, evidence, flat_read
 from coldspot.link.columns import Flags
 from coldspot.link.first_edit import switch
-from coldspot.link.steps import Step
+from coldspot.link.steps import FRAMING, Step
 
 HABIT_CHANCE = 0.001
 """Misses that a sound cache would give more rarely than this are no slips of the provider's."""
-FEWEST_FOR_HABIT = 4
 
 _SOMETHING_CHANGED = (
     "That is no chance. Look at what changed then: a release, a gateway, the number of replicas, "
@@ -39,7 +36,7 @@ _SOMETHING_CHANGED = (
 def _in_misses(case: Case) -> Iterator[Fault]:
     repeats = filter(_is_repeat, case.unclaimed(Sign.LOOKALIKE))
     by_place = defaultdict(list)
-    for miss in (*case.unclaimed(Sign.INTACT), *repeats):
+    for miss in (*intact_misses(case), *repeats):
         step = miss.step
         if step.rules.has_cache:
             by_place["intact" if step.is_replayed else counted_place(step.sender)].append(miss)
@@ -60,42 +57,44 @@ def _is_repeat(miss: Miss) -> bool:
 
 
 def _fault(case: Case, place: str, misses: Sequence[Miss]) -> Fault:
-    """Only misses that look like chance are nothing to fix."""
+    """The fault with one verdict: too many for chance, perhaps a clue, or nothing to fix."""
     step, calls = misses[0].step, case.traffic.calls
     is_alike = calls.by_sender(lambda sender: sender.rules is step.rules)
     missed = sum(miss.step.rules is step.rules for miss in misses)
-    split = Split(missed, missed + int((case.hits & is_alike).sum()), 0, 0)
+    hits = case.hits & is_alike & ~calls.flags_of([miss.step for miss in misses])
+    split = Split(missed, missed + int(hits.sum()), 0, 0)
     is_usual = missed >= FEWEST_FOR_HABIT and split.rate > MOSTLY
+    never_reads = not calls.read[is_alike].any()
+    hints = [each for each in case.once(intact_patterns) if not each.is_proven]
+    grounds, path = " ".join(map(evidence, hints)), None
 
     title = "The provider missed a prefix that seems intact"
     if step.is_replayed:
         title = "The provider missed a cached prefix"
-    said = [_hint(each) for each in case.once(intact_patterns) if not each.is_proven]
-    grounds = " ".join(said)
     if is_usual and slip_chance(split, step.rules) <= HABIT_CHANCE:
-        never_reads = not calls.read[is_alike].any()
         if never_reads:
             title = "The prefix repeats, yet nothing is ever read from the cache"
-        said = said or [f"{missed:,} of {split.calls:,} calls missed an intact prefix."]
-        grounds = " ".join(said)
+        grounds = grounds or f"{missed:,} of {split.calls:,} calls missed an intact prefix."
+        said = [grounds, "That is too many for chance."]
         if read := flat_read(misses):
-            said.append(f"Reads stay at {read:,} tokens, so the prompt seems to change there.")
+            path = _where_reads_stop(case, misses, read)
+            where = f"in {path}" if path else "there"
+            said.append(f"Reads stay at {read:,} tokens, so the prompt seems to change {where}.")
+        said += _markers_to_try(step, never_reads)
         said += _what_to_try(step, never_reads)
-    elif spell := _bad_spell(case.hits & is_alike, misses):
+        said += map(_if_the_reason, hints)
+    elif spell := _bad_spell(hits, misses):
         title = "Calls began to miss far more often, for no reason that the log shows"
         grounds = (
             f"In one stretch of the log, {spell.missed:,} of {spell.calls:,} calls missed, against "
             f"{spell.others_missed:,} of {spell.others:,} others."
         )
-        said[:0] = grounds, _SOMETHING_CHANGED
-    elif not said and step.is_replayed:
-        said.append("The prefix was intact, so there is nothing to fix in the request.")
-        said += ["This cache is best effort."] * step.rules.best_effort
-    elif not said:
-        said.append(
-            "Nothing to fix: a provider's cache does not promise every hit, and these misses show "
-            "no habit of the client's."
-        )
+        said = [grounds, _SOMETHING_CHANGED, *map(_if_the_reason, hints)]
+    elif hints:
+        said = [grounds, "That may be chance, which a longer log would tell."]
+        said += [advice_for(each).words for each in hints]
+    else:
+        said = _markers_to_try(step, never_reads) or [_nothing_to_fix(step)]
     if step.is_replayed and step.time is None:
         said.append("The log has no times, so the entry may also have expired.")
     return Fault(
@@ -105,6 +104,7 @@ def _fault(case: Case, place: str, misses: Sequence[Miss]) -> Fault:
         " ".join(filter(None, [*said, diagnoses(misses)])),
         misses=misses,
         evidence="content" if step.is_replayed else "counts",
+        locate=at_path("provider_miss", lambda _: path) if path else None,
         grounds=grounds or diagnoses(misses),
         suits_agents=True,
     )
@@ -129,9 +129,40 @@ def _bad_spell(hits: Flags, misses: Sequence[Miss]) -> Split | None:
     return split if slip_chance(split, rules) * runs_tried <= HABIT_CHANCE else None
 
 
-def _hint(pattern: Pattern) -> str:
-    chance = "That may be chance, which a longer log would tell."
-    return f"{evidence(pattern)} {chance} {words_for(pattern).advice}"
+def _if_the_reason(hint: Pattern) -> str:
+    clue = describe(hint.clue, hint.misses[0].step)
+    return f"It may matter that {clue}. {advice_for(hint).words}"
+
+
+def _where_reads_stop(case: Case, misses: Sequence[Miss], read: int) -> str | None:
+    """The path of the first block that calls which read so many tokens did not read whole."""
+    step = next(miss.step for miss in misses if miss.step.read == read)
+    request = next((each for each in case.requests if each.step is step), None)
+    if request is None:
+        return None
+    # A read is rounded down to the cache's block, so the prompt may agree for that much more.
+    agreed, places = read + max(step.rules.step, FRAMING), range(len(request.layout.blocks))
+    place = next((each for each in places if request.tokens(each + 1) > agreed), None)
+    return None if place is None else request.layout.path(place)
+
+
+def _nothing_to_fix(step: Step) -> str:
+    if not step.is_replayed:
+        return (
+            "Nothing to fix: a provider's cache does not promise every hit, and these misses show "
+            "no habit of the client's."
+        )
+    best_effort = " This cache is best effort." * step.rules.best_effort
+    return f"The prefix was intact, so there is nothing to fix in the request.{best_effort}"
+
+
+def _markers_to_try(step: Step, never_reads: bool) -> list[str]:
+    if not (never_reads and step.rules.offers_markers) or sends_markers(step):
+        return []
+    return [
+        f"This model also takes markers, {step.rules.offers_markers}. Try them: add "
+        '"cache_control": {"type": "ephemeral"} to the system prompt and to the last block.'
+    ]
 
 
 def _what_to_try(step: Step, never_reads: bool) -> Iterator[str]:
@@ -145,8 +176,8 @@ def _what_to_try(step: Step, never_reads: bool) -> Iterator[str]:
             yield "On a server of your own, turn on prefix caching and its counts."
     else:
         yield (
-            "That is too many for chance. A gateway may change the requests, or spread them over "
-            "accounts or machines: record them behind it, with `coldspot proxy`."
+            "A gateway may change the requests, or spread them over accounts or machines: record "
+            "them behind it, with `coldspot proxy`."
         )
     is_pinned = any(PICKS_A_MACHINE.fullmatch(name) for name, _ in step.call.clues.facts)
     if rules.best_effort and step.body and not (is_pinned or rules.ignores_markers):

@@ -8,7 +8,7 @@ from coldspot.caches.misses import Sign
 from coldspot.causes.case import Case, Cause
 from coldspot.causes.fault import Fault, Option, counted_place
 from coldspot.causes.shared.agents import tip
-from coldspot.causes.shared.edited import EditCause, Edited, Ways
+from coldspot.causes.shared.edited import EditCause, Edited, Ways, appended_change
 from coldspot.causes.shared.related import related_conversations
 from coldspot.fixes.history import HoldSetting
 from coldspot.link.edits import What
@@ -43,6 +43,7 @@ _ANY_FIELD = SettingWords(
     "{path} changes between calls that share a prefix",
     "It is part of the cache key. Hold {path} at its first value throughout a conversation.",
 )
+_APPEND = "This model can change that with no miss: append {item}."
 
 
 class UsersChoice(NamedTuple):
@@ -81,7 +82,10 @@ def _ways(case: Case, edited: Sequence[Edited]) -> Ways:
         for steps in related_conversations(case, edited)
         for s in steps
     }
-    yield (HoldSetting(name, firsts, _IN_BODIES.get(name, _ANY_FIELD).advice),)
+    advice = _IN_BODIES.get(name, _ANY_FIELD).advice
+    if item := appended_change(edited, name):
+        advice = f"{_APPEND.format(item=item)} Leave {{path}} as the conversation began."
+    yield (HoldSetting(name, firsts, advice),)
 
 
 def _to_agents_user(app: App, edited: Edited) -> str:
@@ -100,11 +104,14 @@ def _in_misses(case: Case) -> Iterator[Fault]:
     for miss in case.misses[Sign.SWITCHED]:
         by_name[miss.step.sender, _switch(miss.step).path].append(miss)
     for (sender, name), misses in by_name.items():
+        advice = _after_a_change(case.app, name)
+        if not case.app.agent and (item := sender.rules.appended_changes.get(name)):
+            advice = _APPEND.format(item=item)
         yield Fault(
             "setting_changed",
             counted_place(sender, name),
             f"{_CHOICES[name].subject} changes in mid-conversation",
-            _after_a_change(case.app, name),
+            advice,
             options=[Option(ReadAgain(misses))],
             misses=misses,
             breaks=[miss.step for miss in misses],

@@ -10,7 +10,15 @@ from coldspot.caches.misses import Miss, Sign
 from coldspot.causes.case import Case, Cause, by_sender
 from coldspot.causes.fault import Fault, Option, counted_place
 from coldspot.causes.shared.agents import about_servers, connect_servers_first
-from coldspot.causes.shared.edited import EditCause, Edited, Ways, edits_by_place, keep, versions
+from coldspot.causes.shared.edited import (
+    EditCause,
+    Edited,
+    Ways,
+    appended_change,
+    edits_by_place,
+    keep,
+    versions,
+)
 from coldspot.causes.shared.moves import Moves
 from coldspot.causes.shared.related import related_conversations
 from coldspot.fixes.history import OfferAllTools, tools_of
@@ -47,7 +55,8 @@ def _ways(case: Case, edited: Sequence[Edited]) -> Ways:
     )
     if tools:
         is_reordered = (What.TOOL_ORDER, "tools") in case.once(edits_by_place)
-        yield (OfferAllTools(tools, is_reordered, borrows), *brief)
+        appended = appended_change(edited, "tools")
+        yield (OfferAllTools(tools, is_reordered, borrows, appended), *brief)
 
 
 def _differ_by_conversation(steps: Sequence[Step]) -> bool:
@@ -86,6 +95,8 @@ def _in_content(case: Case) -> Iterator[Fault]:
     for fault in _EDITS.in_content(case):
         edited = case.once(edits_by_place)[What.TOOLS, fault.place]
         is_meant = not any(s.previous or s.time is None or edit.alike for s, edit in edited)
+        if fault.unfixed and (item := appended_change(edited, "tools")):
+            fault = replace(fault, unfixed=f"To change the tools with no miss, append {item}.")
         yield replace(fault, breaks_only_at_a_cost=is_meant)
 
 

@@ -115,10 +115,19 @@ def _explicit_caches(case: Case) -> Iterator[Fault]:
         )
 
 
+def _is_mostly_unexplained(case: Case) -> bool:
+    """Whether most misses are of an intact prefix. Those writes are due to be read, once mended."""
+    missed = {sign: len(own) for sign, own in case.misses.items() if sign is not Sign.COLD}
+    intact = missed.get(Sign.INTACT, 0)
+    return intact > 1 and 2 * intact > sum(missed.values())
+
+
 def _all_calls(case: Case) -> Iterator[Fault]:
     """The last resort: to stop caching. A coding agent's user cannot."""
     writers = [] if case.app.agent else _writers(case)
     if not writers or not writers[0].rules.uses_markers or _feeds_others(case, writers):
+        return
+    if _is_mostly_unexplained(case):
         return
     sender, option = writers[0].sender, Option(NoCaching(), "no caching", is_instead=True)
     title = "Cache writes cost more than their reads save"

@@ -181,16 +181,25 @@ class KeepSpelling(Fix, frozen=True):
 class OfferAllTools(Fix, frozen=True):
     stage: ClassVar[Stage] = Stage.RESTORE
     risk: ClassVar[Risk] = "review"
-    words: ClassVar[str] = (
-        "Offer the same tools on every call of a conversation, and refuse a call to one that is "
-        "not allowed at that point."
-    )
     tools: Mapping[int, Mapping[str, Block]]
     """For each conversation, every tool that it or its kin were ever offered, by name."""
     keeps_order: bool
     """The tools also change their order. That is another fault, with a fix of its own."""
     borrows: bool = False
     """Some conversation would get a tool that only another was offered."""
+    appended: str | None = None
+    """What this model takes in the history, to change its tools with no miss."""
+
+    def advice_for(self, draft: Draft) -> str:
+        if self.appended:
+            return (
+                f"This model can change its tools with no miss: append {self.appended}. Send the "
+                "same top-level list on every call of a conversation."
+            )
+        return (
+            "Offer the same tools on every call of a conversation, and refuse a call to one that "
+            "is not allowed at that point."
+        )
 
     @property
     def mixes_conversations(self) -> bool:

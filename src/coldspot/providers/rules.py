@@ -104,6 +104,8 @@ class Rules(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=T
     """False where top-level `instructions` must become a developer message to take a marker."""
     ignores_markers: bool = False
     """The endpoint is known to accept markers and do nothing with them."""
+    offers_markers: str = ""
+    """Where a model that caches unasked also takes markers, as a phrase."""
     max_cached: int | None = None
     step: int = 1
     """Reads are rounded down to a multiple of this."""
@@ -122,6 +124,8 @@ class Rules(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=T
     """For each Setting.name in the cache key, the first section that a change of it loses."""
     defaults: dict[str, str]
     """For a Setting.name, the JSON value that equals leaving it out."""
+    appended_changes: dict[str, str] = {}
+    """For "tools" or a Setting.name: what to append to the history to change it with no miss."""
     strips_thinking: bool = False
     """A new user turn makes the provider drop earlier thinking."""
     binds_thinking: bool = False

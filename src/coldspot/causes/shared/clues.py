@@ -1,7 +1,9 @@
 """A clue is something true of a call, beside its prefix, that may bear on whether it hits."""
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,6 +15,11 @@ from coldspot.providers import Rules
 
 PAUSES = (3_600, 1_800, 600, 300, 60)
 """Seconds. Lifetimes that hosts use, where the true one may be shorter than the rules say."""
+LOADS = (240, 120, 60, 30, 15, 8)
+"""Calls in a minute. Each is tried, since only OpenAI says where its cache begins to spill."""
+SPILLS = 15
+"""Calls in a minute with one prefix and one cache key, by OpenAI's guide."""
+SHARE_A_KEY, ARE_SENT = "share a cache key", "are sent"
 
 _OPTIONS = sorted({*CacheFields.__struct_fields__} - {"cache_control", "prompt_cache_options"})
 _IN_THE_KEY = re.compile(
@@ -42,6 +49,8 @@ class Kind(Enum):
     """This kind of message is new in it."""
     MARKERS = auto()
     """It sends markers to a cache that needs none."""
+    LOAD = auto()
+    """It comes amid many others: of its app, or with its cache key."""
     HAS = auto()
     LACKS = auto()
     LABEL = auto()
@@ -80,6 +89,30 @@ def clues_of(step: Step) -> set[Clue]:
     return clues
 
 
+def under_load(steps: Sequence[Step]) -> dict[Step, set[Clue]]:
+    """The clues that only the other calls show. The steps are earliest first."""
+    crowds: dict[tuple[str, Hashable], dict[Step, float]] = defaultdict(dict)
+    for step in steps:
+        if step.time is not None:
+            crowds[ARE_SENT, None][step] = step.time
+            if key := _cache_key(step):
+                crowds[SHARE_A_KEY, key][step] = step.time
+    clues: dict[Step, set[Clue]] = defaultdict(set)
+    for (name, _), crowd in crowds.items():
+        times = sorted(crowd.values())
+        for before, (step, time) in enumerate(crowd.items(), 1):
+            load = before - bisect_left(times, time - 60)
+            clues[step].update(Clue(Kind.LOAD, name, str(each)) for each in LOADS if load > each)
+    return clues
+
+
+def _cache_key(step: Step) -> tuple[str, ...]:
+    """The values by which the provider may choose a machine for this call."""
+    key = step.body.layout.settings.get("cache_key") if step.body else None
+    facts = (value for name, value in step.call.clues.facts if PICKS_A_MACHINE.fullmatch(name))
+    return (key,) if key else tuple(facts)
+
+
 def is_suspect(clue: Clue, rules: Rules) -> bool:
     """Whether it is known how such a thing can lose a cache. Then it takes less to blame it."""
     if clue.kind is Kind.CHANGED:
@@ -89,6 +122,9 @@ def is_suspect(clue: Clue, rules: Rules) -> bool:
         return rules.best_effort
     if clue.kind is Kind.HAS:
         return bool(_DEFEAT_A_CACHE.fullmatch(f"{clue.name}={clue.value}"))
+    if clue.kind is Kind.LOAD:
+        is_spilling = (clue.name, clue.value) == (SHARE_A_KEY, str(SPILLS))
+        return is_spilling and "cache_key" in rules.settings
     if clue.kind is Kind.DIAGNOSIS:
         return clue.value.endswith("_changed")
     if clue == Clue(Kind.ADDS, MEDIA):

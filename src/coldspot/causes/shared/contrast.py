@@ -2,17 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from math import exp, fsum, lgamma, log
+from math import exp, fsum, gcd, lgamma, log
 from typing import NamedTuple
 
 from coldspot.caches.misses import Miss, Sign
 from coldspot.causes.case import Case
-from coldspot.causes.shared.clues import Clue, Kind, clues_of, is_suspect
+from coldspot.causes.shared.clues import Clue, Kind, clues_of, is_suspect, under_load
 from coldspot.link.steps import FRAMING, Step
 from coldspot.providers import Rules
 
 MOSTLY = 0.5
 """The share of the calls with a clue that must miss."""
+SPILLED = 0.8
+"""With no quiet calls to compare, load is taken to explain up to this share of misses."""
 CONTRAST = 3
 """They must miss this many times as often as the others."""
 CHANCE = 0.05
@@ -23,6 +25,8 @@ SLIPS, BEST_EFFORT_SLIPS = 0.02, 0.2
 """The share of intact prefixes that a cache misses anyway. Recordings show 1% and up to 17%."""
 FEWEST_RUNS = 3
 """Of calls in a row with a clue. One conversation can fare badly throughout, whatever it sends."""
+FEWEST_FOR_HABIT = 4
+"""Fewer misses than this are no habit, whatever share of the calls they are."""
 
 Calls = frozenset[Step]
 
@@ -57,36 +61,70 @@ class Pattern(NamedTuple):
     is_proven: bool
     """Otherwise the clue fits every miss, but that may be luck."""
 
+    @property
+    def rules(self) -> Rules:
+        return self.misses[0].step.rules
+
 
 def intact_patterns(case: Case) -> list[Pattern]:
     """The patterns in the misses of an intact prefix."""
-    return list(find_patterns(case, case.unclaimed(Sign.INTACT)))
+    return list(find_patterns(case, intact_misses(case)))
+
+
+def intact_misses(case: Case) -> list[Miss]:
+    """Those that no cause has taken, with the hits that fall short in a pattern, earliest first.
+
+    One read may fall short by as much as the rules' slack, and still be a hit.
+    """
+    misses = case.unclaimed(Sign.INTACT)
+    is_short = case.hits & ~case.claimed & (case.short_by > FRAMING)
+    short = case.traffic.calls.steps_where(is_short)
+    for rules in {step.rules for step in short}:
+        own = [step for step in short if step.rules is rules]
+        # These read no more than a miss did, and only pass for hits while they are short.
+        reads = {miss.step.read for miss in misses if miss.step.rules is rules}
+        stuck = {s for s in own if s.read in reads and case.short_by[s.row] > rules.step}
+        misses += [
+            Miss(Sign.INTACT, step, case.short_by[step.row], step.usage)
+            for step in stuck | _habitually_short(case, own)
+            if step.usage
+        ]
+    return sorted(misses, key=lambda miss: miss.step.row)
+
+
+def _habitually_short(case: Case, short: Sequence[Step]) -> set[Step]:
+    """The calls that fall short by more than the cache's block and the last reply, if most do.
+
+    A host's block may be larger than the rules say, which its reads then show.
+    """
+    rules = short[0].rules
+    hits = [step for step in _hits(case, rules) if step.previous]
+    block = max(rules.step, gcd(*(step.read - short[0].read for step in hits)))
+    beyond = {
+        step
+        for step in short
+        if step.previous and step.previous.usage
+        if case.short_by[step.row] > block + step.previous.usage.output + FRAMING
+    }
+    return beyond if len(beyond) >= max(FEWEST_FOR_HABIT, MOSTLY * len(hits)) else set()
+
+
+def _hits(case: Case, rules: Rules) -> list[Step]:
+    return [step for step in case.traffic.calls.steps_where(case.hits) if step.rules is rules]
 
 
 def find_patterns(case: Case, misses: Sequence[Miss]) -> Iterator[Pattern]:
     """No miss is in two of them. Each model's cache is judged apart."""
-    by_rules: dict[Rules, list[Miss]] = defaultdict(list)
+    by_rules: dict[Rules, dict[Step, Miss]] = defaultdict(dict)
     for miss in misses:
-        by_rules[miss.step.rules].append(miss)
-    for rules, own in by_rules.items():
-        hits = [step for step in case.traffic.calls.steps_where(case.hits) if step.rules is rules]
-        missed = {miss.step: miss for miss in own + _stuck(case, own, hits)}
-        yield from _patterns(missed, [step for step in hits if step not in missed])
+        by_rules[miss.step.rules][miss.step] = miss
+    for rules, missed in by_rules.items():
+        load = under_load([step for step in case.app.steps if step.rules is rules])
+        steps = (*missed, *_hits(case, rules))
+        yield from _patterns(missed, {s: clues_of(s) | load.get(s, set()) for s in steps})
 
 
-def _stuck(case: Case, misses: Sequence[Miss], hits: Sequence[Step]) -> list[Miss]:
-    """Calls that read no more than a miss did, and only pass for hits while they are short."""
-    reads = {miss.step.read for miss in misses}
-    return [
-        Miss(Sign.INTACT, step, case.short_by[step.row], step.usage)
-        for step in hits
-        if step.read in reads and case.short_by[step.row] > FRAMING and step.usage
-        if Clue(Kind.MARKERS) in clues_of(step)
-    ]
-
-
-def _patterns(misses: dict[Step, Miss], hits: Sequence[Step]) -> Iterator[Pattern]:
-    clues = {step: clues_of(step) for step in (*misses, *hits)}
+def _patterns(misses: dict[Step, Miss], clues: dict[Step, set[Clue]]) -> Iterator[Pattern]:
     hints = []
     # An opening may read any call's entry, so it says little about the turns of a conversation.
     for among in (_turns, _openings, _all_calls):
@@ -136,7 +174,7 @@ def _best(calls: Mapping[Step, set[Clue]], missed: Calls) -> Fit | None:
         own_missed = own & missed
         count = len(own_missed)
         split = Split(count, len(own), len(missed) - count, len(calls) - len(own))
-        if split.rate < max(MOSTLY, CONTRAST * split.others_rate):
+        if not _stands_out(clue, split):
             continue
         is_known = is_suspect(clue, rules)
         is_proven = is_known and slip_chance(split, rules) <= SUSPECT_CHANCE
@@ -147,9 +185,18 @@ def _best(calls: Mapping[Step, set[Clue]], missed: Calls) -> Fit | None:
     return min(fitting, key=lambda fit: _rank(fit, rules), default=None)
 
 
+def _stands_out(clue: Clue, split: Split) -> bool:
+    """Load only raises the odds of a miss. If a busy app never hits, something else is wrong."""
+    if clue.kind is Kind.LOAD:
+        is_often = split.missed >= FEWEST_FOR_HABIT and (split.others > 0 or split.rate <= SPILLED)
+    else:
+        is_often = split.rate >= MOSTLY
+    return is_often and split.rate >= CONTRAST * split.others_rate
+
+
 def _is_worth_a_hint(clue: Clue, split: Split, is_known: bool) -> bool:
     """Every miss has the clue. One that is not known to matter must also fit no hit."""
-    if split.others_missed:
+    if split.others_missed or split.rate < MOSTLY:
         return False
     if is_known:
         return split.missed > 1 or (split.calls == 1 and split.others > 0)
@@ -179,10 +226,10 @@ def _rank(fit: Fit, rules: Rules) -> tuple[object, ...]:
     """The provider's diagnosis follows from the cause, so any other clue says more."""
     clue, split, is_proven = fit
     exceptions = split.calls - split.missed + split.others_missed
-    pause = int(clue.value) if clue.kind is Kind.PAUSE else 0
+    degree = int(clue.value) if clue.kind in (Kind.PAUSE, Kind.LOAD) else 0
     is_diagnosis = clue.kind is Kind.DIAGNOSIS
-    order = not is_suspect(clue, rules), clue.kind.value, -pause, clue.name, clue.value
-    return not is_proven, is_diagnosis, exceptions, *order
+    order = not is_suspect(clue, rules), clue.kind.value, -degree, clue.name, clue.value
+    return not is_proven, is_diagnosis, _luck(split), exceptions, *order
 
 
 def slip_chance(split: Split, rules: Rules) -> float:

@@ -114,6 +114,12 @@ def keep(edited: Sequence[Edited], instruction: str, risk: Risk) -> Ways:
         yield (KeepHistory(edits, instruction, risk),)
 
 
+def appended_change(edited: Sequence[Edited], name: str) -> str | None:
+    """What to append so as to make this change with no miss, if it comes in mid-conversation."""
+    step = next((step for step, _ in edited if step.previous), None)
+    return step.rules.appended_changes.get(name) if step else None
+
+
 def versions(edited: Edited) -> tuple[Block | None, Block | None]:
     step, edit = edited
     was = layout_of(body_of(step).closest).blocks[edit.old] if edit.removed else None

@@ -1,6 +1,6 @@
 """Each distinct raw piece of a request is decoded once, into a Part that all its calls share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import compress, count, repeat, starmap
 from operator import call, not_
@@ -11,13 +11,22 @@ import msgspec
 from msgspec import Raw
 from xxhash import xxh3_64_intdigest
 
-from coldspot.apis.blocks import MARKER_KEYS
+from coldspot.apis.blocks import MARKER_KEYS, digest
 from coldspot.apis.bodies import Json, as_bytes
-from coldspot.model.calls import Block, Control, InputError, Marker, Part, Setting
+from coldspot.model.calls import Block, Control, Facts, InputError, Marker, Part, Setting
 
 LONG_LIFETIMES = ("1h", "12h")
 MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
 """What reading JSON of the wrong shape raises."""
+_LISTS = ("content", "parts", "tool_calls")
+_IN_BLOCKS = """role type text input arguments output call_id tool_call_id tool_use_id is_error
+    source image_url function thinking signature summary encrypted_content reasoning_content
+    toolUse toolResult functionCall functionResponse inlineData image document"""
+_NOT_RENDERED = "id status annotations logprobs"
+_ACCOUNTED_FOR = frozenset((*_LISTS, *MARKER_KEYS, *_IN_BLOCKS.split(), *_NOT_RENDERED.split()))
+"""The keys of a message, or of a piece of one, that need no comparing beside its blocks."""
+_LONGEST_VALUE = 64
+"""Characters. A longer one is kept as a digest."""
 _UNSEEN: Callable[[], None] = type(None)
 """Answers as a dead reference does."""
 
@@ -62,7 +71,7 @@ class PartBuilder:
         self.controls += controls
         return controls
 
-    def finish(self, array: str) -> Part:
+    def finish(self, array: str, fields: Facts = ()) -> Part:
         return Part(
             tuple(self.blocks),
             tuple(self.places),
@@ -70,7 +79,25 @@ class PartBuilder:
             array,
             tuple(self.settings),
             tuple(self.controls),
+            fields,
         )
+
+
+def _other_fields(message: Json) -> Iterator[tuple[str, str]]:
+    """The place and the value of each field that the provider may render, beside the blocks."""
+    yield from _own_fields(message, "")
+    for key in _LISTS:
+        if isinstance(pieces := message.get(key), list):
+            for index, piece in enumerate(pieces):
+                if isinstance(piece, dict) and not _ACCOUNTED_FOR.issuperset(piece):
+                    yield from _own_fields(piece, f".{key}[{index}]")
+
+
+def _own_fields(holder: Json, place: str) -> Iterator[tuple[str, str]]:
+    for key, value in holder.items():
+        if value and key not in _ACCOUNTED_FOR:
+            is_plain = isinstance(value, str | int | float) and len(str(value)) <= _LONGEST_VALUE
+            yield f"{place}.{key}", str(value) if is_plain else f"#{digest(value)}"
 
 
 def _unfit(holder: Json) -> str:
@@ -116,11 +143,13 @@ class Field:
     def _decode(self, raw: Raw, key: int, array: str, index: int) -> Part:
         draft = PartBuilder()
         try:
-            self._read(draft, msgspec.json.decode(raw), self.name)
+            value = msgspec.json.decode(raw)
+            self._read(draft, value, self.name)
+            fields = tuple(_other_fields(value)) if array and isinstance(value, dict) else ()
         except MISSHAPEN as error:
             where = f"{array}[{index}]" if array else self.name
             why = "not UTF-8" if isinstance(error, UnicodeError) else "not shaped as the API asks"
             raise InputError(f"the request's {where} is {why}") from None
-        part = draft.finish(array)
+        part = draft.finish(array, fields)
         self._seen[key] = ref(part, partial(self._seen.pop, key))
         return part

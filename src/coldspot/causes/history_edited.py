@@ -1,7 +1,8 @@
 """Earlier turns are shortened or rewritten in place, by the client or at its request."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 from coldspot.caches.misses import Intact, Sign
 from coldspot.caches.request import Request
@@ -9,12 +10,14 @@ from coldspot.causes.case import Case, Cause
 from coldspot.causes.fault import Fault, Option, at_path
 from coldspot.causes.shared.clues import fact
 from coldspot.causes.shared.edited import EditCause, Edited, Ways, keep
+from coldspot.causes.shared.fields import ChangedField, changed_fields
 from coldspot.causes.shared.quoted import Quote, find_quotes
 from coldspot.link.edits import What
 from coldspot.link.habits import is_cut_often
 from coldspot.link.steps import Step, layout_of
 from coldspot.model.calls import Usage
-from coldspot.remedies.content import Continue, KeepCleared
+from coldspot.model.report import Break
+from coldspot.remedies.content import Continue, KeepCleared, ReadAgain
 from coldspot.remedies.traffic import LinkedLog
 
 _ADVICE = (
@@ -55,6 +58,36 @@ def _in_misses(case: Case) -> Iterator[Fault]:
     yield from _EDITS.in_misses(case)
     yield from _by_the_server(case)
     yield from _quoted(case)
+    yield from _in_fields(case)
+
+
+def _in_fields(case: Case) -> Iterator[Fault]:
+    by_name = defaultdict(list)
+    for miss, change in changed_fields(case):
+        by_name[change.name].append((miss, change))
+    # Once it is kept, these calls would hit as often as the others do.
+    hits = int(case.hits.sum()) if by_name else 0
+    slips = len(case.misses[Sign.INTACT]) - sum(map(len, by_name.values()))
+    for name, own in by_name.items():
+        misses, changes = [miss for miss, _ in own], {miss.step: change for miss, change in own}
+        yield Fault(
+            "history_edited",
+            f"field {name}",
+            "A field of an earlier message changes, in {path}",
+            f"The text is the same, but the provider renders `{name}` too. Keep it as each "
+            "message was first sent, in forks as well.",
+            options=[Option(ReadAgain(misses, hits / (hits + slips) if hits else None))],
+            misses=misses,
+            breaks=list(changes),
+            risk="low",
+            locate=partial(_field_at, changes),
+        )
+
+
+def _field_at(changes: Mapping[Step, ChangedField], step: Step) -> Break:
+    change = changes.get(step) or next(iter(changes.values()))
+    values = (change.was, change.now) if layout_of(step).prompt.quotable else ("", "")
+    return Break(change.path, "history_edited", *values)
 
 
 def _by_the_server(case: Case) -> Iterator[Fault]:

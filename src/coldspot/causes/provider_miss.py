@@ -78,7 +78,7 @@ def _fault(case: Case, place: str, misses: Sequence[Miss]) -> Fault:
         said = [grounds, "That is too many for chance."]
         if read := flat_read(misses):
             path = _where_reads_stop(case, misses, read)
-            where = f"in {path}" if path else "there"
+            where = f"from {path} on" if path else "there"
             said.append(f"Reads stay at {read:,} tokens, so the prompt seems to change {where}.")
         said += _markers_to_try(step, never_reads)
         said += _what_to_try(step, never_reads)
@@ -141,9 +141,9 @@ def _where_reads_stop(case: Case, misses: Sequence[Miss], read: int) -> str | No
     if request is None:
         return None
     # A read is rounded down to the cache's block, so the prompt may agree for that much more.
-    agreed, places = read + max(step.rules.step, FRAMING), range(len(request.layout.blocks))
-    place = next((each for each in places if request.tokens(each + 1) > agreed), None)
-    return None if place is None else request.layout.path(place)
+    end = request.nearest(read)
+    is_inside = request.tokens(end) > read + max(step.rules.step, FRAMING)
+    return request.layout.path(end - is_inside)
 
 
 def _nothing_to_fix(step: Step) -> str:

@@ -48,6 +48,8 @@ ACTIONS: dict[str, type[Fix]] = {
 _ONLY_NAMED: dict[str, type[Fix]] = {
     "keep_history": history.KeepHistory,
     "keep_spelling": history.KeepSpelling,
+    "split_additions": history.SplitAdditions,
+    "send_once": history.SendOnce,
     "offer_all_tools": history.OfferAllTools,
     "hold_setting": history.HoldSetting,
 }

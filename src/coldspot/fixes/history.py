@@ -12,13 +12,13 @@ from coldspot.fixes.draft import Draft
 from coldspot.fixes.fix import Fix, Stage
 from coldspot.link.align import Run, common_head
 from coldspot.link.difference import name_of
-from coldspot.link.edits import Edit, How, how_it_differs
+from coldspot.link.edits import Edit, How, how_it_differs, is_repeat, once
 from coldspot.link.habits import CALLS_PER_COMPACTION
 from coldspot.link.layout import Layout, size_of
 from coldspot.link.steps import Step, body_of, layout_of
-from coldspot.model.calls import Block, Blocks, block
+from coldspot.model.calls import Block, Blocks, block, with_text
 from coldspot.model.report import Risk
-from coldspot.model.rewrites import Insert, Remove, Replace, SetField
+from coldspot.model.rewrites import Insert, Remove, Replace, SetField, Split
 
 MOST_GROWTH = 3
 """A client that keeps its history still trims it once the prompt is so many times as long."""
@@ -153,6 +153,59 @@ def keep_moved_text(draft: Draft) -> None:
         (at, draft.extended if at == first else None) for at in range(first, len(draft.blocks))
     ]
     draft.notes, draft.passing = notes, 0
+
+
+class SplitAdditions(Fix, frozen=True):
+    """Cut a text that grows where the earlier calls' texts ended, since entries end with blocks."""
+
+    stage: ClassVar[Stage] = Stage.RESTORE
+    words: ClassVar[str] = (
+        "Send each addition as a block or a message of its own, leave the earlier ones as they "
+        "are, and mark the newest."
+    )
+    edits: frozenset[Edit]
+
+    def edit(self, draft: Draft) -> None:
+        edits = body_of(draft.step).edits if draft.step else ()
+        grown = next((edit for edit in edits if edit in self.edits), None)
+        if not (grown and draft.previous):
+            return
+        text = draft.sent.blocks[grown.new].text
+        was = draft.previous.sent.blocks[grown.old].text
+        at = draft.count_now(draft.sent.index(grown.new))
+        for piece in draft.previous.blocks[at:]:
+            if not (draft.blocks[at].text.startswith(piece.text) and _split(draft, at, piece.size)):
+                break
+            at += 1
+        if grown.behind:  # Fixed words follow the additions, so the next one goes before those.
+            rest = draft.blocks[at].text
+            end = max(0, len(rest) - common_head(was[::-1], text[::-1]))
+            _split(draft, at, rest.rfind("\n", 0, end + 1) + 1 or end)
+
+
+def _split(draft: Draft, at: int, offset: int) -> bool:
+    """Whether the block was split. It is not where either half would be blank."""
+    text = draft.blocks[at].text
+    if can_split := bool(text[:offset].strip() and text[offset:].strip()):
+        draft.apply(Split(at, offset))
+    return can_split
+
+
+class SendOnce(Fix, frozen=True):
+    """Leave out each further copy of these texts."""
+
+    stage: ClassVar[Stage] = Stage.RESTORE
+    risk: ClassVar[Risk] = "review"
+    words: ClassVar[str] = "Send it once. Look for code that adds it to a history which has it."
+    texts: frozenset[Block]
+
+    def edit(self, draft: Draft) -> None:
+        for at in reversed(range(len(draft.blocks))):
+            sent = draft.blocks[at]
+            if sent in self.texts and is_repeat(draft.blocks, at):
+                draft.apply(Remove(at))
+            elif sent in self.texts and once(sent.text) != sent.text.rstrip():
+                draft.apply(Replace(at, with_text(sent, once(sent.text))))
 
 
 class KeepSpelling(Fix, frozen=True):

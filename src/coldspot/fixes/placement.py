@@ -113,7 +113,10 @@ class Placement:
         for before, request in self._turns:
             old = before.layout
             shared = common_head(old.blocks, request.layout.blocks)
-            if shared > old.messages and all(b.role != "assistant" for b in old.blocks[shared:-1]):
+            # Replies that are not repeated are edited history, unless nothing was edited.
+            is_ending = all(each.role != "assistant" for each in old.blocks[shared:-1])
+            body = body_of(request.step)
+            if shared > old.messages and (is_ending or not (body.edits or body.excused)):
                 skips[before] = max(0, len(old.blocks) - before.passing - shared)
         if not skips:
             return

@@ -53,7 +53,7 @@ def _without_passing_changes(edits: list[Edit], before: Layout, continues: bool)
     if continues and reply < len(before.blocks):
         settled = max(settled, reply)
     changed = sum(edit.changed for edit in edits if edit.old >= settled)
-    unmarked = sum(map(size_of, before.blocks[before.marked :]))
+    unmarked = sum(map(size_of, before.blocks[settled:]))
     if continues and unmarked - changed >= max(changed, MATERIAL):
         return edits
     return [edit for edit in edits if edit.old < settled]

@@ -3,9 +3,12 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
+from coldspot.link.additions import addition
+from coldspot.link.align import Run, common_head
 from coldspot.link.blame import blame, is_other_job
 from coldspot.link.counts import OWNER_LABELS
 from coldspot.link.difference import Difference, difference
+from coldspot.link.edits import Edit
 from coldspot.link.index import Index
 from coldspot.link.layout import Layout
 from coldspot.link.loose import LooseApp, LooseStep, loose_body, loose_layout
@@ -19,6 +22,7 @@ def link_by_content(steps: Sequence[LooseStep]) -> None:
     indexes: dict[Hashable, Index] = defaultdict(Index)
     openings: dict[int, Layout] = {}
     latest: dict[int, LooseStep] = {}
+    grown: dict[LooseStep, Sequence[Edit]] = {}
     for step in steps:
         call = step.call
         step.conversation = step.number
@@ -30,9 +34,35 @@ def link_by_content(steps: Sequence[LooseStep]) -> None:
             is_open = closest.previous is not None or latest[conversation] is closest
             if found.continues or (is_open and _returns(found, step, openings[conversation])):
                 step.previous, step.conversation = closest, conversation
+            if not found.continues:
+                _link_additions(step, closest, grown)
         if step.previous is None:
             openings[step.number] = loose_layout(step)
         latest[step.conversation] = step
+
+
+def _link_additions(
+    step: LooseStep, closest: LooseStep, grown: dict[LooseStep, Sequence[Edit]]
+) -> None:
+    """Link calls that have each grown from the one before. Once is a second try, or chance."""
+    before, after = loose_layout(closest), loose_layout(step)
+    is_one_text = len(after.blocks) == len(before.blocks)
+    # Where much repeats behind a text's addition, that is the fault, and it has its edit already.
+    if (is_one_text and loose_body(step).edits) or (edits := addition(before, after)) is None:
+        return
+    grown[step] = edits
+    # What the earlier call added must be kept. Siblings part at one place, again and again.
+    if closest not in grown or not (is_one_text or _shared(step) > _shared(closest)):
+        return
+    for each in (closest, step):
+        body = loose_body(each)
+        assert body.closest
+        body.continues, body.edits, body.runs = True, grown[each], [Run(0, 0, _shared(each))]
+        each.previous, each.conversation = body.closest, body.closest.conversation
+
+
+def _shared(step: LooseStep) -> int:
+    return common_head(loose_layout(loose_body(step).closest).blocks, loose_layout(step).blocks)
 
 
 def compare_within(app: LooseApp) -> None:

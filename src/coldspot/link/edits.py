@@ -52,6 +52,8 @@ class How(Enum):
     ITEMS = "the same lines or items, in another order"
     BLOCKS = "the same blocks, in another order"
     CUT = "the same text, cut into other blocks"
+    LONGER = "the same text, with more put into it"
+    TWICE = "a second copy of a text"
     REASONING = "a reply without its reasoning, or without a part of that"
     ID = "a tool call's id"
     URL = "a URL's signature"
@@ -146,16 +148,18 @@ class BlockPairs(Struct, gc=False):
 
     def _removed(self, old: int, new: int) -> Edit:
         was = self.old[old]
+        how = How.TWICE if _has_twin(self.old, old) else How.OTHER
         if self.in_system:
-            return Edit(What.TEXT, "system", old, new, added=0, changed=was.size)
-        return Edit(What.REMOVED, was.kind, old, new, added=0, changed=was.size)
+            return Edit(What.TEXT, "system", old, new, added=0, changed=was.size, how=how)
+        return Edit(What.REMOVED, was.kind, old, new, added=0, changed=was.size, how=how)
 
     def _inserted(self, old: int, new: int) -> Edit:
         now = self.new[new]
         if now.kind == "thinking":  # It is back, after the earlier request left it out.
             return Edit(What.REMOVED, "thinking", old, new, removed=0, changed=now.size)
         subject = "system" if self.in_system else "text"
-        return Edit(What.TEXT, subject, old, new, removed=0, changed=now.size)
+        how = How.TWICE if _has_twin(self.new, new) else How.OTHER
+        return Edit(What.TEXT, subject, old, new, removed=0, changed=now.size, how=how)
 
     def _replaced(self, old: int, new: int) -> Edit:
         was, now = self.old[old], self.new[new]
@@ -176,6 +180,8 @@ class BlockPairs(Struct, gc=False):
         what = What.TEXT if self.in_system else self._what(old, new, removed, added)
         if how is not How.OTHER:
             return Edit(what, subject, old, new, 1, 1, 0, behind + removed, True, how)
+        if not removed and was.kind == "text" and once(now.text) == once(was.text):
+            return Edit(what, subject, old, new, 1, 1, changed, behind, True, How.TWICE)
         if was.tag or now.tag:
             alike = was.tag == now.tag and was.kind != "thinking"
         else:
@@ -208,6 +214,25 @@ def _texts(blocks: Sequence[Block], places: range) -> list[Block]:
     """Those with which these places begin, as far as they are texts of one role."""
     own = (blocks[place] for place in places)
     return list(takewhile(lambda b: b.kind == "text" and b.role == blocks[places.start].role, own))
+
+
+def is_repeat(blocks: Sequence[Block], at: int) -> bool:
+    """Whether a text is that of the block before it or, if it is the system's, of any earlier."""
+    block = blocks[at]
+    is_telling = block.kind == "text" and block.size > SHORTEST_RECOGNISED
+    return is_telling and block in blocks[0 if block.role == "system" else max(0, at - 1) : at]
+
+
+def _has_twin(blocks: Sequence[Block], at: int) -> bool:
+    """An alignment may take either of two copies for the new one."""
+    twins = (n for n in range(at, len(blocks)) if blocks[n] is blocks[at])
+    return any(is_repeat(blocks, n) for n in twins)
+
+
+def once(text: str) -> str:
+    """One copy of a text that consists of several, with white space between. Else the text."""
+    first = text[: text.find(text[:SHORTEST_RECOGNISED], SHORTEST_RECOGNISED)].rstrip()
+    return first if first and not text.replace(first, "").strip() else text.rstrip()
 
 
 def _new_id(old: int, new: int) -> Edit:

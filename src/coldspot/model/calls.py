@@ -128,6 +128,8 @@ class Part(Struct, frozen=True, eq=False, weakref=True):
     settings: tuple[Setting, ...] = ()
     """Those that its content turns on, such as citations. `Prompt.settings` holds them too."""
     controls: tuple[Control, ...] = ()
+    fields: tuple[tuple[str, str], ...] = ()
+    """What a message has beside its blocks, by place, such as (".phase", "commentary")."""
 
 
 class Prompt(Struct, frozen=True, gc=False):

@@ -14,7 +14,7 @@ from coldspot.causes.shared.breaks import CAUSE_OF, describe
 from coldspot.fixes.addresses import addresses
 from coldspot.fixes.draft import Draft
 from coldspot.fixes.fix import Fix, Section
-from coldspot.fixes.history import KeepHistory, KeepSpelling
+from coldspot.fixes.history import KeepHistory, KeepSpelling, SendOnce, SplitAdditions
 from coldspot.fixes.keys import SortKeys, learn_orders
 from coldspot.fixes.lists import learn_listings
 from coldspot.fixes.spelling import SortBlocks, SortItems, SortResults, StripWhitespace
@@ -43,6 +43,8 @@ _TITLES = {
     How.ITEMS: "The same lines or items come in another order, in {path}",
     How.BLOCKS: "The same blocks come in another order, from {path} on",
     How.CUT: "The same text is cut into other blocks, from {path} on",
+    How.LONGER: "One block grows from call to call, in {path}",
+    How.TWICE: "A message is duplicated, in {path}",
     How.REASONING: "Reasoning is dropped from the history, at {path}",
     How.ID: "An earlier tool call gets a new id, in {path}",
     How.URL: "The URL of an earlier image or file changes, in {path}",
@@ -203,6 +205,15 @@ def _is_of_prefill(edited: Edited) -> bool:
 
 
 def _finer(how: How, edited: Sequence[Edited]) -> Ways:
+    if how is How.LONGER:
+        yield (SplitAdditions(frozenset(edit for _, edit in edited)),)
+    elif how is How.TWICE:
+        yield (SendOnce(frozenset(filter(None, chain(*map(versions, edited))))),)
+    else:
+        yield from _respelt(how, edited)
+
+
+def _respelt(how: How, edited: Sequence[Edited]) -> Ways:
     first = edited[0].edit
     section = _SECTIONS.get(first.subject, "messages")
     pairs = [(was, now) for was, now in map(versions, edited) if was and now]

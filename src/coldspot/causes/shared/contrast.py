@@ -81,32 +81,36 @@ def intact_misses(case: Case) -> list[Miss]:
     short = case.traffic.calls.steps_where(is_short)
     for rules in {step.rules for step in short}:
         own = [step for step in short if step.rules is rules]
-        # These read no more than a miss did, and only pass for hits while they are short.
         reads = {miss.step.read for miss in misses if miss.step.rules is rules}
-        stuck = {s for s in own if s.read in reads and case.short_by[s.row] > rules.step}
         misses += [
             Miss(Sign.INTACT, step, case.short_by[step.row], step.usage)
-            for step in stuck | _habitually_short(case, own)
+            for step in _short_in_a_pattern(case, own, reads)
             if step.usage
         ]
     return sorted(misses, key=lambda miss: miss.step.row)
 
 
-def _habitually_short(case: Case, short: Sequence[Step]) -> set[Step]:
-    """The calls that fall short by more than the cache's block and the last reply, if most do.
+def _short_in_a_pattern(case: Case, short: Sequence[Step], missed_at: set[int]) -> set[Step]:
+    """Of hits that fall short, those that do so by habit, or stop where a miss did.
 
-    A host's block may be larger than the rules say, which its reads then show.
+    They must lack more than the cache's block and the previous reply. A host's block may be larger
+    than the rules say, which its reads then show. Where the rules name none, their slack is it.
     """
     rules = short[0].rules
-    hits = [step for step in _hits(case, rules) if step.previous]
-    block = max(rules.step, gcd(*(step.read - short[0].read for step in hits)))
+    turns = [step for step in _hits(case, rules) if step.previous]
+    known = rules.step if rules.step > 1 else rules.slack
+    block = max(known, gcd(*(step.read - short[0].read for step in turns)))
     beyond = {
         step
         for step in short
         if step.previous and step.previous.usage
         if case.short_by[step.row] > block + step.previous.usage.output + FRAMING
     }
-    return beyond if len(beyond) >= max(FEWEST_FOR_HABIT, MOSTLY * len(hits)) else set()
+    is_habit = len(beyond) >= max(FEWEST_FOR_HABIT, MOSTLY * len(turns))
+    stuck = {step for step in short if step.read in missed_at}
+    # Markers can hold a cache at one size, which has nothing to do with its blocks.
+    held = {step for step in stuck if Clue(Kind.MARKERS) in clues_of(step)}
+    return held | (beyond if is_habit else beyond & stuck)
 
 
 def _hits(case: Case, rules: Rules) -> list[Step]:

@@ -1,14 +1,16 @@
 """By counts alone: a growing conversation is sent again and again, and never cached."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from coldspot.apis.spelling import sentence, spelling
-from coldspot.caches.misses import Sign
-from coldspot.causes.case import Case, Cause, by_sender
+from coldspot.apis.spelling import spelling
+from coldspot.caches.misses import Miss, Sign
+from coldspot.causes.case import Case, Cause
 from coldspot.causes.fault import Fault, counted_place
 from coldspot.causes.shared.agents import if_caching_is_off
+from coldspot.causes.shared.lifetimes import ask_for
 from coldspot.causes.shared.resent import TAKEN_AS_ZERO, mark_history
 from coldspot.link.steps import Sender
 
@@ -16,37 +18,45 @@ _SAME_SIZE = "Counts cannot tell two prefixes of the same size apart."
 
 
 def _in_misses(case: Case) -> Iterator[Fault]:
-    for sender, misses in by_sender(case.misses[Sign.UNCACHED]).items():
-        steps = [miss.step for miss in misses]
-        faults = [_never_hits(sender) if sender.automatic else _unmarked(sender, long=False)]
-        pauses = any(step.pause > sender.rules.short.seconds for step in steps)
-        if pauses and sender.rules.long and not sender.automatic:
-            faults.append(_unmarked(sender, long=True))
-        is_known = all(step.usage and step.usage.cache_known for step in steps)
+    # One marker serves all calls to a model, whatever their region or tier.
+    by_model = defaultdict(list)
+    for miss in case.misses[Sign.UNCACHED]:
+        by_model[counted_place(miss.step.sender), miss.step.rules.model].append(miss)
+    for (place, _), misses in by_model.items():
+        sender, is_known = misses[0].step.sender, all(miss.usage.cache_known for miss in misses)
         caveats = _SAME_SIZE if is_known else f"{_SAME_SIZE} {TAKEN_AS_ZERO}"
-        for fault, long in zip(faults, (False, True), strict=False):
-            fault = replace(
-                fault,
-                advice=f"{fault.advice} {caveats}",
-                options=[mark_history(case, misses, "cache", long)],
-                estimated=not is_known,
-            )
+        for fault in _for_each_lifetime(case, sender, misses, slot=f"cache {place}"):
+            fault = replace(fault, advice=f"{fault.advice} {caveats}", estimated=not is_known)
             yield if_caching_is_off(fault, case.app)
 
 
-def _unmarked(sender: Sender, long: bool) -> Fault:
-    say = spelling(sender.route, sender.rules)
-    advice = (
-        f"Turn caching on: {say.mark_last}. Keep the start of the prompt stable, and send nothing "
-        "that the next call leaves out."
-    )
-    if long:
-        advice += f" The calls pause, so the longer lifetime pays too. {sentence(say.long)}"
+def _for_each_lifetime(
+    case: Case, sender: Sender, misses: Sequence[Miss], slot: str
+) -> Iterator[Fault]:
+    """The fault once for each lifetime that a marker could ask for. At most one is taken."""
+    short = mark_history(case, misses, slot, long=False)
+    if sender.automatic:
+        yield replace(_never_hits(sender), options=[short])
+        return
+    yield replace(_unmarked(sender), options=[short])
+    if not sender.rules.long:
+        return
+    if any(miss.pause > sender.rules.short.seconds for miss in misses):
+        long = mark_history(case, misses, slot, long=True)
+    else:  # It cannot pay here, but may have been chosen on other calls of this app.
+        long = replace(short, remedy=replace(short.remedy, long=True), name="long")
+    advice = f"The calls pause, so the longer lifetime pays too. {ask_for(sender, long=True)}"
+    place = counted_place(sender, "long")
+    yield replace(_unmarked(sender), place=place, options=[replace(long, advice=advice)])
+
+
+def _unmarked(sender: Sender) -> Fault:
     return Fault(
         "prefix_churn",
-        counted_place(sender, "long" if long else ""),
+        counted_place(sender),
         "A growing conversation is sent again and again, uncached",
-        advice,
+        f"Turn caching on: {spelling(sender.route, sender.rules).mark_last}. Keep the start of the "
+        "prompt stable, and send nothing that the next call leaves out.",
         joins=["no_marker"],
         evidence="counts",
     )

@@ -57,12 +57,11 @@ def _why(rules: Rules) -> str:
 
 
 def _in_misses(case: Case) -> Iterator[Fault]:
-    """For an app without bodies, or a coding agent's, whose lifetime is a setting if anything."""
+    """For calls without bodies, or a coding agent's, whose lifetime is a setting if anything."""
     app, calls, is_setting = case.app, case.traffic.calls, lifetimes.has_a_setting(case.app)
-    payers = calls.steps_where(case.traffic.billed.write_long > 0)
-    if (case.requests and not app.agent) or len(payers) < (1 if is_setting else 2):
-        return
-    if not calls.is_timed.all():
+    pays = calls.is_timed & (case.traffic.billed.write_long > 0)
+    payers = calls.steps_where(pays if app.agent else pays & calls.is_counted)
+    if len(payers) < (1 if is_setting else 2):
         return
     first = payers[0]
     advice = _why(first.rules)

@@ -24,6 +24,10 @@ from coldspot.remedies.replayer import Replayer
 CONVERSATIONS, REQUESTS = 8, 200
 """From which a fix's steps are gathered. Some, such as a bridge, only a few requests need."""
 _BOUND = "Do so in new conversations only: this model rejects thinking whose prefix was edited."
+_PAYS_ELSEWHERE = (
+    "No setting pays on these calls alone. One that pays on the agent's other calls would reach "
+    "them too, and its saving there is net of what it costs here."
+)
 
 
 def suits(app: App, fault: Fault, offers: Sequence[Offer]) -> bool:
@@ -41,7 +45,11 @@ def advised(fault: PricedFault, diagnosis: Diagnosis, made: Offers) -> PricedFau
             fault, advice=ask_its_makers(fault, app), risk="none", detail=_but_bounds(fault)
         )
     said = [fault.advice, *(offer.option.lead for offer in own[:1])]
-    said += [offer.option.advice for offer in own] or [fault.unfixed] * bool(fault.missed)
+    said += [offer.option.advice for offer in own]
+    if not own and fault.missed:
+        said.append(fault.unfixed)
+    if any(offer.option.is_setting for offer in own) and fault.shares.saving.sum() <= 0:
+        said = [_PAYS_ELSEWHERE]
     lead = " ".join(dict.fromkeys(filter(None, said)))
     detail = {name: value for offer in own for name, value in offer.option.detail.items()}
     fault = replace(fault, advice=lead, lead=lead, detail={**fault.detail, **detail})
@@ -71,14 +79,15 @@ def with_its_fixes(replayer: Replayer, fault: PricedFault, own: Fixes, beside: F
     steps = [step for step in fault.missed if step.body] or replayer.steps
     # The paths in the advice are those of the request that the finding shows.
     shown = steps[0]
-    sentences = [fault.lead, *(fix.advice_for(Draft(layout_of(shown))) for fix in own)]
+    sentences = [fix.advice_for(Draft(layout_of(shown))) for fix in own]
     sentences += _own_marker_steps(
         replayer, own, beside, shown, _spread(replayer.steps) | _spread(steps)
     )
     edits_prefix = any(fix.edits_content and not isinstance(fix, HoldSetting) for fix in own)
     if edits_prefix and any(holds_bound_thinking(request.layout) for request in replayer.sent):
         sentences.append(_BOUND)
-    return " ".join(dict.fromkeys(filter(None, sentences)))
+    unsaid = (words for words in dict.fromkeys(sentences) if words not in fault.lead)
+    return " ".join(filter(None, [fault.lead, *unsaid]))
 
 
 def marker_steps(replayer: Replayer, made: Fixes) -> Iterator[str]:

@@ -24,7 +24,7 @@ from coldspot.providers.agents import Lever, agents
 
 def installation_of(app: App) -> Owner | None:
     """The copy of a coding agent that this app is a part of, if its settings can be priced."""
-    if app.agent not in agents() or app.sampled or any(step.time is None for step in app.steps):
+    if app.agent not in agents() or app.sampled or all(step.time is None for step in app.steps):
         return None
     return app.agent, *chain(*owner_of(app.steps[0].call).items())
 
@@ -103,10 +103,8 @@ def _with(diagnosis: Diagnosis, settings: Sequence[AgentSetting]) -> Diagnosis:
 
 
 def _worded(offer: Offer, setting: AgentSetting, lever: Lever, earlier: Offers) -> Offer:
-    said, fault = (
-        [offer.option.advice, _what_it_does(lever), setting.words, lever.caveat],
-        offer.fault,
-    )
+    fault = offer.fault
+    said = [offer.option.advice, _what_it_does(lever), setting.words, lever.caveat]
     if setting.reaches_both:
         said.append("It holds for the main loop and sub-agents, and is priced on both.")
     if lever.pings:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from coldspot.causes import CAUSES
 from coldspot.causes.case import Case, Cause
-from coldspot.causes.fault import IDLE_TIME, Fault, Option
+from coldspot.causes.fault import IDLE_TIME, LIFETIME, Fault, Option
 from coldspot.engine.choice import NOTHING, choose_next, choose_rewrites, pays
 from coldspot.engine.misses import case_as_sent, case_once_rewritten
 from coldspot.engine.offers import Decision, Decisions, Offer, Offers, carried, offers_of, remedies
@@ -19,6 +19,8 @@ from coldspot.link.steps import App
 from coldspot.remedies.remedy import Order
 from coldspot.remedies.traffic import Traffic
 from coldspot.remedies.trial import Trial
+
+_OUTDONE = "On this log, mending this would save less than not caching at all."
 
 
 class Diagnosis(NamedTuple):
@@ -60,11 +62,16 @@ def diagnose(traffic: Traffic, decided: Decisions) -> Diagnosis:
     if not (instead := _instead(diagnosis, decided)):
         return diagnosis
     # The user should still see why the cache missed, so the misses are found again as they were.
-    if diagnosis.rewrites or diagnosis.others:
+    outdone = {offer.fault.cause for offer in diagnosis.rewrites + diagnosis.others}
+    if outdone:
         nothing = dict.fromkeys(diagnosis.decisions, Decision(None))
         diagnosis = _with_the_rest(in_bodies._replace(rewrites=()), nothing)
-    everything = np.ones(len(traffic.calls), np.bool_)
-    return diagnosis._replace(case=replace(diagnosis.case, claimed=everything), others=instead)
+    faults = [
+        replace(fault, unfixed=_OUTDONE) if fault.cause in outdone else fault
+        for fault in diagnosis.faults
+    ]
+    case = replace(diagnosis.case, claimed=np.ones(len(traffic.calls), np.bool_))
+    return diagnosis._replace(case=case, faults=faults, others=instead)
 
 
 def trial_on_a_sample(trial: Trial, faults: Sequence[Fault]) -> Trial:
@@ -102,9 +109,9 @@ def _joined(fault: Fault, rewrites: Offers) -> Fault:
     shown = [offer.fault for offer in rewrites if offer.fault.cause in fault.joins]
     if not shown:
         return fault
-    # Its rewrites say what to do. Only pings come on top of those.
+    # The rewrites of an expiry already say how to ask for the lifetime.
     options = [
-        each if each.slot == IDLE_TIME else replace(each, advice="") for each in fault.options
+        replace(each, advice="") if each.slot == LIFETIME else each for each in fault.options
     ]
     whole = max(shown, key=lambda each: len(each.breaks))
     return replace(whole, options=options, misses=fault.misses, breaks=fault.breaks)

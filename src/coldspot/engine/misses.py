@@ -70,6 +70,11 @@ def _sign(request: Request, replayed: Mapping[Step, Usage]) -> Sign:
     return Sign.INTACT
 
 
+def _in_tokens(request: Request, size: int) -> int:
+    """The request's tokens that a part of this size stands for."""
+    return size * request.total // max(request.sizes[-1], 1)
+
+
 class RewrittenBodies:
     """Holds each rewritten request against the one before it."""
 
@@ -117,13 +122,12 @@ class RewrittenBodies:
         cache = self._caches.of(before)
         if request.time - before.time > cache.lifetime(before).seconds:
             return 0
-        changed = sum(edit.changed for edit in edits) * request.total // max(request.sizes[-1], 1)
+        changed = _in_tokens(request, sum(edit.changed for edit in edits))
         if not in_head:
-            lost = edits[0].behind * request.total // max(request.sizes[-1], 1)
+            lost = _in_tokens(request, edits[0].behind)
             is_held = cache.held(before) >= max(request.minimum, usage.read + lost)
-            return (
-                lost if is_held and usage.read + lost >= request.minimum and lost >= changed else 0
-            )
+            is_cacheable = usage.read + lost >= request.minimum
+            return lost if is_held and is_cacheable and lost >= changed else 0
         lost = min(request.tokens(layout.messages), cache.held(before)) - changed - usage.read
         return lost if lost >= max(request.minimum, changed) else 0
 
@@ -161,15 +165,11 @@ class RewrittenBodies:
         if body.compacted or body.excused:
             return Miss(Sign.COLD, step, lost, usage)
         if step.pause > lifetime.seconds:
-            lost, long = (
-                min(lost, request.shared_tokens(before) - read),
-                lifetime is step.rules.long,
-            )
+            lost = min(lost, request.shared_tokens(before) - read)
+            long = lifetime is step.rules.long
             is_lost = lost > request.tolerance(0)
             return Miss(Sign.EXPIRED, step, lost, usage, long, step.pause) if is_lost else None
-        lost -= (
-            sum(edit.changed for edit in body.edits) * request.total // max(request.sizes[-1], 1)
-        )
+        lost -= _in_tokens(request, sum(edit.changed for edit in body.edits))
         if lost > request.tolerance(held) and (edit := self._first_unmended(body.edits)):
             return Miss(Sign.EDITED, step, lost, usage, edit=edit)
         return None

@@ -15,6 +15,8 @@ _FIXES = {False: (SetLifetime("short"),), True: (SetLifetime("long"),)}
 
 
 class ChangeLifetime(Remedy, frozen=True):
+    """Where some calls have no time, their pauses are taken to be the worst for the change."""
+
     order: ClassVar[Order] = Order.LIFETIME
     long: bool
 
@@ -28,8 +30,8 @@ class ChangeLifetime(Remedy, frozen=True):
 
     def apply(self, traffic: Traffic, bill: Bill) -> Bill:
         calls = traffic.calls
-        can_change = calls.is_counted & calls.is_timed & calls.has_long_lifetime
-        if not can_change.any():
+        can_change = calls.is_counted & calls.has_long_lifetime
+        if not (can_change & calls.is_timed).any():
             return bill
         if self.long:
             kept = bill.reading(np.minimum(traffic.lapsed, bill.write))
@@ -48,7 +50,8 @@ def _needs_long_lifetime(calls: Columns, bill: Bill) -> Flags:
     knows_its_own = calls.inherited(wrote, wrote)
     is_long = np.where(knows_its_own, calls.inherited(wrote_long, wrote), wrote_long[last_writer])
     was_long = np.where(calls.follows, is_long[calls.previous], np.roll(is_long, 1))
-    idle = np.minimum(_since_last_use(calls, bill), np.where(calls.follows, calls.pause, np.inf))
+    pause = np.where(calls.follows & calls.is_timed[calls.previous], calls.pause, np.inf)
+    idle = np.where(calls.is_timed, np.minimum(_since_last_use(calls, bill), pause), np.inf)
     needs: Flags = (idle > calls.lifetime(False)) & (was_long | wrote_long)
     return needs
 

@@ -37,9 +37,7 @@ class MarkHistory(Remedy, frozen=True):
 
     def history(self, traffic: Traffic) -> History:
         calls, uncached = traffic.calls, traffic.billed.uncached
-        is_marked = self.continues.copy()
-        is_marked[calls.previous[self.continues]] = True  # The first of a run only writes.
-        is_marked &= ~calls.is_replayed
+        is_marked = self._marked(traffic) & ~calls.is_replayed
         hits = self.continues & (calls.pause <= calls.lifetime(self.long))
         added = np.minimum(uncached, calls.size - calls.size[calls.previous])
         read = (uncached - added) * hits
@@ -49,6 +47,7 @@ class MarkHistory(Remedy, frozen=True):
     def apply(self, traffic: Traffic, bill: Bill) -> Bill:
         calls, prices = traffic.calls, traffic.prices
         write, read, resent = self.history(traffic)
+        write = write + self._written_by_bodies(traffic, bill)
         rate = calls.by_sender(traffic.hit_rate)
         write = write * ~(calls.by_sender(attrgetter("automatic")) & (prices.write == prices.input))
         marked = bill._replace(
@@ -65,8 +64,18 @@ class MarkHistory(Remedy, frozen=True):
         return {
             "resent_tokens": resent,
             "gross_usd": resent * (prices.input - prices.read),
-            "write_premium_usd": write * premium,
+            "write_premium_usd": (write + self._written_by_bodies(traffic, bill)) * premium,
         }
+
+    def _written_by_bodies(self, traffic: Traffic, bill: Bill) -> Column:
+        """Where a run's first call has a body, it writes what no rewrite has marked there."""
+        return bill.uncached * (self._marked(traffic) & traffic.calls.is_replayed)
+
+    def _marked(self, traffic: Traffic) -> Flags:
+        """These calls, and the first of each run, which only writes."""
+        is_marked = self.continues.copy()
+        is_marked[traffic.calls.previous[self.continues]] = True
+        return is_marked
 
 
 class CommonStart(NamedTuple):

@@ -178,11 +178,9 @@ class CompactWhenIdle(Remedy, frozen=True):
             earlier = gone[calls.previous[row]] if calls.follows[row] else 0
             gone[row] = 0 if calls.is_compacted[row] or earlier >= held[row] else earlier
             if is_due[row] and held[row] - gone[row] >= self.compaction.from_tokens:
-                compacts[row], read[row], gone[row] = (
-                    1,
-                    held[row] - gone[row],
-                    held[row] - COMPACTED,
-                )
+                compacts[row] = 1
+                read[row] = held[row] - gone[row]
+                gone[row] = held[row] - COMPACTED
         cost = (bill.uncached + calls.reply) * prices.input + read * prices.read
         is_paid_anyway = (pauses.after >= 0) & calls.is_compacted[pauses.after]
         return compacts, gone, (cost + SUMMARY * prices.output) * compacts * ~is_paid_anyway

@@ -6,6 +6,8 @@ from functools import cached_property
 from random import Random
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 from coldspot.caches import Caches
 from coldspot.caches.density import Weights
 from coldspot.caches.misses import Intact
@@ -15,6 +17,7 @@ from coldspot.caches.request import Request
 from coldspot.fixes.fix import Fixes
 from coldspot.fixes.markers import StopCaching, WaitForFirstByte
 from coldspot.fixes.marking import Marking
+from coldspot.link.columns import Flags
 from coldspot.link.steps import Step, body_of
 from coldspot.model.calls import Usage
 from coldspot.model.report import Risk, highest
@@ -114,6 +117,11 @@ class Replayer:
         whole = self._traffic.log.as_sent.usages
         return list(whole.values()) if len(whole) == len(self.sent) else replay(self.sent)
 
+    @cached_property
+    def _is_followed_by_counts(self) -> Flags:
+        calls = self._traffic.calls
+        return np.isin(np.arange(len(calls)), calls.previous[calls.is_counted])
+
     def _replayed(self, fixes: Fixes) -> Replayed:
         if fixes not in self._replays:
             requests = self.requests(fixes)
@@ -130,16 +138,16 @@ class Replayer:
             requests, self.sent, replayed, self._as_sent, strict=True
         ):
             step, call = request.step, request.layout.call
-            if step.pause > step.rules.short.seconds and (
-                before := by_step.get(step.previous or step)
-            ):
+            before = by_step.get(step.previous or step)
+            if before and step.pause > step.rules.short.seconds:
                 held = caches.of(before).held(before)
-                bill.is_intact[step.row] |= request.shared_tokens(before) >= held - sent.tolerance(
-                    held
-                )
+                is_intact = request.shared_tokens(before) >= held - sent.tolerance(held)
+                bill.is_intact[step.row] |= is_intact
             if (usage == was and call is step.call) or is_opaque(step):
                 continue
             usage = caches.of(request).anchored(request, usage, self._record(request, sent, was))
+            if self._is_followed_by_counts[step.row] and _drops_its_write(usage, sent):
+                continue  # No replay would show what that costs the next call.
             rows.append(step.row)
             usages.append(usage)
             if traffic.is_priced[step.row] and (
@@ -186,6 +194,12 @@ def is_opaque(step: Step) -> bool:
     if step.is_neighbour or not step.is_replayed:
         return True
     return step.usage is not None and body_of(step).usage is None
+
+
+def _drops_its_write(usage: Usage, sent: Request) -> bool:
+    """Whether a call that wrote an entry would, with this usage, neither write nor read it."""
+    step = sent.step
+    return bool(step.write) and not usage.write and usage.read < step.held - sent.tolerance(0)
 
 
 def _waits(fixes: Fixes) -> bool:

@@ -19,6 +19,7 @@ from coldspot.apis.senders import sending_agent
 from coldspot.apis.servers import is_relayed, server_of
 from coldspot.apis.streams import read_response
 from coldspot.apis.urls import Endpoint, endpoint
+from coldspot.apis.usage import first_token
 from coldspot.model.calls import Call, Clues, InputError, Prompt, Route, Usage
 
 Reply = Mapping[str, Any]
@@ -123,6 +124,7 @@ def _call(
         session=_session(request, headers),
         parent=request.previous_interaction_id,
         labels=labels,
+        first_token=first_token(reply),
         clues=_clues(
             request, reply, counts, headers, model, accepted or bool(usage or reply_id), where
         ),

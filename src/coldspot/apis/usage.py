@@ -30,6 +30,11 @@ _OLLAMAS = (
     *("prompt_eval_duration", "load_duration"),
 )
 """These stand in the response itself."""
+_OWN_TIMES = (
+    (("timings", "prompt_ms"), 1e3),
+    (("metrics", "time_to_first_token_ms"), 1e3),
+    (("prompt_eval_duration",), 1e9),
+)
 
 
 def counts_in(reply: Fields) -> Fields:
@@ -58,6 +63,14 @@ def _with_timings(counts: Fields, timings: Fields) -> Fields:
     """Earlier builds of llama.cpp count no reads, but tell how much of the prompt was computed."""
     whole, computed = _count(counts, "prompt_tokens"), _count(timings, "prompt_n") or 0
     return {**counts, "cached_tokens": max(whole - computed, 0)} if whole else counts
+
+
+def first_token(reply: Fields) -> float | None:
+    """The seconds to the first token that llama.cpp, vLLM or Ollama reports."""
+    for path, per_second in _OWN_TIMES:
+        if path[0] in reply and isinstance(time := dig(reply, *path), int | float) and time > 0:
+            return time / per_second
+    return None
 
 
 def outline(reply: Fields) -> dict[str, Any]:

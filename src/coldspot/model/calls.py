@@ -196,10 +196,6 @@ class Usage(Struct, frozen=True, gc=False):
         return self.uncached + self.read + self.write
 
 
-SELF_HOSTED = "self-hosted"
-"""The provider of a model that runs on a server of one's own."""
-
-
 class Route(Struct, frozen=True, cache_hash=True, gc=False):
     """Where a call went and on what terms. Many calls share one."""
 
@@ -328,6 +324,8 @@ class Call(Struct, gc=False):
     response_id: str | None = None
     request_id: str | None = None
     """With `response_id`, what the provider named the call. Unlike `id`, the same in every log."""
+    first_token: float | None = None
+    """Seconds to the first token by the server's own clock, where its reply tells."""
 
     @property
     def accepted(self) -> bool:

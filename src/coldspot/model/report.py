@@ -78,6 +78,16 @@ class Finding(Struct, frozen=True):
     """What the fix does to the request of `example`. Empty where no rewrite is known."""
     saving_tokens: int = 0
     """Input tokens that its fix spares the provider computing. A shorter lifetime adds some."""
+    saving_seconds: float | None = None
+    """Of waiting for first tokens. None unless the log's own timings show it."""
+    sooner_seconds: float | None = None
+    """By how much sooner the median call that it hits would start."""
+
+    @property
+    def lost_tokens(self) -> int:
+        """Those that went unread. Only a finding with no price gives them."""
+        lost = self.detail.get("lost_tokens")
+        return lost if isinstance(lost, int) else 0
 
     @property
     def saves(self) -> bool:
@@ -134,6 +144,11 @@ class Totals(Struct, frozen=True):
     calls_with_fees: int = 0
     """The provider charged them for more than tokens, as for a search. The dollars leave it out."""
     saving_tokens: int = 0
+    saving_seconds: float | None = None
+    """Of the findings that have any."""
+    wait_median_seconds: float | None = None
+    wait_p95_seconds: float | None = None
+    """For the first token, as measured. A group has neither."""
 
     @property
     def input(self) -> int:

@@ -116,6 +116,8 @@ class Rules(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=T
     learns_prefixes: bool = False
     """A prefix that requests share before they part is first read by the third of them."""
     logs_writes: bool = True
+    reads_spare_the_limit: bool = False
+    """Tokens that are read do not count towards the limit on input tokens a minute."""
     keep_alive: bool = False
     """A request with no output can renew an entry."""
     ping: str = ""

@@ -7,7 +7,7 @@ from coldspot.model.comparison import Comparison
 from coldspot.model.report import Finding, Totals
 from coldspot.render import wording
 from coldspot.render.escape import code, markdown
-from coldspot.render.figures import count, number, percent, saved, usd
+from coldspot.render.figures import count, number, percent, saved, usd, wait
 from coldspot.render.markdown import markdown_table
 from coldspot.render.terminal import pack, paint, paragraphs, table, wrap
 
@@ -93,7 +93,12 @@ def _computed_per_call(totals: Totals) -> float | None:
 def _rows(result: Comparison) -> list[list[str]]:
     column = _dollar_column if _has_dollars(result) else _token_column
     before, after = column(result.before), column(result.after)
-    return [["", "Before", "After"], *([name, before[name], after[name]] for name in before)]
+    rows = [["", "Before", "After"], *([name, before[name], after[name]] for name in before)]
+    sides = result.before, result.after
+    if any(side.wait_median_seconds is not None for side in sides):
+        rows.append(["First token, median", *(wait(side.wait_median_seconds) for side in sides)])
+        rows.append(["First token, 95th percentile", *(wait(s.wait_p95_seconds) for s in sides)])
+    return rows
 
 
 def _not_in_the_bills(result: Comparison) -> str:

@@ -10,7 +10,8 @@ from coldspot.model.report import Change, Finding, Group, Report, Totals
 from coldspot.render.changes import details, headline
 from coldspot.render.escape import cell
 
-_TOTALS = [name for name in Totals.__struct_fields__ if name != "skipped_records"]
+_OF_THE_WHOLE = ("skipped_records", "wait_median_seconds", "wait_p95_seconds")
+_TOTALS = [name for name in Totals.__struct_fields__ if name not in _OF_THE_WHOLE]
 _OF_TOP = ["title", "fix", "app", "active"]
 """What a group's row tells of its main finding."""
 _FIELDS = Finding.__struct_fields__

@@ -66,6 +66,15 @@ def duration(seconds: float) -> str:
     return f"{seconds:.0f} s"
 
 
+def wait(seconds: float | None) -> str:
+    """A duration that can be short: 85 ms, 1.4 s, 3 min."""
+    if seconds is None:
+        return UNKNOWN
+    if seconds >= 10:
+        return duration(seconds)
+    return f"{seconds:.1f} s" if seconds >= 1 else f"{1000 * seconds:.0f} ms"
+
+
 def day(time: datetime, window: Window) -> str:
     """With its year only where the window has several."""
     is_one_year = window.start and window.end and window.start.year == window.end.year

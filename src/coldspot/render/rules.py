@@ -86,6 +86,8 @@ def _facts(rules: Rules) -> Iterator[tuple[str, str]]:
         yield "Hits", f"{rules.reliability:.0%} of intact prefixes, unless the log shows otherwise"
     if rules.learns_prefixes:
         yield "Hits", "A prefix that requests share before they part is first read by the third."
+    if rules.reads_spare_the_limit:
+        yield "Limit", "Reads do not count towards the limit on input tokens a minute."
     if rules.keep_alive:
         yield "Ping", f"A request with {rules.ping} renews an entry and has no output."
     for section, loss in _LOSSES.items():

@@ -22,6 +22,7 @@ from coldspot.render.figures import (
     saved,
     tokens,
     usd,
+    wait,
 )
 
 MODELS_NAMED = 2
@@ -171,15 +172,9 @@ def stake(finding: Finding) -> str:
         verb = "Save" if finding.active else "Past"
         return f"{verb} {hedge(finding)}{saved(finding.saving_usd, finding.saving_tokens)}"
     if finding.cost_usd is None:
-        lost = lost_tokens(finding)
+        lost = finding.lost_tokens
         return f"Lost {hedge(finding)}{tokens(lost)}" if lost else "Unpriced"
     return f"Lost {hedge(finding)}{usd(finding.cost_usd)}" if finding.cost_usd else "No saving"
-
-
-def lost_tokens(finding: Finding) -> int:
-    """Those that went unread. Only a finding with no price gives them."""
-    lost = finding.detail.get("lost_tokens")
-    return lost if isinstance(lost, int) else 0
 
 
 def reach(finding: Finding) -> str:
@@ -190,7 +185,7 @@ def reach(finding: Finding) -> str:
 def facts(finding: Finding, report: Report, at_length: bool = False) -> list[str]:
     """What a reader weighs before acting on a finding. The page, `at_length`, shows its cost."""
     said = []
-    lost = lost_tokens(finding)
+    lost = finding.lost_tokens
     if finding.saves and lost > 1.25 * finding.saving_tokens:
         said.append(f"{count(lost, 'token')} went unread in all.")
     if (finding.cost_usd or lost) and not finding.saves:
@@ -200,6 +195,8 @@ def facts(finding: Finding, report: Report, at_length: bool = False) -> list[str
         said.append(f"The {what} cost {usd(finding.cost_usd)} in all.")
     elif at_length and finding.cost_usd and finding.saving_usd > finding.cost_usd + 0.005:
         said.append("The fix also makes other tokens cheaper.")
+    if (sooner := finding.sooner_seconds) and sooner > 0:
+        said.append(f"A typical call of these would start {hedge(finding)}{wait(sooner)} sooner.")
     if others := [str(rank) for id_, rank in ranks(report).items() if id_ in finding.fix_with]:
         said.append(f"Pays in full only if you also fix {' and '.join(others)}.")
     if finding.saves or finding.quality_risk != "none":
@@ -269,6 +266,9 @@ def tag(rank: int, finding: Finding) -> str:
 def caveats(report: Report) -> list[str]:
     """What was expected, how far the figures can be trusted, and what they leave out."""
     totals, replay, said = report.totals, report.replay, []
+    if (seconds := totals.saving_seconds) and seconds > 0:
+        saving = f"{_weakest_hedge(report)}{wait(seconds)}"
+        said.append(f"By the log's own timings, the fixes save {saving} of waiting in all.")
     if totals.expected_calls:
         cost = f", {usd(totals.expected_usd)}" if totals.expected_usd is not None else ""
         starts = count(totals.expected_calls, "cold start")

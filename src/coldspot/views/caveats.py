@@ -70,7 +70,7 @@ def _sampled(names: Sequence[str]) -> list[str]:
 
 def _unpriced(tables: Tables) -> list[str]:
     records = dict(tables.db.rows(_UNPRICED)) if tables.unpriced_examples else {}
-    models = list(records)
+    models = [model for model in records if not _is_self_hosted(tables, model)]
     lines = []
     for model in models[:MOST_NAMED]:
         left_out = f"the dollars leave out {_count(records[model], 'record')}"
@@ -87,6 +87,12 @@ def _unpriced(tables: Tables) -> list[str]:
         rest = _count(sum(records[model] for model in others), "record")
         lines.append(f"No price is known for {_count(len(others), 'more model')}, with {rest}.")
     return lines
+
+
+def _is_self_hosted(tables: Tables, model: str) -> bool:
+    """Whether an unpriced model runs only on the user's own servers, so that no price is amiss."""
+    calls = tables.unpriced_examples[model]
+    return all(tables.catalog.rules_for(call).self_hosted for call in calls)
 
 
 def onset(findings: Sequence[Finding], window: Window) -> list[str]:
@@ -117,7 +123,12 @@ def notes(tables: Tables, bill: Bill, found: bool) -> list[str]:
     how = "record them with `coldspot.record` or `coldspot proxy`"
     if not own_code:
         how = "start the agent with `coldspot run`"
+    unpriced = tables.unpriced_examples
+    if any(call.clues.hashed_prompt for calls in unpriced.values() for call in calls):
+        return ["For a trace of block hashes, `coldspot plan` shows how much cache it needs."]
     lines = {
+        "A self-hosted model has no list price, so its figures are in input tokens. For dollars, "
+        "give it a price in coldspot.toml.": any(_is_self_hosted(tables, m) for m in unpriced),
         f"{some} token counts but no whole request bodies. With those, coldspot would name the "
         f"block that broke the cache and prove each saving by replay: {how}.": bare > summed,
         "No call used the cache, and counts show only some shared prefixes. A `prefix_hash` in "

@@ -1,6 +1,7 @@
 """Add up the chosen calls' shares of each fault, and word them as a finding."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
 from coldspot.link.heads import same_app
@@ -11,6 +12,7 @@ from coldspot.views.sources import Sources
 from coldspot.views.tables import Tables
 from coldspot.views.tabulate import FaultWording
 from coldspot.views.view import app_name, moment
+from coldspot.views.waits import SavedTime
 
 _SUMS = """
 select fault, count(distinct number) filter (missed) as calls,
@@ -59,7 +61,9 @@ def is_same_fault(stored: Stored, finding: Finding) -> bool:
     return is_same and (not stored.app_key or same_app(stored.app_key, finding.app_key))
 
 
-def findings(tables: Tables, per_month: float | None) -> dict[int, Finding]:
+def findings(
+    tables: Tables, per_month: float | None, times: Mapping[int, SavedTime]
+) -> dict[int, Finding]:
     """Of the faults that made a chosen call miss, largest first."""
     if not tables.wordings:
         return {}
@@ -86,6 +90,8 @@ def findings(tables: Tables, per_month: float | None) -> dict[int, Finding]:
             cost_usd=None if sums.cost is None else max(0.0, sums.cost),
             saving_usd=saving,
             saving_tokens=round(sums.saving_tokens),
+            saving_seconds=times[fault].total if fault in times else None,
+            sooner_seconds=times[fault].typical if fault in times else None,
             monthly_usd=saving * per_month * active if per_month and is_priced else None,
             evidence=wording.evidence,
             estimated=wording.estimated,
@@ -128,4 +134,5 @@ def _advice(wording: FaultWording, calls: int) -> str:
 
 def _rank(finding: Finding) -> tuple[bool, float, int, int, str]:
     stake = max(finding.cost_usd or 0, finding.saving_usd)
-    return not finding.active, -stake, -finding.saving_tokens, -finding.calls, finding.id
+    tokens = max(finding.saving_tokens, finding.lost_tokens)
+    return not finding.active, -stake, -tokens, -finding.calls, finding.id

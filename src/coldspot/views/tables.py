@@ -54,7 +54,12 @@ create temp table calls (
     is_own_code bool, has_body bool, is_shortened bool, is_compared bool, follows bool,
     agrees bool,            -- with the replay, where the provider's figures can tell
     readable bigint,        -- of the call before it
-    minimum int, lifetime float
+    minimum int, lifetime float,
+
+    -- Time.
+    wait double,            -- seconds to its first token
+    waits_for_output bool,  -- its wait ended only with the whole reply
+    reads_spare_the_limit bool
 );
 create temp table shares (
     fault int, number bigint, cost_usd double, saving_usd double, tokens double, missed bool,

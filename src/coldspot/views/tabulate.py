@@ -32,7 +32,7 @@ from coldspot.views.diff import RequestChange, fault_changes
 from coldspot.views.explain import explain, is_break
 from coldspot.views.passes import COUNTS, call_cost, passes
 from coldspot.views.roster import Sighting
-from coldspot.views.view import EVERYTHING, View, is_app, label
+from coldspot.views.view import DAY, EVERYTHING, View, is_app, label
 
 Exempting = Callable[[PricedFault, Step], Sequence[int]]
 """The positions of the exemptions that cover a fault in a call."""
@@ -140,6 +140,7 @@ def tabulate(question: Question, verdicts: Verdicts) -> BatchTables:
         **filters,
         **{name: column[is_own] for name, column in order.items()},
         **_evidence_columns(steps),
+        **_time_columns(steps),
         **_bill_columns(batch, steps, verdicts),
         **_label_columns(batch, steps),
     }
@@ -228,6 +229,19 @@ def _evidence_columns(steps: Sequence[Step]) -> Table:
         "lifetime": _each(np.float32, "rules.short.seconds", steps),
         "provider": np.array([step.rules.provider for step in steps], np.object_),
         "origin": texts([call.origin or None for call in calls]),
+    }
+
+
+def _time_columns(steps: Sequence[Step]) -> Table:
+    """A first byte at 0 seconds only stands in for one that the log does not have."""
+    calls = [step.call for step in steps]
+    wait = _nullable([call.first_token or call.first_byte for call in calls])
+    return {
+        "wait": np.where((wait > 0) & (wait < DAY), wait, nan),
+        "waits_for_output": _column(
+            np.bool_, [not (call.first_token or call.clues.streamed) for call in calls]
+        ),
+        "reads_spare_the_limit": _each(np.bool_, "rules.reads_spare_the_limit", steps),
     }
 
 

@@ -6,6 +6,8 @@ from importlib.metadata import version
 from math import fsum
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from coldspot.link.steps import App
 from coldspot.model.report import Checked, Filter, Finding, Group, Replay, Report, Totals, Window
 from coldspot.views import caveats
@@ -15,6 +17,7 @@ from coldspot.views.findings import findings
 from coldspot.views.selection import WINDOW, window
 from coldspot.views.tables import Tables
 from coldspot.views.view import DAY, View, app_name, is_app, moment
+from coldspot.views.waits import SavedTime, measured_waits, rate_limit, saved_times
 
 MONTH = 30
 
@@ -43,7 +46,7 @@ select grouped, starts, time, value from (
 """
 _STAKES = """
 select fault, grouped, greatest(0, fsum(saving_usd)), coalesce(fsum(shares.cost_usd), 0),
-    fsum(saving_tokens)
+    fsum(saving_tokens), fsum(tokens)
 from shares join chosen using (number) group by all order by all
 """
 
@@ -57,13 +60,16 @@ class Starts(NamedTuple):
 
 
 class Stake(NamedTuple):
-    """What some calls have in one finding."""
+    """What some calls have in one finding. Of several, the greatest is their main one."""
 
     saving: float
     cost: float
+    at_stake: float
+    """In tokens, which rank the findings that have no dollars."""
     id: str
     active: bool
     tokens: float
+    seconds: float | None
 
 
 def report(tables: Tables) -> Report:
@@ -74,11 +80,16 @@ def report(tables: Tables) -> Report:
     period, untimed = tables.db.rows(_PERIOD)[0] if view.has_period or view.where else (span, 0)
     chosen, basis = window(*span), window(*period)
     per_month = _per_month(basis, is_personal=all(app.agent for app in apps))
-    found = findings(tables, per_month)
+    times = saved_times(tables)
+    found = findings(tables, per_month, times)
+    ongoing = [fault for fault, finding in found.items() if finding.active]
     results = list(found.values())
     stakes = [
-        Stake(f.saving_usd, f.cost_usd or 0.0, f.id, f.active, f.saving_tokens) for f in results
+        Stake(f.saving_usd, f.cost_usd or 0.0, 0, f.id, f.active, f.saving_tokens, f.saving_seconds)
+        for f in results
     ]
+    totals = _totals(bill, Starts(*starts), stakes, per_month, tables.skipped_records)
+    median, p95 = measured_waits(tables)
     return Report(
         version=version("coldspot"),
         window=chosen,
@@ -89,11 +100,15 @@ def report(tables: Tables) -> Report:
         models=bill.models,
         checked=Checked(*checked),
         replay=Replay(*replay),
-        totals=_totals(bill, Starts(*starts), stakes, per_month, tables.skipped_records),
+        totals=replace(totals, wait_median_seconds=median, wait_p95_seconds=p95),
         changes=changes(tables, found, chosen),
         findings=results,
-        groups=_groups(tables, view.by, found, per_month) if view.by else [],
-        notes=caveats.onset(results, chosen) + caveats.notes(tables, bill, bool(results)),
+        groups=_groups(tables, view.by, found, times, per_month) if view.by else [],
+        notes=[
+            *caveats.onset(results, chosen),
+            *rate_limit(tables, ongoing),
+            *caveats.notes(tables, bill, bool(results)),
+        ],
         warnings=caveats.warnings(tables),
     )
 
@@ -109,9 +124,13 @@ def _filter(view: View, apps: Sequence[App], untimed: int) -> Filter:
 
 
 def _groups(
-    tables: Tables, by: str, found: Mapping[int, Finding], per_month: float | None
+    tables: Tables,
+    by: str,
+    found: Mapping[int, Finding],
+    times: Mapping[int, SavedTime],
+    per_month: float | None,
 ) -> list[Group]:
-    own_bills, own_stakes = bills(tables, "grouped"), _apportion(tables, found)
+    own_bills, own_stakes = bills(tables, "grouped"), _apportion(tables, found, times)
     groups = []
     for key, starts, start, project in tables.db.stream(_GROUPS):
         stakes = own_stakes[key]
@@ -121,7 +140,9 @@ def _groups(
         groups.append(Group(key, totals, top_finding, lost, moment(start), project))
     groups.sort(key=lambda group: (group.key is None, group.key))
     if by.lower() != "day":
-        groups.sort(key=lambda g: (-g.totals.saving_usd, -(g.totals.cost_usd or 0)))
+        groups.sort(
+            key=lambda g: (-g.totals.saving_usd, -(g.totals.cost_usd or 0), -g.totals.saving_tokens)
+        )
     if by.lower() == "session":  # It is over, so what matters is where the money went.
         groups.sort(key=lambda group: -(group.lost_usd or 0))
     return groups
@@ -132,6 +153,7 @@ def _totals(
 ) -> Totals:
     usage, cost = bill.usage, bill.cost
     ongoing = fsum(stake.saving for stake in stakes if stake.active)
+    seconds = [stake.seconds for stake in stakes if stake.seconds is not None]
     return Totals(
         calls=bill.calls,
         conversations=starts.conversations or None,
@@ -144,6 +166,7 @@ def _totals(
         no_cache_usd=bill.no_cache,
         saving_usd=fsum(stake.saving for stake in stakes),
         saving_tokens=round(fsum(stake.tokens for stake in stakes)),
+        saving_seconds=fsum(seconds) if seconds else None,
         monthly_usd=ongoing * per_month if per_month and cost is not None else None,
         expected_usd=starts.cold_usd if starts.conversations and cost is not None else None,
         expected_calls=starts.cold_calls,
@@ -162,7 +185,9 @@ def _per_month(window: Window, is_personal: bool) -> float | None:
     return MONTH / (dates if is_personal else window.days)
 
 
-def _apportion(tables: Tables, found: Mapping[int, Finding]) -> dict[str | None, list[Stake]]:
+def _apportion(
+    tables: Tables, found: Mapping[int, Finding], times: Mapping[int, SavedTime]
+) -> dict[str | None, list[Stake]]:
     """Each group's stake in each finding.
 
     Where a fix makes one group pay for what others gain, those that gain bear that cost, so that
@@ -173,8 +198,10 @@ def _apportion(tables: Tables, found: Mapping[int, Finding]) -> dict[str | None,
         rows[fault].append(row)
     stakes = defaultdict(list)
     for fault, finding in found.items():
-        scale = finding.saving_usd / (fsum(gain for _, gain, _, _ in rows[fault]) or 1.0)
-        for key, gain, cost, tokens in rows[fault]:
-            if gain or cost or tokens:
-                stakes[key].append(Stake(scale * gain, cost, finding.id, finding.active, tokens))
+        scale = finding.saving_usd / (fsum(gain for _, gain, *_ in rows[fault]) or 1.0)
+        for key, gain, cost, tokens, lost in rows[fault]:
+            seconds = times[fault].by_group.get(key) if fault in times else None
+            if gain or cost or tokens or (lost and finding.cost_usd is None):
+                size = scale * gain, cost, max(tokens, lost)
+                stakes[key].append(Stake(*size, finding.id, finding.active, tokens, seconds))
     return stakes

@@ -8,7 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from coldspot.logs.reader import Fields, Format, Source, shared_labels, shared_route
-from coldspot.model.calls import SELF_HOSTED, Call, Clues, HashedPrompt, Usage
+from coldspot.model.calls import Call, Clues, HashedPrompt, Usage
+from coldspot.providers.names import SELF_HOSTED
 
 MOONCAKE_BLOCK, BAILIAN_BLOCK = 512, 16
 TELLING_BLOCKS = 4

@@ -191,7 +191,7 @@ class ReportPage:
 
 
 def _stake(finding: Finding) -> tuple[float, ...]:
-    lost = wording.lost_tokens(finding)
+    lost = finding.lost_tokens
     return finding.saving_usd, finding.cost_usd or 0, max(finding.saving_tokens, lost)
 
 

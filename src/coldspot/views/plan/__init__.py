@@ -11,7 +11,6 @@ from coldspot.engine import Verdicts
 from coldspot.engine.advice import marker_steps
 from coldspot.engine.verdicts import AppVerdict
 from coldspot.link.steps import App, Step
-from coldspot.model.calls import SELF_HOSTED
 from coldspot.model.report import PlacedMarker, Plan, PlannedCall, PolicyCost
 from coldspot.remedies.remedy import fixes_of
 from coldspot.views.plan import capacity, keep_alive
@@ -76,8 +75,8 @@ def compare_policies(
     }
     under_best = {app: own[best] for app, own in extras.items()}
     on_pings = keep_alive.advice(pings, under_best, current, view) if current else ()
-    own_server = [step for step in chosen if step.rules.provider == SELF_HOSTED]
-    hosted = [step for step in chosen if step.rules.provider != SELF_HOSTED]
+    own_server = [step for step in chosen if step.rules.self_hosted]
+    hosted = [step for step in chosen if not step.rules.self_hosted]
     sizes = capacity.hit_rates(own_server, verdicts, replicas)
     return Plan(
         current_usd=current,

@@ -16,6 +16,7 @@ from tests.support.traffic import (
     agent_loop,
     exchanges,
     lone_calls,
+    questions,
     with_fields,
     write_lines,
     write_log,
@@ -127,6 +128,58 @@ def test_unpriced_calls_fail_a_dollar_gate():
 
         assert result.exit_code == 1
         assert "5 calls cannot be priced" in result.stdout
+
+
+def unpriced(traffic):
+    log = write_log(Path("calls.jsonl"), traffic)
+    log.write_text(log.read_text().replace(traffic[0].body["model"], "claude-opus-9-9"))
+    return log
+
+
+def test_calls_with_usage_and_no_price_are_gated_at_the_usual_multipliers():
+    assert run("check", unpriced(HEALTHY), "--max-waste", "0").exit_code == 0
+    failed = run("check", unpriced(STAMPED), "--max-waste", f"{WASTE - 10:.0f}")
+
+    assert (failed.exit_code, "$" in failed.stdout) == (1, False)
+    assert run("check", "calls.jsonl", "--max-waste", f"{WASTE + 10:.0f}").exit_code == 0
+
+
+def test_an_unpriced_baseline_is_held_against_in_tokens():
+    others = agent_loop(20, seed=2, app=2)
+    run("report", unpriced(STAMPED + others), "--format", "json", "--output", "baseline.json")
+
+    assert run("check", "calls.jsonl", "--baseline", "baseline.json").exit_code == 0
+    assert run("check", unpriced(STAMPED), "--baseline", "baseline.json").exit_code == 1
+
+
+@pytest.mark.parametrize(
+    ("cause", "options"),
+    [("no_marker", {}), ("no_marker", {"usage": False}), ("prefix_churn", {"bodies": False})],
+)
+def test_the_default_gate_fails_an_app_that_caches_nothing(cause, options):
+    result = check(agent_loop(5, markers="none"), session="one", **options)
+    exempt({"cause": cause, "reason": "It runs once a year."})
+    exempted = run("check", "calls.jsonl")
+
+    assert result.exit_code == 1
+    assert f"calls.jsonl:2: {cause}" in result.stdout
+    assert "Failed: repeats go uncached" in result.stdout
+    assert (exempted.exit_code, f"Exempt: {cause}" in exempted.stdout) == (0, True)
+
+
+def test_an_app_that_caches_nothing_fails_without_a_price_and_beside_a_larger_one():
+    uncached = agent_loop(5, markers="none")
+
+    assert run("check", unpriced(uncached)).exit_code == 1
+    assert check(uncached + agent_loop(60, seed=2, app=2)).exit_code == 1
+
+
+def test_the_default_gate_passes_short_prompts_and_a_small_share():
+    short = questions(4, markers="none", tokens=200)
+    mostly_new = agent_loop(2, markers="none", result_tokens=150_000)
+
+    assert check(short).exit_code == 0
+    assert check(mostly_new).exit_code == 0
 
 
 def test_a_baseline_fails_only_a_new_finding_or_a_grown_share():

@@ -44,7 +44,7 @@ def _percent(given: str) -> float:
 )
 @reads_logs
 def check(logs: Logs, max_waste: float | None, baseline: Path | None, regressions: bool) -> None:
-    """Fail, for CI, if any request breaks another's cached prefix.
+    """Fail, for CI, if a request breaks a cached prefix, or repeats go uncached.
 
     A PATH is a log file, a folder, or - for stdin. Exemptions come from coldspot.toml.
     On GitHub Actions it annotates the line at fault.

@@ -1,8 +1,8 @@
 """A stored JSON report, of which only a few keys are read, so that any version's opens."""
 
 import json
-from collections.abc import Sequence
-from math import inf
+from collections.abc import Iterator, Sequence
+from math import fsum, inf
 from pathlib import Path
 from typing import Literal
 
@@ -20,6 +20,7 @@ class _BaselineTotals(Struct):
     uncached_input: int | None = None
     cache_read: int | None = None
     cache_write: int | None = None
+    unpriced_calls: int = 0
 
 
 class _BaselineFinding(Struct):
@@ -28,6 +29,7 @@ class _BaselineFinding(Struct):
     cause: str = ""
     place: str | None = None
     app_key: str | None = None
+    saving_tokens: int = 0
 
 
 class Baseline(Struct):
@@ -41,11 +43,21 @@ class Baseline(Struct):
 
     def waste(self, counted: Sequence[tuple[Finding, float]]) -> float:
         """In percent of its bill. `counted` has the share of each finding that is not exempt."""
-        saving = 0.0
+        saving = fsum(stored.saving_usd * share for stored, share in self._shares(counted))
+        return 100 * saving / self.totals.cost_usd if self.totals.cost_usd else 0.0
+
+    def wasted_tokens(self, counted: Sequence[tuple[Finding, float]]) -> float:
+        """The same, in percent of the tokens that were computed."""
+        saving = fsum(stored.saving_tokens * share for stored, share in self._shares(counted))
+        computed = (self.totals.uncached_input or 0) + (self.totals.cache_write or 0)
+        return 100 * saving / max(1, computed)
+
+    def _shares(
+        self, counted: Sequence[tuple[Finding, float]]
+    ) -> Iterator[tuple[_BaselineFinding, float]]:
         for stored in self.findings:
             shares = [share for finding, share in counted if is_same_fault(stored, finding)]
-            saving += stored.saving_usd * max(shares, default=1.0)
-        return 100 * saving / self.totals.cost_usd if self.totals.cost_usd else 0.0
+            yield stored, max(shares, default=1.0)
 
     def is_of_the_same_calls(self, totals: Totals) -> bool:
         names = "uncached_input", "cache_read", "cache_write"

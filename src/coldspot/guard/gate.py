@@ -21,22 +21,43 @@ from coldspot.views.view import app_name, moment
 TOLERANCE = 0.5
 """Percentage points of the bill by which waste may exceed the baseline's: live traffic varies."""
 
+UNCACHED_SHARE = 0.1
+"""Of an app's bill. Repeats that go uncached at a higher cost fail the default gate."""
+_UNCACHED_CAUSES = "no_marker", "prefix_churn", "missing_cache"
+
 _CHECKED = "select count(*), count_if(is_compared), count(distinct app) from chosen"
 _BREAKS = """
 select fault, recording, count(distinct number)
 from breaks semi join chosen using (number) anti join exempt using (fault, number)
 group by fault, recording order by min(number)
 """
+_UNCACHED = """
+with losses as (
+    select fault, app, count(*) as calls, fsum(lost) as lost, min(number) as first
+    from shares join chosen using (number) anti join exempt using (fault, number)
+    where missed and (cache_known or has_body) and list_contains($faults::int[], fault)
+    group by fault, app
+), bills as (select app, fsum(spent) as bill from chosen group by app)
+select fault, calls from losses join bills using (app)
+qualify sum(lost) over (partition by app) > $share * bill order by first
+"""
+"""The faults of each app whose repeats go uncached. A missing cache count proves nothing."""
+_BILL = """
+select fsum(coalesce(cost_usd, spent)), count_if(not is_priced and (is_estimated or not has_usage))
+from chosen
+"""
+_SAVINGS = "select fault, fsum(saved) from shares semi join chosen using (number) group by fault"
 _MISSES = """
 select fault, count(distinct number) filter (is_kept), coalesce(
     fsum(lost * is_kept::int) / nullif(fsum(lost), 0), avg(is_kept::int)
 ) from (
-    select fault, number, greatest(0, cost_usd) as lost,
+    select fault, number, greatest(0, lost) as lost,
         (fault, number) not in (select fault, number from exempt) as is_kept
     from shares semi join chosen using (number) where missed
 ) group by fault
 """
 """For each fault, the calls that are not exempt, and their share of what it lost."""
+_GATED = "select fault, number from breaks union select fault, number from shares where missed"
 _COVERED = """
 select exemption, count(distinct number)
 from exempt semi join chosen using (number) semi join ({calls}) using (fault, number)
@@ -50,6 +71,8 @@ class Remaining(Struct):
     finding: Finding
     offence: Offence
     share: float
+    saving: float
+    """Of that share. Without a price it is nominal, and never shown."""
     is_seen_by_every_version: bool
 
 
@@ -83,14 +106,21 @@ class Offences:
 
 
 def check_breaks(tables: Tables, exemptions: Exemptions) -> Verdict:
-    """Any prefix break fails, whatever its price. Each cassette has its own offences."""
+    """Any prefix break fails, whatever its price, and so do repeats that go uncached at a cost.
+
+    Each cassette has its own breaks.
+    """
     [[calls, compared, apps]] = tables.db.rows(_CHECKED)
     offences = Offences(tables, apps)
     failed = [
         offences.at(tables.first_breaks[fault, recording], fault, broken)
         for fault, recording, broken in tables.db.rows(_BREAKS)
     ]
-    if not (compared or failed):
+    uncached = [
+        offences.at(tables.wordings[fault].first, fault, missed)
+        for fault, missed in _uncached(tables)
+    ]
+    if not (compared or failed or uncached):
         summary = (
             f"nothing to compare in {count(calls, 'call')}. "
             "Record at least two that share a prefix, with their requests or their cache counts."
@@ -101,8 +131,17 @@ def check_breaks(tables: Tables, exemptions: Exemptions) -> Verdict:
     summary = count(breaks, "prefix break") if breaks else "no prefix break"
     summary += f" and {count(rejected, 'rule')} of the API broken" if rejected else ""
     summary += f" in {count(calls, 'call')}, {compared:,} of them compared with an earlier one."
-    notes = exemptions.notes(dict(tables.db.rows(_COVERED.format(calls="from breaks"))))
+    if uncached:
+        summary = f"repeats go uncached, at over a tenth of their app's bill; {summary}"
+    notes = exemptions.notes(dict(tables.db.rows(_COVERED.format(calls=_GATED))))
+    failed += uncached
     return Verdict(not failed, summary, failed, [*notes, *how_to_exempt(failed)])
+
+
+def _uncached(tables: Tables) -> list[tuple[int, int]]:
+    faults = [at for at, fault in enumerate(tables.faults) if fault.cause in _UNCACHED_CAUSES]
+    rows = tables.db.rows(_UNCACHED, faults=faults, share=UNCACHED_SHARE)
+    return [(fault, calls) for fault, calls in rows]
 
 
 def check_waste(
@@ -112,30 +151,44 @@ def check_waste(
     max_waste: float | None,
     baseline: Baseline | None,
 ) -> Verdict:
-    """Waste is what the fixes would save, in percent of the bill."""
+    """Waste is what the fixes would save, in percent of the bill.
+
+    A call without a price counts at its cache's usual multipliers, if the log has its usage.
+    """
     totals = report.totals
-    if totals.unpriced_calls:
+    [[bill, unknown]] = tables.db.rows(_BILL)
+    if unknown:
         summary = (
-            f"{count(totals.unpriced_calls, 'call')} cannot be priced, so the share of the bill "
+            f"{count(unknown, 'call')} cannot be priced, so the share of the bill "
             "is unknown. Add the prices to coldspot.toml, or leave those calls out with --where."
         )
         return Verdict(False, summary, [], [])
-    if not totals.cost_usd or totals.calls == 1:
+    if not bill or totals.calls == 1:
         return Verdict(False, "nothing to compare. Record at least two billed calls.", [], [])
 
     # What the provider lost is not the client's to fix, and comes and goes between runs.
     own = [finding for finding in report.findings if finding.cause != "provider_miss"]
     remaining = _remaining(tables, own, report.apps)
-    saving = fsum(each.offence.saving_usd or 0 for each in remaining)
-    waste = 100 * saving / totals.cost_usd
-    summary = f"waste is {waste:.2f}% of the bill ({usd(saving)} of {usd(totals.cost_usd)})"
+    saving = fsum(each.saving for each in remaining)
+    waste = 100 * saving / bill
+    figures = (
+        "at the usual multipliers" if totals.unpriced_calls else f"{usd(saving)} of {usd(bill)}"
+    )
+    summary = f"waste is {waste:.2f}% of the bill ({figures})"
     too_much, new, notes = False, list[Remaining](), list[str]()
     if max_waste is not None:
         too_much = waste > max_waste + 1e-9
         summary += f"; the limit is {max_waste:g}%"
     if baseline is not None:
         shares = {each.finding.id: each.share for each in remaining}
-        before = baseline.waste([(finding, shares.get(finding.id, 0.0)) for finding in own])
+        counted = [(finding, shares.get(finding.id, 0.0)) for finding in own]
+        if totals.unpriced_calls or baseline.totals.unpriced_calls:  # It has no dollars to compare.
+            tokens = fsum(finding.saving_tokens * share for finding, share in counted)
+            waste = 100 * tokens / max(1, totals.uncached_input + totals.cache_write)
+            before = baseline.wasted_tokens(counted)
+            summary += f"; {waste:.2f}% of the tokens computed are waste"
+        else:
+            before = baseline.waste(counted)
         grew = waste > before + TOLERANCE
         new = [each for each in remaining if not baseline.covers(each.finding)]
         if baseline.version != report.version:
@@ -143,7 +196,7 @@ def check_waste(
         too_much |= grew
         summary += f"; the baseline's is {before:.2f}%; {count(len(new), 'new finding')}"
 
-    failed = [e.offence for e in remaining if e in new or (too_much and e.offence.saving_usd)]
+    failed = [e.offence for e in remaining if e in new or (too_much and e.saving)]
     covered = tables.db.rows(_COVERED.format(calls="from shares where missed"))
     notes += [*exemptions.notes(dict(covered)), *how_to_exempt(failed)]
     if totals.conversations == totals.calls and not own:
@@ -177,12 +230,14 @@ def _remaining(tables: Tables, findings: Sequence[Finding], apps: int) -> list[R
     faults = {id: fault for fault, id in tables.finding_ids.items()}
     kept = {fault: (calls, share) for fault, calls, share in tables.db.rows(_MISSES)}
     offences, seen = Offences(tables, apps), seen_by_every_version(tables)
-    remaining = []
+    remaining, savings = [], dict(tables.db.rows(_SAVINGS))
     for finding in findings:
         fault = faults[finding.id]
         calls, share = kept[fault]
         if calls:
             shown = offences.at(tables.wordings[fault].first, fault, calls)
             shown = replace(shown, previous=None, saving_usd=share * finding.saving_usd)
-            remaining.append(Remaining(finding, shown, share, fault in seen))
+            remaining.append(
+                Remaining(finding, shown, share, share * max(0, savings[fault]), fault in seen)
+            )
     return remaining

@@ -39,7 +39,7 @@ create temp table calls (
     by_label text,
     app_label text,
 
-    -- The bill. Without a price, `paid` and the two prices are nominal.
+    -- The bill. Without a price, `paid`, `spent` and the two prices are nominal.
     line int,
     uncached bigint, read bigint, write bigint, write_long bigint, output bigint,
     has_usage bool, is_estimated bool, cache_known bool, has_passes bool, is_priced bool,
@@ -47,6 +47,7 @@ create temp table calls (
     cost_usd double,
     cold_usd double,        -- what its cold start or compaction cost over a hit
     paid double,            -- for its input
+    spent double,           -- with its output
     input_price double, read_price double,
 
     -- The evidence.
@@ -64,7 +65,7 @@ create temp table calls (
 create temp table shares (
     fault int, number bigint, cost_usd double, saving_usd double, tokens double, missed bool,
     saving_tokens double,
-    stake double,           -- the larger of its cost and its saving; nominal without a price
+    lost double, saved double,      -- its cost and its saving, and nominal without a price
     is_break bool, path text
 );
 create temp table figures (fault int, number bigint, name text, value double);

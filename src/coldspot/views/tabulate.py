@@ -286,7 +286,8 @@ def _bill_columns(batch: BatchTables, steps: Sequence[Step], verdicts: Verdicts)
         + tokens["write_long"] * write_long
     )
     has_rates = _column(np.bool_, [rates is not None for _, rates, _ in lines])[line]
-    cost, is_priced = np.where(has_rates, paid + tokens["output"] * output, nan), has_rates.copy()
+    spent = paid + tokens["output"] * output
+    cost, is_priced = np.where(has_rates, spent, nan), has_rates.copy()
 
     has_passes = _column(np.bool_, [bool(step.call.clues.other_models) for step in steps])
     rows = []
@@ -316,6 +317,7 @@ def _bill_columns(batch: BatchTables, steps: Sequence[Step], verdicts: Verdicts)
         "is_priced": is_priced,
         "cost_usd": cost,
         "paid": paid,
+        "spent": spent,
         "input_price": input,
         "read_price": read,
     }
@@ -366,7 +368,8 @@ def _add_shares(batch: BatchTables, fault: int, shares: Shares, numbers: NDArray
             **keys,
             "cost_usd": dollars(shares.cost),
             "saving_usd": dollars(shares.saving),
-            "stake": np.maximum(shares.cost, shares.saving),
+            "lost": shares.cost,
+            "saved": shares.saving,
             "tokens": shares.tokens,
             "saving_tokens": shares.saving_tokens,
             "missed": shares.missed,

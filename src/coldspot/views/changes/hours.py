@@ -113,7 +113,7 @@ qualify row_number() over (partition by app, hour, name order by conversations d
     <= {MOST_VALUES}
 """
 _LOSSES = f"""
-select app, floor(time / {HOUR})::bigint * {HOUR} as hour, fault, fsum(stake)
+select app, floor(time / {HOUR})::bigint * {HOUR} as hour, fault, fsum(greatest(lost, saved))
 from shares join chosen using (number) where missed and time is not null group by all order by all
 """
 

@@ -1,12 +1,16 @@
 """`coldspot fix --format markdown`, read as a colleague would read it."""
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
+from pytest import approx
 
 from tests.capture.commands import run
+from tests.support.command import coldspot_json
+from tests.support.provider import bill
 from tests.support.traffic import agent_loop, prose, with_fields, write_log
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -49,3 +53,17 @@ def test_text_from_the_log_stays_text():
 
 def test_with_nothing_to_fix_there_is_nothing_to_prove():
     assert code_blocks(brief(agent_loop(5))) == []
+
+
+def test_a_recipe_that_sets_only_some_markers_is_priced_for_what_it_does():
+    def chats(markers):
+        loops = (agent_loop(3, seed=n, start=90 * n, markers=markers) for n in range(4))
+        return [replace(r, line={"client": "llama-index"}) for loop in loops for r in loop]
+
+    log = write_log(Path("calls.jsonl"), chats("none"))
+
+    [fix] = coldspot_json("fix", log)["fixes"]
+
+    assert fix["saving_usd"] == approx(bill(chats("none")) - bill(chats("system+auto")), rel=0.02)
+    assert fix["recipe_saving_usd"] == approx(bill(chats("none")) - bill(chats("auto")), rel=0.02)
+    assert "That code saves" in run("fix", log).stdout

@@ -14,7 +14,7 @@ from coldspot.engine.choice import choose_rewrites
 from coldspot.engine.diagnosis import causes_for, trial_on_a_sample
 from coldspot.engine.misses import case_as_sent
 from coldspot.engine.needs import needed_with
-from coldspot.engine.offers import Offer, Offers, fixes
+from coldspot.engine.offers import Offer, Offers, fixes, remedies
 from coldspot.engine.shares import FaultKey, Gain, paying_rewrites, share_out
 from coldspot.engine.verdicts import AppVerdict, PricedFault
 from coldspot.fixes.fix import Fixes, Stage
@@ -23,6 +23,7 @@ from coldspot.logs.sent import Bodies
 from coldspot.model.calls import Sent
 from coldspot.model.report import Risk, exceeds
 from coldspot.model.rewrites import Delay, Rewrite
+from coldspot.remedies.remedy import Rewrites
 from coldspot.remedies.trial import Trial
 
 _NO_BODY = "the log does not hold the request as it was sent"
@@ -87,6 +88,14 @@ class Repair:
             for row, dollars in zip(gain.rows.tolist(), gain.dollars.tolist(), strict=True)
             if is_priced[row] and steps[row].is_replayed and steps[row] in among
         )
+
+    def extra_cost(self, key: FaultKey, instead: Fixes, among: Container[Step]) -> float:
+        """How much more these calls would cost with other fixes in place of the fault's own."""
+        others = remedies(offer for offer in self._taken if offer.fault.key != key)
+        extra = self._trial.costs([*others, Rewrites(instead)])
+        extra -= self._trial.costs(remedies(self._taken))
+        steps = (step for step in self._trial.replayer.steps if step in among)
+        return fsum(extra[step.row] for step in steps if self._traffic.is_priced[step.row])
 
     def saving_tokens(self, key: FaultKey, among: Container[Step]) -> int:
         """The tokens of these calls, priced or not, that are no longer computed."""

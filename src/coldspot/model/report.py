@@ -291,6 +291,8 @@ class OfferedFix(Struct, frozen=True):
     diff: list[DiffLine]
     riskier: RiskierFix | None = None
     saving_tokens: int = 0
+    recipe_saving_usd: float | None = None
+    """What the recipe saves, where it does not do just what the fix does."""
 
 
 class LeftOut(Struct, frozen=True):

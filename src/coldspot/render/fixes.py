@@ -69,11 +69,14 @@ def facts(fix: OfferedFix, apps: int, ranks: Mapping[str, int]) -> list[str]:
 
 
 def recipe(fix: OfferedFix, result: FixList) -> str | None:
-    """Its recipe or, where an earlier fix has the same one, a pointer to that."""
+    """Its recipe or, where an earlier fix has the same one, a pointer to that; and its worth."""
     rank, first = next((at, e) for at, e in enumerate(result.fixes, 1) if e.recipe == fix.recipe)
-    if fix.recipe is None or first is fix:
-        return fix.recipe
-    return f"The code under {rank} makes this change too."
+    words = fix.recipe if first is fix else f"The code under {rank} makes this change too."
+    saving, promised = fix.recipe_saving_usd, usd(fix.saving_usd)
+    if saving is not None and usd(saving) != promised:
+        effect = f"saves {usd(saving)}" if saving > 0 else "saves nothing"
+        words = f"{words}\n\nThat code {effect}, where the fix itself saves {promised}."
+    return fix.recipe and words
 
 
 def _fix(fix: OfferedFix, result: FixList, ranks: Mapping[str, int]) -> list[list[str]]:

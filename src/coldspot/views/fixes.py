@@ -8,7 +8,7 @@ from typing import NamedTuple
 from coldspot.engine.repair import ChangedCall, Repair
 from coldspot.engine.verdicts import PricedFault
 from coldspot.fixes.file import Entry, as_data
-from coldspot.fixes.recipes import recipe
+from coldspot.fixes.recipes import recipe, stands_for
 from coldspot.link.heads import edges_of
 from coldspot.link.steps import Step, layout_of
 from coldspot.model.calls import Call, InputError, Sent
@@ -146,6 +146,10 @@ class Fixing:
         saving = repair.saving(fault.key, self._chosen)
         tokens = repair.saving_tokens(fault.key, self._chosen)
         shown = next(step for step in (*missed, *fault.app.steps) if step.body)
+        made = repair.fixes(fault.key)
+        by_recipe, recipe_saving = stands_for(made, repair.fixes(), layout_of(shown)), None
+        if saving and {*by_recipe} != {*made}:
+            recipe_saving = saving - repair.extra_cost(fault.key, by_recipe, self._chosen)
         riskier = None
         if exceeds(finding.quality_risk, self._limit):
             more = max(0.0, finding.saving_usd - saving)
@@ -165,7 +169,7 @@ class Fixing:
                 estimated=finding.estimated,
                 quality_risk=entry.risk,
                 fix=repair.advice(fault).replace("{path}", finding.path or "the request"),
-                recipe=recipe(repair.fixes(fault.key), repair.fixes(), layout_of(shown)),
+                recipe=recipe(made, repair.fixes(), layout_of(shown)),
                 origin=finding.origin,
                 text_origin=finding.text_origin,
                 fix_with=fix_with,
@@ -173,6 +177,7 @@ class Fixing:
                 source=example.step.call.source if example else None,
                 diff=self._diff(fault, example) if example else finding.diff,
                 riskier=riskier,
+                recipe_saving_usd=recipe_saving,
             )
         )
 

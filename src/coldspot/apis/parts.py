@@ -85,7 +85,8 @@ class PartBuilder:
 
 def _other_fields(message: Json) -> Iterator[tuple[str, str]]:
     """The place and the value of each field that the provider may render, beside the blocks."""
-    yield from _own_fields(message, "")
+    if not _ACCOUNTED_FOR.issuperset(message):
+        yield from _own_fields(message, "")
     for key in _LISTS:
         if isinstance(pieces := message.get(key), list):
             for index, piece in enumerate(pieces):

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
@@ -91,19 +91,25 @@ def clues_of(step: Step) -> set[Clue]:
 
 def under_load(steps: Sequence[Step]) -> dict[Step, set[Clue]]:
     """The clues that only the other calls show. The steps are earliest first."""
-    crowds: dict[tuple[str, Hashable], dict[Step, float]] = defaultdict(dict)
-    for step in steps:
-        if step.time is not None:
-            crowds[ARE_SENT, None][step] = step.time
-            if key := _cache_key(step):
-                crowds[SHARE_A_KEY, key][step] = step.time
-    clues: dict[Step, set[Clue]] = defaultdict(set)
-    for (name, _), crowd in crowds.items():
-        times = sorted(crowd.values())
-        for before, (step, time) in enumerate(crowd.items(), 1):
-            load = before - bisect_left(times, time - 60)
-            clues[step].update(Clue(Kind.LOAD, name, str(each)) for each in LOADS if load > each)
+    timed = [(step, step.time) for step in steps if step.time is not None]
+    clues = dict(_in_a_crowd(ARE_SENT, timed))
+    by_key = defaultdict(list)
+    for step, time in timed if clues else ():
+        if key := _cache_key(step):
+            by_key[key].append((step, time))
+    for crowd in by_key.values():
+        for step, own in _in_a_crowd(SHARE_A_KEY, crowd):
+            clues[step] = clues.get(step, set()) | own
     return clues
+
+
+def _in_a_crowd(name: str, crowd: Sequence[tuple[Step, float]]) -> Iterator[tuple[Step, set[Clue]]]:
+    """Each call that ends a busy minute of this crowd, with the loads that the minute is over."""
+    times = sorted(time for _, time in crowd)
+    levels = {load: Clue(Kind.LOAD, name, str(load)) for load in LOADS}
+    for so_far, (step, time) in enumerate(crowd, 1):
+        if (count := so_far - bisect_left(times, time - 60)) > min(LOADS):
+            yield step, {clue for load, clue in levels.items() if count > load}
 
 
 def _cache_key(step: Step) -> tuple[str, ...]:

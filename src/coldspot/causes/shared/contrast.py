@@ -94,11 +94,12 @@ def _short_in_a_pattern(case: Case, short: Sequence[Step], missed_at: set[int]) 
     """Of hits that fall short, those that do so by habit, or stop where a miss did.
 
     They must lack more than the cache's block and the previous reply. A host's block may be larger
-    than the rules say, which its reads then show. Where the rules name none, their slack is it.
+    than the rules say, which its reads then show. Where the rules name none, or the platform
+    rounds more than they allow for, the sender's slack stands in.
     """
-    rules = short[0].rules
+    rules, slack = short[0].rules, short[0].sender.slack
     turns = [step for step in _hits(case, rules) if step.previous]
-    known = rules.step if rules.step > 1 else rules.slack
+    known = rules.step if rules.step > 1 and slack == rules.slack else slack
     block = max(known, gcd(*(step.read - short[0].read for step in turns)))
     beyond = {
         step

@@ -122,6 +122,15 @@ def test_self_hosted_bodies_share_text_within_a_message(tmp_path, joined):
     assert rows[-1]["round_robin"] == pytest.approx(2 / 4, abs=0.01)
 
 
+@pytest.mark.parametrize("case", ["shuffle", "clock-end"])
+def test_a_server_that_evicted_nothing_read_what_no_limit_would(shared_data, case):
+    log = shared_data.parent / "cases" / "self-hosted" / f"{case}.jsonl.gz"
+
+    measured = coldspot_json("report", log)["totals"]["hit_rate"]
+
+    assert capacity(log)[-1]["hit_rate"] == pytest.approx(measured, abs=0.05)
+
+
 def test_a_hosted_model_has_no_size_to_choose(tmp_path):
     plan = coldspot_json("plan", write_log(tmp_path / "log", agent_loop(2)), "--replicas", 2)
 

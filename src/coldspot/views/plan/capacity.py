@@ -99,9 +99,10 @@ def _prompts(steps: Sequence[Step], verdicts: Verdicts) -> Iterator[HashedPrompt
     yield from sorted(filter(None, traced), key=lambda prompt: prompt.order)
     keys_of = cache(_keys)
     for step in steps:
-        if step.body and (usage := step.body.usage or verdicts.predicted.get(step)) and usage.input:
-            keys = b"".join(map(keys_of, step.body.layout.blocks))
-            yield HashedPrompt(keys, usage.input * KEY_BYTES / len(keys), usage.input)
+        request = verdicts.log.as_sent.requests.get(step)
+        if request and request.total:
+            keys = b"".join(map(keys_of, request.shown))
+            yield HashedPrompt(keys, request.total * KEY_BYTES / len(keys), request.total)
 
 
 def _keys(block: Block) -> bytes:

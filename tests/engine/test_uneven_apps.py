@@ -37,9 +37,10 @@ def with_some_bodies(log, traffic, kept):
     return coldspot.analyze(write_lines(log, lines))
 
 
-def slow_loop(**fields):
+def slow_loop(session="a", **fields):
     """Ten turns a quarter of an hour apart, each of which writes all again."""
-    return loop(10, pauses=dict.fromkeys(range(1, 10), 900), cold=range(10), session="a", **fields)
+    pauses = dict.fromkeys(range(1, 10), 900)
+    return loop(10, pauses=pauses, cold=range(10), session=session, **fields)
 
 
 @pytest.mark.parametrize("kept", [[0], [0, 1], [9, 10, 11]], ids=str)
@@ -129,6 +130,8 @@ def test_a_lifetime_that_saves_less_than_no_caching_is_not_said_to_lose():
     assert "Do not cache" in advice["unread_write"]
     assert "would save less than not caching" in advice["expired"]
     assert "cost more than it saves" not in advice["expired"]
+    again = judge(calls, CATALOG, judge(calls, CATALOG).choices)
+    assert {fault.cause: fault.advice for fault in again.faults} == advice
 
 
 def test_a_setting_is_not_said_to_pay_for_the_sub_agents_that_lose_by_it():
@@ -141,3 +144,16 @@ def test_a_setting_is_not_said_to_pay_for_the_sub_agents_that_lose_by_it():
     assert "pays for its dearer writes" in gaining.fix
     assert losing.saving_usd == 0
     assert losing.fix.startswith("No setting pays on these calls alone.")
+
+
+@pytest.mark.parametrize("pauses", [True, False])
+def test_a_lifetime_is_asked_for_in_the_words_of_each_api_that_it_is_priced_on(pauses):
+    def conversation(**fields):
+        return slow_loop(**fields) if pauses else loop(10, long=True, **fields)
+
+    direct = conversation(session="a", api="messages")
+    bedrock = conversation(session="b", start=5, provider="bedrock", api="converse")
+
+    [finding] = report(direct + bedrock).findings
+
+    assert finding.fix.count("cache_control") == finding.fix.count("cachePoint") == 1

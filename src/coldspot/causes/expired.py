@@ -7,7 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from coldspot.caches.misses import Miss, Sign
-from coldspot.causes.case import Case, Cause
+from coldspot.causes.case import Case, Cause, by_sender
 from coldspot.causes.fault import IDLE_TIME, LIFETIME, Fault, Option, at_path, counted_place
 from coldspot.causes.shared import lifetimes
 from coldspot.causes.shared.agents import tip
@@ -122,7 +122,8 @@ def _with_the_long_lifetime(case: Case) -> Iterator[Fault]:
     if step.is_replayed:
         fault = replace(fault, place="short", title=_title(step.rules))
     elif not is_setting:
-        advice += f" {lifetimes.ask_for(step.sender, long=True)}"
+        ways = (lifetimes.ask_for(sender, long=True) for sender in by_sender(lapsed))
+        advice = " ".join(dict.fromkeys([advice, *ways]))
     remedy = ChangeLifetime(long=True)
     option = Option(remedy, LIFETIME, "long", advice, misses=lapsed, is_setting=is_setting)
     yield replace(fault, options=[option])

@@ -66,7 +66,9 @@ def _in_misses(case: Case) -> Iterator[Fault]:
     first = payers[0]
     advice = _why(first.rules)
     if not app.agent:
-        advice += f" {lifetimes.ask_for(first.sender, long=False)}"
+        senders = dict.fromkeys(step.sender for step in payers)
+        ways = (lifetimes.ask_for(sender, long=False) for sender in senders)
+        advice = " ".join(dict.fromkeys([advice, *ways]))
     elif not is_setting:
         advice += f" No setting of {app.agent} is known to choose it."
     option = Option(

@@ -62,10 +62,10 @@ def diagnose(traffic: Traffic, decided: Decisions) -> Diagnosis:
     if not (instead := _instead(diagnosis, decided)):
         return diagnosis
     # The user should still see why the cache missed, so the misses are found again as they were.
-    outdone = {offer.fault.cause for offer in diagnosis.rewrites + diagnosis.others}
-    if outdone:
+    if diagnosis.rewrites or diagnosis.others:
         nothing = dict.fromkeys(diagnosis.decisions, Decision(None))
         diagnosis = _with_the_rest(in_bodies._replace(rewrites=()), nothing)
+    outdone = {offer.fault.cause for offer in diagnosis.offered} - {instead[0].fault.cause}
     faults = [
         replace(fault, unfixed=_OUTDONE) if fault.cause in outdone else fault
         for fault in diagnosis.faults

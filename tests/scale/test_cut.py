@@ -44,7 +44,9 @@ def test_a_log_is_cut_only_if_it_outweighs_a_batch(calls, is_cut, tmp_path, monk
     log = write_log(tmp_path / "log.jsonl", chats(calls, turns=1), bodies=False)
     (folder := tmp_path / "spill").mkdir()
 
-    assert scale.judge_log([log], Catalog(), id, folder, Workers()).is_cut == is_cut
+    assert (
+        scale.cut_log([log], Catalog(), scale.ReadingOptions(), folder, Workers()).is_cut == is_cut
+    )
     assert any(folder.iterdir()) == is_cut
 
 

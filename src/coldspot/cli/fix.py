@@ -1,6 +1,7 @@
 """coldspot fix"""
 
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import TYPE_CHECKING
 
 import click
@@ -10,6 +11,9 @@ from coldspot.cli.output import show, warning
 
 if TYPE_CHECKING:
     from coldspot.model.report import Risk
+
+SPOOLED_BYTES = 16 * 2**20
+"""Of repaired requests. More wait for their turn in a private file that has no name."""
 
 
 @click.command()
@@ -70,20 +74,23 @@ def fix(
     from coldspot.render.brief import brief
     from coldspot.render.fixes import comment, fixes_text
     from coldspot.render.json import as_json
-    from coldspot.views.fixes import Fixing
+    from coldspot.views.fix_list import RepairedLog, list_fixes
+    from coldspot.views.tabulate import Question
 
     logs.protect(output, "--output")
     logs.protect(requests, "--requests")
     if output and requests and is_same_file(output, requests):
         raise click.BadParameter("--output has that name too.", param_hint="--requests")
 
-    fixing = Fixing(logs.analyze(bodies=True), logs.view(), risk, only)
-    result = fixing.result()
-    if output:
-        commented = zip(fixing.entries, map(comment, result.fixes), strict=True)
-        show(write_fixes(commented).encode(), output)
-    if requests:
-        result.warnings.extend(write_repaired(requests, fixing.repaired(), not logs.no_content))
+    with SpooledTemporaryFile(SPOOLED_BYTES) as spool:
+        repaired = RepairedLog(spool)
+        with logs.open(Question(logs.view(), repairs=True)) as tables:
+            result, entries = list_fixes(tables, risk, only, repaired if requests else None)
+        if output:
+            commented = zip(entries, map(comment, result.fixes), strict=True)
+            show(write_fixes(commented).encode(), output)
+        if requests:
+            result.warnings.extend(write_repaired(requests, repaired, not logs.no_content))
     with warning(result.warnings, afterwards=result.cost_usd is None):
         if str(output) == "-":
             return

@@ -145,7 +145,7 @@ class Logs:
             self.paths, catalog, question, self._workers(), each_cassette=each_cassette
         )
 
-    def analyze(self, *, bodies: bool = False) -> "Analysis":
+    def analyze(self) -> "Analysis":
         """With every call in memory."""
         from coldspot.logs import read
         from coldspot.views import examine
@@ -153,7 +153,7 @@ class Logs:
         catalog = self.catalog
         with self._workers() as workers:
             progress = partial(workers.tell, "Reading")
-            log = read(self.paths, spread=workers.map, progress=progress, bodies=bodies)
+            log = read(self.paths, spread=workers.map, progress=progress)
             workers.tell("Judging", 0, 0)
             return examine(log, catalog)
 

@@ -125,8 +125,14 @@ def edges_of(layouts: Sequence[Layout]) -> tuple[str, str]:
     """The words with which all these heads begin, and end, with a slot for each stamp."""
     texts = [_prose(layout) for layout in layouts[:: len(layouts) // _EDGE_SAMPLE + 1]]
     starts = [shape_of(text[: 2 * STAMP])[:EDGE] for text in texts]
-    ends = [shape_of(text[-2 * STAMP :])[::-1][:EDGE] for text in texts]
-    opens, closes = common_start(starts), common_start(ends)[::-1]
+    ends = [shape_of(text[-2 * STAMP :])[-EDGE:] for text in texts]
+    return common_edges(list(zip(starts, ends, strict=True)))
+
+
+def common_edges(edges: Sequence[tuple[str, str]]) -> tuple[str, str]:
+    """What these first words have in common, and these last ones. Empty where that is too short."""
+    opens = common_start([start for start, _ in edges])
+    closes = common_start([end[::-1] for _, end in edges])[::-1]
     return (opens if 2 * len(opens) >= EDGE else "", closes if 2 * len(closes) >= EDGE else "")
 
 

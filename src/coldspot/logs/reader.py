@@ -144,6 +144,7 @@ class Source(Found):
             self._sink(self._format, self)
             self.notes.handed_over += len(self.calls)
             self.calls, self.extras, self.facts = [], [], []
+            self.bodies = self.bodies and Bodies()  # It would keep their text alive.
 
     def drop_if_misread(self) -> None:
         """Give up the calls of a whole file of which most records could not be read."""

@@ -5,19 +5,18 @@ docs/scale.md walks through the stages.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
 
-from coldspot.engine import Verdicts, judge
+from coldspot.engine import judge
 from coldspot.logs import is_piped, pieces_to_read, whole_log, with_progress
 from coldspot.logs.files import File, Paths, find_files
-from coldspot.logs.found import Found, Notes
+from coldspot.logs.found import Found
 from coldspot.logs.inventory import Inventory
 from coldspot.logs.reader import Finish
 from coldspot.providers import Catalog
-from coldspot.scale.batches import Judging, judge_batches
+from coldspot.scale.batches import Judging, ManyBatches, OneBatch, ReadingOptions
 from coldspot.scale.chunks import Chunk, read_chunks, stored
 from coldspot.scale.database import database
 from coldspot.scale.parcels import dealing_jobs, pack_parcels
@@ -31,29 +30,13 @@ BATCH_BYTES = 40 * 2**20
 SAMPLE_BYTES = 20 * 2**20
 """Of an app that is cut, so much is judged first, to choose its fixes."""
 
-Result = TypeVar("Result")
 
-
-class JudgedLog(NamedTuple, Generic[Result]):
-    results: Iterator[Result]
-    """What was taken from each batch. A batch is judged as its turn comes."""
-    notes: Notes
-    """What reading left out. They are whole once the results have been used."""
-    is_cut: bool
-
-
-def judge_log(
-    paths: Paths,
-    catalog: Catalog,
-    take: Callable[[Verdicts], Result],
-    folder: Path,
-    workers: Workers,
-    *,
-    each_cassette: bool = False,
-) -> JudgedLog[Result]:
-    """What `take` makes of each batch's verdicts. A small log is one batch, and needs no disk."""
-    inventory = Inventory()
-    files = find_files(paths, inventory.notes)
+def cut_log(
+    paths: Paths, catalog: Catalog, options: ReadingOptions, folder: Path, workers: Workers
+) -> OneBatch | ManyBatches:
+    """The log in batches. A small one is one batch, and needs no disk."""
+    inventory, each_cassette = Inventory(), options.each_cassette
+    files = [file._replace(bodies=options.bodies) for file in find_files(paths, inventory.notes)]
     shuffle = workers.shuffle or DiskShuffle(folder, workers.map)
     if is_piped(files):
         shuffle = DiskShuffle(folder, map)
@@ -66,7 +49,7 @@ def judge_log(
             unfinished[chunk.finish].extend(chunk.held.found, chunk.lines_before)
         calls = whole_log(unfinished, inventory, each_cassette=each_cassette).calls
         workers.tell("Judging", 0, 0)
-        return JudgedLog(iter([take(judge(calls, catalog))]), inventory.notes, is_cut=False)
+        return OneBatch(judge(calls, catalog), inventory.notes)
 
     chunks = [stored(chunk, shuffle.keep) for chunk in chunks]
     cut = _cut(chunks, inventory, shuffle, folder, workers)
@@ -74,8 +57,7 @@ def judge_log(
     for _ in workers.counted("Sorting", dealt, len(chunks)):
         pass
     judging = Judging(catalog, inventory.hearsay, each_cassette)
-    results = judge_batches(cut, judging, take, inventory, shuffle, workers)
-    return JudgedLog(results, inventory.notes, is_cut=True)
+    return ManyBatches(cut, judging, inventory, shuffle, workers)
 
 
 def _read(

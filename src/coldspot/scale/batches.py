@@ -1,7 +1,7 @@
 """Judge the sample of each app that is cut, and then every batch with its sample's choices."""
 
 import gc
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -15,6 +15,15 @@ from coldspot.scale.shuffle import Shuffle
 from coldspot.scale.workers import Workers
 
 Result = TypeVar("Result")
+Take = Callable[[Verdicts], Result]
+"""What a command takes from a judged batch. It runs on a worker."""
+
+
+class ReadingOptions(NamedTuple):
+    each_cassette: bool = False
+    """Equal cassettes all count, so that one's exemption covers no other."""
+    bodies: bool = False
+    """Calls keep their requests as they were sent."""
 
 
 class Judging(NamedTuple):
@@ -25,43 +34,76 @@ class Judging(NamedTuple):
     each_cassette: bool
 
 
-def judge_batches(
-    cut: Cut,
-    judging: Judging,
-    take: Callable[[Verdicts], Result],
-    inventory: Inventory,
-    shuffle: Shuffle,
-    workers: Workers,
-) -> Iterator[Result]:
-    """What `take` makes of each batch that has a call, in their order."""
-    samples = [(cut.batches + at, NO_CHOICES) for at in range(cut.samples)]
-    judged = shuffle.map(partial(judge_batch, judging, _choices), samples)
-    choices = {
-        sample: chosen or NO_CHOICES
-        for sample, (chosen, _) in enumerate(
-            workers.counted("Choosing fixes", judged, len(samples)), cut.batches
-        )
-    }
+class OneBatch:
+    """A log that fits in memory."""
 
-    jobs = [
-        (batch, choices[cut.sample_of[batch]] if batch in cut.sample_of else NO_CHOICES)
-        for batch in range(cut.batches)
-    ]
-    results, has_calls = shuffle.map(partial(judge_batch, judging, take), jobs), False
-    for result, notes in workers.counted("Judging", results, len(jobs)):
-        inventory.notes.extend(notes)
-        if result is not None:
-            has_calls = True
-            yield result
-    if not has_calls:
-        raise inventory.nothing_read()
+    is_cut = False
+
+    def __init__(self, verdicts: Verdicts, notes: Notes) -> None:
+        self._verdicts, self.notes = verdicts, notes
+
+    def judge(self, take: Take[Result]) -> Iterator[Result]:
+        return self.judge_again([take])
+
+    def judge_again(self, takes: Sequence[Take[Result]]) -> Iterator[Result]:
+        return (take(self._verdicts) for take in takes)
+
+
+class ManyBatches:
+    """A log whose batches have been dealt. A batch is judged as its turn comes."""
+
+    is_cut = True
+
+    def __init__(
+        self, cut: Cut, judging: Judging, inventory: Inventory, shuffle: Shuffle, workers: Workers
+    ) -> None:
+        self._cut, self._judging, self._inventory = cut, judging, inventory
+        self._shuffle, self._workers = shuffle, workers
+        self.notes = inventory.notes
+        """What reading left out. They are whole once each batch has been judged."""
+        self._judged: list[tuple[int, Choices]] = []
+
+    def judge(self, take: Take[Result]) -> Iterator[Result]:
+        """What `take` makes of each batch that has a call, in their order."""
+        choices, sample_of = self._choose(), self._cut.sample_of
+        jobs = [
+            (batch, (choices[sample_of[batch]] if batch in sample_of else NO_CHOICES, take))
+            for batch in range(self._cut.batches)
+        ]
+        results = self._run("Judging", jobs)
+        for (result, notes), (batch, (chosen, _)) in zip(results, jobs, strict=True):
+            self.notes.extend(notes)
+            if result is not None:
+                self._judged.append((batch, chosen))
+                yield result
+        if not self._judged:
+            raise self._inventory.nothing_read()
+
+    def judge_again(self, takes: Sequence[Take[Result]]) -> Iterator[Result]:
+        """With one function for each result of `judge`."""
+        pairs = zip(self._judged, takes, strict=True)
+        jobs = [(batch, (choices, take)) for (batch, choices), take in pairs]
+        return (result for result, _ in self._run("Making the fixes", jobs) if result is not None)
+
+    def _choose(self) -> dict[int, Choices]:
+        """The choices of each sample, by its number."""
+        samples = range(self._cut.batches, self._cut.batches + self._cut.samples)
+        results = self._run("Choosing fixes", [(each, (NO_CHOICES, _choices)) for each in samples])
+        return {at: own or NO_CHOICES for (own, _), at in zip(results, samples, strict=True)}
+
+    def _run(
+        self, stage: str, jobs: Sequence[tuple[int, tuple[Choices, Take[Result]]]]
+    ) -> Iterator[tuple[Result | None, Notes]]:
+        results = self._shuffle.map(partial(judge_batch, self._judging), jobs)
+        return self._workers.counted(stage, results, len(jobs))
 
 
 def judge_batch(
-    judging: Judging, take: Callable[[Verdicts], Result], parcels: list[bytes], choices: Choices
+    judging: Judging, parcels: list[bytes], job: tuple[Choices, Take[Result]]
 ) -> tuple[Result | None, Notes]:
-    """What `take` makes of one batch, or None if it has no call of its own; and its notes."""
+    """What the job takes from one batch, or None if it has no call of its own; and its notes."""
     gc.collect()  # For what the batch before left in cycles.
+    choices, take = job
     calls, numbers, neighbours, notes = unpack(parcels, judging.hearsay, judging.each_cassette)
     if len(calls) == len(neighbours):
         return None, notes

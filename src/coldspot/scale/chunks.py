@@ -8,6 +8,7 @@ from typing import NamedTuple
 from coldspot.logs.found import Columns, Found
 from coldspot.logs.pieces import Piece, Reading, read_pieces
 from coldspot.logs.reader import Finish, Format
+from coldspot.logs.sent import Bodies
 from coldspot.model.calls import Block, Part, Prompt
 from coldspot.scale.bundles import index_of
 from coldspot.scale.marks import mark
@@ -89,6 +90,7 @@ class _Filling:
         self.held, self.weight = Held(Found(), []), 0
         self._parts: set[Part] = set()
         self._blocks: set[Block] = set()
+        self._bodies = Bodies()
 
     def add(self, found: Found, start: int, most: int) -> int:
         """Take calls from `start` on, until there is no more room. Gives the position reached."""
@@ -96,13 +98,15 @@ class _Filling:
         for call, extra in zip(found.calls[start:], found.extras[start:], strict=True):
             weight = RECORD_BYTES if extra is None else 2 * RECORD_BYTES
             if call.prompt:
-                weight += self._weight_of(call.prompt)
+                # A request as it was sent holds the text again.
+                weight += self._weight_of(call.prompt) * (2 if call.request else 1)
             if call.clues.hashed_prompt:
                 weight += len(call.clues.hashed_prompt.keys)
             weights.append(weight)
             self.weight, stop = self.weight + weight, stop + 1
             if self.weight >= most:
                 break
+        self._bodies.share(found.calls[start:stop])
         own.calls += found.calls[start:stop]
         own.extras += found.extras[start:stop]
         return stop

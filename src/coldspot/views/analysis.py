@@ -10,13 +10,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from coldspot.engine import Verdicts, judge
-from coldspot.engine.verdicts import PricedFault
 from coldspot.link.steps import Step
 from coldspot.logs import Log
 from coldspot.logs.files import Paths
 from coldspot.model.report import Plan, Report
 from coldspot.providers import Catalog, load_config
-from coldspot.scale import judge_log
+from coldspot.scale import cut_log
+from coldspot.scale.batches import ReadingOptions
 from coldspot.scale.database import database, small_database
 from coldspot.scale.spill import spill_folder
 from coldspot.scale.workers import Workers
@@ -48,14 +48,16 @@ def open_tables(
     *,
     each_cassette: bool = False,
 ) -> Iterator[Tables]:
-    """The tables of a log of any size. The workers are let go as soon as those are full."""
-    with spill_folder() as folder, ExitStack() as stack:
-        with workers as at_work:
-            take = partial(tabulate, question)
-            log = judge_log(paths, catalog, take, folder, at_work, each_cassette=each_cassette)
-            db = stack.enter_context(database(folder)) if log.is_cut else small_database()
-            tables = Tables(db, catalog, question.view, log.results)
+    """The tables of a log of any size. The workers are let go as soon as they are done with."""
+    with spill_folder() as folder, ExitStack() as stack, ExitStack() as at_work:
+        reading = ReadingOptions(each_cassette, bodies=question.repairs)
+        log = cut_log(paths, catalog, reading, folder, at_work.enter_context(workers))
+        db = stack.enter_context(database(folder)) if log.is_cut else small_database()
+        tables = Tables(db, catalog, question.view, log.judge(partial(tabulate, question)))
         tables.skipped_records, tables.reading_warnings = log.notes.skipped, log.notes.lines()
+        tables.judge_again = log.judge_again
+        if not question.repairs:
+            at_work.close()
         yield tables
 
 
@@ -65,7 +67,7 @@ def examine(log: Log, catalog: Catalog) -> "Analysis":
 
 @dataclass(frozen=True)
 class Analysis:
-    """A log that is held in memory with its verdicts, for the views that replay its requests."""
+    """A log that is held in memory with its verdicts, for `plan`, which replays them all."""
 
     log: Log
     catalog: Catalog
@@ -74,10 +76,6 @@ class Analysis:
     @property
     def steps(self) -> Sequence[Step]:
         return self.verdicts.steps
-
-    @property
-    def faults(self) -> list[PricedFault]:
-        return self.verdicts.faults
 
     def tables(self, view: View = EVERYTHING, *, explains: bool = False) -> Tables:
         batch = tabulate(Question(view, explains), self.verdicts)
@@ -94,10 +92,6 @@ class Analysis:
         [numbers] = tables.db.columns("select number from chosen")
         wanted = set(numbers.tolist())
         return [step for step in self.steps if step.number in wanted]
-
-    def faults_by_id(self, tables: Tables) -> dict[str, PricedFault]:
-        """Those that made any call miss, by the ids of their findings."""
-        return {id: self.faults[number] for number, id in tables.finding_ids.items()}
 
     def plan(self, view: View = EVERYTHING, replicas: int | None = None) -> Plan:
         from coldspot.views.plan import compare_policies

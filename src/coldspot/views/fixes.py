@@ -1,36 +1,49 @@
-"""Which findings `fix` takes, what they save together, and why it leaves the others out."""
+"""Which findings `fix` takes in one batch, what they save together, and why it leaves others."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from math import fsum
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from coldspot.engine import Verdicts
 from coldspot.engine.repair import ChangedCall, Repair
 from coldspot.engine.verdicts import PricedFault
 from coldspot.fixes.file import Entry, as_data
 from coldspot.fixes.recipes import recipe, stands_for
 from coldspot.link.heads import edges_of
 from coldspot.link.steps import Step, layout_of
-from coldspot.model.calls import Call, InputError, Sent
+from coldspot.model.calls import Call, Sent
 from coldspot.model.report import (
     DiffLine,
     Finding,
-    FixList,
-    LeftOut,
     OfferedFix,
     Risk,
-    RiskierFix,
     exceeds,
     highest,
 )
-from coldspot.views import Analysis
 from coldspot.views.diff import diff_lines, fault_changes
-from coldspot.views.totals import report
 from coldspot.views.view import View
 
 
+class FixOrder(NamedTuple):
+    """What a batch is told to fix."""
+
+    view: View
+    limit: Risk
+    named: set[str]
+    """The ids that --only asks for, if any."""
+    wants_requests: bool
+    findings: Mapping[int, Finding] = {}
+    """In the report's order, by the position of their fault among the batch's."""
+    chosen: Sequence[int] = ()
+    """The numbers of the calls that the view asks for."""
+
+
 class RepairedCall(NamedTuple):
+    number: int
     call: Call
+    """Without the blocks of its prompt, and without its request as it was sent."""
     name: str
     request: Sent | None
     delay: float
@@ -38,73 +51,78 @@ class RepairedCall(NamedTuple):
     """The ids of those that changed it."""
 
 
-class Fixing:
-    """The log must have been read with its bodies."""
+class MadeFix(NamedTuple):
+    offered: OfferedFix
+    """With what it saves in one batch."""
+    entry: Entry
+    has_missed: bool
+    """A chosen call of that batch missed by its fault."""
 
-    def __init__(self, analysis: Analysis, view: View, risk: Risk, only: Sequence[str]) -> None:
-        tables = analysis.tables(view)
-        self._view, self._report = view, report(tables)
-        self._chosen = set(analysis.chosen(tables))
-        found = analysis.faults_by_id(tables)
-        self._faults = {finding.id: found[finding.id] for finding in self._report.findings}
+
+class BatchFixes(NamedTuple):
+    made: list[MadeFix]
+    reasons: dict[str, str]
+    """Why each other finding is left out, by its id."""
+    refused: Counter[str]
+    """The requests that cannot be rewritten, by the reason."""
+    bare: int
+    """The misses of the fixed faults that have no request to rewrite."""
+    repaired: list[RepairedCall]
+
+
+def make_fixes(order: FixOrder, verdicts: Verdicts) -> BatchFixes:
+    """The fixes made in one batch's requests. It must have been read with its bodies."""
+    return _Fixing(order, verdicts).result()
+
+
+class _Fixing:
+    def __init__(self, order: FixOrder, verdicts: Verdicts) -> None:
+        self._order, self._view, self._limit = order, order.view, order.limit
+        numbers = set(order.chosen)
+        self._chosen = {step for step in verdicts.steps if step.number in numbers}
+        self._faults = {each.id: verdicts.faults[at] for at, each in order.findings.items()}
         self._ids = {(fault.app, fault.key): id for id, fault in self._faults.items()}
-        self._offered: list[OfferedFix] = []
-        self._left_out: list[LeftOut] = []
-        self.entries: list[Entry] = []
-        """For the fixes file, one for each offered fix."""
-
-        findings = self._report.findings
-        named = _with_their_needs(only, findings)
-        self._limit: Risk = "review" if named else risk
-        reasons = {each.id: self._why_not(each, named) for each in findings}
+        self._reasons = {f.id: self._why_not(f, order.named) for f in order.findings.values()}
         wanted = defaultdict(list)
-        for fault in (self._faults[id] for id, reason in reasons.items() if not reason):
+        for fault in (self._faults[id] for id, reason in self._reasons.items() if not reason):
             wanted[fault.app].append(fault)
-        verdicts = analysis.verdicts.apps
         self._repairs = {
-            app: Repair(verdicts[app], own, self._limit) for app, own in wanted.items()
+            app: Repair(verdicts.apps[app], own, self._limit) for app, own in wanted.items()
         }
-        for finding in findings:
-            if reason := reasons[finding.id] or self._why_dropped(finding):
-                self._left_out.append(_left_out(finding, reason))
+
+    def result(self) -> BatchFixes:
+        made, reasons = [], {}
+        for finding in self._order.findings.values():
+            if reason := self._reasons[finding.id] or self._why_dropped(finding):
+                reasons[finding.id] = reason
             else:
-                self._offer(finding)
-
-    def result(self) -> FixList:
-        refused = Counter(why for each in self._repairs.values() for why in each.refused.values())
-        warnings = [
-            f"{count:,} request(s) stay as they were sent, with the rest of their conversations, "
-            f"and are priced so: {why}."
-            for why, count in refused.items()
-        ]
-        if bare := sum(_unseen(self._faults[each.id], self._chosen) for each in self._offered):
-            warnings.append(
-                f"The report's saving also covers {bare:,} call(s) with no body. This one does not."
-            )
-        return FixList(
-            apps=self._report.apps,
-            cost_usd=self._report.totals.cost_usd,
-            saving_usd=fsum(each.saving_usd for each in self._offered),
-            fixes=self._offered,
-            left_out=self._left_out,
-            warnings=self._report.warnings + warnings,
-            unpriced_calls=self._report.totals.unpriced_calls,
-            calls_with_fees=self._report.totals.calls_with_fees,
-            computed_tokens=self._report.totals.computed,
-            saving_tokens=sum(each.saving_tokens for each in self._offered),
+                made.append(self._offer(finding))
+        fixed = [each.offered.id for each in made]
+        refused = Counter(
+            why
+            for repair in self._repairs.values()
+            for step, why in repair.refused.items()
+            if not step.is_neighbour
         )
+        bare = sum(_unseen(self._faults[id], self._chosen) for id in fixed)
+        repaired = list(self._repaired(fixed)) if self._order.wants_requests else []
+        return BatchFixes(made, reasons, refused, bare, repaired)
 
-    def repaired(self) -> Iterator[RepairedCall]:
-        """Each chosen call as the fixed client would have sent it, in the input's order."""
+    def _repaired(self, fixed: Sequence[str]) -> Iterator[RepairedCall]:
+        """Each chosen call as the fixed client would have sent it."""
         ids = defaultdict(list)
-        for offered in self._offered:
-            fault = self._faults[offered.id]
+        for id in fixed:
+            fault = self._faults[id]
             for step in self._repairs[fault.app].changed_by(fault.key):
-                ids[step].append(offered.id)
+                ids[step].append(id)
         changed = {s: each for r in self._repairs.values() for s, each in r.requests.items()}
-        for step in sorted(self._chosen, key=lambda step: step.number):
-            request, delay = changed.get(step, (step.call.request, 0.0))
-            yield RepairedCall(step.call, step.name, request, delay, ids[step])
+        for step in self._chosen:
+            call = step.call
+            request, delay = changed.get(step, (call.request, 0.0))
+            bare = replace(
+                call, prompt=call.prompt and replace(call.prompt, parts=()), request=None
+            )
+            yield RepairedCall(step.number, bare, step.name, request, delay, ids[step])
 
     def _why_not(self, finding: Finding, named: set[str]) -> str:
         fault = self._faults[finding.id]
@@ -135,14 +153,13 @@ class Fixing:
         missing = self._named(fault, {*fault.fix_with} - {*repair.faults})
         return f"It pays only together with {' and '.join(missing) or 'a fix that is left out'}."
 
-    def _offer(self, finding: Finding) -> None:
+    def _offer(self, finding: Finding) -> MadeFix:
         fault = self._faults[finding.id]
         repair = self._repairs[fault.app]
         missed = [step for step in fault.missed if step in self._chosen]
         example = repair.example(fault.key, missed + fault.app.steps)
         fix_with = self._named(fault, repair.fix_with[fault.key])
         entry = self._entry(finding, fix_with)
-        self.entries.append(entry)
         saving = repair.saving(fault.key, self._chosen)
         tokens = repair.saving_tokens(fault.key, self._chosen)
         shown = next(step for step in (*missed, *fault.app.steps) if step.body)
@@ -150,36 +167,29 @@ class Fixing:
         by_recipe, recipe_saving = stands_for(made, repair.fixes(), layout_of(shown)), None
         if saving and {*by_recipe} != {*made}:
             recipe_saving = saving - repair.extra_cost(fault.key, by_recipe, self._chosen)
-        riskier = None
-        if exceeds(finding.quality_risk, self._limit):
-            more = max(0.0, finding.saving_usd - saving)
-            more_tokens = max(0, finding.saving_tokens - tokens)
-            riskier = RiskierFix(finding.quality_risk, more, finding.fix, more_tokens)
-        self._offered.append(
-            OfferedFix(
-                id=finding.id,
-                cause=finding.cause,
-                title=finding.title,
-                app=finding.app,
-                app_key=finding.app_key,
-                active=finding.active,
-                cost_usd=finding.cost_usd,
-                saving_usd=saving,
-                saving_tokens=tokens,
-                estimated=finding.estimated,
-                quality_risk=entry.risk,
-                fix=repair.advice(fault).replace("{path}", finding.path or "the request"),
-                recipe=recipe(made, repair.fixes(), layout_of(shown)),
-                origin=finding.origin,
-                text_origin=finding.text_origin,
-                fix_with=fix_with,
-                not_live=entry.why_not_live(highest(("low", self._limit))),
-                source=example.step.call.source if example else None,
-                diff=self._diff(fault, example) if example else finding.diff,
-                riskier=riskier,
-                recipe_saving_usd=recipe_saving,
-            )
+        offered = OfferedFix(
+            id=finding.id,
+            cause=finding.cause,
+            title=finding.title,
+            app=finding.app,
+            app_key=finding.app_key,
+            active=finding.active,
+            cost_usd=finding.cost_usd,
+            saving_usd=saving,
+            saving_tokens=tokens,
+            estimated=finding.estimated,
+            quality_risk=entry.risk,
+            fix=repair.advice(fault).replace("{path}", finding.path or "the request"),
+            recipe=recipe(made, repair.fixes(), layout_of(shown)),
+            origin=finding.origin,
+            text_origin=finding.text_origin,
+            fix_with=fix_with,
+            not_live=entry.why_not_live(highest(("low", self._limit))),
+            source=example.step.call.source if example else None,
+            diff=self._diff(fault, example) if example else finding.diff,
+            recipe_saving_usd=recipe_saving,
         )
+        return MadeFix(offered, entry, bool(missed))
 
     def _named(self, fault: PricedFault, others: Iterable[tuple[str, str]]) -> list[str]:
         """The ids of other faults of its app."""
@@ -223,28 +233,3 @@ def _unseen(fault: PricedFault, chosen: set[Step]) -> int:
 
 def _has_content(step: Step) -> bool:
     return step.call.prompt is None or step.call.prompt.quotable
-
-
-def _with_their_needs(ids: Sequence[str], findings: Sequence[Finding]) -> set[str]:
-    by_id = {finding.id: finding for finding in findings}
-    named, waiting = set(), list(ids)
-    while waiting:
-        id = waiting.pop()
-        if id not in by_id:
-            raise InputError(f"No finding has the id {id!r}. Run `coldspot fix` to see the ids.")
-        if id not in named:
-            named.add(id)
-            waiting += by_id[id].fix_with
-    return named
-
-
-def _left_out(finding: Finding, reason: str) -> LeftOut:
-    return LeftOut(
-        finding.id,
-        finding.cause,
-        finding.title,
-        finding.app,
-        finding.saving_usd,
-        reason,
-        finding.saving_tokens,
-    )

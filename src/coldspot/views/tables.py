@@ -1,14 +1,15 @@
 """The calls and the shares of a whole log, in DuckDB. Every view is some queries on these."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
 
+from coldspot.engine import Verdicts
 from coldspot.link.steps import App
 from coldspot.model.calls import Call
 from coldspot.providers import Catalog
@@ -26,6 +27,7 @@ create temp table calls (
     number bigint,          -- its position in the input
     rank hugeint,           -- puts calls in their order, earliest first
     time double,
+    batch int,
     app int,
     conversation bigint,    -- the number of its first call
     turn int,               -- from 1
@@ -115,6 +117,9 @@ class Tables:
     Raises InputError if there are none.
     """
 
+    judge_again: Callable[[Sequence[Callable[[Verdicts], Any]]], Iterator[Any]]
+    """What each of these functions makes of one batch, where the log was opened to repair."""
+
     def __init__(
         self, db: Database, catalog: Catalog, view: View, batches: Iterable[BatchTables]
     ) -> None:
@@ -125,6 +130,8 @@ class Tables:
         self.first_breaks: dict[tuple[int, str], Occurrence] = {}
         self.unpriced_examples: dict[str, list[Call]] = defaultdict(list)
         self.label_names: set[str] = set()
+        self.faults_of_batches: list[list[int]] = []
+        """For each batch, the number of each of its faults."""
         self.skipped_records = 0
         self.reading_warnings: Sequence[str] = ()
         self._roster, self._calls, self._borrowed = Roster(), 0, set[int]()
@@ -159,6 +166,7 @@ class Tables:
             table |= {each: numbers[each][table[each]] for each in numbers.keys() & table.keys()}
             if name == "calls":
                 table["arrival"] = self._calls + np.arange(len(table["number"]))
+                table["batch"] = np.full(len(table["number"]), len(self.faults_of_batches))
                 self._calls += len(table["number"])
             self.db.insert(name, table, _RANK if name == "calls" else "*")
 
@@ -175,6 +183,7 @@ class Tables:
             self.unpriced_examples[model] += calls
         self.label_names |= batch.label_names
         self._borrowed |= batch.borrowed
+        self.faults_of_batches.append(faults)
 
     def _join_cut_conversations(self) -> None:
         """A batch names a conversation by its first call there, which may be a neighbour."""

@@ -48,6 +48,8 @@ class Question(NamedTuple):
     """It shows single calls."""
     exempting: Exempting | None = None
     """Set by `check`, which also needs each fault's first break."""
+    repairs: bool = False
+    """Set by `fix`, which needs the requests as they were sent, and judges each batch again."""
 
 
 class BillLine(NamedTuple):

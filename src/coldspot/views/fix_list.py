@@ -1,0 +1,155 @@
+"""What `fix` offers for a whole log. The report names the findings, and each batch makes them."""
+
+import pickle
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from math import fsum
+from typing import IO
+
+import numpy as np
+from msgspec.structs import replace
+
+from coldspot.fixes.file import Entry
+from coldspot.link.heads import common_edges
+from coldspot.model.calls import InputError
+from coldspot.model.report import (
+    RISKS,
+    Finding,
+    FixList,
+    LeftOut,
+    OfferedFix,
+    Risk,
+    RiskierFix,
+    exceeds,
+)
+from coldspot.views.fixes import FixOrder, MadeFix, RepairedCall, make_fixes
+from coldspot.views.tables import Tables
+from coldspot.views.totals import report
+
+
+class RepairedLog:
+    """Repaired calls in a file. They come batch by batch, and go in the order of the input."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._numbers, self._offsets = file, array("q"), array("q")
+
+    def add(self, calls: Iterable[RepairedCall]) -> None:
+        for call in calls:
+            self._numbers.append(call.number)
+            self._offsets.append(self._file.tell())
+            pickle.dump(call, self._file)
+
+    def __iter__(self) -> Iterator[RepairedCall]:
+        for at in np.argsort(self._numbers):
+            self._file.seek(self._offsets[at])
+            yield pickle.load(self._file)
+
+
+def list_fixes(
+    tables: Tables, risk: Risk, only: Sequence[str], repaired: RepairedLog | None
+) -> tuple[FixList, list[Entry]]:
+    """The list, and an entry of the fixes file for each fix that it offers.
+
+    The tables must have been loaded to repair. Each chosen call is added to `repaired`.
+    """
+    whole = report(tables)
+    named = _with_their_needs(only, whole.findings)
+    order = FixOrder(tables.view, "review" if named else risk, named, repaired is not None)
+    made: dict[str, list[MadeFix]] = defaultdict(list)
+    reasons: dict[str, str] = {}
+    refused, bare = Counter[str](), 0
+    takes = [partial(make_fixes, each) for each in _orders(tables, whole.findings, order)]
+    for batch in tables.judge_again(takes):
+        for each in batch.made:
+            made[each.offered.id].append(each)
+        reasons = batch.reasons | reasons
+        refused += batch.refused
+        bare += batch.bare
+        if repaired:
+            repaired.add(batch.repaired)
+
+    offers = [
+        _as_one(each, made[each.id], order.limit) for each in whole.findings if each.id in made
+    ]
+    result = FixList(
+        apps=whole.apps,
+        cost_usd=whole.totals.cost_usd,
+        saving_usd=fsum(offered.saving_usd for offered, _ in offers),
+        fixes=[offered for offered, _ in offers],
+        left_out=[_left_out(f, reasons[f.id]) for f in whole.findings if f.id not in made],
+        warnings=[*whole.warnings, *_warnings(refused, bare)],
+        unpriced_calls=whole.totals.unpriced_calls,
+        calls_with_fees=whole.totals.calls_with_fees,
+        computed_tokens=whole.totals.computed,
+        saving_tokens=sum(offered.saving_tokens for offered, _ in offers),
+    )
+    return result, [entry for _, entry in offers]
+
+
+def _orders(tables: Tables, findings: Sequence[Finding], order: FixOrder) -> Iterator[FixOrder]:
+    """The order for each batch, with the findings that it has a part in, and its chosen calls."""
+    faults = {id: fault for fault, id in tables.finding_ids.items()}
+    for batch, own in enumerate(tables.faults_of_batches):
+        positions = {fault: at for at, fault in enumerate(own)}
+        present = {positions[faults[f.id]]: f for f in findings if faults[f.id] in positions}
+        [chosen] = tables.db.columns(f"select number from chosen where batch = {batch}")
+        yield order._replace(findings=present, chosen=array("q", chosen.tobytes()))
+
+
+def _as_one(finding: Finding, made: Sequence[MadeFix], limit: Risk) -> tuple[OfferedFix, Entry]:
+    """A fix that several batches made, worded by the first that has its highest risk and a miss."""
+    shown = max(made, key=lambda each: (RISKS.index(each.entry.risk), each.has_missed))
+    saving = fsum(each.offered.saving_usd for each in made)
+    tokens = sum(each.offered.saving_tokens for each in made)
+    riskier = None
+    if exceeds(finding.quality_risk, limit):
+        more, more_tokens = max(0.0, finding.saving_usd - saving), finding.saving_tokens - tokens
+        riskier = RiskierFix(finding.quality_risk, more, finding.fix, max(0, more_tokens))
+    by_recipe = None
+    if shown.offered.recipe_saving_usd is not None:
+        by_recipe = fsum(_saving_by_recipe(each.offered) for each in made)
+    opens, closes = common_edges([(each.entry.opens, each.entry.closes) for each in made])
+    return (
+        replace(
+            shown.offered,
+            saving_usd=saving,
+            saving_tokens=tokens,
+            riskier=riskier,
+            recipe_saving_usd=by_recipe,
+        ),
+        replace(shown.entry, opens=opens, closes=closes),
+    )
+
+
+def _saving_by_recipe(offered: OfferedFix) -> float:
+    return offered.saving_usd if offered.recipe_saving_usd is None else offered.recipe_saving_usd
+
+
+def _left_out(finding: Finding, reason: str) -> LeftOut:
+    named = finding.id, finding.cause, finding.title, finding.app
+    return LeftOut(*named, finding.saving_usd, reason, finding.saving_tokens)
+
+
+def _warnings(refused: Counter[str], bare: int) -> Iterator[str]:
+    for why, count in refused.items():
+        yield (
+            f"{count:,} request(s) stay as they were sent, with the rest of their conversations, "
+            f"and are priced so: {why}."
+        )
+    if bare:
+        yield f"The report's saving also covers {bare:,} call(s) with no body. This one does not."
+
+
+def _with_their_needs(ids: Sequence[str], findings: Sequence[Finding]) -> set[str]:
+    by_id = {finding.id: finding for finding in findings}
+    named, waiting = set(), list(ids)
+    while waiting:
+        id = waiting.pop()
+        if id not in by_id:
+            raise InputError(f"No finding has the id {id!r}. Run `coldspot fix` to see the ids.")
+        if id not in named:
+            named.add(id)
+            waiting += by_id[id].fix_with
+    return named

@@ -25,9 +25,9 @@ from coldspot.scale.shuffle import DiskShuffle, Shuffle
 from coldspot.scale.threads import find_threads, load_indexes
 from coldspot.scale.workers import Workers
 
-BATCH_BYTES = 40 * 2**20
-"""About the memory that judging one batch takes: a little less than Python and the libraries do."""
-SAMPLE_BYTES = 20 * 2**20
+BATCH_BYTES = 24 * 2**20
+"""The weight of one batch. To judge it and make its tables takes up to four times that memory."""
+SAMPLE_BYTES = 12 * 2**20
 """Of an app that is cut, so much is judged first, to choose its fixes."""
 
 

@@ -15,7 +15,7 @@ from coldspot.scale.marks import mark
 from coldspot.scale.shuffle import Keep
 
 RECORD_BYTES, BODY_BYTES, PART_BYTES = 600, 6_000, 200
-"""The memory that judging takes, beside the text. `python -m benchmarks memory` checks it."""
+"""The weight of each, beside its text. `python -m benchmarks memory` shows what memory results."""
 CHUNKS_IN_A_BATCH = 4
 
 _text = attrgetter("text")
@@ -36,7 +36,7 @@ class Chunk(NamedTuple):
     finish: Finish
     calls: int
     weight: int
-    """About the bytes that it takes in memory while it is judged."""
+    """About the bytes that its calls take in memory."""
     held: Held | None
     first: int = 0
     """The position of its first call in the log."""

@@ -88,6 +88,18 @@ def test_a_marker_is_priced_in_every_region():
     assert finding.saving_usd == approx(sum(apart))
 
 
+def test_a_later_marker_is_priced_in_every_region():
+    def stuck(start, **fields):
+        turns = (call(start + 20 * n, 1_000 * n, 5_000, output=0, **fields) for n in range(1, 9))
+        return [call(start, write=5_000, output=0, **fields), *turns]
+
+    [finding] = report(stuck(0, session="a") + stuck(7, session="b", geo="us")).findings
+    [alone] = report(stuck(0, session="a")).findings
+
+    assert (finding.cause, finding.calls) == ("marker_too_early", 2 * alone.calls)
+    assert finding.saving_usd >= 2 * alone.saving_usd > 0
+
+
 def test_a_lifetime_chosen_on_slow_calls_is_priced_on_quick_ones():
     choices = judge(plain(SIZES, pause=900, session="a", output=0), CATALOG).choices
 

@@ -37,7 +37,7 @@ def _in_misses(case: Case) -> Iterator[Fault]:
             counted_place(sender),
             "Only the start of the prompt is cached, not the history",
             f"The cached part stays one size as the prompt grows. Cache the history too: {mark}.",
-            options=[mark_history(case, misses, "mark later", long)],
+            options=[mark_history(case, misses, f"mark later {sender.route}", long)],
             joins=["marker_too_early"],
             evidence="counts",
         )

@@ -72,7 +72,7 @@ def _first_calls(case: Case, sender: Sender, writers: Sequence[Step]) -> Iterato
     only_endings = 2 * sharing.sum() > firsts.sum()
     option = Option(
         UnmarkFirstCalls(sharing if only_endings else firsts, is_alone),
-        f"unmark first calls {sender.rules.model} {sender.rules.provider}",
+        f"unmark first calls {sender.rules.model} {sender.route}",
     )
     yield replace(_endings(sender) if only_endings else _one_offs(sender), options=[option])
 

@@ -1,6 +1,7 @@
 """Self-hosted models, on a stand-in that caches words. `tests/server/` has the real server."""
 
 import json
+import re
 from itertools import product, takewhile
 
 import pytest
@@ -18,13 +19,14 @@ TOOLS = [
     {"type": "function", "function": {"name": name, "description": prose(name, 200)}}
     for name in ("find", "renew")
 ]
+tokens = re.compile(r"[A-Za-z]+|\S").findall
 
 
-def chats(conversations=2, interleaved=False, system=lambda number: prose("rules", 500)):
+def chats(conversations=2, interleaved=False):
     """Each call's conversation and body."""
     calls = sorted(product(range(conversations), range(5)), key=lambda call: call[interleaved])
-    for number, (conversation, turn) in enumerate(calls):
-        messages = [{"role": "system", "content": system(number)}]
+    for conversation, turn in calls:
+        messages = [{"role": "system", "content": prose("rules", 500)}]
         for each in range(turn + 1):
             messages += [{"role": "user", "content": prose((conversation, each), 200)}, REPLY]
         yield conversation, {"model": "desk", "tools": TOOLS, "messages": messages[:-1]}
@@ -36,14 +38,14 @@ def served(calls, order="system tools earlier last", cache=lambda number, chat: 
     for number, (conversation, body) in enumerate(calls):
         system, *earlier, last = (message["content"] for message in body["messages"])
         parts = {"system": system, "tools": json.dumps(TOOLS), "earlier": " ".join(earlier)}
-        words = " ".join((parts | {"last": last})[name] for name in order.split()).split()
+        words = tokens(" ".join((parts | {"last": last})[name] for name in order.split()))
         slot = cache(number, conversation)
         same = takewhile(bool, map(str.__eq__, slots.get(slot, []), words))
         read = sum(same) // page * page
-        slots[slot] = words + REPLY["content"].split()
+        slots[slot] = words + tokens(REPLY["content"])
         usage = {
             "prompt_tokens": len(words),
-            "completion_tokens": len(REPLY["content"].split()) + 1,
+            "completion_tokens": len(tokens(REPLY["content"])) + 1,
             "prompt_tokens_details": {"cached_tokens": read},
         }
         lines.append(
@@ -116,17 +118,17 @@ def test_healthy_traffic_has_no_finding(findings, page, interleaved):
 
 @pytest.mark.parametrize("order", ["system tools earlier last", "tools system earlier last"])
 def test_the_saving_follows_the_order_that_the_reads_show(findings, order):
-    def clock_last(number):
-        return f"{prose('rules', 500)}\nCurrent time: 2027-01-15T08:{number:02}:00"
+    def with_clock(place):
+        for number, (chat, body) in enumerate(chats()):
+            body["messages"][place]["content"] += f"\nCurrent time: 2027-01-15T08:{number:02}:00"
+            yield chat, body
 
-    faulty, sound = (
-        served(calls, order, one_slot) for calls in (chats(system=clock_last), chats())
-    )
+    faulty, sound = (served(with_clock(place), order, one_slot) for place in (0, -1))
 
     [finding] = findings(faulty)
 
     assert finding["cause"] == "volatile_text"
-    assert finding["saving_tokens"] == approx(computed(faulty) - computed(sound), rel=0.07)
+    assert finding["saving_tokens"] == approx(computed(faulty) - computed(sound), rel=0.05)
 
 
 @pytest.mark.parametrize(
@@ -155,6 +157,18 @@ def test_a_fault_of_the_deployment_is_named_and_priced(
     assert finding["cause"] == cause
     assert words in finding["fix"]
     assert finding["saving_tokens"] == approx(computed(before) - computed(after), rel=0.2)
+
+
+def test_a_server_that_hides_its_cached_tokens_is_told_the_flag(tmp_path):
+    lines = served(chats())
+    for line in lines:
+        line["response"]["system_fingerprint"] = "vllm-0.32"
+        line["response"]["usage"]["prompt_tokens_details"] = None
+
+    report = coldspot_json("report", write_lines(tmp_path / "log", lines))
+
+    assert report["findings"] == []
+    assert "Start vLLM with `--enable-prompt-tokens-details`" in " ".join(report["warnings"])
 
 
 def test_conversations_that_name_their_slots_are_left_alone(findings):

@@ -1,12 +1,13 @@
 """Tell from an exchange whether its server may be the user's own, and what that server runs."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from ipaddress import ip_address
 from typing import Any
 
-from coldspot.providers.names import LLAMA_CPP, OLLAMA, VLLM
+from coldspot.model.calls import Call
+from coldspot.providers.names import LLAMA_CPP, OLLAMA, VLLM, can_be_self_hosted, parse_model
 
 _PRIVATE_NAME = re.compile(r"[\w-]+|.+\.(local|localhost|localdomain|internal|lan|svc|home\.arpa)")
 _FINGERPRINTS = {
@@ -30,6 +31,26 @@ def is_private(host: str) -> bool:
 def is_relayed(counts: Mapping[str, Any], scope: object) -> bool:
     """Whether a gateway says where it sent the call, or what that cost."""
     return bool(scope or counts.get("cost"))
+
+
+def hidden_counts(calls: Iterable[Call]) -> list[str]:
+    """For each model whose server seems to hide its cached tokens, the flag that shows them."""
+    silent = {
+        (call.model, call.route.server): None
+        for call in calls
+        if (call.route.private or call.route.server) and call.usage and not call.usage.cache_known
+    }
+    vllm, sglang = "`--enable-prompt-tokens-details`", "`--enable-cache-report`"
+    steps = {
+        VLLM: f"Start vLLM with {vllm}.",
+        "": f"vLLM needs {vllm} for that, and SGLang {sglang}.",
+    }
+    return [
+        f"The server of {model} does not say what it read from its cache. "
+        + steps.get(server, f"A newer {server} does.")
+        for model, server in silent
+        if server or can_be_self_hosted(parse_model(model).name)
+    ]
 
 
 def server_of(reply: Mapping[str, Any], is_near: bool) -> str:

@@ -4,6 +4,7 @@ Prose, tool results and thinking differ by half in tokens per character. The gro
 conversations shows by how much: fit it by least squares, starting from the log's average.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
@@ -13,11 +14,18 @@ from coldspot.model.calls import Block
 _DOUBT = 200**2
 """The average counts as much as having seen a block of 200 characters of each kind."""
 _SWEEPS = 200
+_NUMBERS = re.compile(r"\d\W?")
 
 
 class Weights(dict[Block, float]):
-    def __init__(self, average: float, turns: Iterable[tuple[Request, Request]]) -> None:
-        """Each turn is a request and the one that continues it, both with logged totals."""
+    def __init__(
+        self, average: float, turns: Iterable[tuple[Request, Request]], per_digit: float = 0
+    ) -> None:
+        """Each turn is a request and the one that continues it, both with logged totals.
+
+        `per_digit` tokens are added for each character of a number, such as "10:42".
+        """
+        self._per_digit = per_digit
         products: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
         targets: dict[str, float] = defaultdict(float)
         for before, after in turns:
@@ -26,8 +34,9 @@ class Weights(dict[Block, float]):
             grown: Counter[str] = Counter()
             for block, count in counts.items():
                 grown[block.kind] += count * block.size
+            numbers = sum(count * self._numbers(block) for block, count in counts.items() if count)
             for kind, size in grown.items():
-                targets[kind] += size * (after.total - before.total)
+                targets[kind] += size * (after.total - before.total - numbers)
                 for other, its_size in grown.items():
                     products[kind][other] += size * its_size
 
@@ -39,7 +48,12 @@ class Weights(dict[Block, float]):
                 self.ratios[kind] = min(max(fit, average / 3), average * 3)
 
     def __missing__(self, block: Block) -> float:
-        return self.setdefault(block, block.size * self.ratios[block.kind])
+        return self.setdefault(block, block.size * self.ratios[block.kind] + self._numbers(block))
+
+    def _numbers(self, block: Block) -> float:
+        if not (self._per_digit and block.size):
+            return 0
+        return self._per_digit * min(sum(map(len, _NUMBERS.findall(block.text))), block.size)
 
     def of(self, blocks: Iterable[Block]) -> float:
         return sum(map(self.__getitem__, blocks))

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from coldspot.caches.density import Weights
 from coldspot.caches.request import Request
-from coldspot.caches.server import DOUBT, shared
+from coldspot.caches.server import shared
 from coldspot.caches.sizing import NEAR
 from coldspot.caches.templates import TEMPLATES, Rendering, Template
+from coldspot.link.layout import size_of
 from coldspot.link.steps import FRAMING, Step, body_of
 from coldspot.providers import Rules
 
@@ -20,6 +21,8 @@ MOST_TURNS = 0.6
 """The share of turns that must show a head that moves. Evicted turns fit one now and then."""
 USUAL_PAGES, FEWEST_READS = 256, 4
 """Few reads can share any factor by chance. From fewer sizes, a page must divide this one."""
+PER_DIGIT = 0.75
+"""Most open models give each digit a token, so a clock weighs twice what its length says."""
 
 Pair = tuple[Request, Request]
 """An earlier request, and one that shares most with it."""
@@ -43,7 +46,7 @@ def learn_renderings(requests: Mapping[Step, Request]) -> Iterator[tuple[Request
         candidates = [
             _fitted(template, average, sample)._replace(page=page) for template in TEMPLATES
         ]
-        best = max(candidates, key=lambda rendering: _merit(rendering, sample))
+        best = max(candidates, key=lambda rendering: _merit(rendering, average, sample))
         yield from ((request, best) for request in own)
 
 
@@ -56,10 +59,10 @@ def _page(reads: set[int]) -> int:
 
 def _fitted(template: Template, average: float, pairs: Sequence[Pair]) -> Rendering:
     turns = _turns(_rendered(Rendering(template, {}), pairs))
-    return Rendering(template, Weights(average, turns))
+    return Rendering(template, Weights(average, turns, PER_DIGIT))
 
 
-def _merit(rendering: Rendering, pairs: Sequence[Pair]) -> tuple[int, ...]:
+def _merit(rendering: Rendering, average: float, pairs: Sequence[Pair]) -> tuple[float, ...]:
     """Higher where counts bear it out. Where they cannot tell, where a fix has less to gain.
 
     That is under a template which drops reasoning, and under which most is read already.
@@ -77,11 +80,11 @@ def _merit(rendering: Rendering, pairs: Sequence[Pair]) -> tuple[int, ...]:
     refuted = sum(reads[turn] > dues[turn].most for turn in turns)
     proven = sum(_is_close(reads[turn], dues[turn].likely, rendering.page) for turn in turns)
     is_plausible = not template.moves_head or proven > MOST_TURNS * len(turns)
-    growth = sum(_explains_growth(rendering, *turn) for turn in _turns(pairs))
     return (
         is_plausible,
-        borne_out + growth - refuted,
+        borne_out - refuted,
         not template.moves_head,
+        -sum(_growth_error(*turn, average) for turn in _turns(pairs)),
         template.drops_reasoning,
         sum(due.likely for due in dues.values()),
     )
@@ -92,11 +95,10 @@ def _is_close(read: int, due: int, page: int) -> bool:
     return read > FRAMING and abs(read - due) <= NEAR * due + page
 
 
-def _explains_growth(rendering: Rendering, before: Request, after: Request) -> bool:
+def _growth_error(before: Request, after: Request, average: float) -> float:
     """Reasoning that a template drops is also missing from the prompt's total."""
-    weigh = rendering.weights.__getitem__
-    grown = sum(map(weigh, after.shown)) - sum(map(weigh, before.shown))
-    return abs(after.total - before.total - grown) <= DOUBT * abs(grown) + FRAMING
+    grown = sum(map(size_of, after.shown)) - sum(map(size_of, before.shown))
+    return abs(after.total - before.total - average * grown)
 
 
 def _rendered(rendering: Rendering, pairs: Iterable[Pair]) -> list[Pair]:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from coldspot.apis import follow_chains
 from coldspot.apis.recount import recount
+from coldspot.apis.servers import hidden_counts
 from coldspot.logs.copies import merge_copies
 from coldspot.logs.files import File, Paths, find_files
 from coldspot.logs.found import Found, Notes
@@ -83,7 +84,7 @@ def assemble(
     calls = merge_retold(calls, hearsay, notes)
     calls = merge_copies(calls, notes, each_cassette=each_cassette)
     follow_chains(calls)
-    notes.corrections |= dict.fromkeys(recount(calls))
+    notes.corrections |= dict.fromkeys(recount(calls) + hidden_counts(calls))
     return calls
 
 

@@ -3,8 +3,9 @@ NODE_MODULES = tests/frameworks/node_modules
 # aider fetches a price list at its start. Where it cannot be given a network of its own, it is skipped.
 OWN_NETWORK = unshare --map-root-user --net sh -c 'ip link set lo up && exec "$$@"' sh
 LOOPBACK_ONLY = $(if $(shell $(OWN_NETWORK) echo yes 2>/dev/null),$(OWN_NETWORK))
+LLAMA = .venv-llama
 
-.PHONY: demo test test-heavy test-frameworks lint screenshot
+.PHONY: demo test test-heavy test-frameworks test-server lint screenshot
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/coldspot demo
@@ -20,6 +21,9 @@ test-frameworks: export OLDER_FRAMEWORKS_PYTHON = $(CURDIR)/.venv-frameworks-old
 test-frameworks: .venv/installed .venv-frameworks/installed .venv-frameworks-older/installed $(NODE_MODULES)/installed
 	.venv/bin/pytest -q -n auto tests/frameworks --ignore tests/frameworks/test_aider.py
 	$(LOOPBACK_ONLY) .venv/bin/pytest -q -rs tests/frameworks/test_aider.py
+
+test-server: $(LLAMA)/tiny.gguf
+	LLAMA_FOLDER=$(CURDIR)/$(LLAMA) .venv/bin/pytest -q -n auto -rP tests/server
 
 lint: .venv/installed
 	.venv/bin/ruff check .
@@ -45,6 +49,13 @@ screenshot: .venv/installed
 $(NODE_MODULES)/installed: tests/frameworks/package.json
 	cd tests/frameworks && npm install --no-package-lock --no-audit --no-fund --loglevel=error
 	@touch $@
+
+$(LLAMA)/bin/llama-server:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$(LLAMA) --channel conda-forge 'llama.cpp=9222=cpu*'
+
+$(LLAMA)/tiny.gguf: tests/server/model.py tests/server/requirements.txt .venv/installed | $(LLAMA)/bin/llama-server
+	.venv/bin/pip install --quiet --disable-pip-version-check --requirement tests/server/requirements.txt
+	.venv/bin/python $< $@
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

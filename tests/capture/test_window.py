@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from coldspot.capture import window
-from coldspot.capture.window import Window
+from coldspot.capture.window import RecentCalls
 from coldspot.model.calls import Block
 from coldspot.providers import Config
 from tests.support.provider import Provider
@@ -15,7 +15,7 @@ from tests.support.traffic import agent_loop, exchanges, lone_calls
 
 
 def judged(traffic, engine=None, provider=None):
-    engine = engine or Window(Config())
+    engine = engine or RecentCalls(Config())
     lines = (json.dumps(line).encode() for line in exchanges(traffic, provider))
     return [list(each.lost_usd) for line in lines for each in engine.judge([line])]
 
@@ -45,7 +45,7 @@ def test_old_calls_are_forgotten_and_that_makes_no_miss(monkeypatch):
         return sum(type(each) is Block for each in gc.get_objects())
 
     monkeypatch.setattr(window, "MOST_BYTES", 40_000)
-    engine, provider, held = Window(Config()), Provider(), []
+    engine, provider, held = RecentCalls(Config()), Provider(), []
     for seeds in range(4), range(4, 12):
         healthy = {"markers": "system+auto", "result_tokens": 50}
         loops = [agent_loop(6, seed=seed, start=200 * seed, **healthy) for seed in seeds]
@@ -65,7 +65,7 @@ def test_a_quiet_app_is_judged_however_many_calls_come_in_between(fault, cause):
         for at, request in enumerate(lone_calls(400, markers="none"))
     ]
     lines = [json.dumps(line).encode() for line in exchanges([first, *busy, second])]
-    engine = Window(Config())
+    engine = RecentCalls(Config())
 
     assert not any(each.lost_usd for each in engine.judge(lines[:-1]))
     assert [list(each.lost_usd) for each in engine.judge(lines[-1:])] == [[cause]]

@@ -67,3 +67,15 @@ def test_a_recipe_that_sets_only_some_markers_is_priced_for_what_it_does():
     assert fix["saving_usd"] == approx(bill(chats("none")) - bill(chats("system+auto")), rel=0.02)
     assert fix["recipe_saving_usd"] == approx(bill(chats("none")) - bill(chats("auto")), rel=0.02)
     assert "That code saves" in run("fix", log).stdout
+
+
+@pytest.mark.parametrize("command", ["report", "fix"])
+@pytest.mark.parametrize("format", ["text", "markdown"])
+def test_findings_that_share_a_recipe_print_it_once(command, format):
+    apps = agent_loop(5, markers="none") + agent_loop(5, markers="none", seed=1, app=1)
+    log = write_log(Path("calls.jsonl"), [replace(r, line={"client": "anthropic"}) for r in apps])
+
+    printed = run(command, log, "--format", format).stdout
+
+    assert printed.count('request["cache_control"]') == 1
+    assert "The code under 1" in printed

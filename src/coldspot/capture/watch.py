@@ -20,7 +20,7 @@ from prometheus_client.core import CounterMetricFamily
 from coldspot.capture.app_labels import AppLabels
 from coldspot.capture.fixing import FixCount
 from coldspot.capture.logfile import Written
-from coldspot.capture.window import Judged, Window
+from coldspot.capture.window import Judged, RecentCalls
 from coldspot.providers import Catalog, Config
 from coldspot.render.escape import plain
 from coldspot.render.figures import usd
@@ -162,14 +162,14 @@ class LiveView:
             )
 
 
-_window: Window
+_window: RecentCalls
 _apps: AppLabels
 """In the engine's process."""
 
 
 def _open(config: Config) -> None:
     global _window, _apps
-    _window, _apps = Window(config), AppLabels(Catalog(config))
+    _window, _apps = RecentCalls(config), AppLabels(Catalog(config))
     for number in signal.SIGINT, signal.SIGTERM:  # Sent to the whole group; the proxy decides.
         signal.signal(number, signal.SIG_IGN)
     Thread(target=_end_with_the_proxy, daemon=True).start()

@@ -44,7 +44,7 @@ class Kept(NamedTuple):
     size: int
 
 
-class Window:
+class RecentCalls:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._kept: dict[int, Kept] = {}

@@ -37,7 +37,7 @@ MOST_SPANS = 8
 Value = TypeVar("Value")
 
 
-class Occurrence(NamedTuple):
+class SpanSighting(NamedTuple):
     """Text that changes, in one version."""
 
     texts: Texts
@@ -87,7 +87,7 @@ def learn_spans(
     if leave_tail:
         sightings = [each for each in sightings if _precedes_steady_text(each, steady)]
     shapes = Counter(shape_of(each.text.strip()) for each in sightings if each.is_line)
-    groups: dict[Hashable, list[Occurrence]] = defaultdict(list)
+    groups: dict[Hashable, list[SpanSighting]] = defaultdict(list)
     times: Counter[Hashable] = Counter()
     for sighting in sightings:
         shape = shape_of(sighting.text.strip()) if sighting.is_line else ""
@@ -107,16 +107,16 @@ def learn_spans(
 
 def _sightings(
     texts: Texts, changes: Callable[[str], bool], in_lines: bool
-) -> Iterator[Occurrence]:
+) -> Iterator[SpanSighting]:
     """Each run of changing sentences, or each of its lines if all of them could be stamps."""
     for position, text in enumerate(texts):
         for start, stop in _runs(text, lambda each: bool(each.strip()) and changes(each)):
             lines = list(_lines(text, start, stop)) if in_lines else []
             are_stamps = all(_may_be_stamp(texts, position, line) for line in lines)
             if lines and are_stamps and _differ(text, lines):
-                yield from (Occurrence(texts, position, *line, is_line=True) for line in lines)
+                yield from (SpanSighting(texts, position, *line, is_line=True) for line in lines)
             else:
-                yield Occurrence(texts, position, start, stop)
+                yield SpanSighting(texts, position, start, stop)
 
 
 def _runs(text: str, holds: Callable[[str], bool]) -> list[Stretch]:
@@ -150,7 +150,7 @@ def _differ(text: str, lines: Sequence[Stretch]) -> bool:
     return len({shape_of(text[start:stop].strip()) for start, stop in lines}) == len(lines)
 
 
-def _precedes_steady_text(sighting: Occurrence, steady: Container[str]) -> bool:
+def _precedes_steady_text(sighting: SpanSighting, steady: Container[str]) -> bool:
     stretch = sighting.start, sighting.stop
     if not sighting.is_line:
         stretch = whole(sighting.texts, sighting.position, stretch) or stretch
@@ -158,7 +158,7 @@ def _precedes_steady_text(sighting: Occurrence, steady: Container[str]) -> bool:
     return sum(len(each) for each in _sentences_of(behind) if each in steady) >= ANCHOR
 
 
-def _widened(sighting: Occurrence, changes: Callable[[str], bool]) -> Occurrence | None:
+def _widened(sighting: SpanSighting, changes: Callable[[str], bool]) -> SpanSighting | None:
     """With all that must go along. Too few words between two changes cannot tell them apart."""
     texts, position, start, stop, _ = sighting
     runs = _runs(sighting.block, changes)
@@ -171,16 +171,16 @@ def _widened(sighting: Occurrence, changes: Callable[[str], bool]) -> Occurrence
         for begin, end in runs:
             if begin - ANCHOR < stop and end + ANCHOR > start:
                 start, stop = min(start, begin), max(stop, end)
-    return Occurrence(texts, position, start, stop)
+    return SpanSighting(texts, position, start, stop)
 
 
-def _anchors(sighting: Occurrence, steady: Container[str]) -> Hashable:
+def _anchors(sighting: SpanSighting, steady: Container[str]) -> Hashable:
     """Equal for the sightings of one place."""
     after, before = _neighbours(sighting, steady)
     return after[-ANCHOR:], before[:ANCHOR], None if after or before else sighting.position
 
 
-def _neighbours(sighting: Occurrence, steady: Container[str]) -> tuple[str, str]:
+def _neighbours(sighting: SpanSighting, steady: Container[str]) -> tuple[str, str]:
     """The steady text that ends where a sighting starts, and that starts where it ends."""
     text, start, stop = sighting.block, sighting.start, sighting.stop
     unsteady = _runs(text, lambda each: each not in steady)
@@ -189,7 +189,7 @@ def _neighbours(sighting: Occurrence, steady: Container[str]) -> tuple[str, str]
     return text[top:start], text[stop:bottom]
 
 
-def _stamp(own: Sequence[Occurrence], steady: Container[str]) -> Line | None:
+def _stamp(own: Sequence[SpanSighting], steady: Container[str]) -> Line | None:
     afters, befores = zip(*(_neighbours(each, steady) for each in own), strict=True)
     shape = shape_of(own[0].text.strip())
     from_start, from_end = zip(*(line_numbers(each.block, each.start) for each in own), strict=True)
@@ -207,7 +207,7 @@ def _stamp(own: Sequence[Occurrence], steady: Container[str]) -> Line | None:
     return line if line.line is not None or (line.after + line.before).strip() else None
 
 
-def _passage(own: Sequence[Occurrence], steady: Container[str]) -> Span | None:
+def _passage(own: Sequence[SpanSighting], steady: Container[str]) -> Span | None:
     narrowed = _narrowed(own)
     first, position = narrowed[0], _constant([each.position for each in own])
     if first.text.strip() == first.block.strip():
@@ -226,7 +226,7 @@ def _passage(own: Sequence[Occurrence], steady: Container[str]) -> Span | None:
     return Between(after, before, position, number)
 
 
-def _narrowed(own: Sequence[Occurrence]) -> Sequence[Occurrence]:
+def _narrowed(own: Sequence[SpanSighting]) -> Sequence[SpanSighting]:
     """Text without punctuation is one long sentence, of which most may be the same every time."""
     texts = [each.text for each in own]
     if len(set(texts)) < 2:

@@ -52,7 +52,7 @@ class Fork(NamedTuple):
     """Characters of the last block that are shared, if it is not shared whole."""
 
 
-class Turn(NamedTuple):
+class RequestPair(NamedTuple):
     before: Request
     request: Request
 
@@ -61,14 +61,14 @@ class Placement:
     def __init__(self, requests: Iterable[Request], splitting: bool = True) -> None:
         by_step = {each.step: each for each in requests if each.layout.rules.uses_markers}
         self.requests = list(by_step.values())
-        self._turns: list[Turn] = []
+        self._turns: list[RequestPair] = []
         forks: list[Fork] = []
         for step, request in by_step.items():
             body = body_of(step)
             if body.closest not in by_step or body.compacted:
                 continue
             if body.continues:
-                self._turns.append(Turn(by_step[body.closest], request))
+                self._turns.append(RequestPair(by_step[body.closest], request))
             elif not step.previous:
                 forks.append(_fork(by_step[body.closest], request, splitting))
         self._openings = [

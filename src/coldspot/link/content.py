@@ -9,7 +9,7 @@ from coldspot.link.blame import blame, is_other_job
 from coldspot.link.counts import OWNER_LABELS
 from coldspot.link.difference import Difference, difference
 from coldspot.link.edits import Edit
-from coldspot.link.index import Index
+from coldspot.link.index import PromptIndex
 from coldspot.link.layout import Layout
 from coldspot.link.loose import LooseApp, LooseStep, loose_body, loose_layout
 
@@ -19,7 +19,7 @@ SHRUNK = 0.9
 
 def link_by_content(steps: Sequence[LooseStep]) -> None:
     """The steps have bodies, and are earliest first."""
-    indexes: dict[Hashable, Index] = defaultdict(Index)
+    indexes: dict[Hashable, PromptIndex] = defaultdict(PromptIndex)
     openings: dict[int, Layout] = {}
     latest: dict[int, LooseStep] = {}
     grown: dict[LooseStep, Sequence[Edit]] = {}

@@ -16,7 +16,7 @@ SHORTEST_TEMPLATE = 200
 _CANDIDATES = 8
 
 
-class Group(Struct, eq=False):
+class HeadGroup(Struct, eq=False):
     """Conversations whose heads are mostly the same as the first one's."""
 
     number: int
@@ -32,9 +32,9 @@ class Group(Struct, eq=False):
         return self.uses[piece] / self.heads
 
 
-def group_by_heads(openings: Iterable[LooseStep]) -> list[Group]:
+def group_by_heads(openings: Iterable[LooseStep]) -> list[HeadGroup]:
     groups = _Groups()
-    by_head: dict[Blocks, Group] = {}
+    by_head: dict[Blocks, HeadGroup] = {}
     for step in openings:
         head = head_of(loose_layout(step))
         if head not in by_head:
@@ -46,7 +46,7 @@ def group_by_heads(openings: Iterable[LooseStep]) -> list[Group]:
     return _join_templates(groups.all)
 
 
-def _join_templates(groups: list[Group]) -> list[Group]:
+def _join_templates(groups: list[HeadGroup]) -> list[HeadGroup]:
     """A head may be mostly text of its own, such as search results, around a short template."""
     users: dict[int, float] = defaultdict(float)
     for group in groups:
@@ -63,7 +63,7 @@ def _join_templates(groups: list[Group]) -> list[Group]:
     return used + [group for group in groups if group.openings[0] not in joined]
 
 
-def _template_of(group: Group, users: Mapping[int, float]) -> Pieces:
+def _template_of(group: HeadGroup, users: Mapping[int, float]) -> Pieces:
     """The text that a group shares with others. `users` counts the groups with each piece."""
     kept = {p: size for p, size in group.pieces.items() if group.share_with(p) >= STABLE}
     shared = {p: size for p, size in kept.items() if users[p] > group.share_with(p)}
@@ -85,12 +85,12 @@ def _template_of(group: Group, users: Mapping[int, float]) -> Pieces:
 
 class _Groups:
     def __init__(self) -> None:
-        self.all: list[Group] = []
-        self._holders: dict[int, list[Group]] = defaultdict(list)
+        self.all: list[HeadGroup] = []
+        self._holders: dict[int, list[HeadGroup]] = defaultdict(list)
 
-    def find(self, pieces: Pieces) -> Group:
+    def find(self, pieces: Pieces) -> HeadGroup:
         """The group with mostly these pieces. It is made if there is none."""
-        votes: Counter[Group] = Counter()
+        votes: Counter[HeadGroup] = Counter()
         for piece in pieces.keys() & self._holders.keys():
             for group in self._holders[piece]:
                 votes[group] += pieces[piece]
@@ -98,7 +98,7 @@ class _Groups:
         for group in ranked[:_CANDIDATES]:
             if mostly_same(pieces, group.pieces):
                 return group
-        group = Group(len(self.all), pieces)
+        group = HeadGroup(len(self.all), pieces)
         self.all.append(group)
         for piece in pieces:
             if len(self._holders[piece]) < _CANDIDATES:

@@ -16,7 +16,7 @@ _LONG_TEXT = 400
 _SAMPLE = 200
 
 
-class Index:
+class PromptIndex:
     def __init__(self) -> None:
         self._steps: list[LooseStep] = []
         # Each of these gives the position of the latest step that had the key.

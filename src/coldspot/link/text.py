@@ -23,7 +23,7 @@ _SHORT_SPAN = 120
 _EXCERPT, _LEAD, _LONGEST_WORD = 160, 24, 60
 
 
-class Change(NamedTuple):
+class TextChange(NamedTuple):
     """In characters."""
 
     removed: int
@@ -38,7 +38,7 @@ def sentences(text: str) -> list[str]:
     return list(filter(None, _SENTENCE.findall(text)))
 
 
-def change(was: str, now: str) -> Change:
+def change(was: str, now: str) -> TextChange:
     head, tail = common_ends(was, now)
     old, new = was[head : len(was) - tail], now[head : len(now) - tail]
     between = 0
@@ -47,7 +47,7 @@ def change(was: str, now: str) -> Change:
         before, after = _JSON_BREAK.split(old), _JSON_BREAK.split(new)
         for run in align(before, after):
             between += sum(map(len, before[run.old : run.old + run.length]))
-    return Change(len(old) - between, len(new) - between, between + tail)
+    return TextChange(len(old) - between, len(new) - between, between + tail)
 
 
 def _overlap(old: str, new: str) -> bool:

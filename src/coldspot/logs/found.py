@@ -130,10 +130,10 @@ class Found:
         self.facts += other.facts
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _from_columns, (Columns.of(self), self.notes)
+        return _from_columns, (ColumnNames.of(self), self.notes)
 
 
-class Columns(Struct):
+class ColumnNames(Struct):
     """Records field by field, which pickle much faster than Structs do."""
 
     calls: list[Sequence[Any]]
@@ -142,15 +142,15 @@ class Columns(Struct):
     facts: Sequence[Any]
 
     @classmethod
-    def of(cls, found: Found) -> "Columns":
+    def of(cls, found: Found) -> "ColumnNames":
         columns = {name: [*map(attrgetter(name), found.calls)] for name in Call.__struct_fields__}
         columns["usage"] = [usage and astuple(usage) for usage in columns["usage"]]
         return cls([*columns.values()], found.extras, found.facts)
 
-    def take(self, calls: Sequence[int], facts: Sequence[int]) -> "Columns":
+    def take(self, calls: Sequence[int], facts: Sequence[int]) -> "ColumnNames":
         """Only the records at these positions."""
         *columns, extras = ([column[at] for at in calls] for column in (*self.calls, self.extras))
-        return Columns([*columns], extras, [self.facts[at] for at in facts])
+        return ColumnNames([*columns], extras, [self.facts[at] for at in facts])
 
     def found(self) -> Found:
         columns = dict(zip(Call.__struct_fields__, self.calls, strict=True))
@@ -161,7 +161,7 @@ class Columns(Struct):
         return found
 
 
-def _from_columns(columns: Columns, notes: Notes) -> Found:
+def _from_columns(columns: ColumnNames, notes: Notes) -> Found:
     found = columns.found()
     found.notes = notes
     return found

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 
 from coldspot.model.calls import InputError
 from coldspot.providers.names import find_family, parse_model
-from coldspot.providers.table import Dollars, Prices
+from coldspot.providers.table import Dollars, ListPrices
 
 DEFAULT_PATH = Path("coldspot.toml")
 
@@ -18,7 +18,7 @@ Discount = Annotated[float, Meta(ge=0, lt=1)]
 Factor = Annotated[float, Meta(gt=0, le=1000)]
 
 
-class ModelTerms(Prices, frozen=True):
+class ModelTerms(ListPrices, frozen=True):
     like: str | None = None
     discount: Discount | None = None
     fast: Factor | None = None

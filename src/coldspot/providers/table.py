@@ -43,7 +43,7 @@ class Family(Struct, frozen=True, forbid_unknown_fields=True):
     platforms: tuple[str, ...] = ()
 
 
-class Prices(Struct, frozen=True, forbid_unknown_fields=True):
+class ListPrices(Struct, frozen=True, forbid_unknown_fields=True):
     """Dollars per million tokens."""
 
     input: Dollars | None = None
@@ -53,7 +53,7 @@ class Prices(Struct, frozen=True, forbid_unknown_fields=True):
     output: Dollars | None = None
 
     def given(self) -> dict[str, float]:
-        prices = {name: getattr(self, name) for name in Prices.__struct_fields__}
+        prices = {name: getattr(self, name) for name in ListPrices.__struct_fields__}
         return {name: price for name, price in prices.items() if price is not None}
 
 
@@ -98,7 +98,7 @@ class DatedRow(SourcedRow, frozen=True, kw_only=True):
 
 
 class PriceRow(DatedRow, frozen=True, kw_only=True):
-    usd: Prices
+    usd: ListPrices
     over: int = 0
 
 

@@ -54,7 +54,7 @@ def _finding(rank: int, finding: Finding, report: Report, by: str | None) -> Ite
     lines = wording.code_lines(finding.origin, finding.text_origin)
     yield " ".join(f"{words} {code(line)}." for words, line in lines)
     yield f"**What to do:** {prose(finding.fix)}"
-    for text, is_code in wording.recipe_parts(finding.recipe):
+    for text, is_code in wording.recipe_parts(wording.recipe(finding, report)):
         yield indent(plain_lines(text), "    ") if is_code else prose(text)
     place = f" at {code(finding.path)}" if finding.path else ""
     facts = " ".join([*wording.facts(finding, report), wording.first_seen(finding, report)])

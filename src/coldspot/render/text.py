@@ -112,7 +112,7 @@ def _details(finding: Finding, fix: str, report: Report) -> list[str]:
         *was_now(example.was, example.now, INDENT),
         *pack([f"{words} {line}." for words, line in lines], INDENT),
         *wrap(fix, INDENT),
-        *recipe_lines(finding.recipe, INDENT),
+        *recipe_lines(wording.recipe(finding, report), INDENT),
         *_dim(pack([*facts, where], INDENT)),
     ]
 

@@ -239,6 +239,14 @@ def code_lines(origin: str | None, text_origin: str | None) -> list[tuple[str, s
     return [(words, line) for words, line in lines if line]
 
 
+def recipe(finding: Finding, report: Report) -> str | None:
+    """Its recipe or, where an earlier finding has the same one, a pointer to that."""
+    first = next(each for each in report.findings if each.recipe == finding.recipe)
+    if first is finding or not finding.recipe:
+        return finding.recipe
+    return f"The code under {ranks(report)[first.id]} makes this change too."
+
+
 def recipe_parts(recipe: str | None) -> list[tuple[str, bool]]:
     """Its paragraphs, each with whether it is code."""
     paragraphs = recipe.split("\n\n") if recipe else []

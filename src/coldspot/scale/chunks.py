@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-from coldspot.logs.found import Columns, Found
+from coldspot.logs.found import ColumnNames, Found
 from coldspot.logs.pieces import Piece, Reading, read_pieces
 from coldspot.logs.reader import Finish, Format
 from coldspot.logs.sent import Bodies
@@ -44,7 +44,7 @@ class Chunk(NamedTuple):
 
 
 class StoredRecords(NamedTuple):
-    columns: Columns
+    columns: ColumnNames
     bundle_of: Sequence[int]
     """For each call, and then for each fact."""
 
@@ -56,7 +56,7 @@ def stored(chunk: Chunk, keep: Keep) -> Chunk:
     found, weights = chunk.held
     index, bundle_of = index_of(found, chunk.finish, weights, RECORD_BYTES * len(found.facts))
     keep(f"{chunk.name}.index", pickle.dumps(index.tables()))
-    keep(f"{chunk.name}.records", pickle.dumps(StoredRecords(Columns.of(found), bundle_of)))
+    keep(f"{chunk.name}.records", pickle.dumps(StoredRecords(ColumnNames.of(found), bundle_of)))
     return chunk._replace(held=None)
 
 

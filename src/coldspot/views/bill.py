@@ -28,7 +28,7 @@ select key, line, sum(uncached), sum(read), sum(write), sum(write_long), sum(out
 """
 
 
-class Bill(Struct):
+class PricedTokens(Struct):
     """Tokens are added up before they are priced, so the order of the calls changes no digit."""
 
     lines: dict[BillLine, Usage]
@@ -71,15 +71,17 @@ class Bill(Struct):
         return [(rates, usage) for (_, rates, _), usage in self.lines.items() if rates]
 
 
-def bills(tables: Tables, key: str) -> dict[Any, Bill]:
+def bills(tables: Tables, key: str) -> dict[Any, PricedTokens]:
     """The bill of the chosen calls for each value of `key`, which is a column or WHOLE."""
-    found = {each: Bill({}, *counts) for each, *counts in tables.db.rows(_CALLS.format(key=key))}
+    found = {
+        each: PricedTokens({}, *counts) for each, *counts in tables.db.rows(_CALLS.format(key=key))
+    }
     for each, line, *tokens in tables.db.rows(_TOKENS.format(key=key)):
         found[each].lines[tables.lines[line]] = Usage(*tokens)
     return found
 
 
-def whole_bill(tables: Tables) -> Bill:
+def whole_bill(tables: Tables) -> PricedTokens:
     [bill] = bills(tables, WHOLE).values()
     return bill
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from coldspot.model.report import Finding, Window
 from coldspot.model.text import plain
 from coldspot.providers.names import split_medium
-from coldspot.views.bill import Bill
+from coldspot.views.bill import PricedTokens
 from coldspot.views.tables import Tables
 from coldspot.views.view import app_name
 
@@ -108,7 +108,7 @@ def onset(findings: Sequence[Finding], window: Window) -> list[str]:
     return [f"Finding 1 began on {day}: for its monthly rate since, add `--since {began}`."]
 
 
-def estimates(bill: Bill) -> list[str]:
+def estimates(bill: PricedTokens) -> list[str]:
     note = (
         f"The figures for {_count(bill.estimated, 'call')} with no usage are estimated from the "
         "size of the request, and leave out output."
@@ -116,7 +116,7 @@ def estimates(bill: Bill) -> list[str]:
     return [note] if bill.estimated else []
 
 
-def notes(tables: Tables, bill: Bill, found: bool) -> list[str]:
+def notes(tables: Tables, bill: PricedTokens, found: bool) -> list[str]:
     """What the log lacks, and what a richer one would add. `found`: the report has a finding."""
     [[records, bare, blind, summed, own_code, hashed, stored, shortened]] = tables.db.rows(_GAPS)
     some = "This log has" if bare == records else f"For {_count(bare, 'call')} this log has"

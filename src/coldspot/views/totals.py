@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from coldspot.link.steps import App
 from coldspot.model.report import Checked, Filter, Finding, Group, Replay, Report, Totals, Window
 from coldspot.views import caveats
-from coldspot.views.bill import Bill, bills, whole_bill
+from coldspot.views.bill import PricedTokens, bills, whole_bill
 from coldspot.views.changes import changes
 from coldspot.views.findings import findings
 from coldspot.views.selection import WINDOW, window
@@ -149,7 +149,11 @@ def _groups(
 
 
 def _totals(
-    bill: Bill, starts: Starts, stakes: Sequence[Stake], per_month: float | None, skipped: int = 0
+    bill: PricedTokens,
+    starts: Starts,
+    stakes: Sequence[Stake],
+    per_month: float | None,
+    skipped: int = 0,
 ) -> Totals:
     usage, cost = bill.usage, bill.cost
     ongoing = fsum(stake.saving for stake in stakes if stake.active)

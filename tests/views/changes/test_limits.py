@@ -6,7 +6,7 @@ from itertools import combinations, pairwise
 
 import pytest
 
-from coldspot.views.changes.hours import HOUR, Hour, Kind, Sample
+from coldspot.views.changes.hours import HOUR, CallKind, Hour, Sample
 from coldspot.views.changes.labels import new_values
 from coldspot.views.changes.levels import levels
 from coldspot.views.changes.pelt import Series, pelt
@@ -15,7 +15,7 @@ MONDAY = 4 * 24 * HOUR
 
 
 def hour(rate, count=200, **labels):
-    sample = {Kind.CONTINUES: Sample(count, rate * count)}
+    sample = {CallKind.CONTINUES: Sample(count, rate * count)}
     named = Counter({("release", value): n for value, n in labels.items()})
     return Hour(1000, round(1000 * rate), conversations=count, samples=sample, labels=named)
 

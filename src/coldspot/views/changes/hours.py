@@ -18,7 +18,7 @@ MOST_VALUES = 4
 """Kept of each label in an hour. A release has one or two, a user id may have thousands."""
 
 
-class Kind(IntEnum):
+class CallKind(IntEnum):
     """Calls are held only against their own kind, so another mix of traffic is no change."""
 
     CONTINUES = 0
@@ -50,7 +50,7 @@ class Hour(Struct):
     """And had all of it been read."""
     has_unpriced: bool = False
     conversations: int = 0
-    samples: dict[Kind, Sample] = field(default_factory=dict)
+    samples: dict[CallKind, Sample] = field(default_factory=dict)
     labels: Counter[tuple[str, str]] = field(default_factory=Counter)
     """The conversations with each name and value."""
     losses: dict[int, float] = field(default_factory=dict)
@@ -80,11 +80,11 @@ from timed group by app, hour having tokens > 0 order by min(rank)
 """
 _SAMPLES = f"""
 with scores as (
-    select app, hour, {Kind.CONTINUES} as kind, 1 as weight,
+    select app, hour, {CallKind.CONTINUES} as kind, 1 as weight,
         sum(read) as read, sum(readable) as readable
     from timed where readable > 0 group by app, hour, conversation
     union all
-    select app, hour, if(pause <= lifetime, {Kind.WARM}, {Kind.COLD}),
+    select app, hour, if(pause <= lifetime, {CallKind.WARM}, {CallKind.COLD}),
         if(is_bucket, {ROW_WEIGHT}, 1), read, input
     from (select *, time - lag(time) over (partition by app order by rank) as pause from timed)
     where readable = 0 and input > 0
@@ -128,7 +128,7 @@ def hours_by_app(tables: Tables) -> dict[App, Hours]:
     for app, start, *sums in db.stream(_SUMS):
         found[app][start] = Hour(*sums)
     for app, start, kind, *sums in db.stream(_SAMPLES):
-        found[app][start].samples[Kind(kind)] = Sample(*sums)
+        found[app][start].samples[CallKind(kind)] = Sample(*sums)
     for app, start, name, value, conversations in db.stream(_LABELS):
         if hour := found[app].get(start):
             hour.labels[name, value] = conversations

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 from statistics import median_low
 
-from coldspot.views.changes.hours import HOUR, Hours, Kind, Level
+from coldspot.views.changes.hours import HOUR, CallKind, Hours, Level
 from coldspot.views.changes.labels import arrives
 from coldspot.views.changes.pelt import Cell, Series, pelt
 from coldspot.views.view import DAY
@@ -101,8 +101,8 @@ class Timeline:
         return (self._read[stop] - self._read[start]) / (self._input[stop] - self._input[start])
 
     def _row(self, start: int, weekends_apart: bool) -> list[Cell]:
-        row = [(0, 0.0)] * (2 * len(Kind))
-        offset = len(Kind) if weekends_apart and _is_weekend(start) else 0
+        row = [(0, 0.0)] * (2 * len(CallKind))
+        offset = len(CallKind) if weekends_apart and _is_weekend(start) else 0
         for kind, sample in self._hours[start].samples.items():
             row[offset + kind] = sample.count, sample.score
         return row

@@ -70,7 +70,7 @@ select {columns} from (select *, from_json(call, $fields) as it from listed)
 join app_names using (app)
 left join (
     select number, fault, path from shares where is_break
-    qualify row_number() over (partition by number order by stake desc, fault) = 1
+    qualify row_number() over (partition by number order by greatest(lost, saved) desc, fault) = 1
 ) using (number)
 left join causes using (fault)
 left join (select labelled, map(list(name), list(value)) as pairs from labels group by labelled)

@@ -5,6 +5,16 @@ import pytest
 from tests.capture.stand_in import StandIn
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+HEAVY = "capture", "scale", "fixes/guarantees", "fixes/test_promises.py"
+"""Nearly all tests in these start processes or try many fleets, and would make `make test` slow."""
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    heavy = [Path(__file__).parent / name for name in HEAVY]
+    for item in items:
+        if any(map(item.path.is_relative_to, heavy)):
+            item.add_marker(pytest.mark.heavy)
 
 
 @pytest.fixture(scope="session")

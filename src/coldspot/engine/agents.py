@@ -55,7 +55,15 @@ def with_settings(
             if _reach(each).is_within(agents()[gains.agent].levers[lever]):
                 gains.idle[lever, pings] += dollars
     settings = decided or lifetimes | gains.idle_time()
-    return [_with(each, settings[None]) for each in diagnoses], settings
+    diagnoses = [_with(each, settings[None]) for each in diagnoses]
+    return diagnoses, decided or settings | {None: _placed(settings[None], diagnoses)}
+
+
+def _placed(idle: Sequence[AgentSetting], diagnoses: Sequence[Diagnosis]) -> list[AgentSetting]:
+    """The settings for idle time, each with the place of the fault that has most misses."""
+    taken = [offer for each in diagnoses for offer in each.others if offer.slot == IDLE_TIME]
+    largest = max(taken, key=lambda offer: len(offer.option.misses), default=None)
+    return [each._replace(place=largest.fault.place if largest else "") for each in idle]
 
 
 def _reach(diagnosis: Diagnosis) -> Reach:
@@ -103,7 +111,7 @@ def _with(diagnosis: Diagnosis, settings: Sequence[AgentSetting]) -> Diagnosis:
 
 
 def _worded(offer: Offer, setting: AgentSetting, lever: Lever, earlier: Offers) -> Offer:
-    fault = offer.fault
+    fault = replace(offer.fault, place=setting.place or offer.fault.place)
     said = [offer.option.advice, _what_it_does(lever), setting.words, lever.caveat]
     if setting.reaches_both:
         said.append("It holds for the main loop and sub-agents, and is priced on both.")

@@ -28,6 +28,8 @@ class AgentSetting(NamedTuple):
     words: str
     reaches_both: bool = False
     """It changes the bill of the main loop and of sub-agents."""
+    place: str = ""
+    """Of the fault that it is credited to, where other calls would choose another."""
 
 
 Owner = tuple[str, ...]

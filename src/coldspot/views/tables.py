@@ -140,6 +140,7 @@ class Tables:
         for batch in batches:
             self._load(batch)
         self._roster.close()
+        self._charge_settings()
         if self._borrowed:
             self._join_cut_conversations()
         choose(db, view, self.apps, self.label_names)
@@ -184,6 +185,24 @@ class Tables:
         self.label_names |= batch.label_names
         self._borrowed |= batch.borrowed
         self.faults_of_batches.append(faults)
+
+    def _charge_settings(self) -> None:
+        """Move what an agent's setting costs an app with no miss to the fault that gains by it.
+
+        The engine does so within a batch, which may lack that fault.
+        """
+        if sum(bool(app.agent) for app in self.apps) < 2:
+            return
+        sums = self.db.rows(
+            "select fault, bool_or(missed), fsum(saved) from shares group by 1 order by 3"
+        )
+        keys = {at: (self.faults[at].app.agent, *self.faults[at][1:]) for at, _, _ in sums}
+        payers = {keys[at]: at for at, has_missed, _ in sums if has_missed and keys[at][0]}
+        for at, has_missed, _ in sums:
+            if not has_missed and keys[at] in payers:
+                for table in "shares", "figures":
+                    query = f"update {table} set fault = $payer where fault = $own"
+                    self.db.run(query, payer=payers[keys[at]], own=at)
 
     def _join_cut_conversations(self) -> None:
         """A batch names a conversation by its first call there, which may be a neighbour."""

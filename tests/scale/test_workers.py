@@ -110,7 +110,7 @@ class KillsABusyWorker(SchedulerPlugin):
 def test_a_worker_killed_in_mid_run_changes_nothing(logs, cluster, task):
     cluster.wait_for_workers(2)
     alone, killer = coldspot_json("report", logs, "--jobs", 1), KillsABusyWorker(cluster, task)
-    cluster.scheduler.add_plugin(killer, name=task)
+    cluster.scheduler.add_plugin(killer, name=f"kill in {task}")
 
     spread = coldspot_json("report", logs, "--scheduler", cluster.scheduler_address)
 

@@ -60,7 +60,7 @@ def whole_log(
     unfinished: Mapping[Finish, Found], inventory: Inventory, *, each_cassette: bool = False
 ) -> Log:
     notes = inventory.notes
-    calls = assemble(unfinished, inventory.hearsay, notes, each_cassette=each_cassette)
+    calls = assemble(unfinished, inventory.source_ranks, notes, each_cassette=each_cassette)
     if not calls:
         raise inventory.nothing_read()
     return Log(calls, notes.skipped, notes.lines())
@@ -68,7 +68,7 @@ def whole_log(
 
 def assemble(
     unfinished: Mapping[Finish, Found],
-    hearsay: Mapping[str, int],
+    source_ranks: Mapping[str, int],
     notes: Notes,
     *,
     each_cassette: bool = False,
@@ -81,7 +81,7 @@ def assemble(
     for finish, found in unfinished.items():
         found.notes = notes
         calls += finish(found) if finish else found.calls
-    calls = merge_retold(calls, hearsay, notes)
+    calls = merge_retold(calls, source_ranks, notes)
     calls = merge_copies(calls, notes, each_cassette=each_cassette)
     follow_chains(calls)
     notes.corrections |= dict.fromkeys(recount(calls) + hidden_counts(calls))

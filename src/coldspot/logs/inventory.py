@@ -10,8 +10,8 @@ from coldspot.model.calls import InputError
 class Inventory:
     def __init__(self) -> None:
         self.notes = Notes()
-        self.hearsay: dict[str, int] = {}
-        """That of each file that has any."""
+        self.source_ranks: dict[str, int] = {}
+        """The `source_rank` of each file where it is above 0."""
         self.files = 0
         self._lines_before = 0
         self._tally, self._has_given_calls = RecordCounts(), False
@@ -40,8 +40,8 @@ class Inventory:
         if format is None:
             return
         self._has_known_format = True
-        if format.hearsay:
-            self.hearsay[file] = format.hearsay
+        if format.source_rank:
+            self.source_ranks[file] = format.source_rank
         self._tally.good += found.notes.tally.good
         self._tally.bad += found.notes.tally.bad
         if found.calls or found.notes.handed_over:

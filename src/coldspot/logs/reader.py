@@ -70,7 +70,7 @@ class Format(Struct, frozen=True, kw_only=True):
 
     A large log is finished in parts. `logs/ties.py` says which records must be in the same one.
     """
-    hearsay: int = 0
+    source_rank: int = 0
     """Above 0, it retells what an agent's own log may hold too. The lower one's call stays."""
     splittable: bool = False
     """Records stand alone, so ranges of a large file's lines may be read as if they were files.

@@ -11,9 +11,9 @@ from coldspot.logs.found import Notes
 from coldspot.model.calls import Call
 
 
-def merge_retold(calls: list[Call], hearsay: Mapping[str, int], notes: Notes) -> list[Call]:
-    """Without the calls that a more direct log has too. `hearsay` is each file's, if it has any."""
-    if not hearsay:
+def merge_retold(calls: list[Call], source_ranks: Mapping[str, int], notes: Notes) -> list[Call]:
+    """Without the calls that a more direct log has too. A file with no rank has 0."""
+    if not source_ranks:
         return calls
     alike: dict[Hashable, list[Call]] = defaultdict(list)
     for call in calls:
@@ -22,19 +22,19 @@ def merge_retold(calls: list[Call], hearsay: Mapping[str, int], notes: Notes) ->
 
     merged: set[int] = set()
     for group in alike.values():
-        group.sort(key=lambda call: hearsay.get(call.file, 0))
+        group.sort(key=lambda call: source_ranks.get(call.file, 0))
         originals: dict[int, list[Call]] = {}
-        """For each degree of hearsay, the more direct calls that are yet to be retold."""
+        """For each rank, the more direct calls that are yet to be retold."""
         for position, call in enumerate(group):
-            degree = hearsay.get(call.file, 0)
-            if degree not in originals:
-                originals[degree] = [each for each in group[:position] if id(each) not in merged]
-            for at, original in enumerate(originals[degree]):
+            rank = source_ranks.get(call.file, 0)
+            if rank not in originals:
+                originals[rank] = [each for each in group[:position] if id(each) not in merged]
+            for at, original in enumerate(originals[rank]):
                 if _is_same(original, call):
                     notes.merge(original.file, call.file)
                     if call.usage and original.usage:
                         call.usage = replace(call.usage, output=original.usage.output)
-                    absorb(originals[degree].pop(at), call)
+                    absorb(originals[rank].pop(at), call)
                     merged.add(id(call))
                     break
     return [call for call in calls if id(call) not in merged]

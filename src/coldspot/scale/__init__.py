@@ -56,7 +56,7 @@ def cut_log(
     dealt = shuffle.deal(pack_parcels, dealing_jobs(chunks, cut), cut.batches + cut.samples)
     for _ in workers.counted("Sorting", dealt, len(chunks)):
         pass
-    judging = Judging(catalog, inventory.hearsay, each_cassette)
+    judging = Judging(catalog, inventory.source_ranks, each_cassette)
     return ManyBatches(cut, judging, inventory, shuffle, workers)
 
 
@@ -84,7 +84,7 @@ def _read(
 def _cut(
     chunks: Sequence[Chunk], inventory: Inventory, shuffle: Shuffle, folder: Path, workers: Workers
 ) -> Cut:
-    optional = ["ids"] * (inventory.files > 1) + ["sizes"] * bool(inventory.hearsay)
+    optional = ["ids"] * (inventory.files > 1) + ["sizes"] * bool(inventory.source_ranks)
     indexes = shuffle.fetch([f"{chunk.name}.index" for chunk in chunks])
     stage = "Finding conversations"
     with database(folder) as db:

@@ -30,7 +30,7 @@ class Judging(NamedTuple):
     """What a worker needs for any batch."""
 
     catalog: Catalog
-    hearsay: Mapping[str, int]
+    source_ranks: Mapping[str, int]
     each_cassette: bool
 
 
@@ -104,7 +104,7 @@ def judge_batch(
     """What the job takes from one batch, or None if it has no call of its own; and its notes."""
     gc.collect()  # For what the batch before left in cycles.
     choices, take = job
-    calls, numbers, neighbours, notes = unpack(parcels, judging.hearsay, judging.each_cassette)
+    calls, numbers, neighbours, notes = unpack(parcels, judging.source_ranks, judging.each_cassette)
     if len(calls) == len(neighbours):
         return None, notes
     return take(judge(calls, judging.catalog, choices, neighbours, numbers)), notes

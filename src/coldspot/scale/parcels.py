@@ -65,7 +65,7 @@ def pack_parcels(data: bytes, job: tuple[Chunk, Places]) -> Iterator[tuple[int, 
         yield batch, pickle.dumps(parcel)
 
 
-def unpack(parcels: Iterable[bytes], hearsay: Mapping[str, int], each_cassette: bool) -> Batch:
+def unpack(parcels: Iterable[bytes], source_ranks: Mapping[str, int], each_cassette: bool) -> Batch:
     """The batch that these parcels make: its calls finished, each once, in the order of the log."""
     own, lent = defaultdict[Finish, Found](Found), defaultdict[Finish, Found](Found)
     numbers: dict[int, int] = {}
@@ -79,8 +79,8 @@ def unpack(parcels: Iterable[bytes], hearsay: Mapping[str, int], each_cassette: 
         read += found.calls
 
     notes = Notes()
-    calls = assemble(own, hearsay, notes, each_cassette=each_cassette)
-    neighbours = assemble(lent, hearsay, Notes(), each_cassette=each_cassette)
+    calls = assemble(own, source_ranks, notes, each_cassette=each_cassette)
+    neighbours = assemble(lent, source_ranks, Notes(), each_cassette=each_cassette)
     foreign = {numbers[id(call)] for call in neighbours}
     calls = sorted(calls + neighbours, key=lambda call: numbers[id(call)])
     return Batch(calls, [numbers[id(call)] for call in calls], foreign, notes)

@@ -75,4 +75,4 @@ def read(raw: bytes | Raw, source: Source, outer_session: str = "") -> None:
         )
 
 
-FORMAT = Format(name="Harbor ATIF", recognise=recognise, read=read, hearsay=2)
+FORMAT = Format(name="Harbor ATIF", recognise=recognise, read=read, source_rank=2)

@@ -164,5 +164,10 @@ def close(source: Source) -> None:
 
 
 FORMAT = Format(
-    name="Claude Agent SDK", recognise=recognise, read=read, state=_Stream, close=close, hearsay=1
+    name="Claude Agent SDK",
+    recognise=recognise,
+    read=read,
+    state=_Stream,
+    close=close,
+    source_rank=1,
 )

@@ -11,8 +11,10 @@ from pytest import approx
 from coldspot.cli import app
 from tests.capture.commands import run
 from tests.support.command import coldspot_json
-from tests.support.provider import SONNET, bill
-from tests.support.traffic import agent_loop, questions, write_log
+from tests.support.fleets import WAYS
+from tests.support.provider import SONNET, Provider, bill
+from tests.support.traffic import agent_loop, exchanges, questions, write_lines, write_log
+from tests.support.wire import convert
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -84,9 +86,27 @@ def test_a_new_fault_comes_with_its_fix():
         (FAULTY, FIXED, {"bodies": False}, "no request bodies"),
         (FAULTY, FIXED, {"bodies": False, "form": "report"}, "no request bodies"),
         (FAULTY, FAULTY[:1], {}, "no call of that app"),
-        (agent_loop(9, history="window"), agent_loop(7, history="window"), {}, "may end before"),
-        (agent_loop(5, pause=400), agent_loop(5, pause=300), {}, "shorter pauses"),
-        (agent_loop(5, pause=400), agent_loop(5), {"form": "report"}, "shorter pauses"),
+        (
+            agent_loop(9, history="window"),
+            agent_loop(7, history="window"),
+            {},
+            "no conversation of",
+        ),
+        (agent_loop(5, pause=301), agent_loop(5, pause=299), {}, "no pause"),
+        (agent_loop(5, pause=400), agent_loop(5), {"form": "report"}, "no pause"),
+        (
+            agent_loop(5, pause=400),
+            agent_loop(5) + agent_loop(5, seed=1, start=9000),
+            {},
+            "no pause",
+        ),
+        (agent_loop(3, pause=4000), agent_loop(5, pause=400, ttl="1h"), {}, "shorter pauses"),
+        (
+            agent_loop(9, history="window"),
+            agent_loop(3) + agent_loop(20, app=1),
+            {},
+            "no conversation of",
+        ),
     ],
 )
 def test_what_after_could_not_have_shown_is_unproven(before, after, options, reason):
@@ -215,4 +235,31 @@ def test_a_break_that_only_costs_nothing_now_is_not_proven_gone(tmp_path):
 
     [why] = coldspot_json("compare", before, after)["unproven"].values()
 
-    assert why.startswith("reads nothing from the cache")
+    assert why.startswith("still breaks its prefix")
+
+
+def test_a_sampled_log_does_not_show_that_an_expiry_is_gone():
+    def loops(**fixed):
+        return [r for n in range(4) for r in agent_loop(12, seed=n, start=n, pause=400, **fixed)]
+
+    sample = [line for at, line in enumerate(exchanges(loops(ttl="1h"))) if at // 4 % 3 == 2]
+    logs = side("before", loops()), write_lines(Path("after.jsonl"), sample)
+
+    assert list(coldspot_json("compare", *logs)["unproven"].values()) == ["looks sampled"]
+
+
+def test_one_conversation_does_not_show_that_conversations_now_share_their_start():
+    before = [r for n in range(4) for r in agent_loop(2, seed=n, start=50 * n)]
+
+    [why] = compared(before, agent_loop(12))["unproven"].values()
+
+    assert why.startswith("has one conversation")
+
+
+def test_a_log_without_usage_does_not_show_that_the_provider_has_stopped_missing():
+    traffic = convert(agent_loop(12), *WAYS["automatic"])
+    before = side("before", traffic, provider=Provider(reliability=0.5))
+
+    result = coldspot_json("compare", before, side("after", traffic, usage=False))
+
+    assert list(result["unproven"].values()) == ["has no cache counts"]

@@ -82,6 +82,8 @@ class Finding(Struct, frozen=True):
     """Of waiting for first tokens. None unless the log's own timings show it."""
     sooner_seconds: float | None = None
     """By how much sooner the median call that it hits would start."""
+    earliest_turn: int | None = None
+    """The earliest place in a conversation, from 1, at which a call missed by it."""
 
     @property
     def lost_tokens(self) -> int:
@@ -222,6 +224,28 @@ class Checked(Struct, frozen=True):
     """They break a prefix, whatever that cost."""
 
 
+class Coverage(Struct, frozen=True, order=True):
+    """What one app's calls could have shown, so that `compare` can tell gone from unproven."""
+
+    app_key: str
+    sampled: bool
+    breaks: list[str]
+    """The causes by which its prefix breaks, whatever that cost."""
+    calls: int
+    bodies: int
+    cache_counts: int
+    timed: int
+    cacheable: int
+    """Calls that reach the model's minimum size."""
+    hits: int
+    """Calls that read from the cache."""
+    conversations: int
+    longest_conversation: int
+    pauses: int
+    """Those that outlast the short lifetime."""
+    longest_pause_seconds: float
+
+
 class Replay(Struct, frozen=True):
     """On how many calls the replay could be held against the provider's figures, and agreed."""
 
@@ -239,10 +263,11 @@ class Report(Struct, frozen=True, kw_only=True):
     filter: Filter = Filter()
     apps: int = 0
     app_keys: list[str] = []
-    """Also of those with no finding, so that `compare` can tell a fixed app from an absent one."""
+    """Also of those with no finding."""
     models: list[str]
     """Costliest first."""
     checked: Checked | None = None
+    coverage: list[Coverage] = []
     replay: Replay
     totals: Totals
     changes: list[Change] = []

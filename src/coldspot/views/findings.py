@@ -17,7 +17,8 @@ from coldspot.views.waits import SavedTime
 _SUMS = """
 select fault, count(distinct number) filter (missed) as calls,
     fsum(shares.cost_usd), fsum(saving_usd), fsum(tokens), fsum(saving_tokens),
-    min(time) filter (missed), max(time) filter (missed), mode(origin order by rank) filter (missed)
+    min(time) filter (missed), max(time) filter (missed), min(turn) filter (missed),
+    mode(origin order by rank) filter (missed)
 from shares join chosen using (number) group by fault having calls > 0 order by fault
 """
 _FIGURES = """
@@ -36,6 +37,7 @@ class FaultSums(NamedTuple):
     saving_tokens: float
     first_seen: float | None
     last_seen: float | None
+    earliest_turn: int
     origin: str | None
 
 
@@ -100,6 +102,7 @@ def findings(
             fix_with=sorted(ids[other] for other in wording.fix_with if other in ids),
             first_seen=moment(sums.first_seen),
             last_seen=moment(sums.last_seen),
+            earliest_turn=sums.earliest_turn,
             example=(
                 Example(first.call.source, quoted.was or None, quoted.now or None)
                 if quoted

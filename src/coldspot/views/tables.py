@@ -57,6 +57,7 @@ create temp table calls (
     is_own_code bool, has_body bool, is_shortened bool, is_compared bool, follows bool,
     agrees bool,            -- with the replay, where the provider's figures can tell
     readable bigint,        -- of the call before it
+    idle double,            -- seconds since the call whose entry it could read
     minimum int, lifetime float,
 
     -- Time.

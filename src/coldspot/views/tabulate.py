@@ -27,7 +27,7 @@ from coldspot.model.calls import Call, Usage
 from coldspot.model.report import Break, Evidence, Risk
 from coldspot.providers import Rates
 from coldspot.scale.database import Table, as_utf8, texts
-from coldspot.views.checked import is_compared
+from coldspot.views.checked import idle_seconds, is_compared
 from coldspot.views.diff import RequestChange, fault_changes
 from coldspot.views.explain import explain, is_break
 from coldspot.views.passes import COUNTS, call_cost, passes
@@ -226,6 +226,7 @@ def _evidence_columns(steps: Sequence[Step]) -> Table:
         "is_shortened": _column(np.bool_, [bool(s.body and _is_shortened(s)) for s in steps]),
         "is_compared": _column(np.bool_, map(is_compared, steps)),
         "follows": _column(np.bool_, [step.previous is not None for step in steps]),
+        "idle": _column(np.float64, map(idle_seconds, steps)),
         "readable": _column(np.int64, map(_readable, steps)),
         "minimum": _each(np.int32, "rules.minimum", steps),
         "lifetime": _each(np.float32, "rules.short.seconds", steps),

@@ -13,6 +13,7 @@ from coldspot.model.report import Checked, Filter, Finding, Group, Replay, Repor
 from coldspot.views import caveats
 from coldspot.views.bill import PricedTokens, bills, whole_bill
 from coldspot.views.changes import changes
+from coldspot.views.coverage import coverage
 from coldspot.views.findings import findings
 from coldspot.views.selection import WINDOW, window
 from coldspot.views.tables import Tables
@@ -99,6 +100,7 @@ def report(tables: Tables) -> Report:
         app_keys=sorted(app.key for app in apps),
         models=bill.models,
         checked=Checked(*checked),
+        coverage=coverage(tables),
         replay=Replay(*replay),
         totals=replace(totals, wait_median_seconds=median, wait_p95_seconds=p95),
         changes=changes(tables, found, chosen),

@@ -1,6 +1,8 @@
 """A saving is one bill less another, whichever command gives it, and with a price or without."""
 
 from collections import Counter
+from dataclasses import replace
+from itertools import accumulate
 
 import pytest
 from pytest import approx
@@ -11,6 +13,7 @@ from coldspot.engine import judge
 from coldspot.logs import read
 from coldspot.providers import Catalog
 from coldspot.remedies import editions
+from tests.capture.commands import run
 from tests.support.command import coldspot_json
 from tests.support.provider import Provider, bill
 from tests.support.traffic import agent_loop, exchanges, questions, write_lines, write_log
@@ -68,6 +71,66 @@ def test_an_unknown_price_gives_the_same_faults_in_tokens(tmp_path, traffic, bod
 
     assert unpriced.totals.cost_usd is None
     assert faults(unpriced) == faults(priced)
+
+
+def report_on(log, conversations, has_body=lambda turn: False):
+    """Each conversation is a session, and has the bodies of some of its turns."""
+    traffic = [
+        replace(request, line={"session": f"s{number}", "turn": turn})
+        for number, requests in enumerate(conversations)
+        for turn, request in enumerate(requests)
+    ]
+    lines = list(exchanges(traffic))
+    for line in lines:
+        if not has_body(line.pop("turn")):
+            del line["request"]
+    return coldspot.analyze(write_lines(log, lines))
+
+
+def test_a_new_markers_lifetime_is_advised_and_priced_for_that_marker_alone(log):
+    unmarked, idle = agent_loop(8, markers="none", pause=900), agent_loop(8, seed=1, pause=4000)
+
+    found = {each.cause: each for each in report_on(log, [unmarked, idle]).findings}
+
+    churn, saved = found["prefix_churn"], bill(unmarked) - bill(agent_loop(8, pause=900, ttl="1h"))
+    assert 'give their new marker "ttl": "1h"' in churn.fix
+    assert "every cache_control" not in churn.fix
+    assert churn.saving_usd == approx(saved, rel=0.05)
+    assert found["expired"].fix.startswith("For these calls, a lifetime of 1 hour would cost more")
+
+
+@pytest.mark.parametrize("bodies", [True, False])
+def test_an_expiry_is_told_as_it_happened_though_a_shorter_lifetime_pays(log, bodies):
+    pauses = [20] * 9 + [420] + [20] * 9 + [9000, 20, 9000, 20]
+    loop = agent_loop(len(pauses) + 1, ttl="1h", result_tokens=6000)
+    loop = [replace(r, time=at) for r, at in zip(loop, accumulate([0, *pauses]), strict=True)]
+
+    found = {each.cause: each for each in report_on(log, [loop], lambda _: bodies).findings}
+
+    assert found["ttl_too_long"].saving_usd > 0
+    assert found["expired"].title.endswith("lifetime of 1 hour")
+    assert "would" not in found["expired"].title
+
+
+@pytest.mark.parametrize("pause", [900, 9000])
+def test_an_expiry_is_one_finding_where_only_some_calls_have_bodies(log, pause):
+    loop = agent_loop(12)
+    loop = [replace(each, time=each.time + pause * (at // 3)) for at, each in enumerate(loop)]
+
+    found = report_on(log, [loop], lambda turn: turn < 5).findings
+
+    assert [each.calls for each in found if each.cause == "expired"] == [3]
+
+
+def test_not_caching_saves_dollars_and_computes_more(log):
+    def traffic(**marked):
+        return agent_loop(8, pause=9000, **marked) + agent_loop(2, seed=1, start=7, **marked)
+
+    totals = coldspot.analyze(write_log(log, traffic())).totals
+
+    assert totals.saving_usd == approx(bill(traffic()) - bill(traffic(markers="none")))
+    assert totals.saving_tokens == -totals.cache_read < 0
+    assert "tokens went unread" not in run("report", log).stdout
 
 
 FOUR_FAULTS = {"timestamp": "system", "tools": "shuffled", "reminder": "deleted"}

@@ -6,6 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from coldspot.caches import Caches
 from coldspot.caches.misses import Miss, Sign
 from coldspot.causes.case import Case, Cause, by_sender
 from coldspot.causes.fault import IDLE_TIME, LIFETIME, Fault, Option, at_path, counted_place
@@ -16,7 +17,7 @@ from coldspot.causes.shared.patterns import BREAKS
 from coldspot.causes.shared.pings import NET_OF_PINGS, WORTH_PINGING, idle_remedies, own_pings
 from coldspot.fixes.markers import ForwardMarkers, KeepLonger, SetLifetime
 from coldspot.fixes.placement import Placement
-from coldspot.link.steps import App, Sender, Step, body_of, layout_of
+from coldspot.link.steps import App, Sender, Step, body_of
 from coldspot.providers import Rules
 from coldspot.providers.agents import agents
 from coldspot.remedies.lifetime import ChangeLifetime
@@ -24,6 +25,9 @@ from coldspot.remedies.remedy import Remedy, Rewrites
 from coldspot.remedies.traffic import is_lapsed
 
 _PLACES = {True: "long", False: "short"}
+_IN_BODIES = "idle"
+_CACHES = Caches()
+"""They stay empty, and only say how long a request's entry lasts."""
 
 
 def _in_content(case: Case) -> Iterator[Fault]:
@@ -74,38 +78,62 @@ def _in_misses(case: Case) -> Iterator[Fault]:
     # With no conversation, it is a cold start unless the long lifetime would have kept it.
     misses = [miss for miss in case.misses[Sign.EXPIRED] if miss.step.previous]
     by_place = defaultdict(list)
-    for miss in misses:
+    for miss in _as_sent(case, misses):
         by_place[_place(miss.step, miss.long)].append(miss)
     for own in by_place.values():
-        yield replace(_unfixed(case.app, own[0].step, own[0].long), misses=own)
+        # Counts and bodies show one expiry. The bodies word it.
+        shown = by_place.get(_IN_BODIES, own)[0]
+        joins = _joins(own[0].step, own[0].long)
+        yield replace(_unfixed(case, shown.step, shown.long), misses=own, joins=joins)
     yield from _with_the_long_lifetime(case)
     if case.traffic.calls.is_timed.all():
-        largest = max(by_place.values(), key=len, default=None)
-        step, long = (largest[0].step, largest[0].long) if largest else (case.app.steps[0], False)
+        main = by_place.get(_IN_BODIES) or max(by_place.values(), key=len, default=misses)
+        step, long = (main[0].step, main[0].long) if main else (case.app.steps[0], False)
         options = _in_pauses(case.app, step, misses, _why_no_lifetime(case.app, step.sender, long))
-        yield replace(_unfixed(case.app, step, long), options=list(options))
+        yield replace(_unfixed(case, step, long), options=list(options))
+
+
+def _as_sent(case: Case, misses: Sequence[Miss]) -> Iterator[Miss]:
+    """Those that happened, and not only would once another fault's fix shortens the lifetime."""
+    for miss in misses:
+        if miss.long or not _followed_a_long_entry(case, miss.step):
+            yield miss
+        elif miss.pause > miss.step.rules.lifetime(long=True).seconds:
+            yield replace(miss, long=True)
+
+
+def _followed_a_long_entry(case: Case, step: Step) -> bool:
+    """Whether the bodies, as they were sent, show that its entry had the long lifetime."""
+    if not (step.is_replayed and step.previous):
+        return False
+    before = case.traffic.log.as_sent.requests[step.previous]
+    return _CACHES.of(before).lifetime(before) is step.rules.long
 
 
 def _place(step: Step, long: bool) -> str:
-    return "idle" if step.is_replayed else counted_place(step.sender, _PLACES[long])
+    return _IN_BODIES if step.is_replayed else counted_place(step.sender, _PLACES[long])
 
 
-def _unfixed(app: App, step: Step, long: bool) -> Fault:
+def _joins(step: Step, long: bool) -> Sequence[str]:
+    return () if step.is_replayed or long else ["expired"]
+
+
+def _unfixed(case: Case, step: Step, long: bool) -> Fault:
     """The fault of a call whose entry had expired, with no remedy yet."""
-    sender, rules = step.sender, step.rules
+    sender, rules, span = step.sender, step.rules, step.rules.lifetime(long).span
     title = _title(rules, long)
-    if step.is_replayed and long and not any(marker.long for marker in layout_of(step).markers):
-        title = f"Some pauses would outlast even a lifetime of {rules.lifetime(long).span}"
+    if step.is_replayed and long == _followed_a_long_entry(case, step):
+        title = f"Pauses outlast the lifetime of {span}"
     elif step.is_replayed:
-        title = f"Pauses outlast the lifetime of {rules.lifetime(long).span}"
+        title = f"Some pauses would outlast {'even ' if long else ''}a lifetime of {span}"
     elif sender.hides_writes or not rules.long:
         title = "The cache expires during pauses"
     return Fault(
         "expired",
         _place(step, long),
         title,
-        unfixed=f"{_why_no_lifetime(app, sender, long)} {BREAKS}{tip(app, 'break')}",
-        joins=() if step.is_replayed or long else ["expired"],
+        unfixed=f"{_why_no_lifetime(case.app, sender, long)} {BREAKS}{tip(case.app, 'break')}",
+        joins=_joins(step, long),
         evidence="content" if step.is_replayed else "counts",
         suits_agents=True,
     )
@@ -118,7 +146,7 @@ def _with_the_long_lifetime(case: Case) -> Iterator[Fault]:
     if not (is_setting or (lapsed and not app.agent)):
         return
     step = lapsed[0].step if lapsed else app.steps[0]
-    fault, advice = _unfixed(app, step, long=False), _it_pays(step.rules)
+    fault, advice = _unfixed(case, step, long=False), _it_pays(step.rules)
     if step.is_replayed:
         fault = replace(fault, place="short", title=_title(step.rules))
     elif not is_setting:
@@ -157,7 +185,7 @@ def _why_no_lifetime(app: App, sender: Sender, long: bool) -> str:
         return "No lifetime is longer."
     if app.agent and not lifetimes.has_a_setting(app):
         return f"No setting of {app.agent} is known to choose a longer lifetime."
-    return f"A lifetime of {sender.rules.long.span} would cost more than it saves."
+    return f"For these calls, a lifetime of {sender.rules.long.span} would cost more than it saves."
 
 
 CAUSE = Cause("expired", "none", _in_content, _in_markers, _in_misses, needs_every_call=True)

@@ -10,7 +10,6 @@ from coldspot.caches.misses import Miss, Sign
 from coldspot.causes.case import Case, Cause
 from coldspot.causes.fault import Fault, counted_place
 from coldspot.causes.shared.agents import if_caching_is_off
-from coldspot.causes.shared.lifetimes import ask_for
 from coldspot.causes.shared.resent import TAKEN_AS_ZERO, mark_history
 from coldspot.link.steps import Sender
 
@@ -45,7 +44,9 @@ def _for_each_lifetime(
         long = mark_history(case, misses, slot, long=True)
     else:  # It cannot pay here, but may have been chosen on other calls of this app.
         long = replace(short, remedy=replace(short.remedy, long=True), name="long")
-    advice = f"The calls pause, so the longer lifetime pays too. {ask_for(sender, long=True)}"
+    # Only this marker is priced. Whether the app's others need it is for `expired` to say.
+    ttl = sender.rules.long.name
+    advice = f'These calls pause, so give their new marker "ttl": "{ttl}".'
     place = counted_place(sender, "long")
     yield replace(_unmarked(sender), place=place, options=[replace(long, advice=advice)])
 

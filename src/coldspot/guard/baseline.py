@@ -47,8 +47,12 @@ class Baseline(Struct):
         return 100 * saving / self.totals.cost_usd if self.totals.cost_usd else 0.0
 
     def wasted_tokens(self, counted: Sequence[tuple[Finding, float]]) -> float:
-        """The same, in percent of the tokens that were computed."""
-        saving = fsum(stored.saving_tokens * share for stored, share in self._shares(counted))
+        """The same, in percent of the tokens that were computed.
+
+        A fix that computes more, as not caching does, makes up for no other finding's waste.
+        """
+        shares = self._shares(counted)
+        saving = fsum(max(0, stored.saving_tokens) * share for stored, share in shares)
         computed = (self.totals.uncached_input or 0) + (self.totals.cache_write or 0)
         return 100 * saving / max(1, computed)
 

@@ -183,7 +183,7 @@ def check_waste(
         shares = {each.finding.id: each.share for each in remaining}
         counted = [(finding, shares.get(finding.id, 0.0)) for finding in own]
         if totals.unpriced_calls or baseline.totals.unpriced_calls:  # It has no dollars to compare.
-            tokens = fsum(finding.saving_tokens * share for finding, share in counted)
+            tokens = fsum(max(0, finding.saving_tokens) * share for finding, share in counted)
             waste = 100 * tokens / max(1, totals.uncached_input + totals.cache_write)
             before = baseline.wasted_tokens(counted)
             summary += f"; {waste:.2f}% of the tokens computed are waste"

@@ -77,7 +77,10 @@ class Finding(Struct, frozen=True):
     diff: list[DiffLine] = []
     """What the fix does to the request of `example`. Empty where no rewrite is known."""
     saving_tokens: int = 0
-    """Input tokens that its fix spares the provider computing. A shorter lifetime adds some."""
+    """Input tokens that its fix spares the provider computing.
+
+    It is below zero where the fix gives up reads for cheaper writes, or for none.
+    """
     saving_seconds: float | None = None
     """Of waiting for first tokens. None unless the log's own timings show it."""
     sooner_seconds: float | None = None

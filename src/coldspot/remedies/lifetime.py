@@ -40,7 +40,8 @@ class ChangeLifetime(Remedy, frozen=True):
         shortened = bill._replace(
             read=bill.read - lost, write=bill.write + lost, write_long=np.zeros(len(calls))
         )
-        return shortened.where(can_change, bill)
+        # A marker that another remedy adds keeps the lifetime that was chosen for it.
+        return shortened.where(can_change & (traffic.billed.held > 0), bill)
 
 
 def _needs_long_lifetime(calls: Columns, bill: Bill) -> Flags:

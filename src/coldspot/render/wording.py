@@ -186,7 +186,7 @@ def facts(finding: Finding, report: Report, at_length: bool = False) -> list[str
     """What a reader weighs before acting on a finding. The page, `at_length`, shows its cost."""
     said = []
     lost = finding.lost_tokens
-    if finding.saves and lost > 1.25 * finding.saving_tokens:
+    if finding.saves and lost > 1.25 * max(0, finding.saving_tokens):
         said.append(f"{count(lost, 'token')} went unread in all.")
     if (finding.cost_usd or lost) and not finding.saves:
         said.append("Not counted as a saving.")

@@ -10,7 +10,9 @@ from pathlib import Path
 import fsspec
 import pytest
 
-from coldspot.logs import pieces, read
+from coldspot.logs import pieces, pieces_to_read, read
+from coldspot.logs.files import find_files
+from coldspot.logs.found import Notes
 from coldspot.model.calls import InputError
 from tests.logs.samples import JSON, TEXTS, TURNS, exchange, save, turns
 
@@ -114,12 +116,10 @@ def test_ranges_of_a_file_give_the_calls_and_lines_of_the_whole(
     path.write_text("\n".join(texts))
     whole = read([f"{scheme}{path}"])
     monkeypatch.setattr(pieces, "PIECE_BYTES", piece_bytes)
-    steps = []
     monkeypatch.setattr("coldspot.logs.PIECE_BYTES", piece_bytes)
 
-    ranged = read([f"{scheme}{path}"], progress=lambda *step: steps.append(step))
+    ranged = read([f"{scheme}{path}"])
 
     assert [(c.line, c.time) for c in ranged.calls] == [(c.line, c.time) for c in whole.calls]
     assert (len(ranged.calls), ranged.skipped_records, ranged.warnings) == (57, 2, whole.warnings)
-    assert len(steps) > 2
-    assert steps[-1] == (path.stat().st_size,) * 2
+    assert len(pieces_to_read(find_files([f"{scheme}{path}"], Notes()))) > 2

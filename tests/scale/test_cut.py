@@ -8,11 +8,9 @@ from pytest import approx
 
 import coldspot
 from coldspot import scale
-from coldspot.logs import read
 from coldspot.providers import Catalog
 from coldspot.scale.chunks import RECORD_BYTES
 from coldspot.scale.workers import Workers
-from coldspot.views import examine
 from tests.logs.samples import TEXTS
 from tests.support.batches import in_batches, rounded
 from tests.support.command import coldspot_json
@@ -132,7 +130,7 @@ def test_every_format_has_the_totals_that_it_has_in_memory(tmp_path):
 
     report = in_batches(tmp_path, batch_bytes=4_000, fewest=1, run=coldspot.analyze)
 
-    assert spending(report) == spending(examine(read([tmp_path]), Catalog()).report())
+    assert spending(report) == spending(coldspot.analyze(tmp_path))
 
 
 @pytest.mark.heavy

@@ -18,10 +18,13 @@ import pytest
 from distributed import Nanny, Scheduler, SchedulerPlugin, SpecCluster
 
 from coldspot import scale
-from coldspot.logs import pieces, read
+from coldspot.logs import pieces
 from coldspot.model.calls import InputError
+from coldspot.providers import Catalog
 from coldspot.scale import workers
 from coldspot.scale.workers import open_workers
+from coldspot.views import open_tables
+from coldspot.views.tabulate import Question
 from tests.logs.samples import TEXTS, lines
 from tests.support.command import coldspot_json
 from tests.support.traffic import agent_loop, exchanges
@@ -86,12 +89,13 @@ def test_an_unreadable_object_is_an_error_and_no_smaller_total(logs, cluster):
     """This process lists an object that the workers, with memory of their own, cannot open."""
     fsspec.filesystem("memory").pipe("/only-here/log.jsonl", TEXTS["exchange"].encode())
     paths = [logs, "memory://only-here/*"]
+    at_work = open_workers(paths, None, cluster.scheduler_address)
 
     with (
         pytest.raises(InputError, match=r"only-here/log.jsonl: cannot be read"),
-        open_workers(paths, None, cluster.scheduler_address) as at_work,
+        open_tables(paths, Catalog(), Question(), at_work),
     ):
-        read(paths, spread=at_work.map)
+        pass
 
 
 class KillsABusyWorker(SchedulerPlugin):

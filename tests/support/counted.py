@@ -2,12 +2,19 @@
 
 from datetime import UTC, datetime
 
-from coldspot.logs import Log
+from coldspot.engine import judge
+from coldspot.logs.found import Notes
 from coldspot.model.calls import Call, Clues, Route, Usage
 from coldspot.providers import Catalog
-from coldspot.views import View, examine
+from coldspot.scale.batches import OneBatch
+from coldspot.scale.database import small_database
+from coldspot.views import View, totals
+from coldspot.views.analysis import load_tables
 from coldspot.views.charts import charts
 from coldspot.views.listing import Listing
+from coldspot.views.plan import compare_policies
+from coldspot.views.tabulate import Question
+from coldspot.views.view import EVERYTHING
 
 NOON = datetime(2026, 12, 14, 12, tzinfo=UTC).timestamp()
 SONNET = "claude-sonnet-5"
@@ -43,10 +50,27 @@ def loop(turns, *, first=10_000, step=1_000, pauses=(), cold=(), start=0, keeps=
     return calls
 
 
+class Analysis:
+    """Calls that are judged as one batch."""
+
+    def __init__(self, calls):
+        self.verdicts = judge(calls, CATALOG)
+
+    def tables(self, view=EVERYTHING, **asked):
+        log = OneBatch(self.verdicts, Notes())
+        return load_tables(small_database(), CATALOG, Question(view, **asked), log)
+
+    def report(self, view=EVERYTHING):
+        return totals.report(self.tables(view))
+
+    def plan(self):
+        return compare_policies(self.tables(plans=True))
+
+
 def analysis(calls):
     for line, each in enumerate(calls, 1):
         each.line = line
-    return examine(Log(calls), CATALOG)
+    return Analysis(calls)
 
 
 def report(calls, **view):

@@ -132,7 +132,7 @@ def test_a_pass_on_another_model_is_billed_at_that_models_rates():
     cost = 700 * INPUT + 150 * OUTPUT + 300 * 4e-6 + 50 * 20e-6
 
     assert examined.report().totals.cost_usd == approx(cost)
-    assert explained(examined.log.calls)[0].cost_usd == approx(cost)
+    assert explained([examined.verdicts.steps[0].call])[0].cost_usd == approx(cost)
 
 
 def test_buckets_count_their_requests_or_leave_the_count_unknown():
@@ -157,7 +157,9 @@ def test_a_call_with_neither_counts_nor_a_body_is_named_as_left_out():
 
 def test_a_replay_that_seldom_matched_is_a_warning():
     examined = analysis(loop(4))
-    examined.verdicts.agrees = dict(zip(examined.steps[1:], [False, True, True], strict=True))
+    examined.verdicts.agrees = dict(
+        zip(examined.verdicts.steps[1:], [False, True, True], strict=True)
+    )
 
     result = examined.report()
 

@@ -1,7 +1,6 @@
 """coldspot fix"""
 
 from pathlib import Path
-from tempfile import SpooledTemporaryFile
 from typing import TYPE_CHECKING
 
 import click
@@ -11,9 +10,6 @@ from coldspot.cli.output import show, warning
 
 if TYPE_CHECKING:
     from coldspot.model.report import Risk
-
-SPOOLED_BYTES = 16 * 2**20
-"""Of repaired requests. More wait for their turn in a private file that has no name."""
 
 
 @click.command()
@@ -74,7 +70,9 @@ def fix(
     from coldspot.render.brief import brief
     from coldspot.render.fixes import comment, fixes_text
     from coldspot.render.json import as_json
-    from coldspot.views.fix_list import RepairedLog, list_fixes
+    from coldspot.scale.spool import Spool
+    from coldspot.views.fix_list import list_fixes
+    from coldspot.views.fixes import RepairedCall
     from coldspot.views.tabulate import Question
 
     logs.protect(output, "--output")
@@ -82,8 +80,7 @@ def fix(
     if output and requests and is_same_file(output, requests):
         raise click.BadParameter("--output has that name too.", param_hint="--requests")
 
-    with SpooledTemporaryFile(SPOOLED_BYTES) as spool:
-        repaired = RepairedLog(spool)
+    with Spool[RepairedCall]() as repaired:
         with logs.open(Question(logs.view(), repairs=True)) as tables:
             result, entries = list_fixes(tables, risk, only, repaired if requests else None)
         if output:

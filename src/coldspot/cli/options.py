@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
-from functools import cached_property, partial, wraps
+from functools import cached_property, wraps
 from os.path import isfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,7 +19,7 @@ from coldspot.cli.output import progress_bar
 if TYPE_CHECKING:
     from coldspot.providers import Catalog, Config
     from coldspot.scale.workers import Workers
-    from coldspot.views import Analysis, View
+    from coldspot.views import View
     from coldspot.views.tables import Tables
     from coldspot.views.tabulate import Question
 
@@ -144,18 +144,6 @@ class Logs:
         return open_tables(
             self.paths, catalog, question, self._workers(), each_cassette=each_cassette
         )
-
-    def analyze(self) -> "Analysis":
-        """With every call in memory."""
-        from coldspot.logs import read
-        from coldspot.views import examine
-
-        catalog = self.catalog
-        with self._workers() as workers:
-            progress = partial(workers.tell, "Reading")
-            log = read(self.paths, spread=workers.map, progress=progress)
-            workers.tell("Judging", 0, 0)
-            return examine(log, catalog)
 
     @contextmanager
     def _workers(self) -> Iterator["Workers"]:

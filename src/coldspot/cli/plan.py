@@ -3,7 +3,7 @@
 import click
 
 from coldspot.cli.options import Logs, reads_logs, text_or_json
-from coldspot.cli.output import show, warning
+from coldspot.cli.output import show, show_in_parts, warning
 
 
 @click.command()
@@ -29,9 +29,18 @@ def plan(logs: Logs, replicas: int | None, format: str) -> None:
       coldspot plan logs/ --where team=search --format json
       coldspot plan trace.jsonl --replicas 8
     """
-    from coldspot.render.json import as_json
+    from coldspot.model.report import PlannedCall
+    from coldspot.render.json import as_json_with_calls
     from coldspot.render.plan import plan_text
+    from coldspot.scale.spool import Spool
+    from coldspot.views.plan import compare_policies
+    from coldspot.views.tabulate import Question
 
-    result = logs.analyze().plan(logs.view(), replicas)
-    with warning(result.warnings, afterwards=bool(result.capacity)):
-        show(as_json(result) if format == "json" else plan_text(result))
+    with Spool[PlannedCall]() as calls:
+        with logs.open(Question(logs.view(), plans=True)) as tables:
+            result = compare_policies(tables, replicas, calls if format == "json" else None)
+        with warning(result.warnings, afterwards=bool(result.capacity)):
+            if format == "json":
+                show_in_parts(as_json_with_calls(result, iter(calls)))
+            else:
+                show(plan_text(result))

@@ -13,7 +13,7 @@ from coldspot.engine.settings import Owner, Settings
 from coldspot.engine.shares import Gain
 from coldspot.fixes.fix import Fixes
 from coldspot.link.columns import Column, Flags, Rows
-from coldspot.link.heads import same_app
+from coldspot.link.heads import of_app
 from coldspot.link.steps import App, Step
 from coldspot.model.calls import Usage
 from coldspot.providers import Rates
@@ -118,8 +118,7 @@ class Choices(NamedTuple):
     settings: Mapping[Owner, Settings] = {}
 
     def for_app(self, app: App) -> Decisions:
-        keys = [app.key] if app.key in self.apps else (k for k in self.apps if same_app(k, app.key))
-        return next((self.apps[key] for key in keys), {})
+        return of_app(self.apps, app.key) or {}
 
 
 NO_CHOICES = Choices()

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from typing import TypeVar
 from zlib import crc32
 
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
@@ -17,6 +18,7 @@ from coldspot.link.stamps import STAMP, shape_of
 from coldspot.link.text import common_start, sentences
 from coldspot.model.calls import Block, Blocks
 
+Value = TypeVar("Value")
 Pieces = dict[int, int]
 """The length of each piece, by its hash. The hash is odd where the piece has a digit."""
 
@@ -106,6 +108,13 @@ def same_app(key: str, other: str) -> bool:
     """Whether two keys, perhaps of different logs, are of one app."""
     (owner, ours), (other_owner, theirs) = parse_key(key), parse_key(other)
     return owner == other_owner and 2 * len(ours & theirs) >= max(len(ours), len(theirs))
+
+
+def of_app(by_key: Mapping[str, Value], key: str) -> Value | None:
+    """What is filed under this app's key, or else under another key of the same app."""
+    if key in by_key:
+        return by_key[key]
+    return next((value for other, value in by_key.items() if same_app(other, key)), None)
 
 
 def fits_key(layout: Layout, key: str) -> bool:

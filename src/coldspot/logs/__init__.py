@@ -31,24 +31,16 @@ class Log(Struct):
     warnings: list[str] = []
 
 
-def read(
-    paths: Paths,
-    *,
-    spread: Spread = map,
-    progress: Progress | None = None,
-    bodies: bool = False,
-) -> Log:
-    """Every call in these files, folders, globs and URLs, in the same order for any workers.
+def read(paths: Paths, *, bodies: bool = False) -> Log:
+    """Every call in these files, folders, globs and URLs, all in memory.
 
     With `bodies`, a call keeps its `request` where the log holds that as it was sent.
     """
     inventory, kept = Inventory(), Bodies()
     files = [file._replace(bodies=bodies) for file in find_files(paths, inventory.notes)]
     unfinished: dict[Finish, Found] = defaultdict(Found)
-    tasks = pieces_to_read(files)
-    spread = map if len(tasks) == 1 or is_piped(files) else spread
-    for pieces, readings in with_progress(tasks, spread(read_pieces, tasks), progress):
-        for reading, lines_before in inventory.take(pieces, readings):
+    for pieces in pieces_to_read(files):
+        for reading, lines_before in inventory.take(pieces, read_pieces(pieces)):
             if bodies:
                 kept.share(reading.found.calls)
             finish = reading.format.finish if reading.format else None

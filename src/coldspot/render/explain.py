@@ -8,7 +8,7 @@ from coldspot.model.report import ExplainedCall, Explanation, Tokens
 from coldspot.render.csv import csv_lines
 from coldspot.render.escape import plain
 from coldspot.render.figures import count, duration, number, usd
-from coldspot.render.json import as_json
+from coldspot.render.json import as_json_with_calls
 from coldspot.render.terminal import pack, paint, wrap
 from coldspot.views.listing import Listing
 
@@ -29,14 +29,7 @@ Item = TypeVar("Item")
 
 def explanation_json(listing: Listing) -> Iterator[bytes]:
     """An Explanation, in parts."""
-    start, end = as_json(Explanation(calls=[], warnings=listing.warnings)).split(b"[]", 1)
-    yield start
-    separator = b"["
-    for calls in _batches(listing.calls(), PAGE):
-        document = as_json(Explanation(calls=calls, warnings=[]))
-        yield separator + document[len(start) + 1 : document.rindex(b"\n  ],")]
-        separator = b","
-    yield b"\n  ]" + end
+    return as_json_with_calls(Explanation(calls=[], warnings=listing.warnings), listing.calls())
 
 
 def explanation_csv(listing: Listing) -> Iterator[bytes]:

@@ -16,7 +16,7 @@ from coldspot.logs.found import Found
 from coldspot.logs.inventory import Inventory
 from coldspot.logs.reader import Finish
 from coldspot.providers import Catalog
-from coldspot.scale.batches import Judging, ManyBatches, OneBatch, ReadingOptions
+from coldspot.scale.batches import Batches, Judging, ManyBatches, OneBatch, ReadingOptions
 from coldspot.scale.chunks import Chunk, read_chunks, stored
 from coldspot.scale.database import database
 from coldspot.scale.parcels import dealing_jobs, pack_parcels
@@ -33,7 +33,7 @@ SAMPLE_BYTES = 12 * 2**20
 
 def cut_log(
     paths: Paths, catalog: Catalog, options: ReadingOptions, folder: Path, workers: Workers
-) -> OneBatch | ManyBatches:
+) -> Batches:
     """The log in batches. A small one is one batch, and needs no disk."""
     inventory, each_cassette = Inventory(), options.each_cassette
     files = [file._replace(bodies=options.bodies) for file in find_files(paths, inventory.notes)]

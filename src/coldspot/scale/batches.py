@@ -43,10 +43,13 @@ class OneBatch:
         self._verdicts, self.notes = verdicts, notes
 
     def judge(self, take: Take[Result]) -> Iterator[Result]:
-        return self.judge_again([take])
+        return self.judge_again("Judging", [take])
 
-    def judge_again(self, takes: Sequence[Take[Result]]) -> Iterator[Result]:
+    def judge_again(self, stage: str, takes: Sequence[Take[Result]]) -> Iterator[Result]:
         return (take(self._verdicts) for take in takes)
+
+    def judge_samples(self, stage: str, take: Take[Result]) -> list[Result]:
+        return []
 
 
 class ManyBatches:
@@ -65,9 +68,9 @@ class ManyBatches:
 
     def judge(self, take: Take[Result]) -> Iterator[Result]:
         """What `take` makes of each batch that has a call, in their order."""
-        choices, sample_of = self._choose(), self._cut.sample_of
+        choices, sample_of = self._of_samples("Choosing fixes", _choices), self._cut.sample_of
         jobs = [
-            (batch, (choices[sample_of[batch]] if batch in sample_of else NO_CHOICES, take))
+            (batch, (choices.get(sample_of.get(batch, -1), NO_CHOICES), take))
             for batch in range(self._cut.batches)
         ]
         results = self._run("Judging", jobs)
@@ -79,23 +82,29 @@ class ManyBatches:
         if not self._judged:
             raise self._inventory.nothing_read()
 
-    def judge_again(self, takes: Sequence[Take[Result]]) -> Iterator[Result]:
+    def judge_again(self, stage: str, takes: Sequence[Take[Result]]) -> Iterator[Result]:
         """With one function for each result of `judge`."""
         pairs = zip(self._judged, takes, strict=True)
         jobs = [(batch, (choices, take)) for (batch, choices), take in pairs]
-        return (result for result, _ in self._run("Making the fixes", jobs) if result is not None)
+        return (result for result, _ in self._run(stage, jobs) if result is not None)
 
-    def _choose(self) -> dict[int, Choices]:
-        """The choices of each sample, by its number."""
+    def judge_samples(self, stage: str, take: Take[Result]) -> list[Result]:
+        """What `take` makes of the sample of each app that is cut."""
+        return list(self._of_samples(stage, take).values())
+
+    def _of_samples(self, stage: str, take: Take[Result]) -> dict[int, Result]:
         samples = range(self._cut.batches, self._cut.batches + self._cut.samples)
-        results = self._run("Choosing fixes", [(each, (NO_CHOICES, _choices)) for each in samples])
-        return {at: own or NO_CHOICES for (own, _), at in zip(results, samples, strict=True)}
+        results = self._run(stage, [(each, (NO_CHOICES, take)) for each in samples])
+        return {at: own for (own, _), at in zip(results, samples, strict=True) if own is not None}
 
     def _run(
         self, stage: str, jobs: Sequence[tuple[int, tuple[Choices, Take[Result]]]]
     ) -> Iterator[tuple[Result | None, Notes]]:
         results = self._shuffle.map(partial(judge_batch, self._judging), jobs)
         return self._workers.counted(stage, results, len(jobs))
+
+
+Batches = OneBatch | ManyBatches
 
 
 def judge_batch(

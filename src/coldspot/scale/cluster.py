@@ -59,9 +59,6 @@ class DaskShuffle:
         self._batches: list[Any] = []
         """The future of each one's parcels."""
 
-    def spread(self, task: Callable[[Any], Result], items: Sequence[Any]) -> Iterator[Result]:
-        return self._in_order(partial(self._submit, task), items)
-
     def read(self, task: Callable[[Keep, Any], Result], items: Sequence[Any]) -> Iterator[Result]:
         readings = [self._submit(read_and_keep, task, _Opaque(item)) for item in items]
         summaries = self._in_order(partial(self._submit, _without_data), readings)

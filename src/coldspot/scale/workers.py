@@ -76,8 +76,7 @@ def _cluster(address: str) -> Iterator[Workers]:
         raise InputError("To use --scheduler, run: pip install 'coldspot[cluster]'") from None
 
     with connect(address) as client:
-        shuffle = DaskShuffle(client)
-        yield Workers(shuffle.spread, shuffle)
+        yield Workers(shuffle=DaskShuffle(client))
 
 
 def _jobs_for(paths: Paths) -> int:

@@ -4,7 +4,7 @@
 view is a few queries on them. So ten calls and ten million take the same road.
 """
 
-from coldspot.views.analysis import Analysis, analyze, examine, open_tables
+from coldspot.views.analysis import analyze, open_tables
 from coldspot.views.view import View
 
-__all__ = ["Analysis", "View", "analyze", "examine", "open_tables"]
+__all__ = ["View", "analyze", "open_tables"]

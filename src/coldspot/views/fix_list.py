@@ -1,14 +1,10 @@
 """What `fix` offers for a whole log. The report names the findings, and each batch makes them."""
 
-import pickle
-from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from math import fsum
-from typing import IO
 
-import numpy as np
 from msgspec.structs import replace
 
 from coldspot.fixes.file import Entry
@@ -24,31 +20,14 @@ from coldspot.model.report import (
     RiskierFix,
     exceeds,
 )
+from coldspot.scale.spool import Spool
 from coldspot.views.fixes import FixOrder, MadeFix, RepairedCall, make_fixes
 from coldspot.views.tables import Tables
 from coldspot.views.totals import report
 
 
-class RepairedLog:
-    """Repaired calls in a file. They come batch by batch, and go in the order of the input."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._numbers, self._offsets = file, array("q"), array("q")
-
-    def add(self, calls: Iterable[RepairedCall]) -> None:
-        for call in calls:
-            self._numbers.append(call.number)
-            self._offsets.append(self._file.tell())
-            pickle.dump(call, self._file)
-
-    def __iter__(self) -> Iterator[RepairedCall]:
-        for at in np.argsort(self._numbers):
-            self._file.seek(self._offsets[at])
-            yield pickle.load(self._file)
-
-
 def list_fixes(
-    tables: Tables, risk: Risk, only: Sequence[str], repaired: RepairedLog | None
+    tables: Tables, risk: Risk, only: Sequence[str], repaired: Spool[RepairedCall] | None
 ) -> tuple[FixList, list[Entry]]:
     """The list, and an entry of the fixes file for each fix that it offers.
 
@@ -61,14 +40,14 @@ def list_fixes(
     reasons: dict[str, str] = {}
     refused, bare = Counter[str](), 0
     takes = [partial(make_fixes, each) for each in _orders(tables, whole.findings, order)]
-    for batch in tables.judge_again(takes):
+    for batch in tables.batches.judge_again("Making the fixes", takes):
         for each in batch.made:
             made[each.offered.id].append(each)
         reasons = batch.reasons | reasons
         refused += batch.refused
         bare += batch.bare
-        if repaired:
-            repaired.add(batch.repaired)
+        if repaired is not None:
+            repaired.add(((call.number,), call) for call in batch.repaired)
 
     offers = [
         _as_one(each, made[each.id], order.limit) for each in whole.findings if each.id in made
@@ -94,8 +73,7 @@ def _orders(tables: Tables, findings: Sequence[Finding], order: FixOrder) -> Ite
     for batch, own in enumerate(tables.faults_of_batches):
         positions = {fault: at for at, fault in enumerate(own)}
         present = {positions[faults[f.id]]: f for f in findings if faults[f.id] in positions}
-        [chosen] = tables.db.columns(f"select number from chosen where batch = {batch}")
-        yield order._replace(findings=present, chosen=array("q", chosen.tobytes()))
+        yield order._replace(findings=present, chosen=tables.chosen_in(batch))
 
 
 def _as_one(finding: Finding, made: Sequence[MadeFix], limit: Risk) -> tuple[OfferedFix, Entry]:

@@ -1,18 +1,19 @@
 """The calls and the shares of a whole log, in DuckDB. Every view is some queries on these."""
 
+from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
 
-from coldspot.engine import Verdicts
 from coldspot.link.steps import App
 from coldspot.model.calls import Call
 from coldspot.providers import Catalog
+from coldspot.scale.batches import Batches
 from coldspot.scale.database import Database
 from coldspot.views.roster import Roster
 from coldspot.views.selection import choose
@@ -118,8 +119,8 @@ class Tables:
     Raises InputError if there are none.
     """
 
-    judge_again: Callable[[Sequence[Callable[[Verdicts], Any]]], Iterator[Any]]
-    """What each of these functions makes of one batch, where the log was opened to repair."""
+    batches: Batches
+    """They can be judged again, where the log was opened to repair or to plan."""
 
     def __init__(
         self, db: Database, catalog: Catalog, view: View, batches: Iterable[BatchTables]
@@ -131,8 +132,9 @@ class Tables:
         self.first_breaks: dict[tuple[int, str], Occurrence] = {}
         self.unpriced_examples: dict[str, list[Call]] = defaultdict(list)
         self.label_names: set[str] = set()
+        self.apps_of_batches: list[list[int]] = []
         self.faults_of_batches: list[list[int]] = []
-        """For each batch, the number of each of its faults."""
+        """For each batch, the number of each of its apps, and of each of its faults."""
         self.skipped_records = 0
         self.reading_warnings: Sequence[str] = ()
         self._roster, self._calls, self._borrowed = Roster(), 0, set[int]()
@@ -151,6 +153,11 @@ class Tables:
         """Of each fault that made any call miss, chosen or not."""
         missing = self.db.rows("select distinct fault from shares where missed order by fault")
         return _ids({number: self.faults[number] for [number] in missing})
+
+    def chosen_in(self, batch: int) -> Sequence[int]:
+        """The numbers of the batch's chosen calls."""
+        [numbers] = self.db.columns(f"select number from chosen where batch = {batch}")
+        return array("q", numbers.tobytes())
 
     def _load(self, batch: BatchTables) -> None:
         apps = self._roster.add_batch(batch.apps)
@@ -185,6 +192,7 @@ class Tables:
             self.unpriced_examples[model] += calls
         self.label_names |= batch.label_names
         self._borrowed |= batch.borrowed
+        self.apps_of_batches.append(self.apps.numbers(apps))
         self.faults_of_batches.append(faults)
 
     def _charge_settings(self) -> None:

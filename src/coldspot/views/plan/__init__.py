@@ -1,140 +1,202 @@
 """What each marker and lifetime policy would have cost, and the floor under them."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from itertools import chain
 from math import fsum
 
-import numpy as np
-
-from coldspot.apis.spelling import sentence, spelling
-from coldspot.causes import CAUSES
-from coldspot.engine import Verdicts
-from coldspot.engine.advice import marker_steps
-from coldspot.engine.verdicts import AppVerdict
-from coldspot.link.steps import App, Step
-from coldspot.model.report import PlacedMarker, Plan, PlannedCall, PolicyCost
-from coldspot.remedies.remedy import fixes_of
+from coldspot.link.steps import App
+from coldspot.model.calls import HashedPrompt
+from coldspot.model.report import Plan, PlannedCall, PolicyCost
+from coldspot.providers import Rules
+from coldspot.scale.spool import Spool
+from coldspot.views import caveats
+from coldspot.views.bill import whole_bill
 from coldspot.views.plan import capacity, keep_alive
-from coldspot.views.plan.floor import floor
-from coldspot.views.plan.policies import (
-    AS_SENT,
-    BEST,
-    POLICIES,
-    SETTINGS,
-    AppPolicies,
-    Policy,
+from coldspot.views.plan.batch import (
+    AppCosts,
+    Limits,
+    PlanOrder,
+    learn,
+    place_markers,
+    price_policies,
 )
+from coldspot.views.plan.floor import PrefixUse, floor
+from coldspot.views.plan.policies import AS_SENT, BEST, POLICIES, SETTINGS, Policy
+from coldspot.views.tables import Tables
 from coldspot.views.view import View, app_name
 
 MOST_STEPS = 6
 
-Extras = dict[Policy, float]
-"""What each policy adds to the bill."""
+
+class AppPlan:
+    """One app under each policy, in the whole log."""
+
+    def __init__(self, app: App, parts: Sequence[AppCosts], only_agents: bool) -> None:
+        self.app, self._parts = app, parts
+        self.has_markers_to_place = any(part.has_markers_to_place for part in parts)
+        self.has_bodies = any(part.has_bodies for part in parts)
+        overall = {p: round(fsum(part.overall[p] for part in parts), 10) for p in POLICIES}
+        self._best = BEST if app.agent else min(POLICIES, key=overall.__getitem__)
+        if app.sampled:  # The calls that the log lacks would pay for any change.
+            self._best = AS_SENT
+
+        self.extras = {p: fsum(part.extras[self.own(p)] for part in parts) for p in POLICIES}
+        """What each policy adds to the bill."""
+        if app.sampled:
+            self.extras = {policy: max(0.0, extra) for policy, extra in self.extras.items()}
+        if app.agent and not only_agents:  # Beside other apps, it has its own settings under all.
+            self.extras |= dict.fromkeys(POLICIES[1:], self.extras[BEST])
+        self.extras[SETTINGS] = self.extras[BEST]
+
+    def own(self, policy: Policy) -> Policy:
+        """The policy that it follows under this one."""
+        return self._best if policy in (BEST, SETTINGS) else policy
+
+    def steps(self, policy: Policy) -> str:
+        if not self.app.agent:
+            shown = max(self._parts, key=lambda part: (part.has_markers_to_place, part.calls))
+            return shown.steps[self.own(policy)]
+        savings = Counter[str]()
+        for part in self._parts:
+            savings.update(part.settings)
+        return " ".join(words for words, saving in savings.items() if saving > 0)
+
+    @property
+    def pings(self) -> tuple[float, str] | None:
+        """What they add to the bill, and how to send them. None where none pay."""
+        found = [part.pings for part in self._parts if part.pings]
+        if self.app.sampled or not found:
+            return None
+        extras = (part.pings[0] if part.pings else part.extras[self._best] for part in self._parts)
+        return fsum(extras), found[0][1]
 
 
 def compare_policies(
-    verdicts: Verdicts,
-    chosen: Sequence[Step],
-    view: View,
-    current: float | None,
-    replicas: int | None = None,
+    tables: Tables, replicas: int | None = None, calls: Spool[PlannedCall] | None = None
 ) -> Plan:
-    """`current` is what the chosen calls cost. Each policy is priced by what it changes."""
-    is_chosen = np.zeros(len(verdicts.steps), np.bool_)
-    is_chosen[[step.position for step in chosen]] = True
-    present = {step.app for step in chosen}
-    apps = {
-        app: AppPolicies(own, is_chosen) for app, own in verdicts.apps.items() if app in present
-    }
-    replayed = [own for own in apps.values() if own.has_markers_to_place]
-    only_agents = all(app.agent for app in apps)
-    extras = {app: _extras(own, only_agents) for app, own in apps.items()}
-    above_floor = fsum(
-        max(floor(own.trial.traffic, own.counted), -extras[own.app][BEST]) for own in replayed
-    )
+    """The plan without its `calls`: those go to the spool. The tables must be loaded to plan."""
+    bill, view = whole_bill(tables), tables.view
+    with ExitStack() as stack:
+        sums = _Sums(tables, stack)
+        gains = floor(sums.uses) if sums.has_floor else {}
+        sizes = capacity.hit_rates(chain(sums.traced, sums.hashed), replicas)
+    only_agents = all(tables.apps[number].agent for number in sums.apps)
+    apps = {n: AppPlan(tables.apps[n], parts, only_agents) for n, parts in sums.apps.items()}
+    plans, current = list(apps.values()), bill.cost
 
-    rules = {step.rules for step in chosen}
-    total = {p: round(fsum(own[p] for own in extras.values()), 10) for p in POLICIES}
-    offered = [p for p in POLICIES if p.applies(bool(replayed), any(each.long for each in rules))]
-    if BEST not in offered and total[BEST] < min(map(total.__getitem__, offered)):
-        offered.append(BEST)
-    if only_agents:  # What would cost less than its own settings is beyond its user's reach.
-        is_counted = not any(verdicts.apps[app].traffic.requests for app in apps)
-        offered = [p for p in offered if p != BEST and (is_counted or not p.lifetime)]
-        offered = [p for p in offered if total[p] >= total[BEST]]
-        offered[:0] = [SETTINGS] * (total[BEST] < 0)
-        total[SETTINGS] = total[BEST]
-    offered.sort(key=total.__getitem__)
-    best = offered[0]
-    costs = [] if current is None else [(p, current + total[p]) for p in offered]
-    is_whole = replayed and len(chosen) == len(verdicts.steps) == len(verdicts.predicted)
-    is_whole = is_whole and not any(app.agent for app in apps)
-    pings = {
-        app: found
-        for app, own in apps.items()
-        if not (app.agent or app.sampled) and (found := keep_alive.keep_alive(own))
-    }
-    under_best = {app: own[best] for app, own in extras.items()}
+    offered = _ranked(plans, sums.rules)
+    best = next(iter(offered))
+    costs = {} if current is None else {p: current + extra for p, extra in offered.items()}
+    placing = {number: app for number, app in apps.items() if app.has_markers_to_place}
+    lowest = None
+    if sums.has_floor and placing and current:
+        gain = fsum(max(gains[number], -app.extras[BEST]) for number, app in placing.items())
+        lowest = min(current - gain, costs[best])
+    if calls is not None and placing:
+        _place(tables, sums, {number: app.own(best) for number, app in placing.items()}, calls)
+
+    pings = {each.app: each.pings for each in plans if each.pings}
+    under_best = {each.app: each.extras[best] for each in plans}
     on_pings = keep_alive.advice(pings, under_best, current, view) if current else ()
-    own_server = [step for step in chosen if step.rules.self_hosted]
-    hosted = [step for step in chosen if not step.rules.self_hosted]
-    sizes = capacity.hit_rates(own_server, verdicts, replicas)
     return Plan(
         current_usd=current,
-        floor_usd=min(current - above_floor, costs[0][1]) if is_whole and current else None,
-        best=best.name(rules),
-        policies=[PolicyCost(p.name(rules), p.description, cost) for p, cost in costs],
-        calls=_markers(chosen, replayed, best),
-        steps=_steps(verdicts, apps, extras, best, view),
-        notes=[*_limits(verdicts, hosted), *on_pings, *capacity.notes(own_server, verdicts)],
-        warnings=[capacity.NO_REPLICAS] if replicas and not sizes else [],
+        floor_usd=lowest,
+        best=best.name(sums.rules),
+        policies=[PolicyCost(p.name(sums.rules), p.description, usd) for p, usd in costs.items()],
+        calls=[],
+        steps=_steps(plans, best, view),
+        notes=[
+            *_limits(sums.limits),
+            *on_pings,
+            *capacity.notes(
+                sum(each.bare_on_own_server for each in sums.limits),
+                {cause for each in sums.limits for cause in each.unmended_on_own_server},
+            ),
+            *caveats.estimates(bill),
+        ],
+        warnings=[
+            *caveats.warnings(tables),
+            *[capacity.NO_REPLICAS] * bool(replicas and not sizes),
+        ],
+        unpriced_calls=bill.unpriced,
+        calls_with_fees=bill.with_fees,
         capacity=sizes,
         replicas=replicas if sizes else None,
     )
 
 
-def _extras(app: AppPolicies, only_agents: bool) -> Extras:
-    """Beside other apps, a coding agent has its own settings under every policy."""
-    extras = {policy: app.extra(made) for policy, made in app.remedies.items()}
-    if app.app.agent and not only_agents:
-        extras |= dict.fromkeys(POLICIES[1:], extras[BEST])
-    return extras | {SETTINGS: extras[BEST]}
+class _Sums:
+    """What all the batches give, once each has priced the policies that its sample learnt."""
+
+    def __init__(self, tables: Tables, stack: ExitStack) -> None:
+        self.apps: dict[int, list[AppCosts]] = defaultdict(list)
+        self.of_batches: list[dict[int, AppCosts]] = []
+        self.rules: list[Rules] = []
+        self.limits: list[Limits] = []
+        self.has_floor = True
+        self.uses = stack.enter_context(Spool[tuple[int, PrefixUse]]())
+        self.traced = stack.enter_context(Spool[HashedPrompt]())
+        self.hashed = stack.enter_context(Spool[HashedPrompt]())
+
+        for batch in tables.batches.judge_again(
+            "Pricing policies", [partial(price_policies, order) for order in _orders(tables)]
+        ):
+            for number, costs in batch.apps.items():
+                self.apps[number].append(costs)
+            self.of_batches.append(batch.apps)
+            self.rules += batch.rules
+            self.limits.append(batch.limits)
+            self.has_floor &= batch.uses is not None
+            if self.has_floor:
+                self.uses.add(batch.uses or ())
+            self.traced.add(batch.traced)
+            self.hashed.add(batch.hashed)
 
 
-def _cheapest(extras: Extras) -> Policy:
-    return min(POLICIES[:-1], key=lambda policy: round(extras[policy], 10))
+def _orders(tables: Tables) -> Iterator[PlanOrder]:
+    samples = tables.batches.judge_samples("Placing markers", learn)
+    lessons = {key: lesson for own in samples for key, lesson in own.items()}
+    wanted = {app for [app] in tables.db.rows("select distinct app from chosen")}
+    for batch, numbers in enumerate(tables.apps_of_batches):
+        apps = {position: app for position, app in enumerate(numbers) if app in wanted}
+        yield PlanOrder(tables.chosen_in(batch), apps, lessons)
 
 
-def _markers(
-    chosen: Sequence[Step], replayed: Sequence[AppPolicies], best: Policy
-) -> list[PlannedCall]:
-    placed = {}
-    for app in replayed:
-        for request in app.trial.replayer.requests(fixes_of(app.remedies[best])):
-            layout = request.layout
-            placed[request.step] = [
-                PlacedMarker(layout.path(end - 1), layout.rules.lifetime(long).name)
-                for end, long in request.markers
-            ]
-    return [PlannedCall(step.name, placed[step]) for step in chosen if step in placed]
+def _place(
+    tables: Tables, sums: _Sums, policies: Mapping[int, Policy], calls: Spool[PlannedCall]
+) -> None:
+    """Add each chosen call of these apps, with the markers of its app's policy."""
+    takes = []
+    for batch, costs in enumerate(sums.of_batches):
+        apps = enumerate(tables.apps_of_batches[batch])
+        fixes = {at: costs[app].fixes[policies[app]] for at, app in apps if app in policies}
+        takes.append(partial(place_markers, tables.chosen_in(batch), fixes))
+    for placed in tables.batches.judge_again("Listing the markers", takes):
+        calls.add(placed)
 
 
-def _steps(
-    verdicts: Verdicts,
-    apps: dict[App, AppPolicies],
-    extras: dict[App, Extras],
-    best: Policy,
-    view: View,
-) -> list[str]:
+def _ranked(apps: Sequence[AppPlan], rules: Sequence[Rules]) -> dict[Policy, float]:
+    """What each policy on offer adds to the bill, cheapest first."""
+    total = {p: round(fsum(app.extras[p] for app in apps), 10) for p in (*POLICIES, SETTINGS)}
+    can_place = any(app.has_markers_to_place for app in apps)
+    offered = [p for p in POLICIES if p.applies(can_place, any(each.long for each in rules))]
+    if BEST not in offered and total[BEST] < min(map(total.__getitem__, offered)):
+        offered.append(BEST)
+    if all(each.app.agent for each in apps):
+        # What would cost less than its own settings is beyond its user's reach.
+        is_counted = not any(app.has_bodies for app in apps)
+        offered = [p for p in offered if p != BEST and (is_counted or not p.lifetime)]
+        offered = [p for p in offered if total[p] >= total[BEST]]
+        offered[:0] = [SETTINGS] * (total[BEST] < 0)
+    return {policy: total[policy] for policy in sorted(offered, key=total.__getitem__)}
+
+
+def _steps(apps: Sequence[AppPlan], best: Policy, view: View) -> list[str]:
     """What each app must change, the one that gains most first."""
-    words: dict[App, str] = {}
-    for app in sorted(apps, key=lambda each: extras[each][best]):
-        own = apps[app]
-        if app.agent:
-            words[app] = _settings(verdicts.apps[app])
-        elif own.has_markers_to_place:
-            words[app] = " ".join(marker_steps(own.trial.replayer, fixes_of(own.remedies[best])))
-        else:
-            words[app] = _without_bodies(app, _cheapest(extras[app]) if best == BEST else best)
+    words = {each.app: each.steps(best) for each in sorted(apps, key=lambda a: a.extras[best])}
     if len(set(words.values())) == 1:
         return list(filter(None, set(words.values())))
     steps = [f"For {app_name(app, view)}: {step}" for app, step in words.items() if step]
@@ -143,46 +205,21 @@ def _steps(
     return steps
 
 
-def _settings(verdict: AppVerdict) -> str:
-    return " ".join(
-        f"{fault.detail['setting']}{' It loses detail.' * (fault.risk == 'review')}"
-        for fault in verdict.faults
-        if "setting" in fault.detail and fault.shares.saving.sum() > 0
-    )
-
-
-def _without_bodies(app: App, policy: Policy) -> str:
-    sender = app.steps[0].sender
-    if policy == AS_SENT or not sender.rules.uses_markers or app.sampled:
-        return ""
-    say = spelling(sender.route, sender.rules)
-    step = {"": say.off, "long": say.long, "short": say.short}.get(policy.lifetime)
-    return sentence(step) if step else ""
-
-
-def _limits(verdicts: Verdicts, chosen: Sequence[Step]) -> Iterator[str]:
-    wanted = set(chosen)
-    causes = {
-        fault.cause
-        for fault in verdicts.faults
-        if CAUSES[fault.cause].risk != "none" or fault.cause == "parallel_race"
-        if not wanted.isdisjoint(fault.missed)
-    }
-    if causes:
+def _limits(batches: Sequence[Limits]) -> Iterator[str]:
+    if causes := sorted({cause for each in batches for cause in each.unmended}):
         yield (
-            f"No marker mends {' or '.join(sorted(causes))}, which caps what any policy can save. "
+            f"No marker mends {' or '.join(causes)}, which caps what any policy can save. "
             "`coldspot report` gives the fix."
         )
-    if names := sorted({step.call.route.agent for step in chosen} - {""}):
+    if names := sorted({name for each in batches for name in each.agents}):
         yield (
             f"The markers of {', '.join(names)} are not yours to place, so only its own settings "
             "are varied."
         )
-    chosen = [step for step in chosen if not step.call.route.agent]
-    if bare := sum(not step.body for step in chosen):
+    if bare := sum(each.bare for each in batches):
         yield (
             f"{bare:,} of the calls have no request body, so only their lifetime can be varied. "
             "`coldspot run` and `coldspot proxy` log the bodies."
         )
-    if unmarked := sorted({step.rules.model for step in chosen if not step.rules.uses_markers}):
+    if unmarked := sorted({model for each in batches for model in each.unmarked}):
         yield f"There are no markers to place on {', '.join(unmarked)}."

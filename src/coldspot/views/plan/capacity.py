@@ -1,13 +1,14 @@
 """How much cache a server of one's own needs, and what routing by prefix gains over round robin."""
 
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import count
 from math import inf
 
 from xxhash import xxh3_64_intdigest
 
+from coldspot.caches.request import Request
 from coldspot.engine import Verdicts
 from coldspot.link.steps import Step
 from coldspot.model.calls import KEY_BYTES, Block, HashedPrompt
@@ -54,11 +55,11 @@ class PrefixRouter:
         return replica
 
 
-def hit_rates(steps: Sequence[Step], verdicts: Verdicts, replicas: int | None) -> list[Capacity]:
+def hit_rates(prompts: Iterable[HashedPrompt], replicas: int | None) -> list[Capacity]:
     """A row for each size until more gains nothing, then one for no limit."""
     single, router, total = LruCache(), PrefixRouter(replicas or 1), 0
     in_turn, by_prefix = ([LruCache() for _ in range(replicas or 0)] for _ in range(2))
-    for number, prompt in enumerate(_prompts(steps, verdicts)):
+    for number, prompt in enumerate(prompts):
         total += prompt.tokens
         match = single.serve(prompt)
         if replicas:
@@ -78,14 +79,13 @@ def hit_rates(steps: Sequence[Step], verdicts: Verdicts, replicas: int | None) -
     return [*rows, Capacity(None, *most)]
 
 
-def notes(steps: Sequence[Step], verdicts: Verdicts) -> Iterator[str]:
-    if bare := sum(not (step.call.clues.hashed_prompt or step.body) for step in steps):
+def notes(bare: int, causes: Collection[str]) -> Iterator[str]:
+    """Of the calls that have no prompt, and the causes whose fix is a rewrite."""
+    if bare:
         yield (
             f"{bare:,} of the self-hosted calls have no request body, so they cannot show how much "
             "cache they need. `coldspot run` and `coldspot proxy` log the bodies."
         )
-    wanted = set(steps)
-    causes = {f.cause for f in verdicts.faults if f.fixes and not wanted.isdisjoint(f.missed)}
     if causes:
         yield (
             f"No size of cache mends {' or '.join(sorted(causes))}, which caps these hit rates. "
@@ -93,16 +93,17 @@ def notes(steps: Sequence[Step], verdicts: Verdicts) -> Iterator[str]:
         )
 
 
-def _prompts(steps: Sequence[Step], verdicts: Verdicts) -> Iterator[HashedPrompt]:
-    """Those of a trace, then those that have bodies, each in the order of their arrival."""
-    traced = (step.call.clues.hashed_prompt for step in steps)
-    yield from sorted(filter(None, traced), key=lambda prompt: prompt.order)
+def hashed_prompts(
+    steps: Sequence[Step], verdicts: Verdicts
+) -> Iterator[tuple[Request, HashedPrompt]]:
+    """Of those that have bodies."""
     keys_of = cache(_keys)
     for step in steps:
         request = verdicts.log.as_sent.requests.get(step)
         if request and request.total:
             keys = b"".join(map(keys_of, request.shown))
-            yield HashedPrompt(keys, request.total * KEY_BYTES / len(keys), request.total)
+            block = request.total * KEY_BYTES / len(keys)
+            yield request, HashedPrompt(keys, block, request.total)
 
 
 def _keys(block: Block) -> bytes:

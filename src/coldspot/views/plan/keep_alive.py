@@ -1,6 +1,6 @@
 """What pings would do for the apps of the user's own, beside the best policy."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from math import fsum
 from typing import NamedTuple
 
@@ -8,21 +8,23 @@ from coldspot.causes.shared.pings import own_pings
 from coldspot.link.steps import App
 from coldspot.remedies.lifetime import ChangeLifetime
 from coldspot.remedies.pauses import pauses_under
-from coldspot.views.plan.policies import BEST, AppPolicies
+from coldspot.remedies.remedy import Remedy
+from coldspot.views.plan.policies import AppPolicies
 from coldspot.views.view import View, app_name
 
 MOST_APPS = 3
 
 
 class PingPlan(NamedTuple):
-    extra: float
-    """What the app's bill would grow by."""
+    remedies: Sequence[Remedy]
+    """The pings, with the markers and the lifetime that they go with."""
     words: str
 
 
 def keep_alive(policies: AppPolicies) -> PingPlan | None:
     """The pings and the lifetime that are cheapest. None where no number of pings pays."""
-    trial, best, found = policies.trial, policies.remedies[BEST], []
+    trial, found = policies.trial, []
+    best = min(policies.remedies.values(), key=lambda made: round(trial.cost(made), 10))
     short = [own for policy, own in policies.remedies.items() if policy.lifetime == "short"]
     short.append([each for each in best if not isinstance(each, ChangeLifetime)] + short[0])
     for made in min(short, key=trial.cost), best:
@@ -33,15 +35,15 @@ def keep_alive(policies: AppPolicies) -> PingPlan | None:
         if way and trial.cost([*made, way[0]]) < trial.cost(made):
             lifetime = "long" if bill.write_long.any() else "short"
             words = f"use the {lifetime} lifetime, and {way[1]}"
-            found.append(PingPlan(policies.extra([*made, way[0]]), words))
-    return min(found, key=lambda each: round(each.extra, 10), default=None)
+            found.append(PingPlan([*made, way[0]], words))
+    return min(found, key=lambda each: round(trial.cost(each.remedies), 10), default=None)
 
 
 def advice(
-    found: Mapping[App, PingPlan], best: Mapping[App, float], current: float, view: View
+    found: Mapping[App, tuple[float, str]], best: Mapping[App, float], current: float, view: View
 ) -> Iterator[str]:
-    """`best` is what the best policy adds to each app's bill."""
-    gains = {app: best[app] - each.extra for app, each in found.items()}
+    """What pings add to each app's bill, with their words, is held against the `best` policy."""
+    gains = {app: best[app] - extra for app, (extra, _) in found.items()}
     apps = sorted(gains, key=lambda app: -gains[app])
     apps = [app for app in apps if gains[app] > 0] or apps[:1]
     if not apps:
@@ -49,8 +51,7 @@ def advice(
     cost = current + fsum(best.values()) - fsum(gains[app] for app in apps)
     verdict = "less" if gains[apps[0]] > 0 else "no less"
     ways = [
-        f"for {app_name(app, view)}, " * (len(best) > 1) + found[app].words
-        for app in apps[:MOST_APPS]
+        f"for {app_name(app, view)}, " * (len(best) > 1) + found[app][1] for app in apps[:MOST_APPS]
     ]
     more = " For the others, add `--where app=NAME`." * (len(apps) > MOST_APPS)
     yield (

@@ -11,7 +11,6 @@ from coldspot.engine.verdicts import AppVerdict
 from coldspot.fixes.fix import Fixes
 from coldspot.fixes.markers import MarkLast, MarkShared, SetLifetime, StopCaching
 from coldspot.fixes.placement import Placement
-from coldspot.link.columns import Flags
 from coldspot.providers import Rules
 from coldspot.remedies.lifetime import ChangeLifetime
 from coldspot.remedies.markers import NoCaching
@@ -43,6 +42,7 @@ NO_CACHING = Policy("no caching", (), "", "No marker at all.")
 BEST = Policy("best placement", ("best",), "", "The best markers found for each app.")
 SETTINGS = Policy("agent's settings", None, "", "The agent's own settings that pay.")
 """What `BEST` is called where a coding agent made every call."""
+_BEFORE_MESSAGES = [MarkShared("messages", 0)]
 _PLACES = {
     "as sent": (None, "The markers that the requests have"),
     "automatic marker": (("last",), "One marker on the last block"),
@@ -69,36 +69,36 @@ POLICIES = [
 ]
 
 
-class AppPolicies:
-    """One app under each policy."""
+class Placements(NamedTuple):
+    """Where an app's markers would stand. It holds none of the calls that this was learnt on."""
 
-    def __init__(self, verdict: AppVerdict, is_chosen: Flags) -> None:
-        """Only the chosen calls that have a price are added up."""
+    shared: Sequence[MarkShared]
+    best: Sequence[Remedy]
+
+
+class AppPolicies:
+    """One app's remedies under each policy."""
+
+    def __init__(self, verdict: AppVerdict, learnt: Placements | None = None) -> None:
+        """With nothing `learnt` on a sample, it learns on its own calls."""
         traffic = verdict.traffic
         self.app, self.trial = verdict.app, Trial(traffic)
-        self.counted = is_chosen[traffic.calls.position] & traffic.is_priced
         uses_markers = any(each.step.rules.uses_markers for each in traffic.requests)
         self.has_markers_to_place = uses_markers and not self.app.agent
-        shared = Placement(traffic.requests, splitting=False).shared or [MarkShared("messages", 0)]
-        self.remedies = {policy: self._remedies(policy, shared) for policy in POLICIES[:-1]}
-        tried = list(self.remedies.values())
+        self.placements = learnt or self._learn()
+        self.remedies = {policy: self._remedies(policy) for policy in POLICIES[:-1]}
+        self.remedies[BEST] = [] if self.app.sampled else list(self.placements.best)
         if self.app.agent:  # Its one policy is its own settings, as the report advises them.
-            tried = [remedies(offer for offer in verdict.others if offer.option.is_setting)]
-            self.remedies |= {policy: tried[0] for policy in POLICIES if policy.places}
-        elif self.has_markers_to_place:
-            tried.append(self._best_markers())
-        self.remedies[BEST] = (
-            []
-            if self.app.sampled
-            else min(tried, key=lambda each: round(self.trial.cost(each), 10))
-        )
+            settings = remedies(offer for offer in verdict.others if offer.option.is_setting)
+            self.remedies |= {policy: settings for policy in POLICIES if policy.places}
 
-    def extra(self, made: Sequence[Remedy]) -> float:
-        """What the counted calls would cost more than they did."""
-        extra = float((self.trial.costs(made) - self.trial.costs(()))[self.counted].sum())
-        return max(0.0, extra) if self.app.sampled else extra
+    def _learn(self) -> Placements:
+        if not self.has_markers_to_place:
+            return Placements(_BEFORE_MESSAGES, [])
+        shared = Placement(self.trial.traffic.requests, splitting=False).shared
+        return Placements(shared or _BEFORE_MESSAGES, self._best_markers())
 
-    def _remedies(self, policy: Policy, shared: Sequence[MarkShared]) -> list[Remedy]:
+    def _remedies(self, policy: Policy) -> list[Remedy]:
         """Without a body, only the lifetime can be varied."""
         if policy is NO_CACHING:
             return [NoCaching(even_automatic=True)]
@@ -107,7 +107,7 @@ class AppPolicies:
         fixes: Fixes = ()
         if policy.places and self.has_markers_to_place:
             fixes = (StopCaching(),)
-            fixes += tuple(shared) if "shared" in policy.places else ()
+            fixes += tuple(self.placements.shared) if "shared" in policy.places else ()
             fixes += (MarkLast(),) if "last" in policy.places else ()
             fixes += (SetLifetime("mixed"),) if policy.lifetime == "mixed" else ()
         if policy.lifetime in _LIFETIMES:

@@ -46,6 +46,8 @@ class AsSent:
         writers = ((each.writer, step) for step, each in self.requests.items())
         self.read_by_others = Counter(w.app for w, step in writers if w and w.app is not step.app)
         """For each app, the calls of other apps that read an entry which it wrote."""
+        self.shortened = {s for s, each in self.requests.items() if each.gateway.long is False}
+        """The calls that asked for the long lifetime, and whose writes got the short one."""
 
     def _agrees(self, step: Step) -> bool | None:
         request, billed = self.requests[step], body_of(step).usage

@@ -14,10 +14,9 @@ from coldspot.caches.templates import Rendering
 from coldspot.link.align import common_head
 from coldspot.link.layout import Layout, size_of
 from coldspot.link.steps import FRAMING, Step
-from coldspot.model.calls import Blocks, Marker, Usage
+from coldspot.model.calls import KEY_BYTES, Blocks, Marker, Usage
 
 _key_of = attrgetter("key")
-_KEY_BYTES = 8
 
 
 class Stop(Struct, gc=False):
@@ -79,7 +78,7 @@ class Request(Struct, eq=False, gc=False):
 
     def key(self, end: int) -> int:
         """A hash of the first `end` blocks, equal in every process."""
-        return xxh3_64_intdigest(self.keys[: _KEY_BYTES * end])
+        return xxh3_64_intdigest(self.keys[: KEY_BYTES * end])
 
     def tokens(self, end: int, more: int = 0) -> int:
         """Tokens in the first `end` blocks and `more` characters, by size between two anchors."""

@@ -47,6 +47,7 @@ MEMO_BYTES = 32 << 20
 _FIELD = re.compile(r"[a-z]\w{0,40}", re.ASCII)
 _KEYWORD = re.compile(r"[\w.:/@-]{1,200}", re.ASCII)
 _SENTENCE = re.compile(r"[^\n]+?(?:[.!?] |[。\uff01\uff1f]|(?=<\w)|$)", re.MULTILINE)
+"""Not the engine's `sentences`: stored hashes match new ones only if the cuts never change."""
 _WORD = re.compile(r"[^ ,\uff0c]*[ ,\uff0c]*")
 # A time, a date or a UUID is hashed apart, since the rest of its sentence tends to repeat.
 _STAMP = re.compile(r"\b([\da-f]{8}-[\da-f-]{27}|\d{1,4}[:/-]\d\d[\dT:/.+-]*\b)")

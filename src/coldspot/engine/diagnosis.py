@@ -1,6 +1,6 @@
 """Find one app's faults, and choose the remedies for them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from coldspot.causes import CAUSES
 from coldspot.causes.case import Case, Cause
 from coldspot.causes.fault import IDLE_TIME, LIFETIME, Fault, Option
-from coldspot.engine.choice import NOTHING, choose_next, choose_rewrites, pays
+from coldspot.engine.choice import NOTHING, Chosen, choose_next, choose_rewrites, pays
 from coldspot.engine.misses import case_as_sent, case_once_rewritten
 from coldspot.engine.offers import Decision, Decisions, Offer, Offers, carried, offers_of, remedies
 from coldspot.engine.sample import sample_of
@@ -52,10 +52,7 @@ def causes_for(app: App) -> list[Cause]:
 
 def diagnose(traffic: Traffic, decided: Decisions) -> Diagnosis:
     trial, as_sent = Trial(traffic), case_as_sent(traffic)
-    causes = causes_for(traffic.app) if traffic.requests else []
-    in_content = [fault for cause in causes for fault in cause.in_content(as_sent)]
-    on_sample = trial_on_a_sample(trial, in_content)
-    chosen = choose_rewrites(as_sent, causes, on_sample, in_content, decided)
+    on_sample, chosen = find_rewrites(as_sent, trial, decided)
     rewrites = paying_rewrites(trial, chosen.taken, decided)
     in_bodies = Diagnosis(trial, on_sample, as_sent, chosen.faults, chosen.offered, rewrites, ())
     diagnosis = _with_the_rest(in_bodies, decided)
@@ -72,6 +69,16 @@ def diagnose(traffic: Traffic, decided: Decisions) -> Diagnosis:
     ]
     case = replace(diagnosis.case, claimed=np.ones(len(traffic.calls), np.bool_))
     return diagnosis._replace(case=case, faults=faults, others=instead)
+
+
+def find_rewrites(
+    case: Case, trial: Trial, decided: Decisions, allows: Callable[[Offer], bool] = lambda _: True
+) -> tuple[Trial, Chosen]:
+    """The trial on a sample, and the faults in the bodies with the rewrites that pay on it."""
+    causes = causes_for(case.app) if case.requests else []
+    in_content = [fault for cause in causes for fault in cause.in_content(case)]
+    on_sample = trial_on_a_sample(trial, in_content)
+    return on_sample, choose_rewrites(case, causes, on_sample, in_content, decided, allows)
 
 
 def trial_on_a_sample(trial: Trial, faults: Sequence[Fault]) -> Trial:

@@ -6,18 +6,19 @@ from functools import cached_property
 from math import fsum
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from coldspot.apis.rewriting import Rewriter, Unwritable
 from coldspot.engine.advice import with_its_fixes
-from coldspot.engine.choice import choose_rewrites
-from coldspot.engine.diagnosis import causes_for, trial_on_a_sample
+from coldspot.engine.diagnosis import find_rewrites
 from coldspot.engine.misses import case_as_sent
 from coldspot.engine.needs import needed_with
 from coldspot.engine.offers import Offer, Offers, fixes, remedies
 from coldspot.engine.shares import FaultKey, Gain, paying_rewrites, share_out
 from coldspot.engine.verdicts import AppVerdict, PricedFault
 from coldspot.fixes.fix import Fixes, Stage
+from coldspot.link.columns import Column
 from coldspot.link.steps import Step
 from coldspot.logs.sent import Bodies
 from coldspot.model.calls import Sent
@@ -60,6 +61,8 @@ class Repair:
         """Why each of these calls cannot be rewritten. Their conversations stay as they were."""
         self.requests: dict[Step, Repaired] = {}
         """The calls that the fixes change."""
+        self._made: dict[Step, list[Rewrite]] = {}
+        """What all the fixes do to those calls."""
         self._remember()
         self._settle()
 
@@ -78,37 +81,25 @@ class Repair:
     def advice(self, fault: PricedFault) -> str:
         return with_its_fixes(self._trial.replayer, fault, self.fixes(fault.key), self.fixes())
 
-    def saving(self, key: FaultKey, among: Container[Step]) -> float:
-        """What the fault's fix takes off the bills of these calls, where they have bodies."""
-        steps, is_priced = self._traffic.app.steps, self._traffic.is_priced
-        return fsum(
-            dollars
-            for offer, gain in self._gains
-            if offer.fault.key == key
-            for row, dollars in zip(gain.rows.tolist(), gain.dollars.tolist(), strict=True)
-            if is_priced[row] and steps[row].is_replayed and steps[row] in among
-        )
+    def saving(self, key: FaultKey, among: Container[Step]) -> tuple[float, int]:
+        """The dollars and the computed tokens that the fault's fix spares these calls' bodies."""
+        dollars, tokens = np.zeros((2, len(self._traffic.calls)))
+        for gain in (gain for offer, gain in self._gains if offer.fault.key == key):
+            dollars[gain.rows] += gain.dollars
+            tokens[gain.rows] += gain.tokens
+        priced = dollars * self._traffic.is_priced
+        return self._sum(priced, among), round(self._sum(tokens, among))
 
     def extra_cost(self, key: FaultKey, instead: Fixes, among: Container[Step]) -> float:
         """How much more these calls would cost with other fixes in place of the fault's own."""
         others = remedies(offer for offer in self._taken if offer.fault.key != key)
         extra = self._trial.costs([*others, Rewrites(instead)])
         extra -= self._trial.costs(remedies(self._taken))
-        steps = (step for step in self._trial.replayer.steps if step in among)
-        return fsum(extra[step.row] for step in steps if self._traffic.is_priced[step.row])
+        return self._sum(extra * self._traffic.is_priced, among)
 
-    def saving_tokens(self, key: FaultKey, among: Container[Step]) -> int:
-        """The tokens of these calls, priced or not, that are no longer computed."""
-        steps = self._traffic.app.steps
-        return round(
-            fsum(
-                tokens
-                for offer, gain in self._gains
-                if offer.fault.key == key
-                for row, tokens in zip(gain.rows.tolist(), gain.tokens.tolist(), strict=True)
-                if steps[row].is_replayed and steps[row] in among
-            )
-        )
+    def _sum(self, column: Column, among: Container[Step]) -> float:
+        steps = self._traffic.calls.steps_where((column != 0) & self._traffic.calls.is_replayed)
+        return fsum(column[step.row] for step in steps if step in among)
 
     @cached_property
     def fix_with(self) -> dict[FaultKey, set[FaultKey]]:
@@ -116,20 +107,20 @@ class Repair:
 
     def changed_by(self, key: FaultKey) -> set[Step]:
         """The calls that would be sent otherwise without this fault's fix."""
-        every, others = map(self._rewrites, (self.fixes(), self._fixes_but(key)))
-        return {step for step in every if every[step] != others.get(step)}
+        others = self._rewrites(self._fixes_but(key))
+        return {step for step, own in self._made.items() if own != others.get(step)}
 
     def example(self, key: FaultKey, steps: Sequence[Step]) -> ChangedCall | None:
         """The first of these calls that the fault's fix changes.
 
         A fix that changes nothing on its own is shown on top of the others.
         """
-        for given, made in ((), self.fixes(key)), (self._fixes_but(key), self.fixes()):
-            before, after = self._rewrites(given), self._rewrites(made)
-            for step in steps:
-                if step.call.request and before.get(step) != after.get(step):
-                    return ChangedCall(step, _delay(after.get(step, ())))
-        return None
+        steps = [step for step in steps if step.call.request]
+        changed = self._made if self.fixes(key) == self.fixes() else self._rewrites(self.fixes(key))
+        if changed.keys().isdisjoint(steps):
+            changed = {step: self._made[step] for step in self.changed_by(key)}
+        first = next((step for step in steps if step in changed), None)
+        return ChangedCall(first, _delay(changed[first])) if first else None
 
     def _turns(self) -> tuple[Offers, Offers]:
         """The offers as the report prices them: those replayed together, and those after them."""
@@ -144,7 +135,7 @@ class Repair:
         return fixes(offer for offer in self._taken if offer.fault.key != key)
 
     def _rewrites(self, made: Fixes) -> dict[Step, list[Rewrite]]:
-        return self._trial.replayer.rewrites(made)
+        return self._trial.replayer.rewrites(made) if made else {}
 
     def _choose_again(self, limit: Risk) -> Offers:
         def allows(offer: Offer) -> bool:
@@ -154,13 +145,9 @@ class Repair:
                 for fix in offer.option.remedy.fixes
             )
 
-        case, causes = (
-            replace(case_as_sent(self._traffic), limit=limit),
-            causes_for(self._traffic.app),
-        )
-        in_content = [fault for cause in causes for fault in cause.in_content(case)]
-        trial = trial_on_a_sample(self._trial, in_content)
-        return choose_rewrites(case, causes, trial, in_content, {}, allows).taken
+        case = replace(case_as_sent(self._traffic), limit=limit)
+        _, chosen = find_rewrites(case, self._trial, {}, allows)
+        return chosen.taken
 
     def _remember(self) -> None:
         if any(fix.stage is Stage.RESTORE or fix.needs_history for fix in self.fixes()):
@@ -172,6 +159,7 @@ class Repair:
         """Leave out what does not pay, and what cannot be written, until all that is left can."""
         while True:
             self._taken = paying_rewrites(self._trial, self._taken)
+            self._made = self._rewrites(self.fixes())
             self.requests, refused = self._write_all()
             if not refused:
                 return
@@ -185,7 +173,7 @@ class Repair:
 
     def _write_all(self) -> tuple[dict[Step, Repaired], dict[Step, str]]:
         bodies, written, refused = Bodies(), {}, {}
-        for step, rewrites in self._rewrites(self.fixes()).items():
+        for step, rewrites in self._made.items():
             try:
                 sent = self._write(step, rewrites)
             except Unwritable as error:

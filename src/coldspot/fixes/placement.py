@@ -131,7 +131,7 @@ class Placement:
             ends_well = end <= last <= stable
             precedes_moved = request.passing and not skip and end in dict(request.layout.markers)
             if not (ends_well or precedes_moved):
-                sides.append(_side(request.layout, end))
+                sides.append(side_of(request.layout, end))
         if sides:
             examples = self._examples() if self.mostly_lone else -1
             self.wanted.append(
@@ -157,7 +157,7 @@ class Placement:
             fix = MarkShared(section, count, _seams(served) if splits else ())  # type: ignore[arg-type]
             self.shared.append(fix)
             sides = [
-                _side(fork.request.layout, fork.end - splits)
+                side_of(fork.request.layout, fork.end - splits)
                 for fork in served
                 if splits or fork.end not in dict(fork.request.layout.markers)
             ]
@@ -217,7 +217,8 @@ def _seams(forks: Sequence[Fork]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(endings))[:MOST_SEAMS]
 
 
-def _side(layout: Layout, end: int) -> Side:
+def side_of(layout: Layout, end: int) -> Side:
+    """Where a marker on the first `end` blocks would stand to the request's own."""
     if not layout.markers:
         return Side.ALONE
     return Side.BEHIND if end >= _last_end(layout) else Side.BEFORE

@@ -101,7 +101,7 @@ class PromptCache:
         """Fails the test on a break that is not allowed."""
         config = load_config(self._config if self._config.exists() else None)
         verdicts = judge(self._calls(), Catalog(config))
-        if failed := offences(verdicts.faults, lambda fault, _: fault.cause not in self._allowed):
+        if failed := offences(each for each in verdicts.faults if each.cause not in self._allowed):
             advice = _to_accept(failed[0].cause)
             headline = ", ".join(offence.heading for offence in failed)
             details = "\n\n".join(map(verdict.offence_text, failed))

@@ -1,21 +1,23 @@
 """The gates behind `check`. None passes on evidence that it does not have."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from math import fsum
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from coldspot.guard.baseline import Baseline
+from coldspot.guard.breaks import offence
 from coldspot.guard.exemptions import Exemptions, how_to_exempt
 from coldspot.guard.upgrade import seen_by_every_version
 from coldspot.model.report import Finding, Report
 from coldspot.render.figures import count, usd
 from coldspot.render.verdict import Offence, Verdict
 from coldspot.views.activity import stopped_faults
+from coldspot.views.occurrence import Occurrence
 from coldspot.views.sources import Sources
 from coldspot.views.tables import Tables
-from coldspot.views.tabulate import Occurrence
 from coldspot.views.view import app_name, moment
 
 TOLERANCE = 0.5
@@ -82,24 +84,16 @@ class Offences:
     def __init__(self, tables: Tables, apps: int) -> None:
         """`apps` is how many made the calls that were checked."""
         self._tables, self._names_apps = tables, apps > 1
-        self._stopped, self._sources = stopped_faults(tables.db), Sources(is_in_program=True)
+        self._sources = Sources(is_in_program=True)
+
+    @cached_property
+    def _stopped(self) -> dict[int, float | None]:
+        return stopped_faults(self._tables.db)
 
     def at(self, first: Occurrence, fault: int, calls: int) -> Offence:
         view, (app, cause, _) = self._tables.view, self._tables.faults[fault]
-        quoted = first.change if view.quote else None
-        return Offence(
-            cause,
-            first.path,
-            first.title,
-            first.advice,
-            quoted.was if quoted else None,
-            quoted.now if quoted else None,
-            first.call.file,
-            first.call.line,
-            calls=calls,
-            previous=first.previous,
-            origin=first.call.origin,
-            text_origin=self._sources.text_origin(first.call, first.change),
+        return replace(
+            offence(cause, first, calls, self._sources, view.quote),
             app=app_name(app, view) if self._names_apps else None,
             stopped=moment(self._stopped.get(fault)),
         )

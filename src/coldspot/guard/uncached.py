@@ -9,10 +9,17 @@ from coldspot.apis.spelling import spelling
 from coldspot.caches.replay import replay
 from coldspot.caches.request import Request
 from coldspot.engine import Verdicts
+from coldspot.fixes.placement import Side, side_of
+from coldspot.link.align import common_head
 from coldspot.link.steps import Step, body_of
 
 NEGLIGIBLE = 256
 """Tokens. Two questions may well start with the same few words, which nobody would mark."""
+_BY_SIDE = {
+    Side.ALONE: ("no_marker", "Ask for caching in every request: {mark_last}."),
+    Side.BEHIND: ("marker_too_early", "The markers stop before text that repeats: {mark_last}."),
+    Side.BEFORE: ("marker_too_late", "Put a marker on the last block that the requests share."),
+}
 
 
 class Uncached(NamedTuple):
@@ -48,7 +55,7 @@ def uncached(verdicts: Verdicts, repeated: Mapping[Step, int]) -> Iterator[Uncac
         if not rules.has_cache:
             yield Uncached(step, tokens, "no_marker", f"{rules.model} has no prompt cache.")
         elif rules.uses_markers and _counts(tokens - marked[step], earlier):
-            why = _named(verdicts, step) or _misplaced(requests[step], earlier, tokens)
+            why = _named(verdicts, step) or _misplaced(requests[step], earlier)
             yield Uncached(step, tokens - marked[step], *why)
         elif step.app not in reading_apps:
             advice = (
@@ -70,10 +77,9 @@ def _named(verdicts: Verdicts, step: Step) -> tuple[str, str] | None:
     return None
 
 
-def _misplaced(request: Request, earlier: Request, tokens: int) -> tuple[str, str]:
-    mark_last = spelling(request.step.call.route, request.step.rules).mark_last
-    if not (request.markers and earlier.markers):
-        return "no_marker", f"Ask for caching in every request: {mark_last}."
-    if earlier.tokens(earlier.markers[-1].end) < tokens:
-        return "marker_too_early", f"The markers stop before text that repeats: {mark_last}."
-    return "marker_too_late", "Put a marker on the last block that the requests have in common."
+def _misplaced(request: Request, earlier: Request) -> tuple[str, str]:
+    """The cause and advice by where the engine would want a marker, however little it saves."""
+    end = common_head(earlier.layout.blocks, request.layout.blocks)
+    cause, advice = _BY_SIDE[side_of(earlier.layout, end) if request.markers else Side.ALONE]
+    say = spelling(request.step.call.route, request.step.rules)
+    return cause, advice.format(mark_last=say.mark_last)

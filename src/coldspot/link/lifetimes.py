@@ -1,4 +1,7 @@
-"""Where usage does not split writes by lifetime, the request's is assumed. Pauses test that."""
+"""Where usage does not split writes by lifetime, the request's is assumed. Pauses test that.
+
+This only mends the usage. That a lifetime was lost on the way is then read off it, in `caches/`.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -3,9 +3,6 @@
 Conversations are counted, not calls: one conversation has a fault throughout, or not.
 """
 
-from collections import Counter
-
-from coldspot.engine.verdicts import PricedFault
 from coldspot.scale.database import Database
 
 CHANCE = 0.02
@@ -39,11 +36,11 @@ def stopped_faults(db: Database) -> dict[int, float | None]:
     return {
         fault: last_seen
         for fault, faulty, spared, since, last_seen in db.rows(_STREAKS)
-        if has_stopped(faulty, spared, since)
+        if _has_stopped(faulty, spared, since)
     }
 
 
-def has_stopped(faulty: int, spared: int, since: int) -> bool:
+def _has_stopped(faulty: int, spared: int, since: int) -> bool:
     """Whether so many conversations `since` a fault's last miss show that it is past.
 
     From its first miss to its last, it struck the `faulty` and not the `spared`. With 5 and 4,
@@ -51,26 +48,3 @@ def has_stopped(faulty: int, spared: int, since: int) -> bool:
     """
     rate = faulty / (faulty + spared + 1)
     return since >= FEWEST_SINCE and (1 - rate) ** since <= CHANCE
-
-
-def stopped_at(fault: PricedFault) -> float | None:
-    """The time of its last miss, if it has stopped. For the fixture, which loads no database."""
-    missed = set(fault.missed)
-    turns: Counter[int] = Counter()
-    steps = []
-    for step in fault.app.steps:
-        turns[step.conversation] += 1
-        steps.append((step, turns[step.conversation]))
-    misses = [at for at, (step, _) in enumerate(steps) if step in missed]
-    if not misses:
-        return None
-    faulty, earliest_turn = {s.conversation for s in missed}, min(steps[at][1] for at in misses)
-    is_since: dict[int, bool] = {}
-    for at, (step, turn) in enumerate(steps[misses[0] :], misses[0]):
-        is_cacheable = step.usage.input >= step.rules.minimum if step.usage else step.body
-        if is_cacheable and turn >= earliest_turn and step.conversation not in faulty:
-            is_since.setdefault(step.conversation, at > misses[-1])
-    since = sum(is_since.values())
-    if not has_stopped(len(faulty), len(is_since) - since, since):
-        return None
-    return max(filter(None, (step.call.time for step in missed)), default=None)

@@ -160,8 +160,7 @@ class _Fixing:
         example = repair.example(fault.key, missed + fault.app.steps)
         fix_with = self._named(fault, repair.fix_with[fault.key])
         entry = self._entry(finding, fix_with)
-        saving = repair.saving(fault.key, self._chosen)
-        tokens = repair.saving_tokens(fault.key, self._chosen)
+        saving, tokens = repair.saving(fault.key, self._chosen)
         shown = next(step for step in (*missed, *fault.app.steps) if step.body)
         made = repair.fixes(fault.key)
         by_recipe, recipe_saving = stands_for(made, repair.fixes(), layout_of(shown)), None

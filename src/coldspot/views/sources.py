@@ -8,13 +8,13 @@ import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from string import ascii_letters, digits
 from typing import NamedTuple
 
 from coldspot.link.stamps import SLOT, shape_of
-from coldspot.link.text import common_start
+from coldspot.link.text import common_start, sentences
 from coldspot.model.calls import Call
 from coldspot.model.report import Break
 
@@ -33,7 +33,8 @@ _NOT_THE_PROGRAM = {
     *("build", "dist", "docs", "test", "tests", "cassettes"),
 }
 
-_SENTENCE_END = re.compile(r'\n|\\n|[.!?]\s|[。"…]')
+_STRING_EDGE = re.compile(r'\\n|["…]')
+"""In an excerpt, a string of JSON or the excerpt itself may end amid a sentence."""
 _VALUE_EDGE = re.compile(rf"{re.escape(SLOT)}|(?<=: )")
 _GAP = r"""(?:\s|\\n?|\+|f?["'`]){1,200}"""
 """Between two words, a string may end and the next one begin."""
@@ -152,14 +153,19 @@ def _phrases(was: str, now: str) -> list[Phrase]:
 
     "It is 09:00 in Oslo" and "It is 09:01 in Oslo" give "It is" and "in Oslo".
     """
-    head = len(common_start([was, now]))
-    start = max((end.end() for end in _SENTENCE_END.finditer(was, 0, head)), default=0)
-    ours, theirs = (_SENTENCE_END.split(text[start:])[0] for text in (was, now))
+    pairs = zip_longest(_pieces(was), _pieces(now), fillvalue="")
+    ours, theirs = next((pair for pair in pairs if pair[0] != pair[1]), ("", ""))
     before = _VALUE_EDGE.split(shape_of(_shared_words(ours, theirs)))
     behind = shape_of(_shared_words(ours[::-1], theirs[::-1])[::-1])
     phrases = [Phrase(run.split()[-MOST_WORDS:], precedes=True) for run in reversed(before)]
     phrases.append(Phrase(behind.rpartition(SLOT)[2].split()[:MOST_WORDS], precedes=False))
     return [each for each in phrases if len(" ".join(each.words)) >= FEWEST_CHARACTERS]
+
+
+def _pieces(excerpt: str) -> list[str]:
+    """Its sentences, without their endings."""
+    strings = _STRING_EDGE.split(excerpt)
+    return [each.rstrip("\n.!?。 ") for string in strings for each in sentences(string)]
 
 
 def _shared_words(one: str, other: str) -> str:

@@ -15,9 +15,10 @@ from coldspot.model.calls import Call
 from coldspot.providers import Catalog
 from coldspot.scale.batches import Batches
 from coldspot.scale.database import Database
+from coldspot.views.occurrence import Occurrence
 from coldspot.views.roster import Roster
 from coldspot.views.selection import choose
-from coldspot.views.tabulate import BatchTables, BillLine, FaultWording, Occurrence
+from coldspot.views.tabulate import BatchTables, BillLine, FaultWording
 from coldspot.views.view import View
 
 WHOLE = "''"

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from coldspot.causes import CAUSES
@@ -24,12 +24,13 @@ from coldspot.fixes.recipes import recipe
 from coldspot.link.columns import Flags
 from coldspot.link.steps import App, Step
 from coldspot.model.calls import Call, Usage
-from coldspot.model.report import Break, Evidence, Risk
+from coldspot.model.report import Evidence, Risk
 from coldspot.providers import Rates
 from coldspot.scale.database import Table, as_utf8, texts
 from coldspot.views.checked import idle_seconds, is_compared
 from coldspot.views.diff import RequestChange, fault_changes
 from coldspot.views.explain import explain, is_break
+from coldspot.views.occurrence import Occurrence, bare, occurrence
 from coldspot.views.passes import COUNTS, call_cost, passes
 from coldspot.views.roster import Sighting
 from coldspot.views.view import DAY, EVERYTHING, View, is_app, label
@@ -60,21 +61,6 @@ class BillLine(NamedTuple):
     model: str
     rates: Rates | None
     cache_known: bool
-
-
-class Occurrence(Struct):
-    """A fault as one of its calls shows it."""
-
-    rank: tuple[float, ...]
-    """Of several batches' occurrences, the one of lowest rank is shown."""
-    title: str
-    path: str | None
-    advice: str
-    call: Call
-    """Without its prompt."""
-    change: Break | None
-    previous: str | None
-    """The source of the call whose prefix it broke."""
 
 
 class FaultWording(Struct):
@@ -141,6 +127,7 @@ def tabulate(question: Question, verdicts: Verdicts) -> BatchTables:
         "app": _column(np.int32, [apps[step.app] for step in steps]),
         "cold_usd": verdicts.expected[is_own],
         "agrees": _nullable(list(map(verdicts.agrees.get, steps))),
+        "is_shortened": _column(np.bool_, map(verdicts.log.as_sent.shortened.__contains__, steps)),
         **filters,
         **{name: column[is_own] for name, column in order.items()},
         **_evidence_columns(steps),
@@ -225,7 +212,6 @@ def _evidence_columns(steps: Sequence[Step]) -> Table:
         "is_hashed": _column(np.bool_, [bool(each.prefix_hash) for each in clues]),
         "is_own_code": _column(np.bool_, [not call.route.agent for call in calls]),
         "has_body": _column(np.bool_, [step.body is not None for step in steps]),
-        "is_shortened": _column(np.bool_, [bool(s.body and _is_shortened(s)) for s in steps]),
         "is_compared": _column(np.bool_, map(is_compared, steps)),
         "follows": _column(np.bool_, [step.previous is not None for step in steps]),
         "idle": _column(np.float64, map(idle_seconds, steps)),
@@ -248,13 +234,6 @@ def _time_columns(steps: Sequence[Step]) -> Table:
         ),
         "reads_spare_the_limit": _each(np.bool_, "rules.reads_spare_the_limit", steps),
     }
-
-
-def _is_shortened(step: Step) -> bool:
-    """Whether it asked for the long lifetime, and wrote for the short one."""
-    assert step.body
-    usage, markers = step.body.usage, step.body.layout.markers
-    return bool(usage and usage.write and not usage.write_long and markers and markers[-1].long)
 
 
 def _readable(step: Step) -> int:
@@ -360,7 +339,7 @@ def _add_unpriced(batch: BatchTables, steps: Sequence[Step], verdicts: Verdicts)
                 models.append(model)
                 latest[model][call.route, call.clues.stored_hours] = call
     batch.tables["unpriced"].append({"number": _column(np.int64, numbers), "model": texts(models)})
-    batch.unpriced_examples = {m: list(map(_bare, own.values())) for m, own in latest.items()}
+    batch.unpriced_examples = {m: list(map(bare, own.values())) for m, own in latest.items()}
 
 
 def _add_shares(batch: BatchTables, fault: int, shares: Shares, numbers: NDArray[Any]) -> None:
@@ -418,7 +397,7 @@ def _add_breaks(
     for step in steps:
         key = number, as_utf8(step.call.route.recording)
         if step in exempt and not exempt[step] and key not in batch.first_breaks:
-            batch.first_breaks[key] = _occurrence(fault, step, (_earliness(step),))
+            batch.first_breaks[key] = occurrence(fault, step, (_earliness(step),))
 
 
 def _wording(
@@ -437,7 +416,7 @@ def _wording(
     pays = shares.saving.sum() > 0
     others = (numbers.get((fault.app, key)) for key in fault.fix_with)
     return FaultWording(
-        first=_occurrence(fault, first, (not kept, not pays, _earliness(first))),
+        first=occurrence(fault, first, (not kept, not pays, _earliness(first))),
         counted=len(missed) if fault.grounds else 0,
         recipe=recipe(fault.fixes, fault.beside, first.body.layout) if first.body else None,
         evidence=fault.evidence,
@@ -452,23 +431,6 @@ def _wording(
 
 def _earliness(step: Step) -> float:
     return inf if step.call.time is None else step.call.time
-
-
-def _occurrence(fault: PricedFault, step: Step, rank: tuple[float, ...]) -> Occurrence:
-    before = step.body.closest if step.body and step.body.edits else None
-    return Occurrence(
-        rank=(*rank, step.number),
-        title=fault.title_at(step),
-        path=fault.path(step),
-        advice=fault.advice_at(step),
-        call=_bare(step.call),
-        change=fault.locate(step) if fault.locate else None,
-        previous=before.call.source if before else None,
-    )
-
-
-def _bare(call: Call) -> Call:
-    return replace(call, prompt=None, request=None)
 
 
 def _add_explained(batch: BatchTables, verdicts: Verdicts, chosen: Sequence[Step]) -> None:

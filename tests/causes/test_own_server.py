@@ -190,3 +190,17 @@ def test_accounts_that_take_turns_at_a_host_are_named_and_priced(tmp_path, to_gp
     paid = sum(bill(traffic[account::3]) for account in range(3))
     assert finding.cause == "scattered"
     assert finding.saving_usd == approx(paid - bill(traffic), rel=0.05)
+
+
+def test_a_conversation_may_go_on_at_a_host(tmp_path):
+    lines = served(chats(conversations=1))
+    for line in lines[3:]:
+        line["url"] = "https://api.openai.com/v1/chat/completions"
+        line["request"] = line["request"] | {"model": GPT_5_4}
+        line["response"] = {"usage": line["response"]["usage"]}
+    lines[3]["response"]["usage"]["prompt_tokens_details"]["cached_tokens"] = 0
+
+    report = coldspot.analyze(write_lines(tmp_path / "log.jsonl", lines))
+
+    assert report.totals.calls == 5
+    assert report.checked.breaks == 1

@@ -53,6 +53,8 @@ class ServerCache(AutomaticCache):
         return predicted
 
     def _shared(self, request: Request, earlier: Request) -> int:
+        if not request.rendering:  # It went to a host, and a fix holds it to this server's model.
+            return request.shared_tokens(earlier)
         return shared(request, earlier).likely
 
 

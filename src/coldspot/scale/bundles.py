@@ -170,7 +170,7 @@ class _Indexer:
         index, first = self.index, calls[0]
         if first.route.recording:
             index.ties.append((mark(first.route.recording), number))
-        if first.route.agent or first.parent is not None:
+        if first.route.agent or (first.parent is not None and not first.clues.hashed_prompt):
             # The log's own links lead from one task of a session to another.
             index.ties.append((mark("linked", first.session or first.file), number))
         made = [call.id for call in calls if call.clues.stored_hours is not None]

@@ -69,13 +69,20 @@ def test_a_recipe_that_sets_only_some_markers_is_priced_for_what_it_does():
     assert "That code saves" in run("fix", log).stdout
 
 
-@pytest.mark.parametrize("command", ["report", "fix"])
-@pytest.mark.parametrize("format", ["text", "markdown"])
-def test_findings_that_share_a_recipe_print_it_once(command, format):
+@pytest.mark.parametrize(
+    ("command", "format", "times", "pointer"),
+    [
+        ("fix", "text", 1, "The code under 1"),
+        ("fix", "markdown", 1, "The code under 1"),
+        ("report", "markdown", 1, "## The code for 1\n"),
+        ("report", "text", 0, "coldspot fix calls.jsonl\n"),
+    ],
+)
+def test_a_recipe_that_findings_share_is_printed_once_at_most(command, format, times, pointer):
     apps = agent_loop(5, markers="none") + agent_loop(5, markers="none", seed=1, app=1)
     log = write_log(Path("calls.jsonl"), [replace(r, line={"client": "anthropic"}) for r in apps])
 
     printed = run(command, log, "--format", format).stdout
 
-    assert printed.count('request["cache_control"]') == 1
-    assert "The code under 1" in printed
+    assert printed.count('request["cache_control"]') == times
+    assert pointer in printed

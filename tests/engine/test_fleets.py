@@ -110,8 +110,9 @@ def test_a_tool_for_each_tenant_is_a_fault_however_many_there_are(tenants, repor
         calls = one_offs(lambda _: prose("brief", 2000), 1, start=5 * number, seed=number)
         return with_fields(calls, lambda _: {"tools": [tool(f"crm_{number}")]})
 
-    finding = report_of([r for number in range(tenants) for r in tenant(number)]).findings[0]
+    found = report_of([r for number in range(tenants) for r in tenant(number)]).findings
 
+    finding = max(found, key=lambda each: each.cost_usd)
     assert (finding.cause, finding.calls) == ("tools_changed", tenants - 1)
     assert "crm_0" in finding.example.was and "crm_1" in finding.example.now
     assert (finding.saving_usd > 0) == (tenants == 10)

@@ -65,7 +65,7 @@ def test_on_github_a_drop_is_an_annotation(log, tmp_path):
     assert "release bad" in (tmp_path / "summary").read_text()
 
 
-@pytest.mark.parametrize("format", ["text", "markdown", "csv", "json"])
+@pytest.mark.parametrize("format", ["text", "markdown", "json"])
 def test_each_format_has_the_change_ahead_of_an_older_and_larger_finding(log, format):
     said = run("report", log((12, 99)), "--format", format).stdout
 
@@ -80,5 +80,6 @@ def test_in_a_sheet_a_change_is_on_the_row_of_its_group_or_on_its_own(log):
     groups = {row["key"]: row["changed"][:10] for row in rows(log((12, 99)), "--by", "team")}
     unexplained = next(rows(log((12, 99), turns=1, per_day=120, shares_prefix=True)))
 
+    assert [row["changed"][:10] for row in rows(log((12, 99)))][:2] == ["", "2026-10-13"]
     assert groups == {"docs": "2026-10-13", "sales": ""}
     assert (unexplained["app"], float(unexplained["hit_rate_after"])) == ("docs", 0)

@@ -61,6 +61,7 @@ FINDING = Finding(
     last_seen=START,
     example=Example("agent.jsonl:2", "Current time: 09:14:02 You", "Current time: 09:14:23 You"),
     detail={},
+    action="Move the time",
 )
 CALL = ExplainedCall(
     id="msg_1",
@@ -112,7 +113,9 @@ def charts(result):
 def report_full_of(text):
     """The text stands in every place that a log can reach."""
     example = Example(text, text, text + " again")
-    found = finding(id=text, title=text, path=text, fix=text, example=example, app=text)
+    found = finding(
+        id=text, title=text, path=text, fix=text, action=text, example=example, app=text
+    )
     full = report(found, models=[text], groups=[Group(text, TOTALS, text)], notes=[text])
     return replace(full, apps=2)
 

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 import pytest
 from msgspec.structs import replace
 
+from coldspot.causes import CAUSES
 from coldspot.model.report import (
     CallBreak,
     Example,
@@ -35,6 +36,7 @@ def test_the_report_leads_with_money():
         "Spent       $41.20  ████████████████████  hit rate 12%",
         "No caching  $35.10  █████████████████     caching costs you 17% extra",
         "Once fixed   $7.90  ████                  saves $33.30, about $333 a month",
+        "Do first    Move the time (1): saves $28.10",
         "",
         "1  Save $28.10  A timestamp changes in system[0]                       374 calls",
         "   was  Current time: 09:14:02 You",
@@ -43,8 +45,10 @@ def test_the_report_leads_with_money():
         "   Cause: volatile_text. Quality risk: low.",
         "   First seen 3 Nov 09:14 UTC at agent.jsonl:2",
         "",
-        "Expected: 38 cold starts that no fix avoids, $1.10.",
-        "The replay matched the provider on 410 of 412 calls.",
+        "Expected: 38 cold starts that no fix avoids, $1.10. The replay matched the",
+        "provider on 410 of 412 calls.",
+        "",
+        "Look closer:     coldspot report LOG --output report.html",
     ]
 
 
@@ -94,6 +98,27 @@ def test_faults_that_hide_each_other_name_each_other():
     assert "also fix 1." in second
 
 
+@pytest.mark.parametrize("findings", [2, 4, 8, 40])
+def test_the_report_fits_a_screen_and_keeps_what_qualifies_its_figures(findings):
+    found = [finding(id=str(n), fix=f"Fix {n}. " * 30, saving_usd=99 - n) for n in range(findings)]
+
+    said = text(report(*found, notes=["Mind this."], unpriced_calls=3), gap="A gap.")
+
+    assert len(said.splitlines()) <= 40
+    assert "Fix 0." in said
+    assert f"{min(findings, 8)}  Save" in said
+    assert all(each in said for each in ("leave out 3 unpriced calls", "this.", "A gap."))
+
+
+def test_the_first_thing_to_do_takes_one_line_for_any_cause():
+    actions = [words for c in CAUSES.values() for words in (c.action, *c.action_with.values())]
+    bound = {"saving_usd": 12_345.0, "detail": {"saving_is": "upper bound"}}
+
+    said = text(report(finding(action=max(actions, key=len), **bound)))
+
+    assert max(map(len, said.splitlines())) <= 80
+
+
 def test_a_long_excerpt_is_cut_around_its_change():
     example = Example("a:1", "x " * 90 + "Monday" + " y" * 90, "x " * 90 + "Friday" + " y" * 90)
 
@@ -112,7 +137,7 @@ def test_many_large_findings_keep_to_80_columns_and_each_group_gets_its_fix():
     assert "30. volatile_text" in said
     assert "Fix 29." in said
     assert "Fix 28." not in said
-    assert "And 23 more." in said
+    assert "And 31 more." in said
     assert "(none)" in said
     assert "A note." in said
 

@@ -55,6 +55,15 @@ def test_findings_come_largest_first_and_add_up():
     assert result.findings[1].first_seen.timestamp() == NOON + DAY + 40
 
 
+def test_what_can_be_fixed_comes_before_a_larger_loss_that_cannot():
+    slow = loop(3, first=90_000, pauses={2: 90_000}, cold=[2], session="a", labels={"team": "a"})
+
+    fixable, lost = report(slow + loop(4, cold=[2], session="b", labels={"team": "b"})).findings
+
+    assert (fixable.cause, lost.cause, lost.action) == ("rewritten", "expired", None)
+    assert lost.cost_usd > fixable.saving_usd == approx(REWRITE)
+
+
 def test_a_finding_keeps_its_id_from_log_to_log():
     [other] = report(loop(9, first=50_000, cold=[5, 7], session="z")).findings
 

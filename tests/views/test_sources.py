@@ -4,8 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 import coldspot
+from coldspot.cli import app
 from coldspot.views import sources
 from tests.capture.commands import run
 from tests.support.traffic import agent_loop, prose, with_fields, write_log
@@ -66,17 +68,28 @@ def test_the_projects_other_files_are_searched_but_not_its_packages_tests_or_rep
 
 
 @pytest.mark.parametrize(
-    "sent", ["Current time: 09:{:02}\n", "09:{:02} is the time in the shop.\n"]
+    "sent",
+    [
+        "09:{:02} is the time in the shop.\n",
+        "Current time: {{09:{:02}}} is the time in the shop.\n",
+        "Ticket this time: $T{}\n",
+    ],
 )
 def test_no_saved_output_of_coldspot_is_named(sent):
     write(agent_dot_py="", pyproject_dot_toml="")
     log = record(sent)
-    for number, command in enumerate([("fix",), ("report",), ("report", "--format", "markdown")]):
-        saved = run(command[0], log, *command[1:]).stdout
-        assert "time" in saved
-        write(**{f"saved{number}_dot_txt": saved, f"saved{number}_dot_md": saved})
-
-    assert built_at(sent) is None
+    commands = [
+        *(("report", "--format", each) for each in ("text", "markdown", "json", "csv", "html")),
+        *(("fix", "--risk", "review", "--format", each) for each in ("text", "markdown", "json")),
+        ("fix", "--risk", "review", "--output", "-"),
+        ("compare", str(log), "--format", "markdown"),
+        ("check",),
+    ]
+    for command, *flags in commands:
+        saved = CliRunner().invoke(app, [command, str(log), *flags]).stdout
+        assert "volatile_text" in saved or "time" in saved
+        write(saved_dot_md=saved)
+        assert built_at(sent) is None, (command, flags)
 
 
 def test_the_file_that_made_the_call_comes_first():

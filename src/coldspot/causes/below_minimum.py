@@ -26,4 +26,6 @@ def _in_misses(case: Case) -> Iterator[Fault]:
         )
 
 
-CAUSE = Cause("below_minimum", "none", in_misses=_in_misses)
+CAUSE = Cause(
+    "below_minimum", "none", in_misses=_in_misses, action="Lengthen the prefix to the minimum"
+)

@@ -24,4 +24,10 @@ def _ways(case: Case, edited: Sequence[Edited]) -> Ways:
 
 
 _EDITS = EditCause(What.REMOVED, _title, _ways)
-CAUSE = Cause("block_removed", "low", _EDITS.in_content, in_misses=_EDITS.in_misses)
+CAUSE = Cause(
+    "block_removed",
+    "low",
+    _EDITS.in_content,
+    in_misses=_EDITS.in_misses,
+    action="Leave what was sent in the history",
+)

@@ -79,3 +79,7 @@ class Cause(Struct, frozen=True):
     """It overpays for a write. That is no miss: the cache may have served the call."""
     needs_every_call: bool = False
     """A sample of an app's calls cannot show it."""
+    action: str = "Make this fix"
+    """What to do, in a few words that hold for all its faults. They stand beside the bill."""
+    action_with: Mapping[str, str] = {}
+    """Other words for a remedy of another kind, by the name of a figure that it reports."""

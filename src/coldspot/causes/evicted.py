@@ -74,4 +74,4 @@ def _slot_openers(steps: Sequence[Step]) -> list[Step]:
     return openers
 
 
-CAUSE = Cause("evicted", "none", in_misses=_in_misses)
+CAUSE = Cause("evicted", "none", in_misses=_in_misses, action="Give the server's cache more room")

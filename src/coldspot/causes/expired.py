@@ -188,4 +188,16 @@ def _why_no_lifetime(app: App, sender: Sender, long: bool) -> str:
     return f"For these calls, a lifetime of {sender.rules.long.span} would cost more than it saves."
 
 
-CAUSE = Cause("expired", "none", _in_content, _in_markers, _in_misses, needs_every_call=True)
+CAUSE = Cause(
+    "expired",
+    "none",
+    _in_content,
+    _in_markers,
+    _in_misses,
+    needs_every_call=True,
+    action="Get the cache's long lifetime",
+    action_with={
+        "pings": "Keep the cache alive with pings",
+        "compactions": "Have the agent compact when idle",
+    },
+)

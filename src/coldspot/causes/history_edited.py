@@ -148,4 +148,10 @@ def _longest_block(step: Step) -> str:
 
 
 _EDITS = EditCause(What.REWRITTEN, _title, _ways)
-CAUSE = Cause("history_edited", "review", _EDITS.in_content, in_misses=_in_misses)
+CAUSE = Cause(
+    "history_edited",
+    "review",
+    _EDITS.in_content,
+    in_misses=_in_misses,
+    action="Leave earlier messages as they were",
+)

@@ -14,4 +14,10 @@ _EDITS = EditCause(
     title=lambda edited: "A sliding window drops the oldest turns, from {path} on",
     ways=lambda case, edited: keep(edited, _ADVICE, "review"),
 )
-CAUSE = Cause("history_trimmed", "review", _EDITS.in_content, in_misses=_EDITS.in_misses)
+CAUSE = Cause(
+    "history_trimmed",
+    "review",
+    _EDITS.in_content,
+    in_misses=_EDITS.in_misses,
+    action="Trim the history rarely, in big steps",
+)

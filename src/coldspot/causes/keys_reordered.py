@@ -13,4 +13,10 @@ def _title(edited: Edited) -> str:
 
 # Each such edit is a respelling, which has its own fixes.
 _EDITS = EditCause(What.KEY_ORDER, _title, ways=lambda case, edited: ())
-CAUSE = Cause("keys_reordered", "low", _EDITS.in_content, in_misses=_EDITS.in_misses)
+CAUSE = Cause(
+    "keys_reordered",
+    "low",
+    _EDITS.in_content,
+    in_misses=_EDITS.in_misses,
+    action="Send JSON keys in one order",
+)

@@ -24,4 +24,10 @@ def _in_markers(case: Case, placement: Placement) -> Iterator[Fault]:
         )
 
 
-CAUSE = Cause("lookback_exceeded", "none", in_markers=_in_markers, needs_every_call=True)
+CAUSE = Cause(
+    "lookback_exceeded",
+    "none",
+    in_markers=_in_markers,
+    needs_every_call=True,
+    action="Add a marker amid the long turns",
+)

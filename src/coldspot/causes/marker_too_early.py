@@ -56,4 +56,10 @@ def _growing(case: Case) -> Sequence[Miss]:
     return [miss for miss in misses if runs[miss.step.conversation] >= LONG_RUN]
 
 
-CAUSE = Cause("marker_too_early", "none", in_markers=_in_markers, in_misses=_in_misses)
+CAUSE = Cause(
+    "marker_too_early",
+    "none",
+    in_markers=_in_markers,
+    in_misses=_in_misses,
+    action="Mark the end of what repeats",
+)

@@ -28,4 +28,6 @@ def _in_markers(case: Case, placement: Placement) -> Iterator[Fault]:
         )
 
 
-CAUSE = Cause("marker_too_late", "none", in_markers=_in_markers)
+CAUSE = Cause(
+    "marker_too_late", "none", in_markers=_in_markers, action="Mark the end of what calls share"
+)

@@ -65,4 +65,6 @@ def _locate(clue: Clue, step: Step) -> Break:
     return Break(path, "miss_pattern", was, now)
 
 
-CAUSE = Cause("miss_pattern", "none", in_misses=_in_misses)
+CAUSE = Cause(
+    "miss_pattern", "none", in_misses=_in_misses, action="Change what comes with the misses"
+)

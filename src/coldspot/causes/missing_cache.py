@@ -90,4 +90,4 @@ def _advice(sender: Sender, hashed: bool) -> str:
     return advice
 
 
-CAUSE = Cause("missing_cache", "none", in_misses=_in_misses)
+CAUSE = Cause("missing_cache", "none", in_misses=_in_misses, action="Turn caching on")

@@ -61,4 +61,6 @@ def _lost(case: Case) -> Iterator[Fault]:
     )
 
 
-CAUSE = Cause("no_marker", "none", in_markers=_in_markers)
+CAUSE = Cause(
+    "no_marker", "none", in_markers=_in_markers, action="Get a cache marker to the provider"
+)

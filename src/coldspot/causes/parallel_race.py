@@ -36,4 +36,10 @@ def _in_misses(case: Case) -> Iterator[Fault]:
         )
 
 
-CAUSE = Cause("parallel_race", "none", in_markers=_in_markers, in_misses=_in_misses)
+CAUSE = Cause(
+    "parallel_race",
+    "none",
+    in_markers=_in_markers,
+    in_misses=_in_misses,
+    action="Send one call ahead of the others",
+)

@@ -82,4 +82,4 @@ def _never_hits(sender: Sender) -> Fault:
     )
 
 
-CAUSE = Cause("prefix_churn", "none", in_misses=_in_misses)
+CAUSE = Cause("prefix_churn", "none", in_misses=_in_misses, action="Cache the growing conversation")

@@ -90,4 +90,10 @@ def _after_typing(misses: Sequence[Miss]) -> str:
     return ""
 
 
-CAUSE = Cause("rewritten", "review", in_misses=_in_misses, needs_every_call=True)
+CAUSE = Cause(
+    "rewritten",
+    "review",
+    in_misses=_in_misses,
+    needs_every_call=True,
+    action="Keep the cached prompt from changing",
+)

@@ -110,4 +110,6 @@ def _fault(case: Case, misses: Sequence[Miss], lags: Counter[int], turns: int) -
     )
 
 
-CAUSE = Cause("scattered", "none", in_misses=_in_misses)
+CAUSE = Cause(
+    "scattered", "none", in_misses=_in_misses, action="Keep each conversation on one cache"
+)

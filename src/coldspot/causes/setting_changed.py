@@ -128,4 +128,10 @@ def _switch(step: Step) -> Break:
 
 
 _EDITS = EditCause(What.SETTING, _title, _ways, to_agents_user=_to_agents_user)
-CAUSE = Cause("setting_changed", "review", _EDITS.in_content, in_misses=_in_misses)
+CAUSE = Cause(
+    "setting_changed",
+    "review",
+    _EDITS.in_content,
+    in_misses=_in_misses,
+    action="Keep the setting the same throughout",
+)

@@ -161,4 +161,10 @@ def _tool_search(sender: Sender, misses: Sequence[Miss]) -> Fault:
 _EDITS = EditCause(
     What.TOOLS, lambda edited: "The tools change, from {path} on", _ways, _UNFIXED, about_servers
 )
-CAUSE = Cause("tools_changed", "review", _in_content, in_misses=_in_misses)
+CAUSE = Cause(
+    "tools_changed",
+    "review",
+    _in_content,
+    in_misses=_in_misses,
+    action="Send the same tools on every call",
+)

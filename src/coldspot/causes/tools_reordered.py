@@ -14,4 +14,10 @@ _EDITS = EditCause(
     ways=lambda case, edited: [(SortTools(),)],
     to_agents_user=about_servers,
 )
-CAUSE = Cause("tools_reordered", "low", _EDITS.in_content, in_misses=_EDITS.in_misses)
+CAUSE = Cause(
+    "tools_reordered",
+    "low",
+    _EDITS.in_content,
+    in_misses=_EDITS.in_misses,
+    action="Sort the tools by name",
+)

@@ -96,4 +96,5 @@ CAUSE = Cause(
     in_misses=_in_misses,
     is_premium=True,
     needs_every_call=True,
+    action="Use the cache's short lifetime",
 )

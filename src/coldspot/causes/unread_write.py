@@ -153,4 +153,5 @@ CAUSE = Cause(
     in_misses=_in_misses,
     is_premium=True,
     needs_every_call=True,
+    action="Stop caching what does not pay",
 )

@@ -91,4 +91,10 @@ def _in_content(case: Case) -> Iterator[Fault]:
         yield replace(fault, risk="none") if fault.suits_agents else fault
 
 
-CAUSE = Cause("volatile_text", "low", _in_content, in_misses=_EDITS.in_misses)
+CAUSE = Cause(
+    "volatile_text",
+    "low",
+    _in_content,
+    in_misses=_EDITS.in_misses,
+    action="Keep the cached text from changing",
+)

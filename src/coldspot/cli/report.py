@@ -1,6 +1,6 @@
 """coldspot report"""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -56,9 +56,10 @@ def report(logs: Logs, format: str | None, output: Path | None, by: str | None) 
       coldspot report logs/ --output report.html
     """
     chosen = choose_format(format, output)
-    logs.paths = logs.paths or find_agent_logs()
+    given = logs.paths
+    logs.paths = given or find_agent_logs()
     logs.protect(output, "--output")
-    publish(*examined(logs, by, chosen), by, chosen, output)
+    publish(*examined(logs, by, chosen), by, chosen, output, given)
 
 
 def examined(logs: Logs, by: str | None, format: str) -> tuple["Report", "Charts | None"]:
@@ -77,12 +78,13 @@ def publish(
     by: str | None,
     format: str,
     output: Path | None,
+    paths: Sequence[str],
     banner: str = "",
 ) -> None:
     from coldspot.render import csv, html, json, markdown, text
 
     formats: dict[str, Callable[[], str | bytes]] = {
-        "text": lambda: text.report_text(result, by, banner),
+        "text": lambda: text.report_text(result, by, banner, paths=paths),
         "json": lambda: json.as_json(result),
         "markdown": lambda: markdown.report_markdown(result, by, banner),
         "csv": lambda: csv.report_csv(result, by),

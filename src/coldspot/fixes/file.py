@@ -56,7 +56,7 @@ _ONLY_NAMED: dict[str, type[Fix]] = {
 """Their fields are tables of one log's conversations, which say nothing about later ones."""
 _NAMES = {kind: name for name, kind in (ACTIONS | _ONLY_NAMED).items()}
 
-_HEADING = """\
+HEADING = """\
 # Made by `coldspot fix`. To try these fixes: coldspot run --fix FILE -- COMMAND
 # To leave one out, delete its table, and those that name it in fix_with."""
 _TABLE_START = re.compile(r"\s*\[\[\s*fixes\s*\]\]")
@@ -170,7 +170,7 @@ def _is_unicode(text: str) -> bool:
 
 def write_fixes(entries: Iterable[tuple[Entry, str]]) -> str:
     """Each entry comes with the comment that stands above it."""
-    lines = [_HEADING, f"version = {VERSION}"]
+    lines = [HEADING, f"version = {VERSION}"]
     for entry, comment in entries:
         lines += ["", f"# {_printable(comment)}", "[[fixes]]"]
         fields = msgspec.structs.asdict(entry)

@@ -1,10 +1,15 @@
 """The results: plain data, equal to the JSON. What is unknown is None, never 0."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Literal
+from functools import cached_property
+from math import fsum
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 Evidence = Literal["content", "hash", "counts", "totals"]
 Risk = Literal["none", "low", "review"]
@@ -87,6 +92,10 @@ class Finding(Struct, frozen=True):
     """By how much sooner the median call that it hits would start."""
     earliest_turn: int | None = None
     """The earliest place in a conversation, from 1, at which a call missed by it."""
+    action: str | None = None
+    """What to do, in a few words. None where no fix pays."""
+    monthly_since: datetime | None = None
+    """From when the monthly figure takes its rate, if not from the start of the log."""
 
     @property
     def lost_tokens(self) -> int:
@@ -98,6 +107,56 @@ class Finding(Struct, frozen=True):
     def saves(self) -> bool:
         """Whether its fix pays: in dollars or, where there are none, in tokens."""
         return self.saving_tokens > 0 if self.cost_usd is None else self.saving_usd > 0
+
+    @property
+    def standing(self) -> tuple[bool, bool, float, float, int, int, str]:
+        """Sorts what can be fixed first, by its saving. Then other losses, then what is past."""
+        tokens = self.saving_tokens if self.saves else self.lost_tokens
+        cost = 0.0 if self.saves else self.cost_usd or 0.0
+        sizes = -self.saving_usd, -cost, -tokens, -self.calls
+        return not self.active, not self.saves, *sizes, self.id
+
+
+class Topic(NamedTuple):
+    """A fault that a report words once, however many apps have it."""
+
+    whole: Finding
+    """The first of the parts, with the sums of them all."""
+    parts: list[Finding]
+    """One for each app, largest first."""
+
+
+def _topics(findings: Iterable[Finding]) -> list[Topic]:
+    """Findings are of one topic if they read the same, but for the figures in their advice."""
+    alike: dict[object, list[Finding]] = {}
+    seen = Counter[object]()
+    for each in findings:
+        words = each.cause, each.title, re.sub(r"\d[\d,.]*", "0", each.fix), each.quality_risk
+        kind = each.active, each.saves, each.cost_usd is None, each.detail.get("saving_is")
+        # Two such faults in one app are two things to do.
+        seen[own := (words, kind, each.app, each.app_key)] += 1
+        alike.setdefault((words, kind, seen[own]), []).append(each)
+    topics = (Topic(_summed(parts), parts) for parts in alike.values())
+    return sorted(topics, key=lambda topic: topic.whole.standing[:-1])
+
+
+def _summed(parts: list[Finding]) -> Finding:
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    return replace(
+        first,
+        calls=sum(each.calls for each in parts),
+        cost_usd=None if first.cost_usd is None else fsum(each.cost_usd or 0 for each in parts),
+        saving_usd=fsum(each.saving_usd for each in parts),
+        saving_tokens=sum(each.saving_tokens for each in parts),
+        monthly_usd=fsum(each.monthly_usd or 0 for each in parts) or None,
+        estimated=any(each.estimated for each in parts),
+        fix_with=[id for each in parts for id in each.fix_with],
+        last_seen=max(filter(None, (each.last_seen for each in parts)), default=None),
+        detail=first.detail | {"lost_tokens": sum(each.lost_tokens for each in parts)},
+        sooner_seconds=None,
+    )
 
 
 class Change(Struct, frozen=True):
@@ -256,7 +315,7 @@ class Replay(Struct, frozen=True):
     matched: int
 
 
-class Report(Struct, frozen=True, kw_only=True):
+class Report(Struct, frozen=True, kw_only=True, dict=True):
     schema: int = 1
     version: str = ""
     """Of the coldspot that made it."""
@@ -281,6 +340,16 @@ class Report(Struct, frozen=True, kw_only=True):
     """What a reader must know to trust the figures, and what a richer log would add."""
     warnings: list[str]
     """Skipped records and files, unpriced models, a replay that did not match."""
+
+    @cached_property
+    def topics(self) -> list[Topic]:
+        """The findings as people are shown them."""
+        return _topics(self.findings)
+
+    @cached_property
+    def ranks(self) -> dict[str, int]:
+        """By the id of a finding, the number of its topic, from 1."""
+        return {each.id: n for n, topic in enumerate(self.topics, 1) for each in topic.parts}
 
 
 class RiskierFix(Struct, frozen=True):

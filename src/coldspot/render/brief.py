@@ -1,12 +1,12 @@
 """The fixes as one brief in Markdown, for a colleague or a coding agent to carry out."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from textwrap import indent
 
 from coldspot.model.report import FixList, OfferedFix, highest
 from coldspot.render import fixes, wording
-from coldspot.render.escape import code, markdown, plain_lines, shell_word
-from coldspot.render.markdown import prose
+from coldspot.render.commands import UNNAMED, log_words
+from coldspot.render.escape import code, markdown
+from coldspot.render.markdown import code_block, prose, recipe_blocks
 
 _WHAT_TO_KEEP = (
     "Make the changes below in the program's source. Change nothing else in its prompts. "
@@ -40,24 +40,19 @@ def _fix(fix: OfferedFix, result: FixList, ranks: Mapping[str, int]) -> Iterator
     yield f"**The change:** {prose(fix.fix)}"
     if fix.diff:
         yield f"In the request at {code(fix.source)}:" if fix.source else "In one request:"
-        yield _code_block("\n".join(map(str, fix.diff)))
-    for text, is_code in wording.recipe_parts(fixes.recipe(fix, result)):
-        yield _code_block(text) if is_code else prose(text)
+        yield code_block("\n".join(map(str, fix.diff)))
+    yield from recipe_blocks(fixes.recipe(fix, result))
 
 
 def _proof(result: FixList, logs: Sequence[str]) -> Iterator[str]:
-    before = shell_word(logs[0]) if len(logs) == 1 and logs[0] != "-" else "LOG"
+    before = log_words(logs if len(logs) == 1 else UNNAMED)
     yield "## Prove it"
     yield (
         "Run the changed program on the same work, with its usual command in place of `COMMAND`. "
         "`compare` must list these findings as gone, and a lower cost for each call."
     )
-    yield _code_block(
+    yield code_block(
         f"coldspot run --log after.jsonl -- COMMAND\ncoldspot compare {before} after.jsonl"
     )
     if highest(fix.quality_risk for fix in result.fixes) == "review":
         yield "A change above alters what the model reads. Check its answers before you ship it."
-
-
-def _code_block(text: str) -> str:
-    return indent(plain_lines(text), "    ", lambda line: True)

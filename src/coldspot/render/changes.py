@@ -2,7 +2,7 @@
 
 from coldspot.model.report import Change, Report
 from coldspot.render.figures import day, percent, usd
-from coldspot.render.wording import app_line, ranks
+from coldspot.render.wording import app_line
 
 
 def headline(change: Change, report: Report) -> str:
@@ -36,7 +36,7 @@ def facts(change: Change, report: Report) -> list[str]:
 def explanation(change: Change, report: Report) -> str:
     if change.finding is None:
         return "No finding explains it." if change.is_drop else ""
-    rank = ranks(report)[change.finding]
+    rank = report.ranks[change.finding]
     return f"Finding {rank} explains it." if change.is_drop else f"Finding {rank} shrank with it."
 
 

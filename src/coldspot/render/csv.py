@@ -44,20 +44,17 @@ def csv_lines(rows: Iterable[Iterable[object]]) -> bytes:
 
 
 def _findings(report: Report) -> list[Row]:
-    """Those with a change come first. A change that no finding explains has a row of its own."""
-    findings: dict[str, Row] = {
-        finding.id: to_builtins(finding) | to_builtins(finding.example)
-        for finding in report.findings
-    }
-    rows = []
-    for change in report.changes:
-        if change.finding is None:
-            nothing = {"app": change.app, "app_key": change.app_key, "calls": 0, "saving_usd": 0.0}
-            rows.append(nothing | _changes([change], report))
-        elif change.finding in findings:
-            own = [each for each in report.changes if each.finding == change.finding]
-            rows.append(findings.pop(change.finding) | _changes(own, report))
-    return rows + list(findings.values())
+    """A change that no finding explains has a row of its own, ahead of them."""
+    nothing: Row = {"calls": 0, "saving_usd": 0.0}
+    rows = [
+        nothing | {"app": change.app, "app_key": change.app_key} | _changes([change], report)
+        for change in report.changes
+        if change.finding is None
+    ]
+    for finding in report.findings:
+        own = [change for change in report.changes if change.finding == finding.id]
+        rows.append(to_builtins(finding) | to_builtins(finding.example) | _changes(own, report))
+    return rows
 
 
 def _group(group: Group, by: str, report: Report) -> Row:

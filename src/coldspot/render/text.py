@@ -1,56 +1,72 @@
-"""The report on one screen, money first."""
+"""The report on one screen: the bill, the first thing to do, and how to look closer."""
 
-from coldspot.model.report import Break, Finding, Report
+from collections.abc import Sequence
+
+from coldspot.model.report import Break, Finding, Report, Topic, highest
 from coldspot.render import changes, wording
+from coldspot.render.commands import UNNAMED, command
 from coldspot.render.escape import plain
-from coldspot.render.terminal import (
-    WIDTH,
-    bar,
-    pack,
-    paint,
-    paragraphs,
-    recipe_lines,
-    table,
-    was_now,
-    wrap,
-)
+from coldspot.render.terminal import WIDTH, bar, pack, paint, paragraphs, table, was_now, wrap
 
-IN_FULL = 4
-LISTED = 12
-CHANGES_LISTED = 6
+SCREEN = 40
+"""Lines, beside a table of groups. Findings are given in full for as long as they fit."""
+LISTED = 8
+CHANGES_LISTED = 3
 BAR_WIDTH = 20
 INDENT = 3
 
 
-def report_text(report: Report, by: str | None = None, banner: str = "", gap: str = "") -> str:
-    """`gap` says which calls the log is known to lack."""
-    # A group's row points to its main finding, so that one's fix must be on the page.
-    wanted = {group.top_finding for group in report.groups}
-    full, brief = [], []
-    first_with: dict[str, int] = {}  # the rank at which each fix is first spelt out
-    for rank, finding in enumerate(report.findings, 1):
-        heading = _heading(rank, finding) + pack(wording.context(finding, report, by), INDENT)
-        if rank <= IN_FULL or finding.id in wanted or len(report.findings) == IN_FULL + 1:
-            earlier = first_with.setdefault(finding.fix, rank)
-            fix = finding.fix if earlier == rank else f"The fix is the same as for {earlier}."
-            full.append(heading + _details(finding, fix, report))
-        else:
-            brief.append(heading)
-    rest = [line for heading in brief[:LISTED] for line in heading]
-    if brief:
-        more = f"And {len(brief) - LISTED:,} more. " if len(brief) > LISTED else ""
-        rest.append(paint(f"{more}--format markdown or html gives every fix.", "dim"))
+def report_text(
+    report: Report,
+    by: str | None = None,
+    banner: str = "",
+    gap: str = "",
+    paths: Sequence[str] = UNNAMED,
+) -> str:
+    """`gap` says which calls the log is known to lack. `paths` are those that the user gave."""
     scope = pack(wording.scope(report), 0, " · ") + wrap(" ".join(wording.filters(report)))
-    return paragraphs(
+    above = (
         [paint(line, "yellow") for line in wrap(banner)] + scope,
-        _bills(report) + wrap(wording.not_in_the_bill(report.totals)),
+        _bills(report),
         _changes(report),
-        _groups(report, by) if by else [],
-        *(full or [wrap(wording.no_findings(report, gap))]),
-        wrap(gap) if full else [],
-        rest,
-        _dim(pack(wording.caveats(report)) + wrap("\n".join(report.notes))),
     )
+    below = (
+        wrap(gap if report.findings else wording.no_findings(report, gap)),
+        _dim(wrap(" ".join([*wording.caveats(report), *report.notes]))),
+        _closer_look(report, by, paths),
+    )
+    room = SCREEN - paragraphs(*above, *below).count("\n")
+    return paragraphs(*above, _groups(report, by) if by else [], *_findings(report, room), *below)
+
+
+def _findings(report: Report, room: int) -> list[list[str]]:
+    """As many in full as there is `room` for, and at least one. The next few get their heading."""
+    # A group's row points to its main finding, so that one's fix must be on the page.
+    wanted = {report.ranks[group.top_finding] for group in report.groups if group.top_finding}
+    shown = [(n, each) for n, each in enumerate(report.topics, 1) if n <= LISTED or n in wanted]
+    unlisted = len(report.topics) - len(shown)
+    for in_full in range(LISTED, 0, -1):
+        full, rest = [], []
+        for rank, topic in shown:
+            if rank <= in_full or rank in wanted:
+                full.append(_heading(rank, topic.whole) + _details(rank, topic, report))
+            else:
+                rest += _heading(rank, topic.whole) + _brief(topic, report)
+        blocks = [*full, rest + _dim([f"And {unlisted:,} more."] if unlisted else [])]
+        if paragraphs(*blocks).count("\n") < room:
+            break
+    return blocks
+
+
+def _closer_look(report: Report, by: str | None, paths: Sequence[str]) -> list[str]:
+    if not report.findings:
+        return []
+    flags = [*(["--by", by] if by else []), "--output", "report.html"]
+    lines = [f"Look closer:     {command('report', paths, report.filter, *flags)}"]
+    if risks := [f.quality_risk for f in report.findings if f.saves and (f.diff or f.recipe)]:
+        flags = ["--risk", "review"] if highest(risks) == "review" else []
+        lines.append(f"Diffs and code:  {command('fix', paths or UNNAMED, report.filter, *flags)}")
+    return lines
 
 
 def _dim(lines: list[str]) -> list[str]:
@@ -63,11 +79,14 @@ def _bills(report: Report) -> list[str]:
     digits = max(len(bill.amount) for bill in bills)
     room = WIDTH - len("No caching") - digits - max(len(bill.remark) for bill in bills) - 6
     width = max(0, min(BAR_WIDTH, room)) if largest else 0
-    return [
+    lines = [
         f"{bill.name:<10}  {paint(bill.amount.rjust(digits), 'bold')}  "
         f"{paint(bar(bill.size, largest, width).ljust(width), colour)}  {bill.remark}".rstrip()
         for bill, colour in zip(bills, ("yellow", "dim", "green"), strict=False)
     ]
+    if step := wording.first_step(report):
+        lines.append(paint(f"Do first    {plain(step)}", "bold"))
+    return lines + wrap(wording.not_in_the_bill(report.totals))
 
 
 def _changes(report: Report) -> list[str]:
@@ -78,7 +97,7 @@ def _changes(report: Report) -> list[str]:
         lines.append(f"{sign}  {paint(changes.headline(change, report), 'bold')}")
         lines += pack(changes.details(change, report), INDENT)
     if more := len(report.changes[CHANGES_LISTED:]):
-        lines += _dim([f"And {more:,} more. --format markdown or html gives every change."])
+        lines += _dim([f"And {more:,} more. --format markdown gives every change."])
     return lines
 
 
@@ -103,18 +122,25 @@ def _heading(rank: int, finding: Finding) -> list[str]:
     ]
 
 
-def _details(finding: Finding, fix: str, report: Report) -> list[str]:
-    example = finding.example
-    where = f"{wording.first_seen(finding, report)} {example.source}"
+def _details(rank: int, topic: Topic, report: Report) -> list[str]:
+    finding, example = topic.whole, topic.whole.example
     facts = [f"Cause: {finding.cause}.", *wording.facts(finding, report)]
+    if rank == 1:
+        facts.append(f"{wording.first_seen(finding, report)} {example.source}")
     lines = wording.code_lines(finding.origin, finding.text_origin)
     return [
         *was_now(example.was, example.now, INDENT),
         *pack([f"{words} {line}." for words, line in lines], INDENT),
-        *wrap(fix, INDENT),
-        *recipe_lines(wording.recipe(finding, report), INDENT),
-        *_dim(pack([*facts, where], INDENT)),
+        *wrap(finding.fix, INDENT),
+        *_dim(pack([*wording.context(topic, report), *facts], INDENT)),
     ]
+
+
+def _brief(topic: Topic, report: Report) -> list[str]:
+    finding = topic.whole
+    apps = [f"In {len(topic.parts):,} apps."] if topic.parts[1:] else wording.context(topic, report)
+    action = [f"{finding.action}."] if finding.action and finding.active else []
+    return pack([*action, *apps], INDENT)
 
 
 def break_text(found: Break | None, strict: bool, fix: str = "") -> str:

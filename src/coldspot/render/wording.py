@@ -7,7 +7,7 @@ from textwrap import dedent
 from typing import NamedTuple
 
 from coldspot.causes import CAUSES
-from coldspot.model.report import Finding, FixList, Group, Plan, Report, Totals
+from coldspot.model.report import Finding, FixList, Group, Plan, Report, Topic, Totals
 from coldspot.render.all_clear import no_findings as no_findings
 from coldspot.render.figures import (
     count,
@@ -26,7 +26,7 @@ from coldspot.render.figures import (
 )
 
 MODELS_NAMED = 2
-GROUPS_NAMED = 5
+APPS_NAMED = 5
 RISKS = {
     "none": "none (the model sees the same prompt)",
     "low": "low (the same information, placed differently)",
@@ -166,15 +166,38 @@ def hedge(finding: Finding) -> str:
     return "~" if finding.estimated else ""
 
 
-def stake(finding: Finding) -> str:
-    """The dollars that a finding leads with, or else the tokens."""
+def amount(finding: Finding) -> str:
+    """What its fix saves or, where none does, what it lost. In dollars, or else in tokens."""
     if finding.saves:
-        verb = "Save" if finding.active else "Past"
-        return f"{verb} {hedge(finding)}{saved(finding.saving_usd, finding.saving_tokens)}"
-    if finding.cost_usd is None:
-        lost = finding.lost_tokens
-        return f"Lost {hedge(finding)}{tokens(lost)}" if lost else "Unpriced"
-    return f"Lost {hedge(finding)}{usd(finding.cost_usd)}" if finding.cost_usd else "No saving"
+        return hedge(finding) + saved(finding.saving_usd, finding.saving_tokens)
+    return hedge(finding) + saved(finding.cost_usd or 0.0, finding.lost_tokens)
+
+
+def stake(finding: Finding) -> str:
+    """What a finding leads with."""
+    if finding.saves:
+        return f"{'Save' if finding.active else 'Past'} {amount(finding)}"
+    if finding.cost_usd or finding.lost_tokens:
+        return f"Lost {amount(finding)}"
+    return "Unpriced" if finding.cost_usd is None else "No saving"
+
+
+def first_step(report: Report) -> str:
+    """The first thing to do and what it saves, in one line. Empty where there is no finding."""
+    if not report.topics:
+        return ""
+    first = report.topics[0].whole
+    if not first.active:
+        return "Nothing: each fault below has stopped"
+    if not first.saves:
+        return "No fix for the losses below is shown to pay"
+    needs = f" with {_needs(first, report)}" if _needs(first, report) else ""
+    return f"{first.action} (1{needs}): saves {amount(first)}"
+
+
+def _needs(finding: Finding, report: Report) -> str:
+    ranks = {report.ranks[id] for id in finding.fix_with if id in report.ranks}
+    return " and ".join(map(str, sorted(ranks - {report.ranks[finding.id]})))
 
 
 def reach(finding: Finding) -> str:
@@ -197,12 +220,18 @@ def facts(finding: Finding, report: Report, at_length: bool = False) -> list[str
         said.append("The fix also makes other tokens cheaper.")
     if (sooner := finding.sooner_seconds) and sooner > 0:
         said.append(f"A typical call of these would start {hedge(finding)}{wait(sooner)} sooner.")
-    if others := [str(rank) for id_, rank in ranks(report).items() if id_ in finding.fix_with]:
-        said.append(f"Pays in full only if you also fix {' and '.join(others)}.")
+    if needs := _needs(finding, report):
+        said.append(f"Pays in full only if you also fix {needs}.")
     if finding.saves or finding.quality_risk != "none":
         risk = finding.quality_risk
         said.append(f"Quality risk: {RISKS[risk] if at_length else risk}.")
     return said
+
+
+def present_rate(finding: Finding, report: Report) -> str:
+    """Why its monthly figure is not its saving spread over the whole log."""
+    since, rate = finding.monthly_since, monthly(finding.monthly_usd, report)
+    return f"At its rate since {day(since, report.window)}, {rate}." if since and rate else ""
 
 
 def first_seen(finding: Finding, report: Report) -> str:
@@ -211,14 +240,21 @@ def first_seen(finding: Finding, report: Report) -> str:
     return f"First seen {minute(seen, report.window)} UTC at" if seen else "First seen at"
 
 
-def context(finding: Finding, report: Report, by: str | None) -> list[str]:
+def context(topic: Topic, report: Report) -> list[str]:
     """Whose fault it is, and whether it has stopped."""
-    said = [
-        app_line(finding.app) if report.apps > 1 else "",
-        stopped(finding, report),
-        owners(finding, report, by),
-    ]
-    return [sentence for sentence in said if sentence]
+    finding = topic.whole
+    apps = app_line(finding.app) if report.apps > 1 else ""
+    if topic.parts[1:]:
+        named = [f"{each.app} ({amount(each)})" for each in topic.parts[:APPS_NAMED]]
+        more = f" and {len(topic.parts) - len(named):,} more" if topic.parts[APPS_NAMED:] else ""
+        apps = f"Apps: {', '.join(named)}{more}. The example is of the first."
+    return [sentence for sentence in (apps, stopped(finding, report)) if sentence]
+
+
+def own_advice(part: Finding, topic: Topic) -> str:
+    """The sentences of one app's advice whose figures are not those of the topic's."""
+    sentences = re.split(r"(?<=\.) ", part.fix)
+    return " ".join(each for each in sentences if each not in topic.whole.fix)
 
 
 def app_line(name: str) -> str:
@@ -239,36 +275,15 @@ def code_lines(origin: str | None, text_origin: str | None) -> list[tuple[str, s
     return [(words, line) for words, line in lines if line]
 
 
-def recipe(finding: Finding, report: Report) -> str | None:
-    """Its recipe or, where an earlier finding has the same one, a pointer to that."""
-    first = next(each for each in report.findings if each.recipe == finding.recipe)
-    if first is finding or not finding.recipe:
-        return finding.recipe
-    return f"The code under {ranks(report)[first.id]} makes this change too."
-
-
 def recipe_parts(recipe: str | None) -> list[tuple[str, bool]]:
     """Its paragraphs, each with whether it is code."""
     paragraphs = recipe.split("\n\n") if recipe else []
     return [(dedent(each), each.startswith(" ")) for each in paragraphs]
 
 
-def owners(finding: Finding, report: Report, by: str | None) -> str:
-    """The groups whose row points to this finding, unless its app's name says as much."""
-    keys = [group.key or "(none)" for group in report.groups if group.top_finding == finding.id]
-    if not by or keys in ([], [finding.app]) or by.lower() == "day":
-        return ""
-    more = f" and {len(keys) - GROUPS_NAMED:,} more" if len(keys) > GROUPS_NAMED else ""
-    return f"The main finding for {', '.join(keys[:GROUPS_NAMED])}{more}."
-
-
-def ranks(report: Report) -> dict[str, int]:
-    return {finding.id: rank for rank, finding in enumerate(report.findings, 1)}
-
-
-def tag(rank: int, finding: Finding) -> str:
+def tag(finding: Finding, report: Report) -> str:
     """How a table points to a finding."""
-    return f"{rank}. {finding.cause}" + ("" if finding.active else " (past)")
+    return f"{report.ranks[finding.id]}. {finding.cause}" + ("" if finding.active else " (past)")
 
 
 def caveats(report: Report) -> list[str]:
@@ -288,8 +303,9 @@ def caveats(report: Report) -> list[str]:
         said.append("No replay could be checked against the provider.")
     if totals.estimated_calls or any(hedge(finding) == "~" for finding in report.findings):
         said.append("~ marks an estimate.")
-    if totals.monthly_usd and not all(finding.active for finding in report.findings):
-        said.append("Faults that have stopped are in no monthly figure.")
+    has_changed = any(each.monthly_since or not each.active for each in report.findings)
+    if has_changed and monthly(totals.monthly_usd, report):
+        said.append("The monthly figure takes each fault at its present rate.")
     if totals.skipped_records:
         said.append(f"Skipped: {count(totals.skipped_records, 'record')}.")
     return said
@@ -297,7 +313,7 @@ def caveats(report: Report) -> list[str]:
 
 def group_table(report: Report, by: str) -> list[list[str]]:
     """A header, then a row for each group. Sessions are ranked by their loss, and show that."""
-    top = {f.id: tag(rank, f) for rank, f in enumerate(report.findings, 1)}
+    top = {finding.id: tag(finding, report) for finding in report.findings}
     is_session = by.lower() == "session"
     in_tokens = report.totals.cost_usd is None
     names = ("Computed", "To save") if in_tokens else ("Spent", "Lost" if is_session else "To save")

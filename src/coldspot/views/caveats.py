@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from coldspot.model.report import Finding, Window
 from coldspot.model.text import plain
 from coldspot.providers.names import split_medium
 from coldspot.views.bill import PricedTokens
@@ -95,19 +94,6 @@ def _is_self_hosted(tables: Tables, model: str) -> bool:
     return all(tables.catalog.rules_for(call).self_hosted for call in calls)
 
 
-def onset(findings: Sequence[Finding], window: Window) -> list[str]:
-    """A monthly figure averages over every day, and so understates a fault that is new."""
-    top = findings[0] if findings else None
-    if not (top and top.monthly_usd and top.first_seen and top.last_seen and window.is_mostly_busy):
-        return []
-    assert window.start and window.end
-    began = top.first_seen.date()
-    if not window.start.date() < began < top.last_seen.date() == window.end.date():
-        return []
-    day = f"{began.day} {began:%b}"
-    return [f"Finding 1 began on {day}: for its monthly rate since, add `--since {began}`."]
-
-
 def estimates(bill: PricedTokens) -> list[str]:
     note = (
         f"The figures for {_count(bill.estimated, 'call')} with no usage are estimated from the "
@@ -129,8 +115,8 @@ def notes(tables: Tables, bill: PricedTokens, found: bool) -> list[str]:
     lines = {
         "A self-hosted model has no list price, so its figures are in input tokens. For dollars, "
         "give it a price in coldspot.toml.": any(_is_self_hosted(tables, m) for m in unpriced),
-        f"{some} token counts but no whole request bodies. With those, coldspot would name the "
-        f"block that broke the cache and prove each saving by replay: {how}.": bare > summed,
+        f"{some} token counts but no whole request bodies. To see what broke and prove each "
+        f"saving, {how}.": bare > summed,
         "No call used the cache, and counts show only some shared prefixes. A `prefix_hash` in "
         "each record would show the others.": own_code and not (hashed or bill.usage.read or found),
         "Totals by day or hour show the hit rate and writes that were never read. "

@@ -4,6 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
+from msgspec.structs import replace
+
+from coldspot.causes import CAUSES
 from coldspot.link.heads import same_app
 from coldspot.model.report import Example, Finding
 from coldspot.views.activity import stopped_faults
@@ -63,10 +66,8 @@ def is_same_fault(stored: Stored, finding: Finding) -> bool:
     return is_same and (not stored.app_key or same_app(stored.app_key, finding.app_key))
 
 
-def findings(
-    tables: Tables, per_month: float | None, times: Mapping[int, SavedTime]
-) -> dict[int, Finding]:
-    """Of the faults that made a chosen call miss, largest first."""
+def findings(tables: Tables, times: Mapping[int, SavedTime]) -> dict[int, Finding]:
+    """Of the faults that made a chosen call miss, in their order. They lack a monthly figure."""
     if not tables.wordings:
         return {}
     all_sums = {fault: FaultSums(*row) for fault, *row in tables.db.rows(_SUMS)}
@@ -80,7 +81,6 @@ def findings(
         # A filter may keep the calls that pay for a fix, and none of those that gain by it.
         saving = max(0.0, sums.saving or 0.0)
         quoted = first.change if view.quote else None
-        active = sums.first_seen is None or fault not in stopped
         lost = round(sums.tokens)
         lost_tokens = {"lost_tokens": lost} if lost and not is_priced else {}
         found[fault] = Finding(
@@ -94,7 +94,7 @@ def findings(
             saving_tokens=round(sums.saving_tokens),
             saving_seconds=times[fault].total if fault in times else None,
             sooner_seconds=times[fault].typical if fault in times else None,
-            monthly_usd=saving * per_month * active if per_month and is_priced else None,
+            monthly_usd=None,
             evidence=wording.evidence,
             estimated=wording.estimated,
             quality_risk=wording.risk,
@@ -112,13 +112,14 @@ def findings(
             app=app_name(key.app, view),
             app_key=key.app.key,
             place=key.place,
-            active=active,
+            active=sums.first_seen is None or fault not in stopped,
             origin=sums.origin,
             recipe=wording.recipe,
             text_origin=sources.text_origin(first.call, first.change),
             diff=diff_lines(wording.rewritten, content=view.quote and wording.is_quotable),
         )
-    return dict(sorted(found.items(), key=lambda item: _rank(item[1])))
+    ranked = sorted(found.items(), key=lambda item: item[1].standing)
+    return {fault: replace(each, action=_action(each)) for fault, each in ranked}
 
 
 def _figures(tables: Tables) -> dict[int, dict[str, float]]:
@@ -135,7 +136,7 @@ def _advice(wording: FaultWording, calls: int) -> str:
     return wording.first.advice
 
 
-def _rank(finding: Finding) -> tuple[bool, float, int, int, str]:
-    stake = max(finding.cost_usd or 0, finding.saving_usd)
-    tokens = max(finding.saving_tokens, finding.lost_tokens)
-    return not finding.active, -stake, -tokens, -finding.calls, finding.id
+def _action(finding: Finding) -> str | None:
+    cause = CAUSES[finding.cause]
+    own = (words for figure, words in cause.action_with.items() if finding.detail.get(figure))
+    return next(own, cause.action) if finding.saves else None

@@ -13,6 +13,7 @@ from pathlib import Path
 from string import ascii_letters, digits
 from typing import NamedTuple
 
+from coldspot.fixes.file import HEADING
 from coldspot.link.stamps import SLOT, shape_of
 from coldspot.link.text import common_start, sentences
 from coldspot.model.calls import Call
@@ -89,7 +90,10 @@ class Sources:
         with suppress(OSError, ValueError, RuntimeError):  # A log's origin can be any text.
             own, others = self._of_program(call.origin)
             for phrase in _phrases(change.was, change.now):
-                for sources in own, others:
+                # Where the value itself looks like a placeholder, so does any saved copy of it.
+                is_ambiguous = phrase.lines(SourceFile(Path(), f"{change.was}\n{change.now}"))
+                code = [each for each in others if each.path.suffix in _CODE]
+                for sources in own, code if is_ambiguous else others:
                     places = [(each.path, line) for each in sources for line in phrase.lines(each)]
                     if places:
                         return _named(*places[0]) if len(places) == 1 else None
@@ -140,7 +144,9 @@ def _read(paths: Sequence[Path]) -> Iterator[SourceFile]:
         with suppress(OSError):
             if path.is_file() and (size := path.stat().st_size) <= min(room, LARGEST_FILE):
                 room -= size
-                yield SourceFile(path, path.read_text("utf-8", "replace"))
+                text = path.read_text("utf-8", "replace")
+                if not text.startswith(HEADING):  # A fixes file spells a line as a template does.
+                    yield SourceFile(path, text)
 
 
 def _is_in_comment(source: SourceFile, at: int) -> bool:

@@ -9,18 +9,17 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from coldspot.link.steps import App
-from coldspot.model.report import Checked, Filter, Finding, Group, Replay, Report, Totals, Window
+from coldspot.model.report import Checked, Filter, Finding, Group, Replay, Report, Totals
 from coldspot.views import caveats
 from coldspot.views.bill import PricedTokens, bills, whole_bill
 from coldspot.views.changes import changes
 from coldspot.views.coverage import coverage
 from coldspot.views.findings import findings
+from coldspot.views.monthly import MonthlySaving, dates_counted, monthly_savings
 from coldspot.views.selection import WINDOW, window
 from coldspot.views.tables import Tables
-from coldspot.views.view import DAY, View, app_name, is_app, moment
+from coldspot.views.view import View, app_name, is_app, moment
 from coldspot.views.waits import SavedTime, measured_waits, rate_limit, saved_times
-
-MONTH = 30
 
 _STARTS = """
     count(distinct conversation) filter (not (is_bucket or (is_summed and not has_body))),
@@ -68,7 +67,7 @@ class Stake(NamedTuple):
     at_stake: float
     """In tokens, which rank the findings that have no dollars."""
     id: str
-    active: bool
+    monthly: float
     tokens: float
     seconds: float | None
 
@@ -80,17 +79,21 @@ def report(tables: Tables) -> Report:
     # The basis ignores `--where`: a team that was idle on some days saves nothing on those days.
     period, untimed = tables.db.rows(_PERIOD)[0] if view.has_period or view.where else (span, 0)
     chosen, basis = window(*span), window(*period)
-    per_month = _per_month(basis, is_personal=all(app.agent for app in apps))
+    dates = dates_counted(tables, basis, is_personal=all(app.agent for app in apps))
     times = saved_times(tables)
-    found = findings(tables, per_month, times)
+    found = findings(tables, times)
+    shifts = changes(tables, found, chosen)
+    monthly = monthly_savings(tables, found, shifts, dates)
+    for fault, month in monthly.items():
+        found[fault] = replace(found[fault], monthly_usd=month.usd, monthly_since=month.since)
     ongoing = [fault for fault, finding in found.items() if finding.active]
     results = list(found.values())
-    stakes = [
-        Stake(f.saving_usd, f.cost_usd or 0.0, 0, f.id, f.active, f.saving_tokens, f.saving_seconds)
-        for f in results
-    ]
-    totals = _totals(bill, Starts(*starts), stakes, per_month, tables.skipped_records)
+    stakes = list(map(_whole_stake, results))
+    totals = _totals(bill, Starts(*starts), stakes, bool(dates), tables.skipped_records)
     median, p95 = measured_waits(tables)
+    groups = []
+    if view.by:
+        groups = _groups(tables, view.by, _apportion(tables, found, times, monthly), bool(dates))
     return Report(
         version=version("coldspot"),
         window=chosen,
@@ -103,16 +106,18 @@ def report(tables: Tables) -> Report:
         coverage=coverage(tables),
         replay=Replay(*replay),
         totals=replace(totals, wait_median_seconds=median, wait_p95_seconds=p95),
-        changes=changes(tables, found, chosen),
+        changes=shifts,
         findings=results,
-        groups=_groups(tables, view.by, found, times, per_month) if view.by else [],
-        notes=[
-            *caveats.onset(results, chosen),
-            *rate_limit(tables, ongoing),
-            *caveats.notes(tables, bill, bool(results)),
-        ],
+        groups=groups,
+        notes=[*rate_limit(tables, ongoing), *caveats.notes(tables, bill, bool(results))],
         warnings=caveats.warnings(tables),
     )
+
+
+def _whole_stake(finding: Finding) -> Stake:
+    cost, monthly = finding.cost_usd or 0.0, finding.monthly_usd or 0.0
+    savings = finding.saving_tokens, finding.saving_seconds
+    return Stake(finding.saving_usd, cost, 0, finding.id, monthly, *savings)
 
 
 def _filter(view: View, apps: Sequence[App], untimed: int) -> Filter:
@@ -126,17 +131,13 @@ def _filter(view: View, apps: Sequence[App], untimed: int) -> Filter:
 
 
 def _groups(
-    tables: Tables,
-    by: str,
-    found: Mapping[int, Finding],
-    times: Mapping[int, SavedTime],
-    per_month: float | None,
+    tables: Tables, by: str, own_stakes: Mapping[str | None, list[Stake]], has_month: bool
 ) -> list[Group]:
-    own_bills, own_stakes = bills(tables, "grouped"), _apportion(tables, found, times)
+    own_bills = bills(tables, "grouped")
     groups = []
     for key, starts, start, project in tables.db.stream(_GROUPS):
         stakes = own_stakes[key]
-        totals = _totals(own_bills[key], Starts(*starts), stakes, per_month)
+        totals = _totals(own_bills[key], Starts(*starts), stakes, has_month)
         lost = None if totals.cost_usd is None else max(0.0, fsum(each.cost for each in stakes))
         top_finding = max(stakes).id if stakes else None
         groups.append(Group(key, totals, top_finding, lost, moment(start), project))
@@ -154,11 +155,11 @@ def _totals(
     bill: PricedTokens,
     starts: Starts,
     stakes: Sequence[Stake],
-    per_month: float | None,
+    has_month: bool,
     skipped: int = 0,
 ) -> Totals:
     usage, cost = bill.usage, bill.cost
-    ongoing = fsum(stake.saving for stake in stakes if stake.active)
+    monthly = fsum(stake.monthly for stake in stakes)
     seconds = [stake.seconds for stake in stakes if stake.seconds is not None]
     return Totals(
         calls=bill.calls,
@@ -173,7 +174,7 @@ def _totals(
         saving_usd=fsum(stake.saving for stake in stakes),
         saving_tokens=round(fsum(stake.tokens for stake in stakes)),
         saving_seconds=fsum(seconds) if seconds else None,
-        monthly_usd=ongoing * per_month if per_month and cost is not None else None,
+        monthly_usd=monthly if has_month and cost is not None else None,
         expected_usd=starts.cold_usd if starts.conversations and cost is not None else None,
         expected_calls=starts.cold_calls,
         estimated_calls=bill.estimated,
@@ -183,16 +184,11 @@ def _totals(
     )
 
 
-def _per_month(window: Window, is_personal: bool) -> float | None:
-    """A coding agent logs every call, so a date with none is a day off, and no gap in the log."""
-    if not (window.start and window.end) or (window.end - window.start).total_seconds() < DAY:
-        return None
-    dates = (window.end.date() - window.start.date()).days + 1
-    return MONTH / (dates if is_personal else window.days)
-
-
 def _apportion(
-    tables: Tables, found: Mapping[int, Finding], times: Mapping[int, SavedTime]
+    tables: Tables,
+    found: Mapping[int, Finding],
+    times: Mapping[int, SavedTime],
+    monthly: Mapping[int, MonthlySaving],
 ) -> dict[str | None, list[Stake]]:
     """Each group's stake in each finding.
 
@@ -207,7 +203,8 @@ def _apportion(
         scale = finding.saving_usd / (fsum(gain for _, gain, *_ in rows[fault]) or 1.0)
         for key, gain, cost, tokens, lost in rows[fault]:
             seconds = times[fault].by_group.get(key) if fault in times else None
+            month = monthly[fault].by_group.get(key, 0.0) if fault in monthly else 0.0
             if gain or cost or tokens or (lost and finding.cost_usd is None):
                 size = scale * gain, cost, max(tokens, lost)
-                stakes[key].append(Stake(*size, finding.id, finding.active, tokens, seconds))
+                stakes[key].append(Stake(*size, finding.id, month, tokens, seconds))
     return stakes

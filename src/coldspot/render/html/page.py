@@ -39,7 +39,7 @@ class ReportPage:
     def __init__(self, report: Report, charts: Charts, by: str | None) -> None:
         self._report, self._charts, self._by = report, charts, (by or "").lower()
         self.findings = {finding.id: finding for finding in report.findings}
-        self.ranks = wording.ranks(report)
+        self.ranks = {f.id: n for n, f in enumerate(report.findings, 1)}
         self.changes = report.changes[:MOST_SHOWN]
         self.groups = self._group_rows()
         # A table of teams that are one app each needs no twin.

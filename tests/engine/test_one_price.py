@@ -16,7 +16,14 @@ from coldspot.remedies import editions
 from tests.capture.commands import run
 from tests.support.command import coldspot_json
 from tests.support.provider import Provider, bill
-from tests.support.traffic import agent_loop, exchanges, questions, write_lines, write_log
+from tests.support.traffic import (
+    agent_loop,
+    exchanges,
+    lone_calls,
+    questions,
+    write_lines,
+    write_log,
+)
 
 FAULTY_AND_FIXED = {
     "no marker": (agent_loop(markers="none"), agent_loop()),
@@ -45,6 +52,24 @@ def test_report_fix_and_plan_give_one_figure_for_one_fix(log, name):
     assert offered["saving_usd"] == approx(reported.saving_usd)
     assert plan["current_usd"] - cheapest == approx(reported.saving_usd, rel=0.02)
     assert reported.saving_tokens == approx(computed(faulty) - computed(fixed), rel=0.05, abs=32)
+
+
+@pytest.mark.parametrize("bodies", [True, False])
+@pytest.mark.parametrize(
+    ("traffic", "stops"),
+    [(lone_calls(6), True), (lone_calls(3), False), (agent_loop(6, timestamp="system"), False)],
+)
+def test_plan_says_to_stop_caching_only_where_the_report_does(log, traffic, stops, bodies):
+    report = coldspot.analyze(write_log(log, traffic, bodies=bodies))
+
+    plan = coldspot_json("plan", log)
+
+    [step] = plan["steps"]
+    assert plan["best"] == "no caching"
+    assert step.startswith("Remove every cache_control" if stops else "Keep caching on")
+    assert any(each.cause == "unread_write" for each in report.findings) == stops
+    if stops:
+        assert plan["policies"][0]["cost_usd"] == approx(report.totals.fixed_usd)
 
 
 @pytest.mark.parametrize("bodies", [True, False])

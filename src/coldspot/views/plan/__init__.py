@@ -24,11 +24,15 @@ from coldspot.views.plan.batch import (
     price_policies,
 )
 from coldspot.views.plan.floor import PrefixUse, floor
-from coldspot.views.plan.policies import AS_SENT, BEST, POLICIES, SETTINGS, Policy
+from coldspot.views.plan.policies import AS_SENT, BEST, NO_CACHING, POLICIES, SETTINGS, Policy
 from coldspot.views.tables import Tables
-from coldspot.views.view import View, app_name
+from coldspot.views.view import app_name
 
 MOST_STEPS = 6
+_KEEP_CACHING = (
+    "Keep caching on for now, and see `coldspot report`. It does not advise to stop: too few calls "
+    "show that loss, or their misses have a cause to mend first."
+)
 
 
 class AppPlan:
@@ -107,7 +111,7 @@ def compare_policies(
         best=best.name(sums.rules),
         policies=[PolicyCost(p.name(sums.rules), p.description, usd) for p, usd in costs.items()],
         calls=[],
-        steps=_steps(plans, best, view),
+        steps=_steps(plans, best, tables),
         notes=[
             *_limits(sums.limits),
             *on_pings,
@@ -194,12 +198,16 @@ def _ranked(apps: Sequence[AppPlan], rules: Sequence[Rules]) -> dict[Policy, flo
     return {policy: total[policy] for policy in sorted(offered, key=total.__getitem__)}
 
 
-def _steps(apps: Sequence[AppPlan], best: Policy, view: View) -> list[str]:
+def _steps(apps: Sequence[AppPlan], best: Policy, tables: Tables) -> list[str]:
     """What each app must change, the one that gains most first."""
     words = {each.app: each.steps(best) for each in sorted(apps, key=lambda a: a.extras[best])}
+    overpaying = {fault.app for fault in tables.faults if fault.cause == "unread_write"}
+    for each in apps:
+        if words[each.app] and each.own(best) is NO_CACHING and each.app not in overpaying:
+            words[each.app] = _KEEP_CACHING
     if len(set(words.values())) == 1:
         return list(filter(None, set(words.values())))
-    steps = [f"For {app_name(app, view)}: {step}" for app, step in words.items() if step]
+    steps = [f"For {app_name(app, tables.view)}: {step}" for app, step in words.items() if step]
     if len(steps) > MOST_STEPS:
         return [*steps[:MOST_STEPS], "For the others, add `--where app=NAME`."]
     return steps

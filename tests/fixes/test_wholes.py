@@ -27,7 +27,7 @@ def line_of(text):
     ],
 )
 def test_a_line_that_can_leave_alone(text):
-    assert stands_alone([text], 0, line_of(text))
+    assert stands_alone((text,), 0, line_of(text))
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_a_line_that_can_leave_alone(text):
 def test_a_line_that_takes_more_with_it(marked):
     text = marked.replace("⟦", "").replace("⟧", "")
 
-    assert not stands_alone([text], 0, line_of(text))
+    assert not stands_alone((text,), 0, line_of(text))
     assert whole([text], 0, line_of(text)) == (marked.index("⟦"), marked.index("⟧") - 1)
 
 

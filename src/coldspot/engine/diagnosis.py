@@ -83,7 +83,7 @@ def find_rewrites(
 
 def trial_on_a_sample(trial: Trial, faults: Sequence[Fault]) -> Trial:
     sample = sample_of(trial.traffic.requests, faults)
-    return trial if sample is trial.traffic.requests else Trial(trial.traffic, trial.limit, sample)
+    return trial if sample is trial.traffic.requests else trial.on(sample)
 
 
 def _with_the_rest(in_bodies: Diagnosis, decided: Decisions) -> Diagnosis:

@@ -1,12 +1,14 @@
 """The fix for JSON whose keys come in changing order: put just those objects in one order."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, ClassVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from coldspot.apis.sorting import json_stretches
 from coldspot.apis.tree import Node
@@ -22,7 +24,7 @@ class KeyOrder(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     path: tuple[str, ...]
     """The keys that lead to it, with "[]" for any item of a list."""
     keys: tuple[str, ...]
-    """As they were first sent. An object with any other key is not this one."""
+    """As they are mostly sent. An object with any other key is not this one."""
     nth: int = 0
     """Which piece of JSON in the block's text holds it."""
 
@@ -52,6 +54,27 @@ def learn_orders(versions: Iterable[tuple[str, Block, Block]]) -> tuple[KeyOrder
     return tuple(
         KeyOrder(address, path, tuple(keys), nth) for (address, nth, path), keys in orders.items()
     )
+
+
+def in_usual_order(order: KeyOrder, sent: Counter[tuple[str, Block]]) -> KeyOrder:
+    """With the keys as most of these blocks have them, so that the fewest requests change."""
+    uses = Counter({order.keys: 0})
+    for (address, block), times in sent.items():
+        values = _values(block)[order.nth : order.nth + 1] if address == order.block else []
+        for keys in _keys_at(values, order.path):
+            if sorted(keys) == sorted(order.keys):
+                uses[keys] += times
+    return replace(order, keys=max(uses, key=uses.__getitem__))
+
+
+def _keys_at(values: list[Any], path: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    for value in values:
+        if isinstance(value, dict) and not path:
+            yield tuple(value)
+        elif isinstance(value, dict):
+            yield from _keys_at([value.get(path[0])], path[1:])
+        elif isinstance(value, list) and path[:1] == ("[]",):
+            yield from _keys_at(value, path[1:])
 
 
 def _values(block: Block) -> list[Any]:

@@ -1,14 +1,16 @@
 """The fixes that give the same content one spelling and one order."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import ClassVar
 
+from coldspot.caches.request import Request
 from coldspot.fixes.addresses import addresses
 from coldspot.fixes.draft import Draft
 from coldspot.fixes.fix import Count, Fix, Section, Stage
 from coldspot.fixes.lists import ListLocator
 from coldspot.link.difference import name_of
+from coldspot.link.steps import body_of
 from coldspot.model.calls import Block, Kind, with_text
 from coldspot.model.report import Risk
 from coldspot.model.rewrites import Remove, Reorder, Replace
@@ -31,12 +33,23 @@ class Respell(Fix, frozen=True):
     def respelt(self, old: Block, address: str) -> Block:
         raise NotImplementedError
 
+    def concerns(self, conversation: Sequence[Request]) -> bool:
+        """A request that a later one repeats whole holds no block that needs a look of its own."""
+        bodies = [body_of(request.step) for request in conversation]
+        repeated = {body.closest for body in bodies if body.continues and not body.runs}
+        longest = (each.layout for each in conversation if each.step not in repeated)
+        return any(next(self._replacements(Draft(layout)), None) for layout in longest)
+
     def edit(self, draft: Draft) -> None:
+        for replacement in self._replacements(draft):
+            draft.apply(replacement)
+
+    def _replacements(self, draft: Draft) -> Iterator[Replace]:
         for at, address in addresses(draft, self.section):
             old = draft.blocks[at]
             is_place = old.kind in self.kinds and (address in self.blocks or not self.blocks)
             if is_place and (new := self.respelt(old, address)) is not old:
-                draft.apply(Replace(at, new))
+                yield Replace(at, new)
 
 
 class StripWhitespace(Respell, frozen=True):

@@ -37,13 +37,14 @@ def whole(texts: Sequence[str], position: int, stretch: Stretch) -> Stretch | No
     return stretch
 
 
-def stands_alone(texts: Sequence[str], position: int, line: Stretch) -> bool:
+@lru_cache(maxsize=32)
+def stands_alone(texts: tuple[str, ...], position: int, line: Stretch) -> bool:
     """Whether one line, or one sentence of a line, can leave with nothing else.
 
     It is in no longer sentence, fence or list, and heads nothing. Below a heading it must name
     itself, as "Time: 10:00" does and "10:00" does not, and leave other text there.
     """
-    page = _page(tuple(texts), position)
+    page = _page(texts, position)
     number = page.line_at(line[0])
     if page.enclosing(line) != line or page.listing(line) != line or page.level(number):
         return False

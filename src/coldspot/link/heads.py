@@ -31,6 +31,7 @@ EDGE = 32
 _EDGE_SAMPLE = 64
 _WORDS_IN_A_PIECE = 16
 _ENDING = re.compile(r"(?:[.!?]\s|。\n?)\Z")
+_LINE = re.compile(r".+\n?")
 _DIGIT = re.compile(r"\d")
 
 
@@ -55,12 +56,16 @@ def _pieces(block: Block) -> Pieces:
 
 @lru_cache(maxsize=256)
 def _text_pieces(text: str) -> Pieces:
-    return {_piece_hash(piece): len(piece) for piece in _cut(text)}
+    """A text that changes on every call keeps most of its lines, and each is cut only once."""
+    pieces: Pieces = {}
+    for line in _LINE.findall(text):
+        pieces |= _line_pieces(line)
+    return pieces
 
 
-@lru_cache(maxsize=1 << 14)
-def _piece_hash(piece: str) -> int:
-    return 2 * _hash(piece) + bool(_DIGIT.search(piece))
+@lru_cache(maxsize=1 << 12)
+def _line_pieces(line: str) -> Pieces:
+    return {2 * _hash(piece) + bool(_DIGIT.search(piece)): len(piece) for piece in _cut(line)}
 
 
 def _hash(text: str) -> int:

@@ -19,7 +19,7 @@ from coldspot.logs.scratch import scratch_folder
 from coldspot.model.calls import InputError
 
 PIECE_BYTES = 32 * 2**20
-TABLE_PIECES = 4
+TABLE_PIECES = 8
 """A table takes this many times as long to read as JSON of its size, so its pieces are smaller."""
 _BUFFER = 2**21
 """Far longer than a line: `readline` is many times slower across a buffer's end."""
@@ -57,7 +57,7 @@ def split(file: File) -> list[Piece]:
         step = -(-size // count)
         return [Piece(file, min(step, size - at), at, format) for at in range(0, size, step)]
     step = PIECE_BYTES // TABLE_PIECES
-    if size > 2 * step and (table := _splittable_table(file)):
+    if size > step and (table := _splittable_table(file)):
         return [Piece(file, min(step, size - at), at, *table) for at in range(0, size, step)]
     return [Piece(file, size)]
 
@@ -145,7 +145,7 @@ def _read_range(piece: Piece, format: Format) -> Reading:
         stored.seek(start)
         if piece.header:
             rows = stored.read(max(0, end - start))
-            found = _load(format, piece.file, io.BytesIO(piece.header + rows))
+            found = _load_range(format, piece, rows)
             lines = rows.count(b"\n")
         else:
             records = JsonRecords(io.BufferedReader(_Range(stored, end - start), _BUFFER))
@@ -153,6 +153,14 @@ def _read_range(piece: Piece, format: Format) -> Reading:
             lines = records.line - 1
     found.hand_over()
     return Reading(piece.file.name, format, found, lines)
+
+
+def _load_range(format: Format, piece: Piece, rows: bytes) -> Source:
+    source = Source(piece.file.name, format, sink=piece.file.sink)
+    with suppress(InputError):
+        if format.load_range and format.load_range(piece.header, rows, source):
+            return source
+    return _load(format, piece.file, io.BytesIO(piece.header + rows))
 
 
 class _Range(io.RawIOBase):

@@ -81,6 +81,8 @@ class Format(Struct, frozen=True, kw_only=True):
     """Globs, within a log's folder, for the files that are read with it though none names them."""
     header: Callable[[BinaryIO], bytes] | None = None
     """A table's first line, if any range of its other lines can be loaded under it. Else empty."""
+    load_range: Callable[[bytes, bytes, "Source"], bool] | None = None
+    """A quicker `load` for such a header and range. False, or InputError: it has read nothing."""
 
 
 class Source(Found):
@@ -108,6 +110,10 @@ class Source(Found):
         self.state: Any = format.state() if format.state else None
         self._format, self._sink = format, sink
         self._record: object = None
+
+    def on_trial(self) -> "Source":
+        """Another source of this file, whose records and notes count for nothing."""
+        return Source(self.file, self._format)
 
     def add(self, call: Call, extra: Any = None) -> None:
         """Keep a call, with anything picklable that `finish` needs to know about it."""

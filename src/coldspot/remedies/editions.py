@@ -4,7 +4,10 @@ A fix looks only at a request and the earlier ones of its conversation. Most fix
 most conversations, so what one trial has made serves many others.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
+from random import Random
 
 from msgspec import Struct
 
@@ -21,6 +24,7 @@ from coldspot.remedies.rebuild import rebuilt
 
 MOST_KEPT = 4
 """Editions of one conversation. Each takes as much memory as the conversation itself."""
+_SAMPLED_TURNS = 200
 
 
 class Edition(Struct, eq=False):
@@ -45,6 +49,7 @@ class Editions:
     ) -> None:
         self._sent, self._weights, self._limit = sent, weights, limit
         self._kept = [Edition((), (), sent)]
+        self._concerned: dict[Fix, bool] = {}
 
     def requests(self, content: Fixes, on_markers: Fixes) -> Sequence[Request]:
         edition = self._edition(content)
@@ -72,11 +77,16 @@ class Editions:
             yield mark(draft, on_markers)
 
     def _edition(self, content: Fixes) -> Edition:
-        content = tuple([fix for fix in content if fix.concerns(self._sent)])
+        content = tuple([fix for fix in content if self._is_concerned(fix)])
         for edition in self._kept:
             if edition.fixes == tuple([fix for fix in content if fix not in edition.idle]):
                 return edition
         return self._edit(content)
+
+    def _is_concerned(self, fix: Fix) -> bool:
+        if fix not in self._concerned:
+            self._concerned[fix] = fix.concerns(self._sent)
+        return self._concerned[fix]
 
     def _edit(self, content: Fixes) -> Edition:
         drafts, acted = self._edited(content)
@@ -112,6 +122,28 @@ class Editions:
             step = sent.step
             drafts[step] = Draft(sent.layout, step, drafts.get(body_of(step).closest))
             yield drafts[step]
+
+
+def editions_of(requests: Sequence[Request], limit: Risk) -> dict[int, Editions]:
+    """For each of an app's conversations, by its number."""
+    conversations = defaultdict(list)
+    for request in requests:
+        conversations[request.step.conversation].append(request)
+    weights = cache(partial(_weights, requests))
+    return {number: Editions(own, weights, limit) for number, own in conversations.items()}
+
+
+def _weights(requests: Sequence[Request], rules: Rules) -> Weights:
+    own = {each.step: each for each in requests if each.layout.rules is rules}
+    turns = [
+        (own[body.closest], request)
+        for step, request in own.items()
+        if (body := body_of(step)).continues and body.usage
+        if body.closest in own and body_of(body.closest).usage
+    ]
+    size = sum(request.sizes[-1] for request in own.values())
+    average = sum(request.total for request in own.values()) / max(size, 1)
+    return Weights(average, Random(0).sample(turns, min(len(turns), _SAMPLED_TURNS)))
 
 
 def _branches(drafts: Sequence[Draft]) -> Iterator[Draft]:

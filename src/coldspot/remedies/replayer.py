@@ -1,15 +1,13 @@
 """Replay one app's requests as a set of fixes would leave them."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from random import Random
+from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from coldspot.caches import Caches
-from coldspot.caches.density import Weights
 from coldspot.caches.misses import Intact
 from coldspot.caches.protocol import Record
 from coldspot.caches.replay import replay, replay_patiently
@@ -22,12 +20,9 @@ from coldspot.link.steps import Step, body_of
 from coldspot.model.calls import Usage
 from coldspot.model.report import Risk, highest
 from coldspot.model.rewrites import Delay, Rewrite
-from coldspot.providers import Rules
 from coldspot.remedies.bill import Bill
 from coldspot.remedies.editions import Editions
 from coldspot.remedies.traffic import Traffic
-
-_SAMPLED_TURNS = 200
 
 Item = TypeVar("Item")
 
@@ -42,21 +37,15 @@ class Replayer:
     def __init__(
         self,
         traffic: Traffic,
-        limit: Risk,
-        sent: Sequence[Request],
+        editions: Mapping[int, Editions],
         untouched: Container[int] = (),
     ) -> None:
-        """Only the `sent` requests are replayed. The `untouched` conversations get no fix."""
+        """Only the conversations that have `editions` are replayed. The `untouched` get no fix."""
+        sent = [each for each in traffic.requests if each.step.conversation in editions]
         self._traffic, self._untouched, self.sent = traffic, untouched, sent
         self.steps = [request.step for request in sent]
         self._replays: dict[Fixes, Replayed] = {(): Replayed(traffic.billed)}
-        self._weights: dict[Rules, Weights] = {}
-        conversations = defaultdict(list)
-        for request in sent:
-            conversations[request.step.conversation].append(request)
-        self._editions = {
-            number: Editions(own, self._weights_of, limit) for number, own in conversations.items()
-        }
+        self.editions = editions
 
     def bill(self, fixes: Fixes) -> Bill:
         """The app's bill, in which only the replayed calls have changed."""
@@ -67,7 +56,7 @@ class Replayer:
     def requests(self, fixes: Fixes) -> Sequence[Request]:
         if not fixes:
             return self.sent
-        return list(self._in_order(Editions.requests, fixes, self._editions))
+        return list(self._in_order(Editions.requests, fixes, self.editions))
 
     def rewrites(self, fixes: Fixes) -> dict[Step, list[Rewrite]]:
         """What the fixes do to each call that they change."""
@@ -80,14 +69,14 @@ class Replayer:
 
     def risk(self, own: Fixes, fixes: Fixes) -> Risk:
         """The highest that some of these fixes have in any request, when all are made."""
-        content = tuple(fix for fix in fixes if fix.edits_content)
-        risks = (editions.risks(content) for editions in self._editions.values())
+        content = _on_content(fixes)
+        risks = (editions.risks(content) for editions in self.editions.values())
         found = (each[fix] for each in risks for fix in own if fix in each)
         return highest((*found, *(fix.least_risk for fix in own)))
 
     def markings(self, fixes: Fixes, only: Collection[int] | None = None) -> Iterator[Marking]:
         """Each request with all its rewrites but a delay, or those of `only` some conversations."""
-        return self._in_order(Editions.markings, fixes, self._editions if only is None else only)
+        return self._in_order(Editions.markings, fixes, self.editions if only is None else only)
 
     def _in_order(
         self,
@@ -96,7 +85,7 @@ class Replayer:
         conversations: Collection[int],
     ) -> Iterator[Item]:
         """Each conversation gives one item for each of its calls. Merge them by time."""
-        content = tuple(fix for fix in fixes if fix.edits_content)
+        content = _on_content(fixes)
         on_markers = tuple(
             fix for fix in fixes if not (fix.edits_content or isinstance(fix, WaitForFirstByte))
         )
@@ -106,7 +95,7 @@ class Replayer:
                 if number in self._untouched
                 else of_conversation(editions, content, on_markers)
             )
-            for number, editions in self._editions.items()
+            for number, editions in self.editions.items()
             if number in conversations
         }
         return (next(items[step.conversation]) for step in self.steps if step.conversation in items)
@@ -170,21 +159,6 @@ class Replayer:
         hit_rate = self._traffic.log.as_sent.intact.get(rules, Intact()).hit_rate(rules)
         return Record(billed, replayed, hit_rate, keeps_prefix)
 
-    def _weights_of(self, rules: Rules) -> Weights:
-        if rules not in self._weights:
-            own = {each.step: each for each in self._traffic.requests if each.layout.rules is rules}
-            turns = [
-                (own[body.closest], request)
-                for step, request in own.items()
-                if (body := body_of(step)).continues and body.usage
-                if body.closest in own and body_of(body.closest).usage
-            ]
-            size = sum(request.sizes[-1] for request in own.values())
-            average = sum(request.total for request in own.values()) / max(size, 1)
-            sample = Random(0).sample(turns, min(len(turns), _SAMPLED_TURNS))
-            self._weights[rules] = Weights(average, sample)
-        return self._weights[rules]
-
 
 def is_opaque(step: Step) -> bool:
     """Whether a replay cannot vouch for this call's bill, and so claims no saving on it.
@@ -200,6 +174,11 @@ def _drops_its_write(usage: Usage, sent: Request) -> bool:
     """Whether a call that wrote an entry would, with this usage, neither write nor read it."""
     step = sent.step
     return bool(step.write) and not usage.write and usage.read < step.held - sent.tolerance(0)
+
+
+def _on_content(fixes: Fixes) -> Fixes:
+    """Those that edit the content, as they apply. So one set of them has one edition."""
+    return tuple(sorted((fix for fix in fixes if fix.edits_content), key=attrgetter("stage")))
 
 
 def _waits(fixes: Fixes) -> bool:

@@ -1,6 +1,7 @@
 """Price any set of remedies on one app."""
 
 from collections.abc import Container, Iterable, Sequence
+from copy import copy
 from operator import attrgetter
 
 from coldspot.caches.request import Request
@@ -8,6 +9,7 @@ from coldspot.fixes.fix import Fixes
 from coldspot.link.columns import Column
 from coldspot.model.report import Risk
 from coldspot.remedies.bill import Bill
+from coldspot.remedies.editions import editions_of
 from coldspot.remedies.remedy import Remedy, Rewrites, fixes_of
 from coldspot.remedies.replayer import Replayer
 from coldspot.remedies.traffic import Traffic
@@ -18,16 +20,20 @@ MOST_KEPT = 8
 
 class Trial:
     def __init__(
-        self,
-        traffic: Traffic,
-        limit: Risk = "review",
-        sample: Sequence[Request] | None = None,
-        untouched: Container[int] = (),
+        self, traffic: Traffic, limit: Risk = "review", untouched: Container[int] = ()
     ) -> None:
-        """Fixes are made within the `limit`, on the `sample`, but not in the `untouched`."""
+        """Fixes are made within the `limit`, but not in the `untouched` conversations."""
         self.traffic, self.limit = traffic, limit
-        self.replayer = Replayer(traffic, limit, sample or traffic.requests, untouched)
+        self.replayer = Replayer(traffic, editions_of(traffic.requests, limit), untouched)
         self._bills: dict[tuple[Fixes, tuple[Remedy, ...]], Bill] = {}
+
+    def on(self, sample: Sequence[Request]) -> "Trial":
+        """A trial that replays only these whole conversations. Its edits serve this one too."""
+        other, editions = copy(self), self.replayer.editions
+        numbers = (request.step.conversation for request in sample)
+        other.replayer = Replayer(self.traffic, {each: editions[each] for each in numbers})
+        other._bills = {}
+        return other
 
     def bill(self, remedies: Iterable[Remedy]) -> Bill:
         """What the app would be billed: its bodies are replayed, and then each remedy applies."""

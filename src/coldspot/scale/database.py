@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from coldspot.logs.embedded import connect, connect_in_memory
 from coldspot.model.calls import InputError
 from coldspot.scale.spill import no_room
 
@@ -70,7 +70,7 @@ def database(folder: Path) -> Iterator[Database]:
     import duckdb
 
     try:
-        with closing(_connect(memory_limit=MEMORY_LIMIT, temp_directory=str(folder))) as connection:
+        with closing(connect(memory_limit=MEMORY_LIMIT, temp_directory=str(folder))) as connection:
             yield Database(connection)
     except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
         raise no_room(str(error).splitlines()[0].rstrip(".")) from None
@@ -78,26 +78,7 @@ def database(folder: Path) -> Iterator[Database]:
 
 def small_database() -> Database:
     """For a log that is in memory anyway. It never touches the disk."""
-    return Database(_shared_instance().cursor())
-
-
-@cache
-def _shared_instance() -> "DuckDBPyConnection":
-    """To start one takes longer than to add up a small log."""
-    return _connect(temp_directory="")
-
-
-def _connect(**settings: str) -> "DuckDBPyConnection":
-    import duckdb  # Here, since the pytest fixture loads this module and must stay quick.
-
-    return duckdb.connect(
-        config={
-            "threads": 1,  # Sums of floats vary with the number of threads.
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            **settings,
-        }
-    )
+    return Database(connect_in_memory())
 
 
 def texts(values: list[str | None] | list[str]) -> NDArray[np.object_]:

@@ -15,7 +15,7 @@ from coldspot.fixes.addresses import addresses
 from coldspot.fixes.draft import Draft
 from coldspot.fixes.fix import Fix, Section
 from coldspot.fixes.history import KeepHistory, KeepSpelling, SendOnce, SplitAdditions
-from coldspot.fixes.keys import SortKeys, learn_orders
+from coldspot.fixes.keys import SortKeys, in_usual_order, learn_orders
 from coldspot.fixes.lists import learn_listings
 from coldspot.fixes.spelling import SortBlocks, SortItems, SortResults, StripWhitespace
 from coldspot.link.blame import summarises
@@ -230,7 +230,9 @@ def _respelt(how: How, edited: Sequence[Edited]) -> Ways:
             yield from as_first_sent
         if orders := learn_orders(_addressed(section, edited)):
             places = tuple(dict.fromkeys(order.block for order in orders))
-            yield (SortKeys(section, kinds, places, orders),)
+            sent = _sent_at(section, places, edited[0].step.app)
+            usual = tuple(in_usual_order(order, sent) for order in orders)
+            yield (SortKeys(section, kinds, places, usual),)
     elif how is How.ITEMS:
         texts = list(dict.fromkeys((was.text, now.text) for was, now in pairs))
         if listings := learn_listings(texts[:SAMPLE]):
@@ -260,6 +262,18 @@ def _addressed(section: Section, edited: Sequence[Edited]) -> Iterator[tuple[str
             seen.add(pair := versions(each))
             if pair[0] and pair[1] and (address := address_of.get(layout.index(each.edit.new))):
                 yield address, pair[0], pair[1]
+
+
+def _sent_at(section: Section, places: Sequence[str], app: App) -> Counter[tuple[str, Block]]:
+    """How often a sample of an app's requests holds each block at each of these addresses."""
+    steps = [step for step in app.steps if step.body]
+    drafts = (Draft(layout_of(step)) for step in steps[:: len(steps) // SAMPLE + 1])
+    return Counter(
+        (address, draft.blocks[at])
+        for draft in drafts
+        for at, address in addresses(draft, section)
+        if address in places
+    )
 
 
 def _places(section: Section, edited: Sequence[Edited]) -> tuple[str, ...]:

@@ -25,7 +25,7 @@ RowReader = Callable[[list[str], Source], None]
 
 _SEPARATORS = ",;\t|"
 _BLANKS = {"", "-", "null", "none", "nan", "na", "n/a", "#n/a", r"\n"}
-_TOTALS = {"Total", "TOTAL", "total", "Totals", "Grand Total", "Grand total", "Sum", "Summe"}
+TOTALS = {"Total", "TOTAL", "total", "Totals", "Grand Total", "Grand total", "Sum", "Summe"}
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:([,.'’\s])\d{2,3})?(?:([,.'’\s])\d{3})+(?:[.,]0{1,2})?")
 _DECIMAL = re.compile(r"(-?\d{1,18})(?:([.,])0+)?")
 _SCIENTIFIC = re.compile(r"\d[.,]?(\d*)[eE]\+?(\d\d?)")
@@ -54,13 +54,13 @@ def has_header(is_header: HeaderTest, head: bytes) -> bool:
     if head.lstrip(b"\xef\xbb\xbf[ \t\r\n").startswith(b"{"):
         return False
     lines = head[: 2**14].decode("utf-8-sig", "replace").splitlines()
-    return any(_header(line, is_header) for line in lines[: MAX_TITLE_ROWS + 1])
+    return any(header_cells(line, is_header) for line in lines[: MAX_TITLE_ROWS + 1])
 
 
 def only_header(is_header: HeaderTest, stream: BinaryIO) -> bytes:
     """The first line, if it is the header and each row can be read without those above it."""
     header, rows = stream.readline(MAX_ROW), stream.readline(MAX_ROW)
-    if _NEEDS_OTHER_ROWS.search(rows) or not _header(
+    if _NEEDS_OTHER_ROWS.search(rows) or not header_cells(
         header.decode("utf-8-sig", "replace"), is_header
     ):
         return b""
@@ -81,7 +81,8 @@ def possible_headers(head: bytes) -> Iterator[list[str]]:
             yield from (row for row, below in pairwise(rows) if len(row) == len(below) > 1)
 
 
-def _header(line: str, is_header: HeaderTest) -> tuple[str, list[str]] | None:
+def header_cells(line: str, is_header: HeaderTest) -> tuple[str, list[str]] | None:
+    """The line's separator and its cells, if it is a header."""
     for separator in _SEPARATORS:
         if separator in line and '":' not in line:
             with suppress(csv.Error):
@@ -134,7 +135,7 @@ class _TableRows:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW))
 
     def _take_header(self, line: str) -> bool:
-        if header := _header(line.removeprefix("\ufeff"), self._is_header):
+        if header := header_cells(line.removeprefix("\ufeff"), self._is_header):
             self._separator, self._cells = header
             self.columns = [column_name(cell) for cell in self._cells]
         return bool(header)
@@ -164,7 +165,7 @@ class _TableRows:
                 self._take_header(self._glued_header(row))
                 width = len(self.columns)
                 rows = self._restart(taken, again)
-            elif row[0] in _TOTALS:
+            elif row[0] in TOTALS:
                 source.warn("a row of totals is left out")
             elif len(row) == width and row[0].strip():
                 empty = 0

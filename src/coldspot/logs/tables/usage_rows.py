@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache, partial
 from operator import itemgetter
 from sys import intern
@@ -30,6 +30,7 @@ from coldspot.logs.tables.table import (
     column_name,
     filled,
     has_header,
+    header_cells,
     only_header,
     read_rows,
 )
@@ -114,6 +115,26 @@ def missing_columns(columns: Collection[str]) -> list[str]:
     return [name for name in REQUIRED if name not in names]
 
 
+def _is_exclusive(columns: Sequence[str], names: Mapping[str, str]) -> bool:
+    """Whether the columns' names say that the input leaves its cached tokens out."""
+    anthropics = [*filter(_ANTHROPIC.fullmatch, columns)]
+    return names["prompt_tokens"] == names.get("uncached_tokens") or (
+        names["prompt_tokens"] in anthropics and any("cache" in name for name in anthropics)
+    )
+
+
+def _labels(columns: Sequence[str], names: Mapping[str, str]) -> list[str]:
+    return [name for name in columns if not (name in names.values() or _NO_LABEL.fullmatch(name))]
+
+
+def _media(columns: Sequence[str]) -> dict[str, int]:
+    return {name: at for at, name in enumerate(columns) if "token" in name and MEDIA.search(name)}
+
+
+def _has_day_apart(columns: Sequence[str], names: Mapping[str, str]) -> bool:
+    return "date" in columns and names["ts"] == "time"
+
+
 class _UsageFile:
     """What only the whole file can decide."""
 
@@ -133,11 +154,7 @@ def _reader(columns: Sequence[str], file: _UsageFile) -> RowReader:
         raise InputError(f"there is no column {' or '.join(missing)}; add or rename it")
     if twice := [name for name in names.values() if columns.count(name) > 1]:
         raise InputError(f"the column {twice[0]} is there twice; remove one")
-    anthropics = [*filter(_ANTHROPIC.fullmatch, columns)]
-    is_exclusive = names["prompt_tokens"] == names.get("uncached_tokens") or (
-        names["prompt_tokens"] in anthropics and any("cache" in name for name in anthropics)
-    )
-    labels = [name for name in columns if not (name in names.values() or _NO_LABEL.fullmatch(name))]
+    is_exclusive, labels = _is_exclusive(columns, names), _labels(columns, names)
 
     def cells(wanted: str, *more: str) -> Callable[[list[str]], Any]:
         """An absent column is read from a blank cell that is appended to each row."""
@@ -147,7 +164,7 @@ def _reader(columns: Sequence[str], file: _UsageFile) -> RowReader:
     own_cells = cells("model ts session task prefix_hash requests status")
     id_cells = cells("request_id response_id id")
     has_charges = Charges.are_in(columns)
-    media = {name: at for at, name in enumerate(columns) if "token" in name and MEDIA.search(name)}
+    media = _media(columns)
     count_cells = cells("prompt_tokens completion_tokens cached_tokens cache_write_tokens")
     write_cells = cells("cache_write_5m_tokens cache_write_1h_tokens")
     shared_cells = cells("provider scope service_tier", *labels)
@@ -155,7 +172,7 @@ def _reader(columns: Sequence[str], file: _UsageFile) -> RowReader:
     has_thoughts = "thoughts_tokens" in names and "candidates" in names["completion_tokens"]
     thoughts = columns.index(names["thoughts_tokens"]) if has_thoughts else None
     splits_writes = "cache_write_5m_tokens" in names or "cache_write_1h_tokens" in names
-    day = columns.index("date") if "date" in columns and names["ts"] == "time" else None
+    day = columns.index("date") if _has_day_apart(columns, names) else None
     count, set_time = file.counts.__getitem__, file.dates.set
     one_int = lru_cache(maxsize=2**18)(int)
 
@@ -229,6 +246,26 @@ def _heads_ranges(columns: set[str]) -> bool:
 def load(stream: BinaryIO, source: Source) -> None:
     read_rows(stream, source, _is_header, partial(_reader, file=source.state))
     close(source)
+
+
+def load_range(header: bytes, rows: bytes, source: Source) -> bool:
+    from coldspot.logs.tables.plain_rows import RowShape, read_plain_rows  # It imports DuckDB.
+
+    separator, cells = header_cells(header.decode("utf-8-sig", "replace"), _is_header) or ("", [])
+    columns = [column_name(cell) for cell in cells]
+    names, read = _names(columns), _reader(columns, source.state)
+    shape = RowShape(
+        separator,
+        len(columns),
+        places={meaning: columns.index(name) for meaning, name in names.items()},
+        labels=list(map(columns.index, _labels(columns, names))),
+        media=list(_media(columns).values()),
+        is_exclusive=_is_exclusive(columns, names),
+    )
+    if _has_day_apart(columns, names) or not read_plain_rows(rows, shape, read, source):
+        return False
+    close(source)
+    return True
 
 
 def recognise(record: Fields) -> bool:
@@ -309,4 +346,5 @@ FORMAT = Format(
     close=close,
     settle=settle,
     header=partial(only_header, _heads_ranges),
+    load_range=load_range,
 )

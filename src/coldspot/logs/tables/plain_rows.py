@@ -1,0 +1,148 @@
+"""DuckDB reads the plain rows of a usage CSV, many times as fast as Python can.
+
+A row is plain if its counts are bare digits, and its time and ids have a usual form. Rows that
+differ in nothing else are alike. The usual reader reads one of each such set, and every odd row. So
+it alone decides what a cell means, and words every message.
+"""
+
+import csv
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
+from itertools import repeat
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import duckdb
+import numpy as np
+from numpy.typing import NDArray
+
+from coldspot.logs.embedded import connect_in_memory
+from coldspot.logs.reader import Source
+from coldspot.logs.scratch import scratch_folder
+from coldspot.logs.tables.table import TOTALS, RowReader
+from coldspot.model.calls import Call, Usage
+
+_COUNTS = "prompt_tokens", "completion_tokens", "cached_tokens", "cache_write_tokens"
+_IDS = "request_id", "response_id", "id"
+_PLAIN_COUNTS = r"\d{1,8},[1-9]\d{0,7},\d{0,8},\d{0,8}"
+"""A call with no output may have failed, which is for its status to say."""
+_PLAIN_ID = r"[!#-+\--~]*"
+_ISO = r"20\d\d-\d\d-\d\d[T ](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,6})?"
+_ZONE = r"Z|[+-](?:0\d|1[0-4]):[0-5]\d"
+_TIME = f"""case
+    when regexp_full_match(ts, '{_ISO}(?:{_ZONE})') then epoch_us(try_cast(ts as timestamptz)) / 1e6
+    when regexp_full_match(ts, '{_ISO}') then epoch_us(try_cast(ts as timestamp)) / 1e6
+    when regexp_full_match(ts, '1\\d{{9}}(?:\\.\\d{{1,6}})?') then try_cast(ts as double)
+    when regexp_full_match(ts, '1\\d{{12}}') then try_cast(ts as double) / 1e3
+end"""
+
+Columns = Mapping[str, NDArray[Any]]
+
+
+class RowShape(NamedTuple):
+    """Where a table has its cells, counted from 0."""
+
+    separator: str
+    width: int
+    places: Mapping[str, int]
+    """Of the columns with a known meaning, by their usual names."""
+    labels: Sequence[int]
+    media: Sequence[int]
+    is_exclusive: bool
+    """Its input leaves the cached tokens out."""
+
+
+def read_plain_rows(rows: bytes, shape: RowShape, read: RowReader, source: Source) -> bool:
+    """Whether these rows, from line 2 on, were read. None is, unless each line is one whole row."""
+    lines = rows.splitlines()
+    columns = _parsed(rows, shape)
+    if not columns or len(columns["alike"]) != len(lines) or columns["needs_others"].any():
+        return False
+
+    def read_line(at: int, into: Source) -> None:
+        [cells] = csv.reader([lines[at].decode()], delimiter=shape.separator, skipinitialspace=True)
+        into.line = at + 2
+        into.attempt(read, cells)
+
+    plain = np.flatnonzero(columns["is_plain"])
+    _, firsts, sets = np.unique(columns["alike"][plain], return_index=True, return_inverse=True)
+    examples = source.on_trial()
+    for at in plain[firsts].tolist():
+        read_line(at, examples)
+    if len(examples.calls) < len(firsts):
+        return False
+
+    for at in np.flatnonzero(~columns["is_plain"]).tolist():
+        read_line(at, source)
+    alike = list(map(examples.calls.__getitem__, sets.tolist()))
+    source.calls += _calls(alike, plain + 2, {name: each[plain] for name, each in columns.items()})
+    source.calls.sort(key=attrgetter("line"))
+    source.extras = [None] * len(source.calls)
+    source.notes.tally.good += len(plain)
+    return True
+
+
+def _parsed(rows: bytes, shape: RowShape) -> Columns | None:
+    """None where DuckDB cannot read the rows, or might cut them otherwise than Python does."""
+    if b' "' in rows or b'" ' in rows:
+        return None
+    types = {f"c{at}": "text" for at in range(shape.width)}
+    try:
+        with scratch_folder() as folder, closing(connect_in_memory()) as connection:
+            (path := folder / "rows.csv").write_bytes(rows)
+            values = {"path": str(path), "separator": shape.separator, "types": types}
+            columns = connection.execute(_query(shape), values).fetchnumpy()
+    except (duckdb.Error, OSError):
+        return None
+    return {name: np.asarray(column) for name, column in columns.items()}
+
+
+def _query(shape: RowShape) -> str:
+    def cell(name: str) -> str:
+        return f"coalesce(c{shape.places[name]}, '')" if name in shape.places else "''"
+
+    def joined(places: Iterable[int]) -> str:
+        return " || chr(31) || ".join(["''", *(f"coalesce(c{at}, '')" for at in places)])
+
+    others = {n: at for n, at in shape.places.items() if n not in (*_COUNTS, *_IDS, "ts")}
+    rare_counts = [*shape.media, *(at for name, at in others.items() if name.endswith("_tokens"))]
+    prompt, output, read, write = (f"coalesce(try_cast({cell(n)} as int), 0)" for n in _COUNTS)
+    request_id, response_id, id = map(cell, _IDS)
+    return f"""
+        select
+            {prompt} - if({shape.is_exclusive}, 0, {read} + {write}) as uncached,
+            {read} as read, {write} as write, {output} as output,
+            {cell("cached_tokens")} || {cell("cache_write_tokens")} != '' as cache_known,
+            coalesce(seconds, -1) as time,
+            {request_id} as request_id, {response_id} as response_id, {id} as id,
+            hash({joined([*others.values(), *shape.labels])}) as alike,
+            regexp_full_match(concat_ws(',', {", ".join(map(cell, _COUNTS))}), '{_PLAIN_COUNTS}')
+                and regexp_full_match({request_id} || {response_id} || {id}, '{_PLAIN_ID}')
+                and regexp_full_match({joined(rare_counts)}, '[0\\x1f]*')
+                and (seconds is not null or ts = '') as is_plain,
+            uncached < 0 or trim({cell("model")}) = '' or coalesce(trim(c0), '') in {tuple(TOTALS)}
+                as needs_others
+        from (
+            select *, {cell("ts")} as ts, {_TIME} as seconds
+            from read_csv(
+                $path, columns = $types, delim = $separator, header = false, auto_detect = false,
+                quote = '"', escape = '"', strict_mode = true, buffer_size = 2_097_152
+            )
+        )
+    """
+
+
+def _calls(alike: Sequence[Call], lines: NDArray[np.intp], columns: Columns) -> Iterable[Call]:
+    """Each row's call: the one that it is like, with its own line, counts, time and ids."""
+    own = {name: column.tolist() for name, column in columns.items()}
+    counts = own["uncached"], own["read"], own["write"], repeat(0), own["output"]
+    usages = map(Usage, *counts, own["cache_known"])
+    cells = (own[name] for name in ("time", *_IDS))
+    for like, line, usage, time, request_id, response_id, id in zip(
+        alike, lines.tolist(), usages, *cells, strict=True
+    ):
+        call = like.__copy__()
+        call.line, call.usage, call.time = line, usage, None if time < 0 else time
+        call.request_id, call.response_id = request_id or None, response_id or None
+        call.id = request_id or response_id or id or None
+        yield call

@@ -52,3 +52,18 @@ def test_a_conversation_is_not_made_again_for_a_fix_that_left_it_alone(log):
     remade = [new.step for old, new in zip(with_it, without, strict=True) if new is not old]
     stamped = replayer.steps[0].conversation
     assert remade == [step for step in replayer.steps if step.conversation == stamped]
+
+
+def test_keys_get_their_usual_order_so_that_healthy_conversations_stay_as_they_are(log):
+    faults = [{"keys": "arguments"}, {}, {}, {}]
+    traffic = [
+        request
+        for seed, fault in enumerate(faults)
+        for request in agent_loop(8, seed=seed, start=7 * seed, **fault)
+    ]
+    [verdict] = judge(read([str(write_log(log, traffic))]).calls, Catalog()).apps.values()
+    sorting = [offer for offer in verdict.rewrites if offer.fault.cause == "keys_reordered"]
+
+    rewritten = Trial(verdict.traffic).replayer.rewrites(fixes(sorting))
+
+    assert {step.conversation for step in rewritten} == {0}

@@ -93,8 +93,7 @@ class Turns:
         self.hits = caches & (read > 0) & (self.lost <= calls.slack)
         self.was_long = _entries_are_long(calls, self.hits)[before]
         rest = caches & ~self.hits & (held > 0)
-        has_parent = calls.flag("call.parent")
-        self.lookalike = rest & ~(calls.grew | (read[before] > 0) | has_parent)
+        self.lookalike = rest & ~(calls.grew | (read[before] > 0) | calls.has_parent)
         rest &= ~self.lookalike
         self.expired = rest & (pause > calls.lifetime(self.was_long))
         rest &= ~self.expired
@@ -114,8 +113,8 @@ def _entries_are_long(calls: Columns, hits: Flags) -> Flags:
     A call that writes nothing keeps the lifetime that it found. Where the log does not give it, a
     hit after twice the short lifetime shows it, for the rest of that conversation.
     """
-    wrote_long, wrote = calls.flag("long"), calls.write > 0
-    long = calls.inherited(wrote_long, wrote)
+    wrote = calls.write > 0
+    long = calls.inherited(calls.wrote_long, wrote)
     is_proof = hits & wrote & (calls.pause > 2 * calls.lifetime(False)) & ~long[calls.previous]
     if not is_proof.any():
         return long

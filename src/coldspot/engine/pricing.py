@@ -132,7 +132,7 @@ def _priced(
     shares = shares.where(~np.isin(shares.positions, calls.position[calls.is_neighbour]))
     if not shares.missed.any() and shares.saving.sum() > 0:
         shares = shares._replace(missed=np.arange(len(shares.saving)) == shares.saving.argmax())
-    missed = list(map(traffic.log.steps.__getitem__, shares.positions[shares.missed].tolist()))
+    missed = [traffic.log.steps[at] for at in shares.positions[shares.missed].tolist()]
     if fault.breaks_only_at_a_cost and not missed:
         fault = replace(fault, breaks=())
     return PricedFault(

@@ -20,13 +20,16 @@ FEW_READ_SIZES = 3
 def make_steps(calls: Iterable[Call], catalog: Catalog) -> list[LooseStep]:
     steps = []
     senders: dict[Hashable, Sender] = {}
+    seen: dict[Hashable, Sender] = {}  # Calls share their labels, which so need reading once.
     sent: dict[Sender, list[LooseStep]] = defaultdict(list)
     for number, call in enumerate(calls):
         rules = catalog.rules_for(call)
-        key = rules, call.route, *map(call.labels.get, OWNER_LABELS)
-        sender = senders.get(key)
+        sender = seen.get((rules, call.route, id(call.labels)))
         if sender is None:
-            sender = senders[key] = Sender(rules, call.route, catalog.nominal(rules))
+            key = rules, call.route, *map(call.labels.get, OWNER_LABELS)
+            if key not in senders:
+                senders[key] = Sender(rules, call.route, catalog.nominal(rules))
+            sender = seen[rules, call.route, id(call.labels)] = senders[key]
         step = _step(call, number, sender, catalog)
         steps.append(step)
         if step.size:

@@ -77,29 +77,30 @@ def settle(loose: Sequence[LooseStep]) -> list[Step]:
     for position, each in enumerate(loose):
         assert each.app
         app, before, body = each.app.app, each.previous, each.body
-        settled[each] = step = Step(
-            call=each.call,
-            number=each.number,
-            position=position,
-            row=len(app.steps),
-            app=app,
-            sender=each.sender,
-            rules=each.rules,
-            usage=each.usage,
-            rates=each.rates,
-            time=each.time,
-            size=each.size,
-            read=each.read,
-            write=each.write,
-            held=each.held,
-            reply=each.reply,
-            long=each.long,
-            body=_settled_body(body, settled.get(body.closest)) if body else None,
-            previous=settled.get(before),
-            conversation=each.conversation,
-            pause=each.pause,
-            is_interrupted=before is not None and latest.get(before.sender) is not before,
-            is_neighbour=each.is_neighbour,
+        is_interrupted = before is not None and latest.get(before.sender) is not before
+        settled[each] = step = Step(  # Keywords would take twice as long.
+            each.call,
+            each.number,
+            position,
+            len(app.steps),
+            app,
+            each.sender,
+            each.rules,
+            each.usage,
+            each.rates,
+            each.time,
+            each.size,
+            each.read,
+            each.write,
+            each.held,
+            each.reply,
+            each.long,
+            _settled_body(body, settled.get(body.closest)) if body else None,
+            settled.get(before),
+            each.conversation,
+            each.pause,
+            is_interrupted,
+            each.is_neighbour,
         )
         app.steps.append(step)
         latest[each.sender] = each

@@ -68,8 +68,10 @@ class Catalog:
 
     def _choice(self, call: Call) -> _Choice:
         model, route = call.model, call.route
-        requests = self.requests(model, route)
+        requests = [each for each in self.requests(model, route) if each in _ASKS]
         special = [(_ASKS[request], self.rules(model, route, request)) for request in requests]
+        if route.tier == "batch" and "batch" in self.requests(model, route):
+            return self._choices.setdefault((model, route), (self.rules(model, route, "batch"), []))
         return self._choices.setdefault((model, route), (self.rules(model, route), special))
 
     def requests(self, model: str, route: Route) -> list[str]:
@@ -230,14 +232,9 @@ def _is_kept_in_memory(call: Call) -> bool:
     )
 
 
-def _is_batched(call: Call) -> bool:
-    return call.route.tier == "batch"
-
-
 _ASKS: dict[str, Callable[[Call], bool]] = {
     "markers": _has_markers,
     "in_memory": _is_kept_in_memory,
-    "batch": _is_batched,
 }
 _parse = cache(parse_model)
 _locate = cache(locate)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coldspot.link.columns import Column, Flags
+from coldspot.link.columns import Column, Distinct, Flags
 from coldspot.model.calls import Usage
 from coldspot.providers import Rates
 
@@ -25,10 +25,10 @@ class Bill(NamedTuple):
 
     @classmethod
     def of(cls, usages: Sequence[Usage]) -> "Bill":
-        uncached, read, write, write_long = (
-            np.fromiter(map(attrgetter(name), usages), np.float64, len(usages))
-            for name in ("uncached", "read", "write", "write_long")
-        )
+        uncached = np.array([usage.uncached for usage in usages], float)
+        read = np.array([usage.read for usage in usages], float)
+        write = np.array([usage.write for usage in usages], float)
+        write_long = np.array([usage.write_long for usage in usages], float)
         nothing = np.zeros(len(usages))
         return cls(uncached, read, write, write_long, nothing, nothing > 0)
 
@@ -83,10 +83,8 @@ class Prices(NamedTuple):
 
     @classmethod
     def of(cls, rates: Sequence[Rates]) -> "Prices":
-        numbers = {each: at for at, each in enumerate(dict.fromkeys(rates))}
-        rows = np.fromiter(map(numbers.__getitem__, rates), np.intp, len(rates))
-        table = np.array(list(map(attrgetter(*cls._fields), numbers)), np.float64)
-        return cls._make(column[rows] for column in table.reshape(-1, len(cls._fields)).T)
+        distinct = Distinct(rates)
+        return cls._make(distinct.column(attrgetter(name), float) for name in cls._fields)
 
     def at(self, rows: Sequence[int]) -> "Prices":
         return Prices._make(column[rows] for column in self)

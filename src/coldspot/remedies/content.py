@@ -1,6 +1,7 @@
 """Remedies for a prefix that changes, where no rewrite of a body can be replayed."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 import numpy as np
 
@@ -32,13 +33,13 @@ class KeepCleared(Remedy, frozen=True):
 
     def apply(self, traffic: Traffic, bill: Bill) -> Bill:
         calls, lost = traffic.calls, traffic.tokens_of(self.misses)
-        cleared: Column = calls.number("call.clues.cleared")
+        cleared: Column = calls.clues.column(attrgetter("cleared"), float)
         earlier = np.minimum(cleared, cleared[calls.previous] * calls.follows)
         hit, newly = bill.reading(lost), cleared - earlier
         kept = hit._replace(
             read=hit.read + earlier,
             write=hit.write + newly,
-            write_long=hit.write_long + newly * calls.flag("long"),
+            write_long=hit.write_long + newly * calls.wrote_long,
         )
         return kept.where(lost > 0, bill)
 

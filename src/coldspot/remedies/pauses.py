@@ -84,9 +84,10 @@ def _can_ping(step: Step, pings: Pings) -> bool:
         thinks = call.clues.effort not in ("", "off")
         is_refused = thinks and re.fullmatch(pings.not_while_thinking, rules.model)
         return not is_refused and pings.provider in ("", rules.provider)
-    settings = call.prompt.settings if call.prompt and "max_tokens" in rules.ping else ()
-    if any(name in _REFUSE_A_PING and _REFUSE_A_PING[name] in value for name, _, value in settings):
-        return False
+    if call.prompt and "max_tokens" in rules.ping:
+        for name, _, value in call.prompt.settings:
+            if name in _REFUSE_A_PING and _REFUSE_A_PING[name] in value:
+                return False
     return rules.keep_alive and call.route.tier != "batch"
 
 

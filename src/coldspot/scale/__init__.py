@@ -17,7 +17,7 @@ from coldspot.logs.inventory import Inventory
 from coldspot.logs.reader import Finish
 from coldspot.providers import Catalog
 from coldspot.scale.batches import Batches, Judging, ManyBatches, OneBatch, ReadingOptions
-from coldspot.scale.chunks import Chunk, read_chunks, stored
+from coldspot.scale.chunks import Chunk, LogFiles, read_chunks, stored
 from coldspot.scale.database import database
 from coldspot.scale.parcels import dealing_jobs, pack_parcels
 from coldspot.scale.places import Cut, place
@@ -51,7 +51,7 @@ def cut_log(
         workers.tell("Judging", 0, 0)
         return OneBatch(judge(calls, catalog), inventory.notes)
 
-    chunks = [stored(chunk, shuffle.keep) for chunk in chunks]
+    chunks = [stored(chunk, shuffle.keep, LogFiles.of(files)) for chunk in chunks]
     cut = _cut(chunks, inventory, shuffle, folder, workers)
     dealt = shuffle.deal(pack_parcels, dealing_jobs(chunks, cut), cut.batches + cut.samples)
     for _ in workers.counted("Sorting", dealt, len(chunks)):
@@ -64,7 +64,7 @@ def _read(
     files: Sequence[File], inventory: Inventory, shuffle: Shuffle, workers: Workers
 ) -> list[Chunk]:
     """The log's chunks: those of one kind of format together, and else in the log's order."""
-    task = partial(read_chunks, BATCH_BYTES, sum(file.size or 0 for file in files))
+    task = partial(read_chunks, BATCH_BYTES, LogFiles.of(files))
     by_finish: dict[Finish, list[Chunk]] = defaultdict(list)
     tasks, progress = pieces_to_read(files), partial(workers.tell, "Reading")
     for pieces, (readings, chunks) in with_progress(tasks, shuffle.read(task, tasks), progress):
@@ -84,7 +84,7 @@ def _read(
 def _cut(
     chunks: Sequence[Chunk], inventory: Inventory, shuffle: Shuffle, folder: Path, workers: Workers
 ) -> Cut:
-    optional = ["ids"] * (inventory.files > 1) + ["sizes"] * bool(inventory.source_ranks)
+    optional = ["sizes"] * bool(inventory.source_ranks)
     indexes = shuffle.fetch([f"{chunk.name}.index" for chunk in chunks])
     stage = "Finding conversations"
     with database(folder) as db:

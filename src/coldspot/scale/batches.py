@@ -1,6 +1,5 @@
 """Judge the sample of each app that is cut, and then every batch with its sample's choices."""
 
-import gc
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -111,12 +110,15 @@ def judge_batch(
     judging: Judging, parcels: list[bytes], job: tuple[Choices, Take[Result]]
 ) -> tuple[Result | None, Notes]:
     """What the job takes from one batch, or None if it has no call of its own; and its notes."""
-    gc.collect()  # For what the batch before left in cycles.
     choices, take = job
     calls, numbers, neighbours, notes = unpack(parcels, judging.source_ranks, judging.each_cassette)
     if len(calls) == len(neighbours):
         return None, notes
-    return take(judge(calls, judging.catalog, choices, neighbours, numbers)), notes
+    verdicts = judge(calls, judging.catalog, choices, neighbours, numbers)
+    result = take(verdicts)
+    for app in verdicts.apps:  # They refer to their steps and back, which would keep both alive.
+        app.steps.clear()
+    return result, notes
 
 
 def _choices(verdicts: Verdicts) -> Choices:

@@ -8,6 +8,7 @@ import json
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -55,8 +56,6 @@ class Index(Struct):
     bundles: list[Bundle] = field(default_factory=list)
     ties: Marks = field(default_factory=list)
     """Bundles that share one of these marks belong together."""
-    ids: Marks = field(default_factory=list)
-    """The same, but only of use where the log has several files."""
     sizes: Marks = field(default_factory=list)
     """The same, but only of use where one file retells another."""
     joins: list[tuple[int, int]] = field(default_factory=list)
@@ -71,7 +70,7 @@ class Index(Struct):
         """Its lists as columns, for DuckDB."""
         times, *others = zip(*self.bundles, strict=True)
         columns = np.array(times, np.float64), *np.array(others, np.int64)
-        marks = "ties", "ids", "sizes", "gives", "needs"
+        marks = "ties", "sizes", "gives", "needs"
         return {
             "bundles": dict(zip(Bundle._fields, columns, strict=True)),
             "joins": _table(self.joins, "other", "bundle"),
@@ -81,15 +80,15 @@ class Index(Struct):
 
 
 def _table(rows: Sequence[tuple[int, ...]], *names: str) -> Table:
-    columns = np.array(rows, np.int64).reshape(-1, len(names)).T.copy()
+    columns = np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, len(names)).T.copy()
     return dict(zip(names, columns, strict=True))
 
 
 def index_of(
-    found: Found, finish: Finish, weights: Sequence[int], fact_weight: int
+    found: Found, finish: Finish, weights: Sequence[int], fact_weight: int, may_have_copies: bool
 ) -> tuple[Index, "array[int]"]:
     """Also gives the bundle of each call, and then of each fact."""
-    calls, ties, indexer = found.calls, ties_of(found, finish), _Indexer()
+    calls, ties, indexer = found.calls, ties_of(found, finish), _Indexer(may_have_copies)
     index, bundle_of = indexer.index, array("I", [0]) * len(calls)
     for positions in _bundled(calls, ties.tasks):
         number, own = len(index.bundles), [calls[at] for at in positions]
@@ -136,8 +135,8 @@ def _period(call: Call, task: str | None) -> float:
 
 
 class _Indexer:
-    def __init__(self) -> None:
-        self.index = Index()
+    def __init__(self, may_have_copies: bool) -> None:
+        self.index, self._may_have_copies = Index(), may_have_copies
         self._bodies: list[tuple[float, int, int, list[Turn], Blocks]] = []
 
     def add(self, calls: Sequence[Call], task: str | None, weight: int) -> None:
@@ -175,12 +174,12 @@ class _Indexer:
             index.ties.append((mark("linked", first.session or first.file), number))
         made = [call.id for call in calls if call.clues.stored_hours is not None]
         index.ties += [(mark("stored", cache_id(json.dumps(id))), number) for id in made]
-        if first.route.agent:
+        if first.route.agent and self._may_have_copies:
             sizes = {(call.usage.input, call.usage.read) for call in calls if call.usage}
             index.sizes += [(hash(size), number) for size in sizes]
         # Calls with a body have no period to keep a row and its repetition together.
-        ids = index.ties if _has_body(first) else index.ids
-        ids += [(each, number) for call in calls for each in _ids(call)]
+        if self._may_have_copies or _has_body(first):
+            index.ties += [(each, number) for call in calls for each in _ids(call)]
 
     def _add_body(self, prompt: Prompt, time: float, number: int, head: Blocks) -> None:
         for reply in filter(None, (prompt.follows, prompt.reply)):
@@ -224,4 +223,4 @@ def _ids(call: Call) -> list[int]:
         return [mark_of_id(response, size), mark_of_id(request, size)]
     if id := response or request:
         return [mark_of_id(id, size)]
-    return [mark(call.time or call.line, size, call.id)]
+    return [mark_of_id(f"{call.time or call.line} {call.id}", size)]

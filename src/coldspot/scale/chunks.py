@@ -1,11 +1,13 @@
 """Read some files into chunks, each small beside a batch. Those of a large log are stored."""
 
 import pickle
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
-from coldspot.logs.found import ColumnNames, Found
+from coldspot.logs.files import File
+from coldspot.logs.found import CallColumns, Found
 from coldspot.logs.pieces import Piece, Reading, read_pieces
 from coldspot.logs.reader import Finish, Format
 from coldspot.logs.sent import Bodies
@@ -19,6 +21,20 @@ RECORD_BYTES, BODY_BYTES, PART_BYTES = 600, 6_000, 200
 CHUNKS_IN_A_BATCH = 4
 
 _text = attrgetter("text")
+
+
+class LogFiles(NamedTuple):
+    """What a worker knows of the whole log."""
+
+    size: int
+    only: str | None
+    """The name of its file, if it has just one. The files in an archive have other names."""
+
+    @classmethod
+    def of(cls, files: Sequence[File]) -> "LogFiles":
+        return cls(
+            sum(file.size or 0 for file in files), files[0].name if len(files) == 1 else None
+        )
 
 
 class Held(NamedTuple):
@@ -44,32 +60,36 @@ class Chunk(NamedTuple):
 
 
 class StoredRecords(NamedTuple):
-    columns: ColumnNames
+    columns: CallColumns
     bundle_of: Sequence[int]
     """For each call, and then for each fact."""
 
 
-def stored(chunk: Chunk, keep: Keep) -> Chunk:
+def stored(chunk: Chunk, keep: Keep, files: LogFiles) -> Chunk:
     """The chunk without its records. Those and their index are kept under its name."""
     if chunk.held is None:
         return chunk
     found, weights = chunk.held
-    index, bundle_of = index_of(found, chunk.finish, weights, RECORD_BYTES * len(found.facts))
+    may_have_copies = any(call.file != files.only for call in found.calls)
+    fact_weight = RECORD_BYTES * len(found.facts)
+    index, bundle_of = index_of(found, chunk.finish, weights, fact_weight, may_have_copies)
     keep(f"{chunk.name}.index", pickle.dumps(index.tables()))
-    keep(f"{chunk.name}.records", pickle.dumps(StoredRecords(ColumnNames.of(found), bundle_of)))
+    keep(f"{chunk.name}.records", pickle.dumps(StoredRecords(CallColumns.of(found), bundle_of)))
     return chunk._replace(held=None)
 
 
 def read_chunks(
-    batch_bytes: int, log_bytes: int, keep: Keep, pieces: list[Piece]
+    batch_bytes: int, files: LogFiles, keep: Keep, pieces: list[Piece]
 ) -> tuple[list[list[Reading]], list[Chunk]]:
     """What a worker found in some pieces. The records are in the chunks, not in the readings.
 
     They stay in memory while they are within these pieces' share of one batch.
     """
-    room = batch_bytes * (sum(piece.size for piece in pieces) + 1) // (log_bytes + 1)
+    room = batch_bytes * (sum(piece.size for piece in pieces) + 1) // (files.size + 1)
     name = f"{mark(pieces[0].file.location, pieces[0].start):x}"
-    chunker = _Chunker(keep, name, batch_bytes // CHUNKS_IN_A_BATCH, room)
+    chunker = _Chunker(
+        partial(stored, keep=keep, files=files), name, batch_bytes // CHUNKS_IN_A_BATCH, room
+    )
     try:
         sunk = [piece._replace(file=piece.file._replace(sink=chunker.take)) for piece in pieces]
         readings = read_pieces(sunk)
@@ -121,10 +141,10 @@ class _Filling:
 
 
 class _Chunker:
-    def __init__(self, keep: Keep, name: str, most: int, room: int) -> None:
+    def __init__(self, store: Callable[[Chunk], Chunk], name: str, most: int, room: int) -> None:
         """A chunk is closed at a weight of `most`. Past `room` in all, they are stored."""
         self.chunks: list[Chunk] = []
-        self._keep, self._name, self._most, self._room = keep, name, most, room
+        self._store, self._name, self._most, self._room = store, name, most, room
         self._filling: dict[Finish, _Filling] = {}
 
     def take(self, format: Format, found: Found) -> None:
@@ -149,6 +169,6 @@ class _Chunker:
         self._room -= filling.weight
         if self._room < 0:
             try:
-                self.chunks = [stored(chunk, self._keep) for chunk in self.chunks]
+                self.chunks = list(map(self._store, self.chunks))
             except Exception as error:
                 raise _Stop(error) from None

@@ -1,6 +1,7 @@
 """DuckDB, embedded: under a memory limit, spilling only into the private folder, and offline."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 MEMORY_LIMIT = "96MB"
 _ROWS_AT_A_TIME = 500
 _ROW_GROUP = 2**15
-"""Rows of a Parquet file that are in memory together."""
+"""Rows that are in memory together, on their way into a table or a Parquet file."""
 
 Table = Mapping[str, NDArray[Any]]
 """Columns by their names. NaN and None are SQL's null."""
@@ -62,6 +63,34 @@ class Database:
 
     def columns(self, query: str) -> list[NDArray[Any]]:
         return list(map(np.asarray, self._connection.execute(query).fetchnumpy().values()))
+
+
+class Waiting:
+    """Rows on their way into tables. An insert takes as long to start as many rows do."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._parts: dict[str, list[Table]] = defaultdict(list)
+        self._rows = Counter[str]()
+
+    def add(self, name: str, table: Table) -> None:
+        self._parts[name].append(table)
+        self._rows[name] += len(next(iter(table.values())))
+        if self._rows[name] >= _ROW_GROUP:
+            self._insert(name)
+
+    def insert_all(self) -> None:
+        for name in list(self._parts):
+            self._insert(name)
+
+    def _insert(self, name: str) -> None:
+        del self._rows[name]
+        self._db.insert(name, stacked(self._parts.pop(name)))
+
+
+def stacked(parts: Sequence[Table]) -> dict[str, NDArray[Any]]:
+    """One table with the rows of all these."""
+    return {column: np.concatenate([each[column] for each in parts]) for column in parts[0]}
 
 
 @contextmanager

@@ -74,16 +74,17 @@ def unpack(parcels: Iterable[bytes], source_ranks: Mapping[str, int], each_casse
     for chunk, is_lent, positions, records in sorted(opened, key=_order):
         found = pickle.loads(records).columns.found()
         (lent if is_lent else own)[chunk.finish].extend(found, chunk.lines_before)
-        in_log = [chunk.first + at for at in positions]
-        numbers.update(zip(map(id, found.calls), in_log, strict=True))
+        numbers.update(zip(map(id, found.calls), map(chunk.first.__add__, positions), strict=True))
         read += found.calls
 
     notes = Notes()
     calls = assemble(own, source_ranks, notes, each_cassette=each_cassette)
     neighbours = assemble(lent, source_ranks, Notes(), each_cassette=each_cassette)
     foreign = {numbers[id(call)] for call in neighbours}
-    calls = sorted(calls + neighbours, key=lambda call: numbers[id(call)])
-    return Batch(calls, [numbers[id(call)] for call in calls], foreign, notes)
+    calls += neighbours
+    in_log = np.array([numbers[id(call)] for call in calls])
+    order = np.argsort(in_log, kind="stable")
+    return Batch([calls[at] for at in order.tolist()], in_log[order].tolist(), foreign, notes)
 
 
 def _order(parcel: Parcel) -> tuple[int, str]:

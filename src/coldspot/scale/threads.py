@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coldspot.link.order import SKEW
-from coldspot.scale.database import Database, Table
+from coldspot.scale.database import Database, Table, Waiting
 
 LONGEST_SERIES = 4
 """A series that would fill more than one part in this many of a batch is cut by time."""
@@ -94,17 +94,18 @@ def load_indexes(db: Database, indexes: Iterable[bytes], optional: Sequence[str]
     `optional` names the further marks of an Index that tie bundles in this log.
     """
     db.run(_TABLES)
-    starts = [0]
+    starts, waiting = [0], Waiting(db)
     for index in indexes:
         tables: dict[str, Table] = pickle.loads(index)
         start, count = starts[-1], len(tables["bundles"]["time"])
-        db.insert("bundles", {**tables["bundles"], "bundle": np.arange(start, start + count)})
-        db.insert("pieces", tables["pieces"])
-        db.insert("joins", {name: column + start for name, column in tables["joins"].items()})
+        waiting.add("bundles", {**tables["bundles"], "bundle": np.arange(start, start + count)})
+        waiting.add("pieces", tables["pieces"])
+        waiting.add("joins", {name: column + start for name, column in tables["joins"].items()})
         for name in "ties", "gives", "needs", *optional:
             marks = {**tables[name], "bundle": tables[name]["bundle"] + start}
-            db.insert("ties" if name in optional else name, marks)
+            waiting.add("ties" if name in optional else name, marks)
         starts.append(start + count)
+    waiting.insert_all()
     return starts
 
 

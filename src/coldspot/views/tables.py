@@ -14,7 +14,7 @@ from coldspot.link.steps import App
 from coldspot.model.calls import Call
 from coldspot.providers import Catalog
 from coldspot.scale.batches import Batches
-from coldspot.scale.database import Database
+from coldspot.scale.database import Database, stacked
 from coldspot.views.occurrence import Occurrence
 from coldspot.views.roster import Roster
 from coldspot.views.selection import choose
@@ -170,9 +170,7 @@ class Tables:
             "line": np.array(self.lines.numbers(batch.lines), np.int32),
         }
         for name, parts in batch.tables.items():
-            table = {
-                column: np.concatenate([each[column] for each in parts]) for column in parts[0]
-            }
+            table = stacked(parts)
             table |= {each: numbers[each][table[each]] for each in numbers.keys() & table.keys()}
             if name == "calls":
                 table["arrival"] = self._calls + np.arange(len(table["number"]))

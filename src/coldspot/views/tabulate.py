@@ -21,9 +21,9 @@ from coldspot.causes import CAUSES
 from coldspot.engine import Verdicts
 from coldspot.engine.verdicts import PricedFault, Shares
 from coldspot.fixes.recipes import recipe
-from coldspot.link.columns import Flags
-from coldspot.link.steps import App, Step
-from coldspot.model.calls import Call, Usage
+from coldspot.link.columns import Distinct, Flags
+from coldspot.link.steps import App, Sender, Step
+from coldspot.model.calls import Call, Clues, Usage
 from coldspot.model.report import Evidence, Risk
 from coldspot.providers import Rates
 from coldspot.scale.database import Table, as_utf8, texts
@@ -31,7 +31,7 @@ from coldspot.views.checked import idle_seconds, is_compared
 from coldspot.views.diff import RequestChange, fault_changes
 from coldspot.views.explain import explain, is_break
 from coldspot.views.occurrence import Occurrence, bare, occurrence
-from coldspot.views.passes import COUNTS, call_cost, passes
+from coldspot.views.passes import call_cost, passes
 from coldspot.views.roster import Sighting
 from coldspot.views.view import DAY, EVERYTHING, View, is_app, label
 
@@ -101,14 +101,14 @@ class BatchTables(Struct):
 
 def tabulate(question: Question, verdicts: Verdicts) -> BatchTables:
     """The tables of the batch's own calls. Its neighbours are in none."""
-    is_own = ~_each(np.bool_, "is_neighbour", verdicts.steps)
+    is_own = np.array([not step.is_neighbour for step in verdicts.steps], bool)
     steps = list(compress(verdicts.steps, is_own.tolist()))
     apps = {app: number for number, app in enumerate(verdicts.apps)}
     filters = _filter_columns([step.call for step in steps], question.view)
     is_chosen = is_own.copy()
     is_chosen[is_own] = filters["passed"] > len(question.view.conditions)
     chosen = list(compress(verdicts.steps, is_chosen.tolist()))
-    order = _order_columns(verdicts.steps)
+    order, as_sent = _order_columns(verdicts.steps), verdicts.log.as_sent
 
     batch = BatchTables(
         tables=defaultdict(list),
@@ -126,12 +126,11 @@ def tabulate(question: Question, verdicts: Verdicts) -> BatchTables:
     calls = {
         "app": _column(np.int32, [apps[step.app] for step in steps]),
         "cold_usd": verdicts.expected[is_own],
-        "agrees": _nullable(list(map(verdicts.agrees.get, steps))),
-        "is_shortened": _column(np.bool_, map(verdicts.log.as_sent.shortened.__contains__, steps)),
+        "agrees": np.array([verdicts.agrees.get(step, nan) for step in steps], float),
+        "is_shortened": np.array([step in as_sent.shortened for step in steps], bool),
         **filters,
         **{name: column[is_own] for name, column in order.items()},
         **_evidence_columns(steps),
-        **_time_columns(steps),
         **_bill_columns(batch, steps, verdicts),
         **_label_columns(batch, steps),
     }
@@ -186,53 +185,55 @@ def _filter_columns(calls: Sequence[Call], view: View) -> Table:
 
 def _order_columns(steps: Sequence[Step]) -> Table:
     """`steps` include the neighbours, which are turns of a conversation too."""
-    turns: dict[int, int] = {}
-    turn = []
-    for step in steps:
-        turns[step.conversation] = count = turns.get(step.conversation, 0) + 1
-        turn.append(count)
+    conversation = np.array([step.conversation for step in steps], np.int64)
+    in_turn = np.argsort(conversation, kind="stable")
+    grouped, turn = conversation[in_turn], np.empty(len(steps), np.int32)
+    turn[in_turn] = np.arange(1, len(steps) + 1) - np.searchsorted(grouped, grouped)
     return {
-        "number": _each(np.int64, "number", steps),
-        "conversation": _each(np.int64, "conversation", steps),
-        "turn": _column(np.int32, turn),
+        "number": np.array([step.number for step in steps], np.int64),
+        "conversation": conversation,
+        "turn": turn,
         # A call without a time stays behind the one before it.
         "clock": np.fmax.accumulate(_nullable([step.time for step in steps])),
     }
 
 
 def _evidence_columns(steps: Sequence[Step]) -> Table:
-    calls = [step.call for step in steps]
-    clues = [call.clues for call in calls]
+    senders = Distinct([step.sender for step in steps])
+    clues = Distinct([step.call.clues for step in steps])
+    origins = Distinct([step.call.origin for step in steps])
     return {
-        "requests": _nullable([each.requests if each.bucket else 1 for each in clues]),
-        "is_bucket": _each(np.bool_, "bucket", clues),
-        "is_summed": _each(np.bool_, "summed", clues),
-        "has_fees": _each(np.bool_, "has_fees", clues),
-        "is_stored": _column(np.bool_, [each.stored_hours is not None for each in clues]),
-        "is_hashed": _column(np.bool_, [bool(each.prefix_hash) for each in clues]),
-        "is_own_code": _column(np.bool_, [not call.route.agent for call in calls]),
-        "has_body": _column(np.bool_, [step.body is not None for step in steps]),
-        "is_compared": _column(np.bool_, map(is_compared, steps)),
-        "follows": _column(np.bool_, [step.previous is not None for step in steps]),
-        "idle": _column(np.float64, map(idle_seconds, steps)),
-        "readable": _column(np.int64, map(_readable, steps)),
-        "minimum": _each(np.int32, "rules.minimum", steps),
-        "lifetime": _each(np.float32, "rules.short.seconds", steps),
-        "provider": np.array([step.rules.provider for step in steps], np.object_),
-        "origin": texts([call.origin or None for call in calls]),
+        "requests": clues.column(lambda each: each.requests if each.bucket else 1, float),
+        "is_bucket": clues.column(attrgetter("bucket"), bool),
+        "is_summed": clues.column(attrgetter("summed"), bool),
+        "has_fees": clues.column(attrgetter("has_fees"), bool),
+        "is_stored": clues.column(lambda each: each.stored_hours is not None, bool),
+        "is_hashed": clues.column(lambda each: bool(each.prefix_hash), bool),
+        "is_own_code": senders.column(lambda each: not each.route.agent, bool),
+        "minimum": senders.column(attrgetter("rules.minimum"), np.int32),
+        "lifetime": senders.column(attrgetter("rules.short.seconds"), np.float32),
+        "provider": senders.column(attrgetter("rules.provider"), object),
+        "origin": texts([each or None for each in origins.values])[origins.numbers],
+        "has_body": np.array([step.body is not None for step in steps], bool),
+        "idle": np.array(list(map(idle_seconds, steps)), float),
+        "is_compared": np.array(list(map(is_compared, steps)), bool),
+        "follows": np.array([step.previous is not None for step in steps], bool),
+        "readable": np.array(list(map(_readable, steps)), np.int64),
+        **_time_columns(steps, senders, clues),
     }
 
 
-def _time_columns(steps: Sequence[Step]) -> Table:
+def _time_columns(
+    steps: Sequence[Step], senders: Distinct[Sender], clues: Distinct[Clues]
+) -> Table:
     """A first byte at 0 seconds only stands in for one that the log does not have."""
-    calls = [step.call for step in steps]
-    wait = _nullable([call.first_token or call.first_byte for call in calls])
+    first_token = np.array([step.call.first_token or 0 for step in steps], float)
+    first_byte = np.array([step.call.first_byte or 0 for step in steps], float)
+    wait = np.where(first_token != 0, first_token, first_byte)
     return {
         "wait": np.where((wait > 0) & (wait < DAY), wait, nan),
-        "waits_for_output": _column(
-            np.bool_, [not (call.first_token or call.clues.streamed) for call in calls]
-        ),
-        "reads_spare_the_limit": _each(np.bool_, "rules.reads_spare_the_limit", steps),
+        "waits_for_output": (first_token == 0) & ~clues.column(attrgetter("streamed"), bool),
+        "reads_spare_the_limit": senders.column(attrgetter("rules.reads_spare_the_limit"), bool),
     }
 
 
@@ -250,15 +251,13 @@ def _readable(step: Step) -> int:
 def _bill_columns(batch: BatchTables, steps: Sequence[Step], verdicts: Verdicts) -> Table:
     usages = [step.usage or verdicts.usage(step) or _NO_USAGE for step in steps]
     all_rates = [step.rates or verdicts.rates(step) for step in steps]
+    tokens, cache_known = _token_columns(usages), np.array([u.cache_known for u in usages], bool)
+    models = Distinct([step.call.model for step in steps])
+    terms = (Distinct(all_rates).numbers * len(models.values) + models.numbers) * 2 + cache_known
+    _, firsts, of_terms = np.unique(terms, return_index=True, return_inverse=True)
     lines: dict[tuple[str, Rates | None, bool], int] = {}
-    line = _column(
-        np.int32,
-        [
-            lines.setdefault((step.call.model, rates, usage.cache_known), len(lines))
-            for step, rates, usage in zip(steps, all_rates, usages, strict=True)
-        ],
-    )
-    tokens = _token_columns(usages)
+    keys = [(steps[at].call.model, all_rates[at], usages[at].cache_known) for at in firsts]
+    line = np.array([lines.setdefault(key, len(lines)) for key in keys], np.int32)[of_terms]
 
     _, firsts = np.unique(line, return_index=True)
     prices = [all_rates[at] or steps[at].sender.nominal for at in firsts.tolist()]
@@ -296,7 +295,7 @@ def _bill_columns(batch: BatchTables, steps: Sequence[Step], verdicts: Verdicts)
         "line": line,
         "has_usage": has_usage,
         "is_estimated": has_usage & _column(np.bool_, [s.usage is None for s in steps]),
-        "cache_known": _each(np.bool_, "cache_known", usages),
+        "cache_known": cache_known,
         "has_passes": has_passes,
         "is_priced": is_priced,
         "cost_usd": cost,
@@ -308,21 +307,27 @@ def _bill_columns(batch: BatchTables, steps: Sequence[Step], verdicts: Verdicts)
 
 
 def _token_columns(usages: Sequence[Usage]) -> dict[str, NDArray[np.int64]]:
-    return {name: _each(np.int64, name, usages) for name in COUNTS}
+    return {
+        "uncached": np.array([usage.uncached for usage in usages], np.int64),
+        "read": np.array([usage.read for usage in usages], np.int64),
+        "write": np.array([usage.write for usage in usages], np.int64),
+        "write_long": np.array([usage.write_long for usage in usages], np.int64),
+        "output": np.array([usage.output for usage in usages], np.int64),
+    }
 
 
 def _label_columns(batch: BatchTables, steps: Sequence[Step]) -> Table:
     """Calls share their labels, so each set is listed once, under the number of its first call."""
-    firsts: dict[int, Step] = {}
-    labelled = [firsts.setdefault(id(step.call.labels), step).number for step in steps]
-    rows = [(s.number, *pair) for s in firsts.values() for pair in s.call.labels.items()]
+    sets = Distinct([step.call.labels for step in steps]).numbers
+    firsts = [steps[at] for at in np.unique(sets, return_index=True)[1].tolist()]
+    rows = [(step.number, *pair) for step in firsts for pair in step.call.labels.items()]
     if rows:
         numbers, names, values = map(list, zip(*rows, strict=True))
         batch.label_names = set(names)
         batch.tables["labels"].append(
             {"labelled": _column(np.int64, numbers), "name": texts(names), "value": texts(values)}
         )
-    return {"labelled": _column(np.int64, labelled)}
+    return {"labelled": _each(np.int64, "number", firsts)[sets]}
 
 
 def _add_unpriced(batch: BatchTables, steps: Sequence[Step], verdicts: Verdicts) -> None:
@@ -412,7 +417,7 @@ def _wording(
     if not missed:
         return None
     kept = [s for s in missed if not question.exempting(fault, s)] if question.exempting else missed
-    first = min(kept or missed, key=_earliness)
+    first = next((step for step in kept or missed if step.time is not None), (kept or missed)[0])
     pays = shares.saving.sum() > 0
     others = (numbers.get((fault.app, key)) for key in fault.fix_with)
     return FaultWording(

@@ -14,7 +14,7 @@ MANY = 4
 
 def are_many(steps: Iterable[Step]) -> bool:
     """Within one recording: each cassette of a test suite holds a call or two."""
-    recordings = Counter(step.call.route.recording for step in steps)
+    recordings = Counter([step.sender.route.recording for step in steps])
     return max(recordings.values(), default=0) >= MANY
 
 

@@ -56,7 +56,7 @@ def read_plain_rows(rows: bytes, shape: RowShape, read: RowReader, source: Sourc
     """Whether these rows, from line 2 on, were read. None is, unless each line is one whole row."""
     lines = rows.splitlines()
     columns = _parsed(rows, shape)
-    if not columns or len(columns["alike"]) != len(lines) or columns["needs_others"].any():
+    if not columns or len(columns["alike"]) != len(lines) or columns["may_be_no_call"].any():
         return False
 
     def read_line(at: int, into: Source) -> None:
@@ -119,9 +119,9 @@ def _query(shape: RowShape) -> str:
             regexp_full_match(concat_ws(',', {", ".join(map(cell, _COUNTS))}), '{_PLAIN_COUNTS}')
                 and regexp_full_match({request_id} || {response_id} || {id}, '{_PLAIN_ID}')
                 and regexp_full_match({joined(rare_counts)}, '[0\\x1f]*')
-                and (seconds is not null or ts = '') as is_plain,
-            uncached < 0 or trim({cell("model")}) = '' or coalesce(trim(c0), '') in {tuple(TOTALS)}
-                as needs_others
+                and (seconds is not null or ts = '') and uncached >= 0 as is_plain,
+            trim({cell("model")}) = '' or coalesce(trim(c0), '') in {tuple(TOTALS)}
+                as may_be_no_call
         from (
             select *, {cell("ts")} as ts, {_TIME} as seconds
             from read_csv(

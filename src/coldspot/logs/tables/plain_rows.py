@@ -6,6 +6,7 @@ it alone decides what a cell means, and words every message.
 """
 
 import csv
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from itertools import repeat
@@ -35,6 +36,7 @@ _TIME = f"""case
     when regexp_full_match(ts, '1\\d{{9}}(?:\\.\\d{{1,6}})?') then try_cast(ts as double)
     when regexp_full_match(ts, '1\\d{{12}}') then try_cast(ts as double) / 1e3
 end"""
+_SPACE_AROUND_QUOTES = re.compile(rb'(?:^|[,;\t|]) +"|" +(?:[,;\t|\r]|$)', re.MULTILINE)
 
 Columns = Mapping[str, NDArray[Any]]
 
@@ -84,7 +86,7 @@ def read_plain_rows(rows: bytes, shape: RowShape, read: RowReader, source: Sourc
 
 def _parsed(rows: bytes, shape: RowShape) -> Columns | None:
     """None where DuckDB cannot read the rows, or might cut them otherwise than Python does."""
-    if b' "' in rows or b'" ' in rows:
+    if (b' "' in rows or b'" ' in rows) and _SPACE_AROUND_QUOTES.search(rows):
         return None
     types = {f"c{at}": "text" for at in range(shape.width)}
     try:

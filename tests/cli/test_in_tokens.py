@@ -1,5 +1,7 @@
 """Where there is no price, every output leads with the tokens that were computed."""
 
+import re
+
 import pytest
 from click.testing import CliRunner
 
@@ -70,6 +72,20 @@ def test_compare_goes_by_tokens_computed(faulty, fixed):
 
     assert words.startswith(f"1 gone; {1 - now / was:.0%} fewer tokens computed for each call.")
     assert f"Tokens computed {was:,} {now:,}" in words
+
+
+def test_beside_priced_calls_the_unpriced_ones_still_count_in_tokens(tmp_path, faulty, fixed):
+    priced = list(exchanges(agent_loop(5, timestamp="system", seed=1, start=9000)))
+    for number, line in enumerate(priced):
+        line["id"] = line["response"]["id"] = f"priced-{number}"
+    other = write_lines(tmp_path / "priced", priced).read_text()
+    for log, _ in faulty, fixed:
+        log.write_text(log.read_text() + other)
+
+    compared, offered = said("compare", faulty[0], fixed[0]), said("fix", faulty[0])
+
+    assert re.search(r"1 gone.*; the same cost and \d+% fewer tokens computed", compared)
+    assert re.search(r"2 fixes save \$.* spent, and [\d,]+ tokens in all", offered)
 
 
 def one_team(path, start, stop, misses, writes):

@@ -75,6 +75,15 @@ def test_the_seconds_are_those_that_the_fixed_twin_saves(tmp_path, speed, writin
     assert of_groups == pytest.approx(report["totals"]["saving_seconds"])
 
 
+def test_fix_gives_the_seconds_of_the_fixes_that_it_makes(tmp_path):
+    log = write_lines(tmp_path / "log", timed(talks(3, 2), with_attention))
+
+    result = coldspot_json("fix", log, "--risk", "review")
+
+    assert result["saving_seconds"] == pytest.approx(sum(really_saved(with_attention, 3)), rel=0.15)
+    assert [fix["saving_seconds"] for fix in result["fixes"]] == [result["saving_seconds"]]
+
+
 @pytest.mark.parametrize("speed", [only_a_header, by_size_alone])
 def test_timings_that_do_not_follow_the_cache_promise_no_seconds(tmp_path, speed):
     report = coldspot_json("report", write_lines(tmp_path / "log", timed(talks(2, 2), speed)))

@@ -50,10 +50,17 @@ class Weights(dict[Block, float]):
     def __missing__(self, block: Block) -> float:
         return self.setdefault(block, block.size * self.ratios[block.kind] + self._numbers(block))
 
-    def _numbers(self, block: Block) -> float:
+    def _numbers(self, block: Block, start: int = 0) -> float:
         if not (self._per_digit and block.size):
             return 0
-        return self._per_digit * min(sum(map(len, _NUMBERS.findall(block.text))), block.size)
+        return self._per_digit * min(sum(map(len, _NUMBERS.findall(block.text, start))), block.size)
+
+    def of_start(self, block: Block, characters: int) -> float:
+        """What the first characters of a block's text weigh."""
+        if not characters:
+            return 0
+        rest = block.size * (1 - characters / len(block.text)) * self.ratios[block.kind]
+        return max(self[block] - rest - self._numbers(block, characters), 0)
 
     def of(self, blocks: Iterable[Block]) -> float:
         return sum(map(self.__getitem__, blocks))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import gcd
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -10,6 +11,7 @@ from coldspot.caches.density import Weights
 from coldspot.caches.request import Request
 from coldspot.caches.server import shared
 from coldspot.caches.sizing import NEAR
+from coldspot.caches.stale import stale_by
 from coldspot.caches.templates import TEMPLATES, Rendering, Template
 from coldspot.link.layout import size_of
 from coldspot.link.steps import FRAMING, Step, body_of
@@ -17,8 +19,6 @@ from coldspot.providers import Rules
 
 SAMPLED_PAIRS = 100
 """Calls on which each template is tried, from all over the log."""
-MOST_TURNS = 0.6
-"""The share of turns that must show a head that moves. Evicted turns fit one now and then."""
 USUAL_PAGES, FEWEST_READS = 256, 4
 """Few reads can share any factor by chance. From fewer sizes, a page must divide this one."""
 PER_DIGIT = 0.75
@@ -43,8 +43,11 @@ def learn_renderings(requests: Mapping[Step, Request]) -> Iterator[tuple[Request
         sample = pairs[:: len(pairs) // SAMPLED_PAIRS + 1]
         average = sum(each.total for each in own) / max(sum(each.sizes[-1] for each in own), 1)
         page = _page({each.step.read for each in own} - {0})
+        by_length = sorted(own, key=attrgetter("total"), reverse=True)
+        shortest = {frozenset(each.layout.tools): each for each in by_length}.values()
         candidates = [
-            _fitted(template, average, sample)._replace(page=page) for template in TEMPLATES
+            Rendering(template, _weights(template, average, sample, shortest), page)
+            for template in TEMPLATES
         ]
         best = max(candidates, key=lambda rendering: _merit(rendering, average, sample))
         yield from ((request, best) for request in own)
@@ -57,9 +60,23 @@ def _page(reads: set[int]) -> int:
     return gcd(USUAL_PAGES, *reads) if reads else 1
 
 
-def _fitted(template: Template, average: float, pairs: Sequence[Pair]) -> Rendering:
-    turns = _turns(_rendered(Rendering(template, {}), pairs))
-    return Rendering(template, Weights(average, turns, PER_DIGIT))
+def _weights(
+    template: Template, average: float, pairs: Sequence[Pair], shortest: Iterable[Request]
+) -> Weights:
+    """What blocks weigh: messages by how conversations grow, and tools by what that leaves.
+
+    A template spells tools in its own way, and adds its words on how to call them. The shortest
+    request with each set of tools shows that best.
+    """
+    unfitted = Rendering(template, Weights(average, ()))
+    weights = Weights(average, _turns(_rendered(unfitted, pairs)), PER_DIGIT)
+    for request in shortest:
+        tools, shown = request.layout.tools, template.render(request.layout)
+        guessed = weights.of(tools)
+        left = request.total - weights.of(shown) + guessed
+        if guessed and left > 0:
+            weights.update({tool: weights[tool] * left / guessed for tool in tools})
+    return weights
 
 
 def _merit(rendering: Rendering, average: float, pairs: Sequence[Pair]) -> tuple[float, ...]:
@@ -78,8 +95,9 @@ def _merit(rendering: Rendering, average: float, pairs: Sequence[Pair]) -> tuple
     borne_out = sum(dues[request].bears_out(read) for request, read in reads.items())
     # A deployment can only lose reads, so one that is too long refutes the template.
     refuted = sum(reads[turn] > dues[turn].most for turn in turns)
-    proven = sum(_is_close(reads[turn], dues[turn].likely, rendering.page) for turn in turns)
-    is_plausible = not template.moves_head or proven > MOST_TURNS * len(turns)
+    telling = [turn for turn in turns if _is_telling(turn.step, rendering.page)]
+    proven = sum(_is_close(reads[turn], dues[turn].likely, rendering.page) for turn in telling)
+    is_plausible = not template.moves_head or proven > len(telling) / 2
     return (
         is_plausible,
         borne_out - refuted,
@@ -90,9 +108,13 @@ def _merit(rendering: Rendering, average: float, pairs: Sequence[Pair]) -> tuple
     )
 
 
+def _is_telling(turn: Step, page: int) -> bool:
+    """Any fault can leave next to nothing to read, and another replica an older prompt."""
+    return turn.read > FRAMING and (stale_by(turn, page + FRAMING) or 0) < 2
+
+
 def _is_close(read: int, due: int, page: int) -> bool:
-    """A read of next to nothing is close to none, since any fault gives it."""
-    return read > FRAMING and abs(read - due) <= NEAR * due + page
+    return abs(read - due) <= NEAR * due + page
 
 
 def _growth_error(before: Request, after: Request, average: float) -> float:

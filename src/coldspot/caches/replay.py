@@ -58,7 +58,9 @@ class AsSent:
         if "cached_content" in request.layout.settings:
             return None  # It reads text that its body does not hold.
         doubt = request.tolerance(billed.read)
-        if (request.markers or request.rendering) and self.usages[step].read == billed.read:
+        if request.rendering:  # Its cache has taken any read that fits the estimate for true.
+            return abs(self.usages[step].read - billed.read) <= doubt
+        if request.markers and self.usages[step].read == billed.read:
             doubt = max(doubt, round(NEAR * billed.read))  # The entry's size was a guess.
         return abs(self.predicted[step].read - billed.read) <= doubt
 

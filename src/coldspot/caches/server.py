@@ -18,8 +18,6 @@ DOUBT = 0.25
 """How far the estimate of a part of a prompt may be out. JSON and prose differ by so much."""
 LEAST_SIMILAR = 0.1
 """llama.cpp passes over a slot that holds less than this share of the prompt."""
-HEAD_FACTOR = 3
-"""A template spells tools in its own way, but not at over three times their weight."""
 
 
 class Shared(NamedTuple):
@@ -73,13 +71,18 @@ def _shared_text(request: Request, earlier: Request) -> Shared:
         kept = generated if _repeats_reply(request, new[end:], generated) else 0
         likely = min(whole + kept, request.total - 1)
         return Shared(likely, whole - FRAMING, whole + generated + FRAMING)
-    tokens = _spread(request, new)
-    estimate = sum(tokens[:end])
-    if end < len(new) and new[end].text:
-        estimate += tokens[end] * common_head(old[end].text, new[end].text) / len(new[end].text)
-    # The whole is known, so the estimate is no worse than that of the shorter side.
-    doubt = DOUBT * min(estimate, request.total - estimate) + FRAMING
-    least = 0 if estimate < LEAST_SIMILAR * request.total else estimate - doubt
+    # The less there is behind the shared part, the less a wrong weight can shift.
+    shorter, blocks = (earlier, old) if earlier.total < request.total else (request, new)
+    assert request.rendering
+    weights = request.rendering.weights
+    scale = shorter.total / max(weights.of(blocks), 1)
+    estimate = scale * weights.of(blocks[:end])
+    if end < len(new):
+        same = common_head(old[end].text, new[end].text)
+        estimate += scale * weights.of_start(blocks[end], same)
+    # The whole is known, so the estimate is no worse than that of its smaller side.
+    doubt = DOUBT * min(estimate, shorter.total - estimate) + FRAMING
+    least = 0 if estimate - doubt < LEAST_SIMILAR * request.total else estimate - doubt
     return Shared(min(round(estimate), request.total - 1), least, estimate + doubt)
 
 
@@ -93,22 +96,5 @@ def _repeats_reply(request: Request, added: Sequence[Block], generated: int) -> 
     """Whether the reply seems to come back as it was generated, with any reasoning."""
     assert request.rendering
     reply = takewhile(lambda each: each.role == "assistant", added)
-    tokens = sum(map(request.rendering.weights.__getitem__, reply))
+    tokens = request.rendering.weights.of(reply)
     return tokens > 0 and abs(tokens - generated) <= DOUBT * generated + FRAMING
-
-
-def _spread(request: Request, blocks: Sequence[Block]) -> list[float]:
-    """The tokens of each block. The tools get what the others' weights leave of the total.
-
-    The growth of conversations shows what messages weigh, but nothing of tools.
-    """
-    assert request.rendering
-    weights = list(map(request.rendering.weights.__getitem__, blocks))
-    whole = sum(weights)
-    for role in ("tools", "system"):
-        head = sum(w for w, each in zip(weights, blocks, strict=True) if each.role == role)
-        factor = (request.total - whole + head) / head if head else 0
-        if 1 / HEAD_FACTOR <= factor <= HEAD_FACTOR:
-            pairs = zip(weights, blocks, strict=True)
-            return [weight * factor if each.role == role else weight for weight, each in pairs]
-    return [weight * request.total / max(whole, 1) for weight in weights]

@@ -1,11 +1,13 @@
 """A chat template turns a request into the text that a self-hosted model reads and caches."""
 
-from collections.abc import Mapping
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from coldspot.link.layout import Layout, kind_of
 from coldspot.model.calls import Block, Blocks
+
+if TYPE_CHECKING:
+    from coldspot.caches.density import Weights
 
 
 class Head(Enum):
@@ -53,7 +55,7 @@ class Rendering(NamedTuple):
     """What a log shows of how one server reads its requests."""
 
     template: Template
-    weights: Mapping[Block, float]
+    weights: "Weights"
     """The tokens of each block."""
     page: int = 1
     """It caches whole pages of so many tokens."""

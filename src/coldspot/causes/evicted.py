@@ -1,77 +1,95 @@
-"""On a server of one's own, other traffic pushes a conversation's entry out between its turns."""
+"""On a server of one's own, other traffic pushes an entry out before it is read."""
 
 from collections.abc import Iterator, Sequence
 
 from coldspot.caches.misses import Miss, Sign
 from coldspot.causes.case import Case, Cause, by_sender
 from coldspot.causes.fault import IS_UPPER_BOUND, Fault, Option
-from coldspot.causes.shared.clues import fact, may_be_own_server
-from coldspot.causes.shared.servers import is_cache_off, remedy_on
-from coldspot.link.steps import Sender, Step
+from coldspot.causes.shared.clues import may_be_own_server
+from coldspot.causes.shared.contrast import CONTRAST, Tally
+from coldspot.causes.shared.servers import is_cache_off, names_its_slot, remedy_on, unread
+from coldspot.causes.shared.slots import Sharing, sharing
+from coldspot.link.steps import Sender
 from coldspot.providers.names import LLAMA_CPP
 from coldspot.remedies.content import ReadAgain
 from coldspot.remedies.deployment import KeepApart
 
-FEWEST_EVICTED = 2
-"""One such miss may as well be a restart."""
-TIMES_AS_OFTEN = 3
-"""Turns after other traffic must miss so much more often than those that follow at once."""
+_ALONE = "Calls that stand alone, and start the same, count as one conversation."
+_BY_COUNTS = "Counts cannot rule out several replicas, or a prompt that changes."
+_TOO_FEW = (
+    "On this log that saves nothing, since each new slot must first compute the shared start."
+)
 
 
 def _in_misses(case: Case) -> Iterator[Fault]:
-    for sender, misses in by_sender(case.unclaimed(Sign.INTACT)).items():
+    for sender, misses in by_sender(case.unclaimed(Sign.INTACT, Sign.UNREAD)).items():
         if not may_be_own_server(sender.rules) or is_cache_off(case, sender):
             continue
-        evicted = [miss for miss in misses if miss.step.is_interrupted]
-        hits = [step for step in case.traffic.calls.steps_where(case.hits) if step.sender is sender]
-        turns = [step for step in (*hits, *(miss.step for miss in misses)) if step.previous]
-        interrupted = sum(step.is_interrupted for step in turns)
-        others_missed = sum(bool(miss.step.previous) for miss in misses) - len(evicted)
-        others_rate = others_missed / max(len(turns) - interrupted, 1)
-        if len(evicted) >= max(FEWEST_EVICTED, TIMES_AS_OFTEN * others_rate * interrupted):
-            yield _fault(case, sender, evicted, interrupted)
+        server = sharing(case.traffic, sender.rules)
+        if not _tally(case, sender, misses, server).others:
+            # With no call that followed at once, a habit of missing may be a prompt that changes.
+            misses = [miss for miss in misses if miss.sign is Sign.INTACT]
+        evicted = _pushed_out(misses, server)
+        if evicted and _is_proven(evicted, _tally(case, sender, misses, server), server):
+            # Then the first openings to miss were not filling empty caches either.
+            openings = [miss for miss in unread(case).get(sender, []) if miss.sign is Sign.COLD]
+            if any(miss.step in server.alone for miss in evicted):
+                evicted += _pushed_out(openings, server)
+                misses += openings
+            yield _fault(case, evicted, _tally(case, sender, misses, server), server)
 
 
-def _fault(case: Case, sender: Sender, misses: Sequence[Miss], interrupted: int) -> Fault:
-    steps = [step for step in case.app.steps if step.sender is sender]
-    openers = _slot_openers(steps)
+def _pushed_out(misses: Sequence[Miss], server: Sharing) -> list[Miss]:
+    """Those that a slot of their own would mend. A conversation may open in an empty one."""
+    return [
+        miss
+        for miss in misses
+        if miss.step in server.interrupted and (miss.step.previous or miss.step in server.alone)
+    ]
+
+
+def _tally(case: Case, sender: Sender, misses: Sequence[Miss], server: Sharing) -> Tally:
+    """How the calls fared that came after other traffic, and those that followed at once."""
+    hits = (step for step in case.traffic.calls.steps_where(case.hits) if step.sender is sender)
+    missed = {miss.step for miss in misses}
+    calls = {step for step in (*hits, *missed) if step.previous or step in server.alone}
+    after, at_once = calls & server.interrupted, calls - server.interrupted
+    return Tally(len(after & missed), len(after), len(at_once & missed), len(at_once))
+
+
+def _is_proven(evicted: Sequence[Miss], split: Tally, server: Sharing) -> bool:
+    # A restart makes each live conversation miss once, and leaves nothing for the first to read.
+    by_accident = 1 if evicted[0].step.read else len(server.openers)
+    return len(evicted) > by_accident and split.rate >= CONTRAST * split.others_rate
+
+
+def _fault(case: Case, misses: Sequence[Miss], split: Tally, server: Sharing) -> Fault:
+    first, slots = misses[0].step, len(server.openers)
     option = Option(ReadAgain(misses, 1.0), detail=IS_UPPER_BOUND)
-    if sender.route.server == LLAMA_CPP:
-        is_pinned = fact(misses[0].step, "field id_slot") is not None
+    if first.sender.route.server == LLAMA_CPP:
         # The first slot is in use already, and so are all of them where calls name theirs.
-        option = Option(KeepApart(misses, [] if is_pinned else openers[1:]))
+        openers = [] if names_its_slot(first) else server.openers[1:]
+        option = Option(KeepApart(misses, [step for step in openers if step.app is case.app]))
     grounds = (
-        f"{len(misses):,} of the {interrupted:,} turns that came after another conversation's "
-        "call missed an intact prefix."
+        f"{split.missed:,} of the {split.calls:,} calls that came after another conversation's "
+        "missed an intact prefix."
     )
-    # Where the app has one conversation at a time, another app's calls come in between.
-    slots = max(len(openers), 2)
+    advice = [grounds, remedy_on(first.sender, "evicted").replace("{slots}", str(slots))]
+    advice += [_ALONE] * any(miss.step in server.alone for miss in misses)
+    advice += [_BY_COUNTS] * (not first.is_replayed)
     return Fault(
         "evicted",
-        sender.rules.model,
+        first.rules.model,
         "Conversations push each other out of the server's cache",
-        f"{grounds} {remedy_on(sender, 'evicted').replace('{slots}', str(slots))}",
+        " ".join(advice),
+        unfixed=_TOO_FEW,
         options=[option],
         misses=misses,
-        evidence="content" if misses[0].step.is_replayed else "counts",
-        detail={"conversations_at_once": len(openers)},
+        evidence="content" if first.is_replayed else "counts",
+        detail={"conversations_at_once": slots},
         grounds=grounds,
         suits_agents=True,
     )
-
-
-def _slot_openers(steps: Sequence[Step]) -> list[Step]:
-    """The first calls that find every slot taken, if a conversation keeps its slot to its end."""
-    last = {step.conversation: step for step in steps}
-    live: set[int] = set()
-    openers: list[Step] = []
-    for step in steps:
-        live.add(step.conversation)
-        if len(live) > len(openers):
-            openers.append(step)
-        if last[step.conversation] is step:
-            live.remove(step.conversation)
-    return openers
 
 
 CAUSE = Cause("evicted", "none", in_misses=_in_misses, action="Give the server's cache more room")

@@ -20,6 +20,7 @@ from coldspot.causes.shared.contrast import (
     slip_chance,
 )
 from coldspot.causes.shared.patterns import advice_for, describe, diagnoses, evidence, flat_read
+from coldspot.causes.shared.servers import remedy_on
 from coldspot.link.columns import Flags
 from coldspot.link.first_edit import switch
 from coldspot.link.steps import FRAMING, Step
@@ -70,13 +71,13 @@ def _fault(case: Case, place: str, misses: Sequence[Miss]) -> Fault:
 
     title = "The provider missed a prefix that seems intact"
     if step.is_replayed:
-        title = "The provider missed a cached prefix"
+        title = f"The {'server' if step.rules.self_hosted else 'provider'} missed a cached prefix"
     if is_usual and slip_chance(split, step.rules) <= HABIT_CHANCE:
         if never_reads:
             title = "The prefix repeats, yet nothing is ever read from the cache"
         grounds = grounds or f"{missed:,} of {split.calls:,} calls missed an intact prefix."
         said = [grounds, "That is too many for chance."]
-        if read := flat_read(misses):
+        if not step.rules.self_hosted and (read := flat_read(misses)):
             path = _where_reads_stop(case, misses, read)
             where = f"from {path} on" if path else "there"
             said.append(f"Reads stay at {read:,} tokens, so the prompt seems to change {where}.")
@@ -167,6 +168,10 @@ def _markers_to_try(step: Step, never_reads: bool) -> list[str]:
 
 def _what_to_try(step: Step, never_reads: bool) -> Iterator[str]:
     rules = step.rules
+    if rules.self_hosted and not never_reads:
+        yield "Traffic outside this log may push entries out, or replicas may take turns."
+        yield remedy_on(step.sender, "scattered")
+        return
     if rules.ignores_markers and sends_markers(step):
         yield "This endpoint may ignore markers, wherever they stand."
     if never_reads and not step.write:

@@ -7,27 +7,27 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from coldspot.caches.misses import Miss, Sign
+from coldspot.caches.stale import stale_by
 from coldspot.causes.case import Case, Cause
 from coldspot.causes.fault import IS_UPPER_BOUND, Fault, Option
+from coldspot.causes.shared.contrast import CONTRAST
 from coldspot.causes.shared.servers import remedy_on
 from coldspot.link.steps import FRAMING, Step, body_of
 from coldspot.providers import Rules
 from coldspot.remedies.deployment import KeepApart
 
 FEWEST_STALE = 3
-"""Calls that read an older call's prompt. An automatic cache does so now and then by itself."""
+"""Calls that read an older call's prompt. One or two may be a retry, or a brief failover."""
 STALE_SHARE = 0.2
-"""Their least share of the turns. Two caches that are picked at random give a quarter or more."""
-MOST_CACHES = 16
-"""How many calls back the one that was read is looked for."""
+"""Their least share of the turns that read any history. Caches picked at random give a third."""
 
 
 def _in_misses(case: Case) -> Iterator[Fault]:
     due, sent = case.traffic.log.as_sent.usages, case.traffic.log.as_sent.requests
+    expired = {miss.step for miss in case.misses[Sign.EXPIRED] if miss.step.is_replayed}
     turns: dict[Rules, list[Step]] = defaultdict(list)
-    for request in case.requests:
-        step = request.step
-        if step.previous and _is_plain_turn(step) and not case.claimed[step.row]:
+    for step in (request.step for request in case.requests):
+        if _is_plain_turn(step) and not (case.claimed[step.row] or step in expired):
             turns[step.rules].append(step)
     for rules, own in turns.items():
         rendering = sent[own[0]].rendering
@@ -37,9 +37,17 @@ def _in_misses(case: Case) -> Iterator[Fault]:
             for step in own
             if step.usage and (lost := due[step].read - step.read) > rounding
         ]
-        lags = Counter(filter(None, (_lag(miss.step, rounding) for miss in misses)))
-        if lags.total() >= max(FEWEST_STALE, STALE_SHARE * len(own)):
+        found = [_lag(miss.step, rounding) for miss in misses]
+        lags = Counter(filter(None, found))
+        # A host's automatic cache reads an older prompt now and then by itself.
+        chances = len(own) if _may_slip(rules) else len(own) - found.count(None)
+        # A full cache drops a prompt's tail, and so ends some reads near a turn by chance.
+        if lags.total() >= max(FEWEST_STALE, STALE_SHARE * chances, CONTRAST * found.count(0)):
             yield _fault(case, misses, lags, len(own))
+
+
+def _may_slip(rules: Rules) -> bool:
+    return rules.best_effort and not rules.self_hosted
 
 
 def _is_plain_turn(step: Step) -> bool:
@@ -50,27 +58,19 @@ def _is_plain_turn(step: Step) -> bool:
     return bool(body.usage and body.continues and not (body.runs or body.excused))
 
 
-def _lag(step: Step, rounding: int) -> int:
-    """How many calls back lies the one whose prompt this call read, or 0. The one before is 1.
-
-    A read that has not grown since the call before shows nothing: it may be stuck at the head.
-    """
+def _lag(step: Step, rounding: int) -> int | None:
+    """As `stale_by` gives it, or None where the read shows nothing."""
     before = step.previous
     assert before
-    # Where turns add little, any read is near the size of some call.
-    if step.read <= before.read + FRAMING or step.size - before.size <= rounding:
-        return 0
-    older = before.previous
-    for lag in range(2, MOST_CACHES + 1):
-        if older is None:
-            break
-        reply = older.reply * step.rules.self_hosted
-        if older.held and -rounding <= step.read - older.held <= reply + FRAMING:
-            # If a header or a field picks the cache, that is the better thing to name.
-            is_picked = step.call.clues.facts == older.call.clues.facts != before.call.clues.facts
-            return 0 if is_picked else lag
-        older = older.previous
-    return 0
+    # A read that stays as it was may be stuck at an edit. Where turns add little, any read fits.
+    if abs(step.read - before.read) <= FRAMING or step.size - before.size <= rounding:
+        return None
+    lag, older = stale_by(step, rounding), step
+    for _ in range(lag or 0):
+        older = older.previous or older
+    # If a header or a field picks the cache, that is the better thing to name.
+    is_picked = step.call.clues.facts == older.call.clues.facts != before.call.clues.facts
+    return None if lag == 1 or (lag and is_picked) else lag
 
 
 def _openers(case: Case, misses: Sequence[Miss], caches: int) -> list[Step]:
@@ -96,14 +96,13 @@ def _fault(case: Case, misses: Sequence[Miss], lags: Counter[int], turns: int) -
         advice = remedy_on(sender, "scattered")
     elif sender.rules.best_effort:
         advice += " If the host takes a cache key or a session header, send one for each."
-    may_still_miss = sender.rules.best_effort and not sender.rules.self_hosted
     remedy = KeepApart(misses, _openers(case, misses, max(lags)))
     return Fault(
         "scattered",
         sender.rules.model,
         "A conversation is dealt out to several caches",
         f"{grounds} {advice}",
-        options=[Option(remedy, detail=IS_UPPER_BOUND if may_still_miss else {})],
+        options=[Option(remedy, detail=IS_UPPER_BOUND if _may_slip(sender.rules) else {})],
         misses=misses,
         grounds=grounds,
         suits_agents=True,

@@ -13,7 +13,7 @@ from coldspot.engine.offers import Offers, remedies
 from coldspot.engine.shares import FaultKey, Gain, share_out, without_each
 from coldspot.engine.verdicts import Shares
 from coldspot.link.columns import Column, rows_of
-from coldspot.link.steps import FRAMING
+from coldspot.link.steps import FRAMING, Step
 from coldspot.remedies.traffic import Traffic
 from coldspot.remedies.trial import Trial
 
@@ -44,6 +44,19 @@ def cold_starts(case: Case) -> Column:
     misses, expected = case.unclaimed(Sign.COLD, Sign.CLEARED), np.zeros(len(case.app.steps))
     np.add.at(expected, rows_of([miss.step for miss in misses]), _costs(case.traffic, misses))
     return expected
+
+
+def explained(diagnosis: Diagnosis) -> set[Step]:
+    """The calls that read less than the replay, for a reason that casts no doubt on it.
+
+    That is a fault with a known remedy, or the empty cache of a new slot or replica.
+    """
+    if not diagnosis.case.requests:
+        return set()
+    mendable = (miss for fault in diagnosis.faults if fault.options for miss in fault.misses)
+    empty = (miss for miss in diagnosis.case.misses[Sign.COLD] if miss.step.rules.self_hosted)
+    steps = {miss.step for miss in mendable if miss.sign is Sign.INTACT}
+    return steps | {miss.step for miss in empty if miss.tokens}
 
 
 def _costs(traffic: Traffic, misses: Sequence[Miss]) -> Column:

@@ -9,6 +9,8 @@ from coldspot.caches import Caches
 from coldspot.caches.misses import Miss, Sign, by_sign
 from coldspot.caches.request import Request
 from coldspot.causes.case import Case
+from coldspot.causes.shared.servers import names_its_slot
+from coldspot.causes.shared.slots import sharing
 from coldspot.engine.offers import Offers, fixes
 from coldspot.link.align import common_head
 from coldspot.link.edits import Edit
@@ -19,7 +21,7 @@ from coldspot.remedies.traffic import Traffic
 from coldspot.remedies.trial import Trial
 
 FEW_CACHES = 8
-"""Slots or replicas that a server may have. Each computes once the start that all calls share."""
+"""Replicas that a server may have, though too few conversations run at once to show them."""
 
 
 def case_as_sent(traffic: Traffic) -> Case:
@@ -36,8 +38,9 @@ def case_as_sent(traffic: Traffic) -> Case:
             sign = _sign(request, replayed)
             if step.rules.self_hosted and not step.previous:
                 empty_caches += 1
-                if empty_caches <= FEW_CACHES or _names_its_slot(step):
-                    sign = Sign.COLD
+                caches = max(FEW_CACHES, len(sharing(traffic, step.rules).openers))
+                if empty_caches <= caches or names_its_slot(step):
+                    sign = Sign.COLD  # Each cache computes once the start that all calls share.
             misses.append(Miss(sign, step, due - billed.read, billed))
         elif billed.read:
             hits[step.row], short_by[step.row] = True, max(due - billed.read, 0)
@@ -52,10 +55,6 @@ def case_once_rewritten(as_sent: Case, trial: Trial, rewrites: Offers) -> Case:
     withheld = {miss.step: miss.tokens for miss in known if miss.step.is_replayed}
     left = RewrittenBodies(trial, rewrites).misses(withheld)
     return replace(as_sent, misses=by_sign([*known, *left]), found={})
-
-
-def _names_its_slot(step: Step) -> bool:
-    return any(name == "field id_slot" for name, _ in step.call.clues.facts)
 
 
 def _sign(request: Request, replayed: Mapping[Step, Usage]) -> Sign:

@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 from coldspot.causes.fault import Fault
 from coldspot.engine.advice import advised, suits
 from coldspot.engine.diagnosis import Diagnosis
-from coldspot.engine.losses import cold_starts, losses
+from coldspot.engine.losses import cold_starts, explained, losses
 from coldspot.engine.needs import needed_with
 from coldspot.engine.offers import Offer, Offers, remedies
 from coldspot.engine.shares import FaultKey, paying_rewrites, share_out
@@ -98,6 +98,7 @@ def _verdict(diagnosis: Diagnosis, shares: Iterable[tuple[FaultKey, Shares]]) ->
         others=others,
         fixed=diagnosis.trial.bill(remedies(rewrites + others)),
         expected=cold_starts(diagnosis.case),
+        explained=explained(diagnosis),
         decisions=diagnosis.decisions,
     )
 

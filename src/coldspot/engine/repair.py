@@ -81,25 +81,25 @@ class Repair:
     def advice(self, fault: PricedFault) -> str:
         return with_its_fixes(self._trial.replayer, fault, self.fixes(fault.key), self.fixes())
 
-    def saving(self, key: FaultKey, among: Container[Step]) -> tuple[float, int]:
-        """The dollars and the computed tokens that the fault's fix spares these calls' bodies."""
+    def saving(self, key: FaultKey, among: Container[Step]) -> tuple[float, dict[Step, float]]:
+        """The dollars that the fault's fix spares these calls' bodies, and each one's tokens."""
         dollars, tokens = np.zeros((2, len(self._traffic.calls)))
         for gain in (gain for offer, gain in self._gains if offer.fault.key == key):
             dollars[gain.rows] += gain.dollars
             tokens[gain.rows] += gain.tokens
         priced = dollars * self._traffic.is_priced
-        return self._sum(priced, among), round(self._sum(tokens, among))
+        return fsum(self._by_step(priced, among).values()), self._by_step(tokens, among)
 
     def extra_cost(self, key: FaultKey, instead: Fixes, among: Container[Step]) -> float:
         """How much more these calls would cost with other fixes in place of the fault's own."""
         others = remedies(offer for offer in self._taken if offer.fault.key != key)
         extra = self._trial.costs([*others, Rewrites(instead)])
         extra -= self._trial.costs(remedies(self._taken))
-        return self._sum(extra * self._traffic.is_priced, among)
+        return fsum(self._by_step(extra * self._traffic.is_priced, among).values())
 
-    def _sum(self, column: Column, among: Container[Step]) -> float:
+    def _by_step(self, column: Column, among: Container[Step]) -> dict[Step, float]:
         steps = self._traffic.calls.steps_where((column != 0) & self._traffic.calls.is_replayed)
-        return fsum(column[step.row] for step in steps if step in among)
+        return {step: column[step.row] for step in steps if step in among}
 
     @cached_property
     def fix_with(self) -> dict[FaultKey, set[FaultKey]]:

@@ -1,6 +1,6 @@
 """What the engine returns."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cached_property
 from math import fsum
 from typing import NamedTuple
@@ -134,6 +134,8 @@ class AppVerdict(NamedTuple):
     """With them all."""
     expected: Column
     """What each call paid for a cold start that no fault explains."""
+    explained: Container[Step]
+    """The calls that differ from the replay for a known reason."""
     decisions: Decisions
 
     @property
@@ -150,7 +152,12 @@ class Verdicts:
         """Earliest first, as the steps are."""
         self.faults = [fault for verdict in apps for fault in verdict.faults]
         self.choices = Choices({each.app.key: each.decisions for each in apps}, settings)
-        self.predicted, self.agrees = log.as_sent.predicted, log.as_sent.agrees
+        self.predicted = log.as_sent.predicted
+        self.agrees = {
+            step: agrees
+            for step, agrees in log.as_sent.agrees.items()
+            if agrees or step not in self.apps[step.app].explained
+        }
 
     def usage(self, step: Step) -> Usage | None:
         return self.log.usage(step)

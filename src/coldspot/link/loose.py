@@ -73,11 +73,9 @@ def loose_layout(step: LooseStep | None) -> Layout:
 def settle(loose: Sequence[LooseStep]) -> list[Step]:
     """The frozen steps, in the same order, each also added to its app."""
     settled: dict[LooseStep | None, Step] = {}
-    latest: dict[Sender, LooseStep] = {}
     for position, each in enumerate(loose):
         assert each.app
         app, before, body = each.app.app, each.previous, each.body
-        is_interrupted = before is not None and latest.get(before.sender) is not before
         settled[each] = step = Step(  # Keywords would take twice as long.
             each.call,
             each.number,
@@ -99,11 +97,9 @@ def settle(loose: Sequence[LooseStep]) -> list[Step]:
             settled.get(before),
             each.conversation,
             each.pause,
-            is_interrupted,
             each.is_neighbour,
         )
         app.steps.append(step)
-        latest[each.sender] = each
     for each in loose:  # They refer to their apps and back, and counting references frees no cycle.
         each.app = None
     return list(settled.values())

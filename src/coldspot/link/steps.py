@@ -112,8 +112,6 @@ class Step(Struct, frozen=True, eq=False):
     """The `number` of its conversation's first call."""
     pause: float
     """Seconds since `previous`. Without times it is 0, and nothing expires."""
-    is_interrupted: bool
-    """Its sender made another call since `previous`."""
     is_neighbour: bool
     """It is here only to leave the cache as it was, and is in no sum."""
 

@@ -390,6 +390,7 @@ class OfferedFix(Struct, frozen=True):
     saving_tokens: int = 0
     recipe_saving_usd: float | None = None
     """What the recipe saves, where it does not do just what the fix does."""
+    saving_seconds: float | None = None
 
 
 class LeftOut(Struct, frozen=True):
@@ -416,6 +417,7 @@ class FixList(Struct, frozen=True, kw_only=True):
     computed_tokens: int = 0
     """The input that was uncached or written, as the calls were sent."""
     saving_tokens: int = 0
+    saving_seconds: float | None = None
 
 
 class Tokens(Struct, frozen=True, gc=False):

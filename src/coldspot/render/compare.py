@@ -14,6 +14,8 @@ from coldspot.render.terminal import pack, paint, paragraphs, table, wrap
 LISTED = 20
 """Findings under each heading. GitHub refuses a comment of over 65,536 characters."""
 INDENT = 2
+_IN_DOLLARS = "cost", "less", "more"
+_IN_TOKENS = "tokens computed", "fewer tokens computed", "more tokens computed"
 
 
 class ComparisonSection(NamedTuple):
@@ -66,24 +68,36 @@ def _item(finding: Finding, section: ComparisonSection, result: Comparison) -> s
 def _headline(result: Comparison) -> str:
     counts = [f"{len(each.findings):,} {each.heading.lower()}" for each in _sections(result)]
     said = ", ".join(counts) or "No finding on either side"
+    before, after, changes = result.before, result.after, []
+    about = "about " if before.estimated_calls or after.estimated_calls else ""
     if _has_dollars(result):
-        was, now = result.before.usd_per_call, result.after.usd_per_call
-        same, less, more = "cost", "less", "more"
-    else:
-        was, now = _computed_per_call(result.before), _computed_per_call(result.after)
-        same, less, more = "tokens computed", "fewer tokens computed", "more tokens computed"
-    if not was or now is None:
+        changes.append(_change(before.usd_per_call, after.usd_per_call, about, _IN_DOLLARS))
+    if _needs_tokens(result):
+        was, now = _computed_per_call(before), _computed_per_call(after)
+        changes.append(_change(was, now, about, _IN_TOKENS))
+    if not any(changes):
         return f"{said}; the cost of a call is unknown."
+    return f"{said}; {' and '.join(filter(None, changes))} for each call."
+
+
+def _change(was: float | None, now: float | None, about: str, words: tuple[str, str, str]) -> str:
+    if not was or now is None:
+        return ""
+    same, less, more = words
     change = now / was - 1
     if round(change, 2) == 0:
-        return f"{said}; the same {same} for each call."
-    about = "about " if result.before.estimated_calls or result.after.estimated_calls else ""
-    direction = more if change > 0 else less
-    return f"{said}; {about}{percent(abs(change))} {direction} for each call."
+        return f"the same {same}"
+    return f"{about}{percent(abs(change))} {more if change > 0 else less}"
 
 
 def _has_dollars(result: Comparison) -> bool:
     return result.before.cost_usd is not None and result.after.cost_usd is not None
+
+
+def _needs_tokens(result: Comparison) -> bool:
+    """Whether the dollars leave any call out."""
+    unpriced = result.before.unpriced_calls or result.after.unpriced_calls
+    return bool(unpriced) or not _has_dollars(result)
 
 
 def _computed_per_call(totals: Totals) -> float | None:
@@ -95,6 +109,8 @@ def _rows(result: Comparison) -> list[list[str]]:
     before, after = column(result.before), column(result.after)
     rows = [["", "Before", "After"], *([name, before[name], after[name]] for name in before)]
     sides = result.before, result.after
+    if _has_dollars(result) and _needs_tokens(result):
+        rows.append(["Tokens computed", *(_token_column(s)["Tokens computed"] for s in sides)])
     if any(side.wait_median_seconds is not None for side in sides):
         rows.append(["First token, median", *(wait(side.wait_median_seconds) for side in sides)])
         rows.append(["First token, 95th percentile", *(wait(s.wait_p95_seconds) for s in sides)])

@@ -6,7 +6,7 @@ from pathlib import Path
 from coldspot.model.report import FixList, LeftOut, OfferedFix, RiskierFix
 from coldspot.render import wording
 from coldspot.render.escape import plain, shell_word
-from coldspot.render.figures import percent, saved, tokens, usd
+from coldspot.render.figures import percent, saved, tokens, usd, wait
 from coldspot.render.terminal import coloured, pack, paint, paragraphs, recipe_lines, wrap
 
 INDENT = 3
@@ -17,6 +17,7 @@ def fixes_text(result: FixList, output: Path | None, requests: Path | None) -> s
     ranks = {fix.id: rank for rank, fix in enumerate(result.fixes, 1)}
     return paragraphs(
         [paint(line, "bold") for line in wrap(total(result))]
+        + wrap(_waiting(result.saving_seconds))
         + wrap(wording.not_in_the_bill(result) if result.fixes else ""),
         *(part for fix in result.fixes for part in _fix(fix, result, ranks)),
         _left_out(result.left_out, result.apps),
@@ -40,7 +41,10 @@ def total(result: FixList) -> str:
     verb = "saves" if number == 1 else "save"
     if cost and result.saving_usd:
         share = percent(result.saving_usd / cost)
-        return f"{fixes} {verb} {about}{usd(result.saving_usd)}, {share} of the {usd(cost)} spent."
+        said = f"{fixes} {verb} {about}{usd(result.saving_usd)}, {share} of the {usd(cost)} spent"
+        if not result.unpriced_calls or result.saving_tokens <= 0:
+            return f"{said}."
+        return f"{said}, and {about}{tokens(result.saving_tokens)} in all."
     now, saving = result.computed_tokens, result.saving_tokens
     if not 0 < saving <= now:
         return f"{fixes}, on calls that are unpriced."
@@ -48,6 +52,12 @@ def total(result: FixList) -> str:
         f"{fixes} {verb} {about}{tokens(saving)}, {percent(saving / now)} of the {now:,} computed. "
         f"Once fixed, {about}{now - saving:,} are."
     )
+
+
+def _waiting(seconds: float | None) -> str:
+    if not seconds or seconds < 0:
+        return ""
+    return f"By the log's own timings, that saves {wait(seconds)} of waiting in all."
 
 
 def stake(fix: OfferedFix) -> str:

@@ -24,6 +24,7 @@ from coldspot.scale.spool import Spool
 from coldspot.views.fixes import FixOrder, MadeFix, RepairedCall, make_fixes
 from coldspot.views.tables import Tables
 from coldspot.views.totals import report
+from coldspot.views.waits import seconds_spared
 
 
 def list_fixes(
@@ -49,8 +50,11 @@ def list_fixes(
         if repaired is not None:
             repaired.add(((call.number,), call) for call in batch.repaired)
 
+    seconds = seconds_spared(tables, {id: [m.spared for m in own] for id, own in made.items()})
     offers = [
-        _as_one(each, made[each.id], order.limit) for each in whole.findings if each.id in made
+        _as_one(each, made[each.id], order.limit, seconds.get(each.id))
+        for each in whole.findings
+        if each.id in made
     ]
     result = FixList(
         apps=whole.apps,
@@ -63,6 +67,7 @@ def list_fixes(
         calls_with_fees=whole.totals.calls_with_fees,
         computed_tokens=whole.totals.computed,
         saving_tokens=sum(offered.saving_tokens for offered, _ in offers),
+        saving_seconds=fsum(seconds.values()) if seconds else None,
     )
     return result, [entry for _, entry in offers]
 
@@ -76,7 +81,9 @@ def _orders(tables: Tables, findings: Sequence[Finding], order: FixOrder) -> Ite
         yield order._replace(findings=present, chosen=tables.chosen_in(batch))
 
 
-def _as_one(finding: Finding, made: Sequence[MadeFix], limit: Risk) -> tuple[OfferedFix, Entry]:
+def _as_one(
+    finding: Finding, made: Sequence[MadeFix], limit: Risk, seconds: float | None
+) -> tuple[OfferedFix, Entry]:
     """A fix that several batches made, worded by the first that has its highest risk and a miss."""
     shown = max(made, key=lambda each: (RISKS.index(each.entry.risk), each.has_missed))
     saving = fsum(each.offered.saving_usd for each in made)
@@ -94,6 +101,7 @@ def _as_one(finding: Finding, made: Sequence[MadeFix], limit: Risk) -> tuple[Off
             shown.offered,
             saving_usd=saving,
             saving_tokens=tokens,
+            saving_seconds=seconds,
             riskier=riskier,
             recipe_saving_usd=by_recipe,
         ),

@@ -2,8 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from math import fsum
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from coldspot.engine import Verdicts
@@ -22,6 +24,7 @@ from coldspot.model.report import (
     exceeds,
     highest,
 )
+from coldspot.scale.database import Table
 from coldspot.views.diff import diff_lines, fault_changes
 from coldspot.views.view import View
 
@@ -57,6 +60,8 @@ class MadeFix(NamedTuple):
     entry: Entry
     has_missed: bool
     """A chosen call of that batch missed by its fault."""
+    spared: Table
+    """Each call's `number`, and its `saving_tokens`."""
 
 
 class BatchFixes(NamedTuple):
@@ -175,7 +180,7 @@ class _Fixing:
             active=finding.active,
             cost_usd=finding.cost_usd,
             saving_usd=saving,
-            saving_tokens=tokens,
+            saving_tokens=round(fsum(tokens.values())),
             estimated=finding.estimated,
             quality_risk=entry.risk,
             fix=repair.advice(fault).replace("{path}", finding.path or "the request"),
@@ -188,7 +193,11 @@ class _Fixing:
             diff=self._diff(fault, example) if example else finding.diff,
             recipe_saving_usd=recipe_saving,
         )
-        return MadeFix(offered, entry, bool(missed))
+        spared = {
+            "number": np.array([step.number for step in tokens], np.int64),
+            "saving_tokens": np.array(list(tokens.values()), np.float64),
+        }
+        return MadeFix(offered, entry, bool(missed), spared)
 
     def _named(self, fault: PricedFault, others: Iterable[tuple[str, str]]) -> list[str]:
         """The ids of other faults of its app."""

@@ -1,10 +1,11 @@
 """What the fixes save beside dollars: seconds of waiting, and room under a rate limit."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from coldspot.scale.database import Table
 from coldspot.views.prefill import Timings, fit_prefill
 from coldspot.views.tables import Tables
 
@@ -42,7 +43,7 @@ saved as (
         -- A call's fixes together read on from where its read ended.
         read + sum(saving_tokens) over (partition by number) / 2 as position,
         saving_tokens * (first_token + more_per_position * position) as seconds
-    from shares join chosen using (number) left join fits using ({_KIND})
+    from query_table($shares) join chosen using (number) left join fits using ({_KIND})
     where saving_tokens != 0
 )
 select fault, grouping(grouped), grouped, coalesce(fsum(seconds), 0),
@@ -73,7 +74,7 @@ def measured_waits(tables: Tables) -> tuple[float | None, float | None]:
     return median, p95
 
 
-def saved_times(tables: Tables) -> dict[int, SavedTime]:
+def saved_times(tables: Tables, shares: str = "shares") -> dict[int, SavedTime]:
     """By fault, where the timings of its calls' model bear a fit out."""
     fits = []
     for values in tables.db.rows(_KINDS):
@@ -81,7 +82,7 @@ def saved_times(tables: Tables) -> dict[int, SavedTime]:
         sample = np.array(tables.db.rows(_SAMPLE, **kind), np.float64).reshape(-1, 4)
         if prefill := fit_prefill(Timings(*sample.T)):
             fits.append(kind | prefill._asdict())
-    rows = tables.db.rows(_SAVINGS, fits=fits) if fits else []
+    rows = tables.db.rows(_SAVINGS, fits=fits, shares=shares) if fits else []
     saved = {
         fault: SavedTime(seconds, typical, {})
         for fault, is_whole, _, seconds, typical, is_timed in rows
@@ -91,6 +92,16 @@ def saved_times(tables: Tables) -> dict[int, SavedTime]:
         if not is_whole and fault in saved:
             saved[fault].by_group[group] = seconds
     return saved
+
+
+def seconds_spared(tables: Tables, fixes: Mapping[str, Iterable[Table]]) -> dict[str, float]:
+    """By id, where the timings bear a fit out. Each fix comes with the tokens that calls save."""
+    tables.db.run("create or replace temp table spared as from shares limit 0")
+    for number, parts in enumerate(fixes.values()):
+        for part in parts:
+            tables.db.insert("spared", part, f"*, {number} as fault")
+    times = saved_times(tables, "spared")
+    return {id: times[number].total for number, id in enumerate(fixes) if number in times}
 
 
 def rate_limit(tables: Tables, faults: Collection[int]) -> list[str]:

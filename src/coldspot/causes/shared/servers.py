@@ -8,7 +8,8 @@ from coldspot.caches.server import shared
 from coldspot.causes.case import Case, by_sender
 from coldspot.causes.fault import Fault, Option
 from coldspot.causes.shared.clues import fact
-from coldspot.link.steps import Sender, body_of
+from coldspot.causes.shared.slots import sharing
+from coldspot.link.steps import Sender, Step, body_of
 from coldspot.providers.table import table
 from coldspot.remedies.content import ReadAgain
 
@@ -27,21 +28,28 @@ def is_cache_off(case: Case, sender: Sender) -> bool:
     """Whether nothing is ever read, even where no other call can have pushed the entry out."""
     if not sender.rules.self_hosted or any(s.read for s in case.app.steps if s.sender is sender):
         return False
-    misses = _unread(case).get(sender, [])
-    return len(misses) >= FEWEST_UNCACHED and not all(miss.step.is_interrupted for miss in misses)
+    missed = {miss.step for miss in unread(case).get(sender, [])}
+    interrupted = sharing(case.traffic, sender.rules).interrupted
+    return len(missed) >= FEWEST_UNCACHED and not missed <= interrupted
 
 
-def _unread(case: Case) -> dict[Sender, list[Miss]]:
-    """Where a cache works, a new slot or replica excuses an opening. Here nothing does."""
+def unread(case: Case) -> dict[Sender, list[Miss]]:
+    """The misses of an intact prefix, with the openings that an empty slot or replica excuses."""
     due = case.traffic.log.as_sent.usages
     misses = case.unclaimed(Sign.INTACT, Sign.COLD)
-    return by_sender(miss for miss in misses if miss.step in due and due[miss.step].read)
+    return by_sender(
+        miss for miss in misses if miss.tokens and miss.step in due and due[miss.step].read
+    )
+
+
+def names_its_slot(step: Step) -> bool:
+    return fact(step, "field id_slot") is not None
 
 
 def caches_turned_off(case: Case) -> Iterator[Fault]:
     if not any(sender.rules.self_hosted for sender in case.traffic.calls.senders):
         return
-    for sender, misses in _unread(case).items():
+    for sender, misses in unread(case).items():
         if not is_cache_off(case, sender):
             continue
         grounds = f"{len(misses):,} calls repeat an intact prefix, and no call reads anything."

@@ -1,0 +1,51 @@
+"""How the calls of all apps share a server. One model's servers are taken for one deployment."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from coldspot.causes.shared.clues import earlier
+from coldspot.link.steps import Step
+from coldspot.providers import Rules
+from coldspot.remedies.traffic import Traffic
+
+
+class Sharing(NamedTuple):
+    interrupted: set[Step]
+    """Another call came between each of these and the one whose entry it should have read."""
+    alone: set[Step]
+    """These are in no conversation with another call. They can only share a start."""
+    openers: list[Step]
+    """The first call in each slot, if every entry keeps its slot for as long as it is wanted."""
+
+
+def sharing(traffic: Traffic, rules: Rules) -> Sharing:
+    """How the log's calls to this model share its server."""
+    known = traffic.log.once(_nothing_yet)
+    if rules not in known:
+        known[rules] = _sharing([step for step in traffic.log.steps if step.rules is rules])
+    return known[rules]
+
+
+def _nothing_yet(_: Sequence[Step]) -> dict[Rules, Sharing]:
+    return {}
+
+
+def _sharing(steps: Sequence[Step]) -> Sharing:
+    interrupted = {step for last, step in pairwise(steps) if earlier(step) not in (None, last)}
+    alone = {step for step in steps if not step.previous} - {step.previous for step in steps}
+    last_to_want = {
+        earlier(step): step
+        for step in steps
+        if (step.previous or step in alone) and step.pause <= step.rules.short.seconds
+    }
+    wanted: set[Step | None] = set()
+    openers: list[Step] = []
+    for step in steps:
+        if last_to_want.get(earlier(step)) is step:
+            wanted.discard(earlier(step))
+        if len(wanted) == len(openers):
+            openers.append(step)
+        if step in last_to_want:
+            wanted.add(step)
+    return Sharing(interrupted, alone, openers)

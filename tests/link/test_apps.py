@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.support import fleets
 from tests.support.command import coldspot_json
 from tests.support.traffic import (
     TOOLS,
@@ -147,3 +148,13 @@ def test_a_key_survives_fixes_other_apps_and_no_content(log):
 
     assert key(broken) == key(mended) == key(mended + loop(app=1)) == key(broken, "--no-content")
     assert key(broken) != key(loop(reminder="deleted", app=1))
+
+
+@pytest.mark.parametrize("markers", ["none", "system+auto"])
+def test_conversations_whose_first_message_changes_are_not_split(markers, tmp_path):
+    """Their second calls come among other openings, and share no message with their own."""
+    traffic = fleets.app("shop", ["first message", "no label"], markers=markers, conversations=5)
+
+    report = coldspot_json("report", write_log(tmp_path / "log.jsonl", traffic.faulty))
+
+    assert report["totals"]["conversations"] == 5

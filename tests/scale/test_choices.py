@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 from pytest import approx
 
+from coldspot.scale.chunks import RECORD_BYTES
 from tests.engine.test_levers import session, transcripts
 from tests.scale.test_cut import chats
 from tests.support.batches import in_batches
@@ -91,3 +92,48 @@ def test_pings_are_paid_for_also_in_the_batches_where_they_rescue_nothing(tmp_pa
 
     assert cut["detail"]["pings"] == 18 + 6  # After each last call, and in each pause.
     assert (cut["fix"], cut["saving_usd"]) == (whole["fix"], approx(whole["saving_usd"]))
+
+
+def with_a_small_sample(log):
+    """The report, where the stretches have 400 calls, and a batch has 200."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("coldspot.scale.SAMPLE_BYTES", 400 * RECORD_BYTES)
+        patch.setattr("coldspot.scale.places.STRETCHES", 2)
+        return in_batches("report", log, batch_bytes=200 * RECORD_BYTES)
+
+
+def with_a_spell(before, during, after, ttl="5m", **switches):
+    options = {"turns": 4, "every": APART, "ttl": ttl}
+    return [
+        *chats(before, **options),
+        *chats(during, start=APART * before, **options | switches),
+        *chats(after, start=APART * (before + during), **options),
+    ]
+
+
+def test_one_batch_chooses_no_lifetime_that_all_others_would_pay_for(tmp_path):
+    sent, longer = (with_a_spell(120, 12, 118, ttl, pause=1_500) for ttl in ("5m", "1h"))
+    assert bill(longer) > bill(sent)
+
+    report = with_a_small_sample(write_log(tmp_path / "log.jsonl", sent, bodies=False))
+
+    assert [(f["cause"], f["calls"], f["saving_usd"]) for f in report["findings"]] == [
+        ("expired", 36, 0)
+    ]
+
+
+def test_pauses_that_start_late_get_the_lifetime_and_all_calls_pay_for_it(tmp_path):
+    sent, longer = (with_a_spell(150, 100, 0, ttl, pause=3_000) for ttl in ("5m", "1h"))
+
+    report = with_a_small_sample(write_log(tmp_path / "log.jsonl", sent, bodies=False))
+
+    assert savings(report) == {"expired": approx(bill(sent) - bill(longer), rel=0.01)}
+
+
+def test_a_spell_with_the_long_lifetime_is_found_though_the_sample_lacks_it(tmp_path):
+    short = with_a_spell(120, 12, 118)
+    sent = [*short[:480], *with_a_spell(120, 12, 0, "1h")[480:], *short[528:]]
+
+    report = with_a_small_sample(write_log(tmp_path / "log.jsonl", sent, bodies=False))
+
+    assert savings(report) == {"ttl_too_long": approx(bill(sent) - bill(short), rel=0.01)}

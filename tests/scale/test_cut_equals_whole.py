@@ -11,11 +11,22 @@ from tests.support.batches import in_batches
 from tests.support.command import coldspot_json
 from tests.support.provider import bill
 from tests.support.traffic import exchanges, write_lines, write_log
+from tests.support.wire import convert
 
-BILL = "calls", "uncached_input", "cache_read", "cache_write", "output", "cost_usd"
+EXACT = (
+    "calls",
+    "conversations",
+    "uncached_input",
+    "cache_read",
+    "cache_write",
+    "output",
+    "cost_usd",
+)
+SENDS_TEXT_AGAIN = "block_removed", "history_edited", "history_trimmed", "tools_changed"
+"""Such text is sized by how its batch's conversations grow. Here a batch may have only one."""
 QUICK = range(2)
-FALLS_SHORT = pytest.mark.xfail(reason="cut, this fleet's saving is 1.3% too low", strict=True)
-SEEDS = [*range(10), pytest.param(10, marks=FALLS_SHORT), 11]
+SEEDS = [*range(12), 16, 17, 20, 22]
+"""The last four have tools that change, or calls that race."""
 
 
 def fleet_lines(seed, bodies):
@@ -32,15 +43,18 @@ def assert_alike(cut, whole):
     def findings(report):
         return {each["id"]: each for each in report["findings"]}
 
-    assert [cut["totals"][key] for key in BILL] == [whole["totals"][key] for key in BILL]
+    assert [cut["totals"][key] for key in EXACT] == [whole["totals"][key] for key in EXACT]
     assert cut["app_keys"] == whole["app_keys"]
     assert findings(cut).keys() == findings(whole).keys()
-    saving = whole["totals"]["saving_usd"]
-    assert cut["totals"]["saving_usd"] == approx(saving, rel=0.01)
     for id, finding in findings(whole).items():
-        # Here every conversation lies at a cut, where two faults may share a call's saving anew.
-        expected = approx(finding["saving_usd"], rel=0.01, abs=0.002 * saving)
-        assert findings(cut)[id]["saving_usd"] == expected, id
+        assert findings(cut)[id]["calls"] == finding["calls"], id
+    for key in "saving_usd", "saving_tokens":
+        total = whole["totals"][key]
+        assert cut["totals"][key] == approx(total, rel=0.01)
+        for id, finding in findings(whole).items():
+            slack = 0.01 * total if finding["cause"] in SENDS_TEXT_AGAIN else 0
+            expected = approx(finding[key], rel=0.01, abs=slack)
+            assert findings(cut)[id][key] == expected, (id, key)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -68,8 +82,8 @@ def test_counts_have_the_same_findings_however_they_are_cut(switches, batch_byte
     assert_alike(in_batches("report", log, batch_bytes=batch_bytes), coldspot_json("report", log))
 
 
-@pytest.mark.parametrize("at", [13, 39], ids=["rare", "late"])
-def test_a_fault_that_the_sample_lacks_still_gets_its_fix(at, tmp_path, monkeypatch):
+@pytest.mark.parametrize("at", [13, 37, 39], ids=["rare", "lent", "late"])
+def test_a_rare_or_late_fault_still_gets_its_fix(at, tmp_path, monkeypatch):
     monkeypatch.setattr("coldspot.scale.SAMPLE_BYTES", 100_000)
     monkeypatch.setattr("coldspot.scale.places.STRETCHES", 2)
 
@@ -83,3 +97,12 @@ def test_a_fault_that_the_sample_lacks_still_gets_its_fix(at, tmp_path, monkeypa
     [finding] = [each for each in report["findings"] if each["cause"] == "block_removed"]
     gain = bill(traffic("deleted")) - bill(traffic("kept"))
     assert finding["saving_usd"] == approx(gain, rel=0.05)
+
+
+def test_batches_that_are_all_faulty_have_the_hit_rate_of_the_healthy_ones(tmp_path):
+    """An automatic cache's savings are scaled by how often it hits an intact prefix."""
+    traffic = chats(12) + chats(12, start=1_000, tools="shuffled", turns=2)
+    traffic = convert(without_sessions(traffic), "gemini", None)
+    log = write_log(tmp_path / "log.jsonl", traffic)
+
+    assert_alike(in_batches("report", log, batch_bytes=200_000), coldspot_json("report", log))

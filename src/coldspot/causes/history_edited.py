@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
-from coldspot.caches.misses import Intact, Sign
+from coldspot.caches.misses import Sign
 from coldspot.caches.request import Request
 from coldspot.causes.case import Case, Cause
 from coldspot.causes.fault import Fault, Option, at_path
@@ -136,7 +136,7 @@ def _continuing(log: LinkedLog, request: Request, quote: Quote) -> Usage:
     assert whole
     read = whole.read + whole.write if rules.uses_markers else whole.input
     if rules.best_effort:
-        read = round(read * log.as_sent.intact.get(rules, Intact()).hit_rate(rules))
+        read = round(read * log.hit_rate(rules))
     rest = quote.rest * request.total // max(request.sizes[-1], 1)
     return Usage(whole.input - read + rest, read)
 

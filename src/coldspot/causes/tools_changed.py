@@ -1,7 +1,7 @@
 """Tools are added, removed or reworded between calls that share a prefix."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -49,6 +49,7 @@ def _ways(case: Case, edited: Sequence[Edited]) -> Ways:
         if sum(map(size_of, union.values())) <= MOST_TOOLS * longest:
             tools |= dict.fromkeys((step.conversation for step in steps), union)
             borrows |= _differ_by_conversation(steps)
+    tools |= _of_neighbours(case, tools)
     briefs = [each for each in edited if each.edit.subject == "system"]
     brief = next(
         iter(keep(briefs, "Keep the system prompt too, and append the new brief.", "review")), ()
@@ -57,6 +58,20 @@ def _ways(case: Case, edited: Sequence[Edited]) -> Ways:
         is_reordered = (What.TOOL_ORDER, "tools") in case.once(edits_by_place)
         appended = appended_change(edited, "tools")
         yield (OfferAllTools(tools, is_reordered, borrows, appended), *brief)
+
+
+def _of_neighbours(
+    case: Case, tools: Mapping[int, dict[str, Block]]
+) -> dict[int, dict[str, Block]]:
+    """The tools of the conversations that are here only in part: as those that start alike."""
+    openings = [request.step for request in case.requests if not request.step.previous]
+    by_start = {
+        layout_of(step).tools: tools[step.conversation]
+        for step in reversed(openings)
+        if step.conversation in tools and not step.is_neighbour
+    }
+    lent = ((step, layout_of(step).tools) for step in openings if step.is_neighbour)
+    return {step.conversation: by_start[start] for step, start in lent if start in by_start}
 
 
 def _differ_by_conversation(steps: Sequence[Step]) -> bool:

@@ -30,7 +30,7 @@ def judge(
     What `choices` settles is priced and not chosen again. For the other arguments, see `link`.
     """
     steps, apps = link(calls, catalog, numbers, neighbours, is_excerpt)
-    log = LinkedLog(steps, catalog)
+    log = LinkedLog(steps, catalog, choices.intact)
 
     def diagnosis_of(app: App) -> Diagnosis:
         return diagnose(Traffic(app, log), choices.for_app(app))

@@ -12,7 +12,7 @@ from coldspot.causes.fault import IDLE_TIME, LIFETIME, Fault, Option
 from coldspot.engine.choice import NOTHING, Chosen, choose_next, choose_rewrites, pays
 from coldspot.engine.misses import case_as_sent, case_once_rewritten
 from coldspot.engine.offers import Decision, Decisions, Offer, Offers, carried, offers_of, remedies
-from coldspot.engine.sample import sample_of
+from coldspot.engine.sample import FAIR, sample_of
 from coldspot.engine.shares import paying_rewrites
 from coldspot.link.columns import Flags
 from coldspot.link.steps import App
@@ -39,11 +39,26 @@ class Diagnosis(NamedTuple):
     @property
     def decisions(self) -> Decisions:
         """What to tell other calls of this app, so that they get the same remedies."""
-        found = {offer.slot: Decision(None) for offer in self.offered}
+        tried = (offer for offer in self.offered if not _is_of_neighbours(offer.fault))
+        found = self._uncalled_for() | {offer.slot: Decision(None) for offer in tried}
         for offer in self.rewrites + self.others:
             found[offer.slot] = Decision.to_take(offer, is_rewrite=offer in self.rewrites)
         settings = {offer.slot for offer in self.offered if offer.option.is_setting}
         return {slot: decision for slot, decision in found.items() if slot not in settings}
+
+    def _uncalled_for(self) -> dict[str, Decision]:
+        """A lifetime and pings cost on every call, so a few calls cannot choose them for all."""
+        traffic = self.trial.traffic
+        if len(traffic.calls) < FAIR:
+            return {}
+        lifetime = Decision(None, assumes_short=not traffic.billed.write_long.any())
+        return {LIFETIME: lifetime, IDLE_TIME: Decision(None)}
+
+
+def _is_of_neighbours(fault: Fault) -> bool:
+    """Whether only those show it. They are in no sum, so its fix could not pay."""
+    steps = [*fault.breaks, *(miss.step for miss in fault.misses)]
+    return bool(steps) and all(step.is_neighbour for step in steps)
 
 
 def causes_for(app: App) -> list[Cause]:
@@ -51,6 +66,8 @@ def causes_for(app: App) -> list[Cause]:
 
 
 def diagnose(traffic: Traffic, decided: Decisions) -> Diagnosis:
+    if decided and traffic.billed.write_long.any():
+        decided = {slot: each for slot, each in decided.items() if not each.assumes_short}
     trial, as_sent = Trial(traffic), case_as_sent(traffic)
     on_sample, chosen = find_rewrites(as_sent, trial, decided)
     rewrites = paying_rewrites(trial, chosen.taken, decided)

@@ -9,13 +9,15 @@ from coldspot.link.steps import body_of
 
 STRETCHES, STRETCH = 8, 40
 """So many runs of so many calls, spread evenly. Calls that come together share their cache."""
+FAIR = STRETCHES * STRETCH
+"""Calls that speak for an app. What none of so many shows, under one call in 100 does."""
 EXAMPLES = 4
 """Of each fault's edits, so that a rare fault is in the sample too."""
 
 
 def sample_of(requests: Sequence[Request], faults: Sequence[Fault]) -> Sequence[Request]:
     """Whole conversations, or all the requests where that would leave out less than half."""
-    if len(requests) <= 2 * STRETCHES * STRETCH:
+    if len(requests) <= 2 * FAIR:
         return requests
     starts = range(0, len(requests) - STRETCH + 1, (len(requests) - STRETCH) // (STRETCHES - 1))
     steps = [each.step for start in starts for each in requests[start : start + STRETCH]]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coldspot.caches.misses import Intact
 from coldspot.causes.fault import Fault
 from coldspot.engine.offers import Decisions, Offers
 from coldspot.engine.settings import Owner, Settings
@@ -116,6 +117,8 @@ class Choices(NamedTuple):
     apps: Mapping[str, Decisions] = {}
     """By the app's key."""
     settings: Mapping[Owner, Settings] = {}
+    intact: Mapping[tuple[str, str], Intact] = {}
+    """Calls that are all faulty cannot show how often they would hit once fixed."""
 
     def for_app(self, app: App) -> Decisions:
         return of_app(self.apps, app.key) or {}
@@ -151,13 +154,24 @@ class Verdicts:
         self.apps = {verdict.app: verdict for verdict in apps}
         """Earliest first, as the steps are."""
         self.faults = [fault for verdict in apps for fault in verdict.faults]
-        self.choices = Choices({each.app.key: each.decisions for each in apps}, settings)
+        self._settings = settings
         self.predicted = log.as_sent.predicted
         self.agrees = {
             step: agrees
             for step, agrees in log.as_sent.agrees.items()
             if agrees or step not in self.apps[step.app].explained
         }
+
+    @property
+    def choices(self) -> Choices:
+        """What these calls, as a sample, settle for all the calls of their apps."""
+        intact = {app.key: own.traffic.counted.intact for app, own in self.apps.items()}
+        intact[""] = self.log.as_sent.intact
+        return Choices(
+            {app.key: own.decisions for app, own in self.apps.items()},
+            self._settings,
+            {(key, r.model): each for key, own in intact.items() for r, each in own.items()},
+        )
 
     def usage(self, step: Step) -> Usage | None:
         return self.log.usage(step)

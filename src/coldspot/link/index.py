@@ -7,13 +7,15 @@ from itertools import islice
 from coldspot.link.align import common_head
 from coldspot.link.layout import Layout, size_of
 from coldspot.link.loose import LooseStep, loose_layout
-from coldspot.model.calls import Block
+from coldspot.model.calls import Block, Blocks
 
 _CANDIDATES = 3
 _RECENT = 6
 """The blocks before a reply that tell best which conversation it is in."""
 _LONG_TEXT = 400
 _SAMPLE = 200
+_END = 48
+"""Characters at either end of a first message, by which it is known after an edit."""
 
 
 class PromptIndex:
@@ -36,6 +38,8 @@ class PromptIndex:
         if found is None:
             samples = list(self._samples(layout, reply))
             found = self._closest(layout, reply, head, samples)
+            if reply == len(blocks):
+                samples += _ends(blocks[start:])
             self._by_sample.update(dict.fromkeys(samples, position))
             unseen = blocks
         else:
@@ -55,10 +59,12 @@ class PromptIndex:
         holders = dict.fromkeys(map(self._by_block.get, reversed(blocks[:reply])))
         holders.pop(None, None)
         sampled = Counter(map(self._by_sample.get, samples))
+        ends = set(_ends(blocks[start:reply]) if has_reply else ())
         found = {
             *islice(holders, _CANDIDATES),
             *map(self._by_block.get, blocks[start : start + 2]),
             *sampled,
+            *map(self._by_sample.get, ends),
             self._by_whole.get(head),
         }
         candidates = [position for position in found if position is not None]
@@ -76,6 +82,7 @@ class PromptIndex:
                 sum(map(size_of, common.intersection(recent))),
                 sum(map(size_of, common)) + _shared_inside(layout, other, prefix),
                 layout.call.session == other.call.session,
+                len(ends) and len(ends.intersection(_ends(other.blocks[other.messages + 1 :]))),
                 sampled[position],
                 prefix > layout.messages,
                 position,
@@ -94,6 +101,12 @@ class PromptIndex:
                 deep = 1 << (size.bit_length() - 2)
                 for start in (0, deep, line, size - _SAMPLE):
                     yield hash(text[start : start + _SAMPLE])
+
+
+def _ends(messages: Blocks) -> list[Hashable]:
+    """Those of the first few texts."""
+    texts = [each.text for each in messages[:3] if len(each.text) > _END]
+    return [hash(end) for text in texts for end in (text[:_END], text[-_END:])]
 
 
 def _shared_inside(layout: Layout, other: Layout, prefix: int) -> int:

@@ -36,9 +36,10 @@ def _by_time(steps: list[LooseStep]) -> list[LooseStep]:
     return list(map(steps.__getitem__, order))
 
 
-def _extent(step: LooseStep) -> tuple[int, int, int, str]:
+def _extent(step: LooseStep) -> tuple[int, bool, int, int, str]:
     assert step.call.prompt
-    return len(step.call.prompt.parts), step.size, step.read, step.call.id or ""
+    is_own = not step.is_neighbour  # A neighbour is lent as one that came before.
+    return len(step.call.prompt.parts), is_own, step.size, step.read, step.call.id or ""
 
 
 def _mend_clocks(steps: list[LooseStep]) -> bool:

@@ -8,7 +8,6 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from coldspot.caches import Caches
-from coldspot.caches.misses import Intact
 from coldspot.caches.protocol import Record
 from coldspot.caches.replay import replay, replay_patiently
 from coldspot.caches.request import Request
@@ -156,7 +155,7 @@ class Replayer:
             or request.layout.blocks is sent.layout.blocks
             or request.shared_tokens(sent) >= billed.read - sent.tolerance(billed.read)
         )
-        hit_rate = self._traffic.log.as_sent.intact.get(rules, Intact()).hit_rate(rules)
+        hit_rate = self._traffic.log.hit_rate(rules)
         return Record(billed, replayed, hit_rate, keeps_prefix)
 
 

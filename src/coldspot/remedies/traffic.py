@@ -1,6 +1,6 @@
 """One app's calls as they were sent and billed. Causes and remedies both start from this."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -14,18 +14,21 @@ from coldspot.link.columns import Column, Columns, Flags, rows_of
 from coldspot.link.first_edit import switch
 from coldspot.link.steps import App, Sender, Step
 from coldspot.model.calls import Usage
-from coldspot.providers import Catalog, Rates
+from coldspot.providers import Catalog, Rates, Rules
 from coldspot.remedies.bill import Bill, Prices
 
 Found = TypeVar("Found")
+SeenIntact = Mapping[tuple[str, str], Intact]
+"""By an app's key and a model. Bodies are replayed together, and have an empty key."""
 _NO_USAGE, _FREE = Usage(), Rates(0, 0, 0, 0, 0)
 
 
 class LinkedLog:
     """All calls that are judged together. Apps share a cache where they share a prefix."""
 
-    def __init__(self, steps: Sequence[Step], catalog: Catalog) -> None:
-        self.steps, self.catalog = steps, catalog
+    def __init__(self, steps: Sequence[Step], catalog: Catalog, seen: SeenIntact) -> None:
+        """`seen` is what a sample of the same apps showed."""
+        self.steps, self.catalog, self._seen = steps, catalog, seen
         self.as_sent = AsSent([step for step in steps if step.body])
         self._found: dict[object, Any] = {}
 
@@ -38,6 +41,15 @@ class LinkedLog:
         if step.usage or not step.body:
             return step.rates
         return self.catalog.rates(step.call, self.as_sent.usages[step].input)
+
+    def hit_rate(self, rules: Rules) -> float:
+        """How often the bodies sent to this model hit an intact prefix."""
+        return self.by_most_calls(self.as_sent.intact, "", rules).hit_rate(rules)
+
+    def by_most_calls(self, own: Mapping[Rules, Intact], app: str, rules: Rules) -> Intact:
+        """What these calls show or, if it has more that were intact, what the sample did."""
+        both = own.get(rules, Intact()), self._seen.get((app, rules.model), Intact())
+        return max(both, key=lambda each: each.proven + each.counted)
 
     def once(self, search: Callable[[Sequence[Step]], Found]) -> Found:
         """What a search across all apps finds, kept for the next app that asks."""
@@ -79,7 +91,8 @@ class Traffic:
         """How often this sender's calls would hit, once nothing in them breaks the prefix."""
         if not sender.automatic:
             return 1.0
-        return self.counted.intact.get(sender.rules, Intact()).hit_rate(sender.rules)
+        intact = self.log.by_most_calls(self.counted.intact, self.app.key, sender.rules)
+        return intact.hit_rate(sender.rules)
 
     def tokens_of(self, misses: Sequence[Miss]) -> Column:
         """The tokens that each call loses in these misses."""

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from coldspot.scale.database import Database
 
 STRETCHES = 8
-"""Of time, in a sample. They lie evenly among the calls, so that the sample has their true mix."""
+"""Of time, in a sample. They lie evenly among the calls, so that the sample has their true mix.
+The last ends with the log, so that it has any fault which starts late."""
 FRESH = 240
 """Seconds for which a call surely keeps its start in the cache. No lifetime is under 300."""
 IN_FLIGHT = 30
@@ -66,7 +67,10 @@ with kinds as (
 )
 select thread, kind, parts > 1 as is_cut,
     dense_rank() over (order by is_large, pack, floor(before * parts / total)) - 1 as batch,
-    parts > 1 and (before * $stretches) % total < $sample as is_sampled
+    parts > 1 and (
+        before % ((total - $stretch) / ($stretches - 1)) < $stretch or before + weight = total
+        or total <= $stretch * $stretches
+    ) as is_sampled
 from ordered
 """
 
@@ -89,9 +93,11 @@ insert into lent
 with starts as materialized (
     select {start} as start, time, bundle, batch from placed join bundles using (bundle)
     where head != 0
-), callers as (
-    select start, time, max(bundle) as bundle from starts group by start, time
-), in_need as (
+), callers as materialized (
+    select start, time, max(bundle) as bundle,
+        min(batch) as first_batch, arg_min(bundle, (batch, bundle)) as first
+    from starts group by start, time
+), in_need as materialized (
     select start, time, batch, coalesce(lag(time) over in_turn, '-infinity'::double) as last_own
     from starts window in_turn as (partition by start, batch order by time, bundle)
     qualify time - last_own > {fresh}
@@ -100,8 +106,22 @@ with starts as materialized (
 )
 select bundle, batch from moments asof join callers using (start, time)
 where callers.time > last_own
+union all
+select first, batch from in_need join callers using (start, time) where first_batch < batch
 """
-"""Of calls with one start: those that left it warm, where a batch's own calls did not."""
+"""Of calls with one start: those that left it warm, where a batch's own calls did not.
+
+Of calls at one time, that of the earlier batch counts as the earlier.
+"""
+
+_OPENINGS = """
+insert into lent
+select arg_min(bundle, (time, bundle)), batch
+from (select distinct thread, batch from lent join members using (bundle))
+join members using (thread) join bundles using (bundle)
+where head != 0 group by thread, batch
+"""
+"""An entry is sized by the call that wrote it. For a shared start, that was an opening."""
 
 _STARTS = "opening", "head", "xor(tools, thread_kind)", "xor(sender, thread_kind)"
 """Fixes can make the heads of one kind equal, or only their tools. Then they share an entry too."""
@@ -142,10 +162,11 @@ select bundle, batch, bool_and(is_lent) from (
 
 def place(db: Database, starts: Sequence[int], batch_bytes: int, sample_bytes: int) -> Cut:
     """The places of all bundles. A kind is cut only if it outweighs a batch, into equal parts."""
-    db.run(_OWNERS, batch=batch_bytes, sample=sample_bytes, stretches=STRETCHES)
+    db.run(_OWNERS, batch=batch_bytes, stretch=sample_bytes // STRETCHES, stretches=STRETCHES)
     db.run(_PLACED)
     for start in _STARTS:
         db.run(_WARMING.format(start=start, fresh=FRESH, in_flight=IN_FLIGHT))
+    db.run(_OPENINGS)
     db.run(_MARGINS, margin=MARGIN)
     [[batches]] = db.rows("select max(batch) + 1 from owners")
     samples = db.rows("select distinct batch, sample from owners join samples using (kind)")

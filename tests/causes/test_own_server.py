@@ -19,12 +19,13 @@ TOOLS = [
     {"type": "function", "function": {"name": name, "description": prose(name, 200)}}
     for name in ("find", "renew")
 ]
+HOW_TO_CALL = prose("how to call", 1200)
 tokens = re.compile(r"[A-Za-z]+|\S").findall
 
 
-def chats(conversations=2, interleaved=False):
+def chats(conversations=2, interleaved=False, turns=5):
     """Each call's conversation and body."""
-    calls = sorted(product(range(conversations), range(5)), key=lambda call: call[interleaved])
+    calls = sorted(product(range(conversations), range(turns)), key=lambda call: call[interleaved])
     for conversation, turn in calls:
         messages = [{"role": "system", "content": prose("rules", 500)}]
         for each in range(turn + 1):
@@ -33,12 +34,17 @@ def chats(conversations=2, interleaved=False):
 
 
 def served(calls, order="system tools earlier last", cache=lambda number, chat: chat, page=1):
-    """The log's lines. `cache` picks the slot that serves a call, and a slot holds one prompt."""
+    """The log's lines. `cache` picks the slot that serves a call, and a slot holds one prompt.
+
+    Any other word in `order` is a text that the template adds.
+    """
     slots, lines = {}, []
     for number, (conversation, body) in enumerate(calls):
         system, *earlier, last = (message["content"] for message in body["messages"])
         parts = {"system": system, "tools": json.dumps(TOOLS), "earlier": " ".join(earlier)}
-        words = tokens(" ".join((parts | {"last": last})[name] for name in order.split()))
+        words = tokens(
+            " ".join((parts | {"last": last}).get(name, HOW_TO_CALL) for name in order.split())
+        )
         slot = cache(number, conversation)
         same = takewhile(bool, map(str.__eq__, slots.get(slot, []), words))
         read = sum(same) // page * page
@@ -116,7 +122,10 @@ def test_healthy_traffic_has_no_finding(findings, page, interleaved):
     assert findings(served(chats(3, interleaved), page=page)) == []
 
 
-@pytest.mark.parametrize("order", ["system tools earlier last", "tools system earlier last"])
+@pytest.mark.parametrize(
+    "order",
+    ["system tools earlier last", "tools system earlier last", "system tools how earlier last"],
+)
 def test_the_saving_follows_the_order_that_the_reads_show(findings, order):
     def with_clock(place):
         for number, (chat, body) in enumerate(chats()):
@@ -157,6 +166,31 @@ def test_a_fault_of_the_deployment_is_named_and_priced(
     assert finding["cause"] == cause
     assert words in finding["fix"]
     assert finding["saving_tokens"] == approx(computed(before) - computed(after), rel=0.2)
+
+
+def test_replicas_that_take_turns_do_not_pass_for_a_template_that_moves_the_tools(findings):
+    """Each read ends three turns back, and the tools are as long as two turns."""
+    lines = served(chats(2, turns=14), cache=lambda number, chat: number % 3)
+
+    assert [finding["cause"] for finding in findings(lines)] == ["scattered"]
+
+
+def test_a_slot_that_is_too_unlike_the_prompt_is_passed_over_without_fault(findings):
+    """llama.cpp then takes an empty one, so each opening computes the short system text again."""
+    calls = list(chats(12, turns=2))
+    for _, body in calls:
+        body["messages"][0]["content"] = prose("rules", 90)
+        body["messages"][1]["content"] *= 6
+        del body["tools"]
+
+    assert findings(served(calls, "system earlier last")) == []
+
+
+@pytest.mark.parametrize(("calls", "causes"), [(3, ["provider_miss"]), (4, ["missing_cache"])])
+def test_two_misses_do_not_show_that_a_cache_is_off(findings, calls, causes):
+    lines = served(chats(1, turns=calls), cache=lambda number, chat: number)
+
+    assert [finding["cause"] for finding in findings(lines)] == causes
 
 
 def test_a_server_that_hides_its_cached_tokens_is_told_the_flag(tmp_path):

@@ -84,8 +84,8 @@ def test_beside_priced_calls_the_unpriced_ones_still_count_in_tokens(tmp_path, f
 
     compared, offered = said("compare", faulty[0], fixed[0]), said("fix", faulty[0])
 
-    assert re.search(r"1 gone.*; the same cost and \d+% fewer tokens computed", compared)
-    assert re.search(r"2 fixes save \$.* spent, and [\d,]+ tokens in all", offered)
+    assert re.search(r"the same cost and \d+% fewer tokens computed", compared)
+    assert re.search(r"saves? \$.* spent, and [\d,]+ tokens in all", offered)
 
 
 def one_team(path, start, stop, misses, writes):

@@ -1,6 +1,6 @@
 """A library's help desk, on the real SDKs: `python app.py OPTIONS URL...`.
 
-OPTIONS is a JSON object with the fields of `Habits`. Calls go to the URLs in turn.
+OPTIONS is a JSON object with the fields of `Habits`.
 """
 
 import json
@@ -10,7 +10,6 @@ from functools import cache
 from itertools import product
 from random import Random
 
-TURNS = 5
 WORDS = (
     "a the of to in for with after before each every reader book loan shelf branch card fine "
     "title author copy return renew reserve borrow overdue catalogue edition week month desk "
@@ -32,9 +31,13 @@ class Habits:
     streams: bool = False
     words: int = 300
     """In the system text. A message has a third as many."""
-    names_slot: bool = False
-    sticky: bool = False
-    """Each conversation keeps to one URL."""
+    turns: int = 5
+    desks: int = 1
+    """Each has a system text and conversations of its own."""
+    slots: int = 0
+    """Conversations name so many slots in turn."""
+    routing: str = "in turn"
+    """Or "at random", or "sticky": each conversation keeps to one URL."""
 
 
 def prose(seed, words):
@@ -43,8 +46,9 @@ def prose(seed, words):
     return " ".join(f"{sentence.capitalize()}." for sentence in sentences)
 
 
-def system_text(habits, number):
-    rules, clock = prose("rules", habits.words), f"Current time: 2026-03-02 10:{number:02}:17"
+def system_text(habits, number, desk):
+    rules = prose("rules" + "+" * desk, habits.words)
+    clock = f"Current time: 2026-03-02 10:{number:02}:17"
     lines = {"clock first": [clock, rules], "clock last": [rules, clock]}
     return "\n".join(lines.get(habits.fault, [rules]))
 
@@ -154,10 +158,10 @@ def tool_round(seed, words):
 
 def main(habits, urls):
     send = {"chat": chat, "responses": responses, "messages": messages_api}[habits.api]
-    calls = list(product(range(habits.conversations), range(TURNS)))
+    calls = list(product(range(habits.conversations), range(habits.turns)))
     if habits.interleaved:
         calls.sort(key=lambda call: call[1])
-    histories, replies, words = {}, {}, habits.words // 3
+    histories, replies, words, draw = {}, {}, habits.words // 3, Random(0)
     for number, (conversation, turn) in enumerate(calls):
         history = histories.setdefault(conversation, [])
         if habits.tool_loop and turn % 3:
@@ -165,13 +169,14 @@ def main(habits, urls):
         else:
             history += [{"role": "assistant", "content": replies[conversation]}] if turn else []
             history.append({"role": "user", "content": prose((conversation, turn), words)})
+        picks = {"in turn": number, "at random": draw.randrange(60), "sticky": conversation}
         replies[conversation] = send(
-            urls[(conversation if habits.sticky else number) % len(urls)],
+            urls[picks[habits.routing] % len(urls)],
             habits,
-            system_text(habits, number),
+            system_text(habits, number, conversation % habits.desks),
             list(functions(habits, number)),
             as_sent(habits, history),
-            {"id_slot": conversation} if habits.names_slot else {},
+            {"id_slot": conversation % habits.slots} if habits.slots else {},
         )
 
 

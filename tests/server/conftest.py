@@ -26,6 +26,8 @@ class Recording(NamedTuple):
     log: Path
     computed: int
     """The prompt tokens that the servers computed, by their own metrics."""
+    seconds: float
+    """The time that this took. It varies with the machine's load, so no test holds it."""
 
 
 @contextmanager
@@ -47,10 +49,12 @@ def llama_server(folder, flags, output):
             server.kill()
 
 
-def computed_by(url):
-    with fetch(f"{url}/metrics") as reply:
-        metrics = reply.read().decode()
-    return int(re.search(r"^llamacpp:prompt_tokens_total (\d+)$", metrics, re.MULTILINE)[1])
+def metric(name, urls):
+    total = 0.0
+    for url in urls:
+        with fetch(f"{url}/metrics") as reply:
+            total += float(re.search(rf"\nllamacpp:{name} (\S+)", reply.read().decode())[1])
+    return total
 
 
 @pytest.fixture
@@ -77,6 +81,9 @@ def record(tmp_path):
                 [*command, *urls], cwd=tmp_path, env=environment, capture_output=True, text=True
             )
             assert done.returncode == 0, done.stderr
-            return Recording(log, sum(map(computed_by, urls)))
+            tokens, seconds = (
+                metric(f"prompt_{each}_total", urls) for each in ("tokens", "seconds")
+            )
+            return Recording(log, round(tokens), seconds)
 
     return run

@@ -33,6 +33,7 @@ IN_THE_REQUEST = {
     "keys reordered": ("keys_reordered", {"fault": "keys reordered"}),
 }
 THREE_AT_ONCE = {"conversations": 3, "interleaved": True}
+STICKY = {"routing": "sticky"}
 # The cause, words of its advice, the faulty set-up, and what following that advice changes.
 BY_HAND = {
     # These two fixes need earlier requests, so `--fix` does not make them.
@@ -52,15 +53,21 @@ BY_HAND = {
         "evicted",
         "`-np 3`.*`id_slot`",
         THREE_AT_ONCE,
-        {"flags": ["-np", "3"], "names_slot": True},
+        {"flags": ["-np", "3"], "slots": 3},
     ),
     "one slot": (
         "evicted",
         "`-np 3`.*`id_slot`",
         THREE_AT_ONCE | {"flags": ["-np", "1"]},
-        {"flags": ["-np", "3"], "names_slot": True},
+        {"flags": ["-np", "3"], "slots": 3},
     ),
-    "three replicas": ("scattered", "on one replica", {"replicas": 3}, {"sticky": True}),
+    "three replicas": ("scattered", "on one replica", {"replicas": 3}, STICKY),
+    "four replicas, at random": (
+        "scattered",
+        "on one replica",
+        {"replicas": 4, "routing": "at random", "conversations": 4, "turns": 7},
+        STICKY,
+    ),
     "cache off": (
         "missing_cache",
         "without `--no-cache-prompt`",
@@ -120,6 +127,7 @@ def test_a_fix_to_the_request_saves_what_it_promised(record, request, tmp_path, 
     assert [each["cause"] for each in changes["gone"]] == [cause]
     # Under a clock, nothing was read that the template could have lost.
     assert all("template" in each["title"] for each in changes["new"])
+    assert coldspot_json("fix", after.log, "--risk", "review")["fixes"] == []
 
 
 @pytest.mark.parametrize("keeps_reasoning", [False, True])
@@ -137,11 +145,46 @@ def test_advice_that_is_followed_saves_what_it_promised(
     record, request, cause, advice, setup, mended
 ):
     before = record(**setup)
-    [finding] = findings_of(before)
+    report = coldspot_json("report", before.log)
+    [finding] = report["findings"]
 
     after = record(**setup | mended)
 
     assert finding["cause"] == cause
     assert re.search(advice, finding["fix"])
     check_promise(request, finding, before, after, within=0.05 if "fault" in setup else 0.2)
+    mended = coldspot_json("report", after.log)
+    assert report["warnings"] == mended["warnings"] == mended["findings"] == []
+
+
+def test_two_apps_that_share_one_slot_are_told_to_take_one_each(record):
+    setup = {"desks": 2, "conversations": 30, "turns": 1}
+    before = record(**setup, flags=["-np", "1", "--cache-ram", "0"])
+    findings = findings_of(before)
+
+    after = record(**setup, flags=["-np", "2", "--cache-ram", "0"], slots=2)
+
+    promised = sum(finding["saving_tokens"] for finding in findings)
+    print(f"two apps: promised {promised:,}, saved {before.computed - after.computed:,}")
+    assert {(each["cause"], "`-np 2`" in each["fix"]) for each in findings} == {("evicted", True)}
+    assert promised == approx(before.computed - after.computed, rel=0.2)
     assert findings_of(after) == []
+
+
+def test_a_fix_on_pinned_slots_leaves_each_conversation_its_slot(record, tmp_path):
+    setup, fixes = THREE_AT_ONCE | CLOCK | {"flags": ["-np", "3"], "slots": 3}, tmp_path / "fixes"
+    before = record(**setup)
+    result = coldspot_json("fix", before.log, "--risk", "review", "--output", fixes)
+
+    after = record(**setup, fixes=fixes)
+
+    assert [fix["cause"] for fix in result["fixes"]] == ["volatile_text"]
+    assert "id_slot" not in fixes.read_text()
+    assert findings_of(after) == []
+
+
+def test_too_few_pinned_slots_are_told_to_become_more(record):
+    [finding] = findings_of(record(**THREE_AT_ONCE, flags=["-np", "2"], slots=2))
+
+    assert finding["cause"] == "evicted"
+    assert "`-np 3`" in finding["fix"]

@@ -110,7 +110,7 @@ def _merit(rendering: Rendering, average: float, pairs: Sequence[Pair]) -> tuple
 
 def _is_telling(turn: Step, page: int) -> bool:
     """Any fault can leave next to nothing to read, and another replica an older prompt."""
-    return turn.read > FRAMING and (stale_by(turn, page + FRAMING) or 0) < 2
+    return turn.read > FRAMING and stale_by(turn, turn.read, page) < 2
 
 
 def _is_close(read: int, due: int, page: int) -> bool:

@@ -59,6 +59,9 @@ class AsSent:
             return None  # It reads text that its body does not hold.
         doubt = request.tolerance(billed.read)
         if request.rendering:  # Its cache has taken any read that fits the estimate for true.
+            is_idle = not step.previous or step.pause > step.rules.short.seconds
+            if is_idle and billed.read > self.usages[step].read + doubt:
+                return None  # An idle slot may hold more than the replay counts on.
             return abs(self.usages[step].read - billed.read) <= doubt
         if request.markers and self.usages[step].read == billed.read:
             doubt = max(doubt, round(NEAR * billed.read))  # The entry's size was a guess.

@@ -2,16 +2,18 @@
 
 from coldspot.link.steps import FRAMING, Step
 
+SEAM = 8
+"""Tokens. A server's counts are exact, but for the words with which its template opens a reply."""
 
-def stale_by(step: Step, rounding: int) -> int | None:
-    """How many calls back lies the one whose prompt this call read. The one before is 1.
 
-    It is 0 where the read ends in the middle of a turn, and None where it ends before the history.
-    """
+def stale_by(step: Step, read: float, page: int) -> int:
+    """How many calls back lies the one whose prompt is this read, or 0. The one before is 1."""
+    is_own = step.rules.self_hosted
+    slack = SEAM if is_own else FRAMING
     older, lag = step.previous, 1
-    while older and older.held - rounding > step.read:
+    while older and older.held - page - slack > read:
         older, lag = older.previous, lag + 1
     if not (older and older.held):
-        return None
-    kept = older.held, older.held + older.reply * step.rules.self_hosted
-    return lag if any(-rounding <= step.read - size <= FRAMING for size in kept) else 0
+        return 0
+    kept = older.held, older.held + older.reply * is_own
+    return lag if any(-page - slack <= read - size <= slack for size in kept) else 0

@@ -15,6 +15,7 @@ from coldspot.causes.shared.agents import tip
 from coldspot.causes.shared.marked import last_marker, writer_of
 from coldspot.causes.shared.patterns import BREAKS
 from coldspot.causes.shared.pings import NET_OF_PINGS, WORTH_PINGING, idle_remedies, own_pings
+from coldspot.causes.shared.servers import why_idle_entries_go
 from coldspot.fixes.markers import ForwardMarkers, KeepLonger, SetLifetime
 from coldspot.fixes.placement import Placement
 from coldspot.link.steps import App, Sender, Step, body_of
@@ -122,7 +123,9 @@ def _unfixed(case: Case, step: Step, long: bool) -> Fault:
     """The fault of a call whose entry had expired, with no remedy yet."""
     sender, rules, span = step.sender, step.rules, step.rules.lifetime(long).span
     title = _title(rules, long)
-    if step.is_replayed and long == _followed_a_long_entry(case, step):
+    if rules.self_hosted:
+        title = f"Calls miss after a pause of over {span}"
+    elif step.is_replayed and long == _followed_a_long_entry(case, step):
         title = f"Pauses outlast the lifetime of {span}"
     elif step.is_replayed:
         title = f"Some pauses would outlast {'even ' if long else ''}a lifetime of {span}"
@@ -179,6 +182,8 @@ def _it_pays(rules: Rules) -> str:
 
 
 def _why_no_lifetime(app: App, sender: Sender, long: bool) -> str:
+    if sender.rules.self_hosted:
+        return why_idle_entries_go(sender)
     if sender.hides_writes or not sender.rules.long:
         return "The provider drops an idle entry."
     if long:

@@ -148,6 +148,11 @@ def _where_reads_stop(case: Case, misses: Sequence[Miss], read: int) -> str | No
 
 
 def _nothing_to_fix(step: Step) -> str:
+    if step.rules.self_hosted:
+        return (
+            "A restart of the server explains a few such misses. If there are more, check that "
+            "each conversation stays on one replica, and that its cache has room."
+        )
     if not step.is_replayed:
         return (
             "Nothing to fix: a provider's cache does not promise every hit, and these misses show "

@@ -23,6 +23,7 @@ def _in_misses(case: Case) -> Iterator[Fault]:
         paid = "paid for" if sender.hides_writes else "written"
         grounds, reasons = clues + _after_typing(misses), diagnoses(misses)
         grounds += f" {reasons}" if reasons else ""
+        grounds += " Replicas that take turns would look the same." * sender.rules.self_hosted
         title = f"History that was still cached is {paid} again"
         fault = _fault(counted_place(sender), title, _about_history(case.app), misses)
         detail = {"provider_reasons": reasons.partition(": ")[2][:-1]} if reasons else {}

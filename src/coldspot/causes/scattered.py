@@ -10,7 +10,6 @@ from coldspot.caches.misses import Miss, Sign
 from coldspot.caches.stale import stale_by
 from coldspot.causes.case import Case, Cause
 from coldspot.causes.fault import IS_UPPER_BOUND, Fault, Option
-from coldspot.causes.shared.contrast import CONTRAST
 from coldspot.causes.shared.servers import remedy_on
 from coldspot.link.steps import FRAMING, Step, body_of
 from coldspot.providers import Rules
@@ -20,6 +19,8 @@ FEWEST_STALE = 3
 """Calls that read an older call's prompt. One or two may be a retry, or a brief failover."""
 STALE_SHARE = 0.2
 """Their least share of the turns that read any history. Caches picked at random give a third."""
+OVER_CHANCE = 2
+"""So many times as many reads must fit an older prompt as would by chance."""
 
 
 def _in_misses(case: Case) -> Iterator[Fault]:
@@ -31,18 +32,17 @@ def _in_misses(case: Case) -> Iterator[Fault]:
             turns[step.rules].append(step)
     for rules, own in turns.items():
         rendering = sent[own[0]].rendering
-        rounding = (rendering.page if rendering else rules.step) + FRAMING
+        page = rendering.page if rendering else rules.step
         misses = [
             Miss(Sign.INTACT, step, lost, step.usage)
             for step in own
-            if step.usage and (lost := due[step].read - step.read) > rounding
+            if step.usage and (lost := due[step].read - step.read) > page + FRAMING
         ]
-        found = [_lag(miss.step, rounding) for miss in misses]
-        lags = Counter(filter(None, found))
+        lags = Counter(filter(None, (_lag(miss.step, miss.step.read, page) for miss in misses)))
+        by_chance = sum(_lag(miss.step, _mid_turn(miss.step), page) > 0 for miss in misses)
         # A host's automatic cache reads an older prompt now and then by itself.
-        chances = len(own) if _may_slip(rules) else len(own) - found.count(None)
-        # A full cache drops a prompt's tail, and so ends some reads near a turn by chance.
-        if lags.total() >= max(FEWEST_STALE, STALE_SHARE * chances, CONTRAST * found.count(0)):
+        chances = len(own) if _may_slip(rules) else len(own) - len(misses) + lags.total()
+        if lags.total() >= max(FEWEST_STALE, STALE_SHARE * chances, OVER_CHANCE * by_chance):
             yield _fault(case, misses, lags, len(own))
 
 
@@ -58,19 +58,28 @@ def _is_plain_turn(step: Step) -> bool:
     return bool(body.usage and body.continues and not (body.runs or body.excused))
 
 
-def _lag(step: Step, rounding: int) -> int | None:
-    """As `stale_by` gives it, or None where the read shows nothing."""
+def _lag(step: Step, read: float, page: int) -> int:
+    """How many calls back lies the older one whose prompt such a read is, or 0."""
     before = step.previous
     assert before
-    # A read that stays as it was may be stuck at an edit. Where turns add little, any read fits.
-    if abs(step.read - before.read) <= FRAMING or step.size - before.size <= rounding:
-        return None
-    lag, older = stale_by(step, rounding), step
-    for _ in range(lag or 0):
+    # A read that stays as it was may be stuck at an edit.
+    if abs(step.read - before.read) <= FRAMING or (lag := stale_by(step, read, page)) < 2:
+        return 0
+    older = step
+    for _ in range(lag):
         older = older.previous or older
     # If a header or a field picks the cache, that is the better thing to name.
     is_picked = step.call.clues.facts == older.call.clues.facts != before.call.clues.facts
-    return None if lag == 1 or (lag and is_picked) else lag
+    return 0 if is_picked else lag
+
+
+def _mid_turn(step: Step) -> float:
+    """A read that is half a turn shorter than the call's, and so fits a prompt only by chance.
+
+    That is how often a full cache's reads fit one, since it drops a prompt's tail.
+    """
+    assert step.previous
+    return step.read - (step.size - step.previous.size) / 2
 
 
 def _openers(case: Case, misses: Sequence[Miss], caches: int) -> list[Step]:

@@ -14,6 +14,7 @@ from coldspot.causes.shared.clues import (
     Kind,
 )
 from coldspot.causes.shared.contrast import Pattern
+from coldspot.causes.shared.servers import why_idle_entries_go
 from coldspot.link.steps import Step
 from coldspot.model.report import Risk
 from coldspot.providers.rules import Lifetime
@@ -119,6 +120,7 @@ _WORDS: dict[Kind, tuple[str, list[Advice]]] = {
                "accounts, which share no cache."),
     ]),
     Kind.PAUSE: ("a pause outlasts {pause}", [
+        Advice("{idle}", saves=True, only=lambda pattern: pattern.rules.self_hosted),
         Advice("The cache seems to drop an idle entry sooner than its usual {short}. " + BREAKS),
     ]),
     Kind.DIAGNOSIS: ("the provider reports {value}", [
@@ -149,6 +151,7 @@ def _blanks(clue: Clue, step: Step) -> dict[str, object]:
         "fact": f"the {name} {sort}" if sort in ("header", "field") else f"the {clue.name}",
         "has_value": "has one certain value" if clue.value[:1] == "#" else f"is {clue.value}",
         "pause": Lifetime("", int(clue.value)).span if clue.kind is Kind.PAUSE else "",
+        "idle": why_idle_entries_go(step.sender),
         "short": step.rules.short.span,
         "long": step.rules.lifetime(long=True).span,
     }

@@ -19,9 +19,15 @@ FEWEST_UNCACHED = 3
 
 def remedy_on(sender: Sender, fault: str) -> str:
     """What to do on this sender's server or, where the log does not say which it is, on each."""
-    rows = [row for row in table().server if fault in row.remedies]
-    own = [row for row in rows if row.name == sender.route.server]
-    return " ".join(f"On {row.name}, {row.remedies[fault]}" for row in own or rows)
+    rows = [row for row in table().server if sender.route.server in ("", row.name)]
+    return " ".join(
+        f"On {row.name}, {row.remedies[fault]}" for row in rows if fault in row.remedies
+    )
+
+
+def why_idle_entries_go(sender: Sender) -> str:
+    said = "A server drops an idle entry to make room, on a restart, or where it unloads the model."
+    return f"{said} {remedy_on(sender, 'idle')}".rstrip()
 
 
 def is_cache_off(case: Case, sender: Sender) -> bool:

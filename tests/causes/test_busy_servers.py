@@ -94,7 +94,7 @@ def causes(report):
     [
         ("evicted", {}, {"room": 3000}, {}),
         # Its reads end in mid-history, and many fit an older prompt by chance.
-        ("evicted", {"live": 3, "turns": (12, 20), "words": (30, 60)}, {"room": 2000}, {}),
+        ("evicted", {"live": 3, "turns": (10, 14), "words": (30, 60)}, {"room": 1300}, {}),
         ("scattered", {}, {"replica": at_random(2)}, {"replica": sticky(2)}),
         ("scattered", {"conversations": 24}, {"replica": at_random(8)}, {"replica": sticky(8)}),
     ],
@@ -140,7 +140,9 @@ def test_apps_whose_calls_stand_alone_evict_each_other(report):
 
     assert causes(found) == ["evicted", "evicted"]
     assert "OLLAMA_NUM_PARALLEL=2" in found["findings"][0]["fix"]
-    assert found["totals"]["saving_tokens"] == approx(read_in(served(calls)) - read_in(lines), rel=0.2)
+    assert found["totals"]["saving_tokens"] == approx(
+        read_in(served(calls)) - read_in(lines), rel=0.2
+    )
 
 
 def test_slots_are_counted_over_all_apps(report):
@@ -171,8 +173,9 @@ def test_one_restart_is_no_eviction(report):
     assert "restart" in finding["fix"]
 
 
-def test_a_few_calls_that_fail_over_are_no_scattering(report):
-    calls = talks(live=1, conversations=5, turns=(8, 8))
+@pytest.mark.parametrize(("conversations", "turns"), [(1, 6), (5, 8)])
+def test_a_few_calls_that_fail_over_are_no_scattering(report, conversations, turns):
+    calls = talks(1, conversations, turns=(turns, turns))
 
     found = report(served(calls, replica=lambda call, talk: call % 8 == 4))
 

@@ -19,7 +19,8 @@ TOOLS = [
     {"type": "function", "function": {"name": name, "description": prose(name, 200)}}
     for name in ("find", "renew")
 ]
-HOW_TO_CALL = prose("how to call", 1200)
+ADDED = {"how": prose("how to call", 1200), "think": "<think>"}
+"""Texts that a template may add."""
 tokens = re.compile(r"[A-Za-z]+|\S").findall
 
 
@@ -34,17 +35,12 @@ def chats(conversations=2, interleaved=False, turns=5):
 
 
 def served(calls, order="system tools earlier last", cache=lambda number, chat: chat, page=1):
-    """The log's lines. `cache` picks the slot that serves a call, and a slot holds one prompt.
-
-    Any other word in `order` is a text that the template adds.
-    """
+    """The log's lines. `cache` picks the slot that serves a call, and a slot holds one prompt."""
     slots, lines = {}, []
     for number, (conversation, body) in enumerate(calls):
         system, *earlier, last = (message["content"] for message in body["messages"])
         parts = {"system": system, "tools": json.dumps(TOOLS), "earlier": " ".join(earlier)}
-        words = tokens(
-            " ".join((parts | {"last": last}).get(name, HOW_TO_CALL) for name in order.split())
-        )
+        words = tokens(" ".join((ADDED | parts | {"last": last})[name] for name in order.split()))
         slot = cache(number, conversation)
         same = takewhile(bool, map(str.__eq__, slots.get(slot, []), words))
         read = sum(same) // page * page
@@ -116,10 +112,52 @@ def test_an_alias_for_a_closed_model_on_a_private_address_is_a_gateway(tmp_path)
     assert report["totals"]["cost_usd"] > 0
 
 
-@pytest.mark.parametrize("page", [1, 16, 128])
+@pytest.mark.parametrize("page", [1, 16, 528])
 @pytest.mark.parametrize("interleaved", [False, True])
 def test_healthy_traffic_has_no_finding(findings, page, interleaved):
     assert findings(served(chats(3, interleaved), page=page)) == []
+
+
+def test_two_calls_do_not_mistake_a_page_for_a_miss(findings):
+    assert findings(served(chats(1, turns=2), page=256)) == []
+
+
+def with_line(place, line, calls):
+    for number, (chat, body) in enumerate(calls):
+        body["messages"][place]["content"] += "\n" + line.format(number)
+        yield chat, body
+
+
+CLOCK = "Current time: 2027-01-15T08:{:02}:00"
+
+
+def test_a_system_text_may_weigh_less_than_the_messages_suggest(findings):
+    def calls(place):
+        for chat, body in with_line(place, CLOCK, chats()):
+            body["messages"][0]["content"] = "circumstances " * 60 + body["messages"][0]["content"]
+            yield chat, body
+
+    faulty, sound = (served(calls(place), cache=one_slot) for place in (0, -1))
+
+    [finding] = findings(faulty)
+
+    assert finding["saving_tokens"] == approx(computed(faulty) - computed(sound), rel=0.05)
+
+
+def test_a_line_of_digits_weighs_more_than_its_length(findings):
+    line = "Current time: 1800000{0:03}000000000 (2027-01-15T08:{0:02}:00.000000+00:00)"
+    order = "tools system earlier last"
+    faulty, sound = (served(with_line(at, line, chats(turns=3)), order) for at in (0, -1))
+
+    [finding] = findings(faulty)
+
+    assert finding["saving_tokens"] == approx(computed(faulty) - computed(sound), rel=0.05)
+
+
+def test_a_clock_does_not_hide_that_the_cache_is_off(findings):
+    lines = served(with_line(0, CLOCK, chats()), cache=lambda number, chat: number)
+
+    assert "missing_cache" in [finding["cause"] for finding in findings(lines)]
 
 
 @pytest.mark.parametrize(
@@ -127,12 +165,7 @@ def test_healthy_traffic_has_no_finding(findings, page, interleaved):
     ["system tools earlier last", "tools system earlier last", "system tools how earlier last"],
 )
 def test_the_saving_follows_the_order_that_the_reads_show(findings, order):
-    def with_clock(place):
-        for number, (chat, body) in enumerate(chats()):
-            body["messages"][place]["content"] += f"\nCurrent time: 2027-01-15T08:{number:02}:00"
-            yield chat, body
-
-    faulty, sound = (served(with_clock(place), order, one_slot) for place in (0, -1))
+    faulty, sound = (served(with_line(at, CLOCK, chats()), order, one_slot) for at in (0, -1))
 
     [finding] = findings(faulty)
 
@@ -170,7 +203,8 @@ def test_a_fault_of_the_deployment_is_named_and_priced(
 
 def test_replicas_that_take_turns_do_not_pass_for_a_template_that_moves_the_tools(findings):
     """Each read ends three turns back, and the tools are as long as two turns."""
-    lines = served(chats(2, turns=14), cache=lambda number, chat: number % 3)
+    order = "system tools earlier last think"
+    lines = served(chats(2, turns=14), order, cache=lambda number, chat: number % 3)
 
     assert [finding["cause"] for finding in findings(lines)] == ["scattered"]
 

@@ -19,8 +19,8 @@ from coldspot.providers import Rules
 
 SAMPLED_PAIRS = 100
 """Calls on which each template is tried, from all over the log."""
-USUAL_PAGES, FEWEST_READS = 256, 4
-"""Few reads can share any factor by chance. From fewer sizes, a page must divide this one."""
+USUAL_PAGES = 256
+"""The usual sizes of a page divide this one. A single read shows no more than that."""
 PER_DIGIT = 0.75
 """Most open models give each digit a token, so a clock weighs twice what its length says."""
 
@@ -55,9 +55,9 @@ def learn_renderings(requests: Mapping[Step, Request]) -> Iterator[tuple[Request
 
 def _page(reads: set[int]) -> int:
     """What a server rounds its reads down to. 1,920, 2,432, 2,944 and 3,072 give 128 tokens."""
-    if len(reads) >= FEWEST_READS:
-        return gcd(*reads)
-    return gcd(USUAL_PAGES, *reads) if reads else 1
+    if len(reads) == 1:
+        return gcd(USUAL_PAGES, *reads)
+    return gcd(*reads) or 1
 
 
 def _weights(

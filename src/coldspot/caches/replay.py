@@ -72,6 +72,8 @@ def _intact(replayed: Mapping[Step, Usage]) -> dict[Rules, Intact]:
     intact: dict[Rules, Intact] = defaultdict(Intact)
     for step, due in replayed.items():
         billed = body_of(step).usage
+        if step.rules.self_hosted and not step.previous:
+            continue  # It may have opened an empty slot, which says nothing of other calls.
         if due.read and billed and billed.cache_known and step.rules.best_effort:
             read = due.read if is_misjudged(step, due.read, billed) else billed.read
             intact[step.rules] += Intact(1, 0, due.read, min(read, due.read))

@@ -42,7 +42,7 @@ def is_cache_off(case: Case, sender: Sender) -> bool:
 def unread(case: Case) -> dict[Sender, list[Miss]]:
     """The misses of an intact prefix, with the openings that an empty slot or replica excuses."""
     due = case.traffic.log.as_sent.usages
-    misses = case.unclaimed(Sign.INTACT, Sign.COLD)
+    misses = *case.misses[Sign.INTACT], *case.misses[Sign.COLD]
     return by_sender(
         miss for miss in misses if miss.tokens and miss.step in due and due[miss.step].read
     )

@@ -12,10 +12,11 @@ import tempfile
 import time
 from concurrent.futures import BrokenExecutor
 
+import dask
 import fsspec
 import psutil
 import pytest
-from distributed import Nanny, Scheduler, SchedulerPlugin, SpecCluster
+from distributed import Client, Nanny, Scheduler, SchedulerPlugin, SpecCluster
 
 from coldspot import scale
 from coldspot.logs import pieces
@@ -30,8 +31,6 @@ from tests.support.command import coldspot_json
 from tests.support.traffic import agent_loop, exchanges
 
 CONVERSATIONS, TURNS = 4, 6
-IMPATIENT = {"distributed.p2p.comm.retry.count": 0}
-"""By default a worker tries for five minutes to send its part of a shuffle to one that died."""
 
 
 @pytest.fixture
@@ -56,7 +55,7 @@ def cluster(tmp_path_factory):
     """Each worker has a temporary folder of its own."""
 
     def worker(folder):
-        own = {"local_directory": str(folder), "env": {"TMPDIR": str(folder)}, "config": IMPATIENT}
+        own = {"local_directory": str(folder), "env": {"TMPDIR": str(folder)}}
         return {"cls": Nanny, "options": {"nthreads": 1, "host": "127.0.0.1", **own}}
 
     options = {"host": "127.0.0.1", "port": 0, "dashboard_address": "127.0.0.1:0"}
@@ -120,6 +119,17 @@ def test_a_worker_killed_in_mid_run_changes_nothing(logs, cluster, task):
 
     assert killer.killed
     assert spread == alone
+
+
+def test_a_cluster_gets_its_own_setting_back(cluster):
+    def retries(client):
+        return set(client.run(dask.config.get, "distributed.p2p.comm.retry.count").values())
+
+    with Client(cluster, set_as_default=False) as client:
+        before = retries(client)
+        with open_workers([], None, cluster.scheduler_address):
+            assert retries(client) == {0} != before
+        assert retries(client) == before
 
 
 @pytest.mark.heavy

@@ -172,7 +172,7 @@ def test_local_workers_are_replaced_twice_and_no_more(tmp_path, deaths):
     )
 
     with outcome, open_workers([], 2, None) as at_work:
-        assert list(at_work.map(subprocess.getoutput, ["echo a", fatal, "echo c"])) == list("abc")
+        assert list(at_work.map(subprocess.getoutput, [fatal, "echo c"])) == list("bc")
 
 
 def test_leaving_the_pool_stops_a_task_and_survives_a_result_on_its_way():
@@ -217,7 +217,7 @@ def test_no_worker_outlives_the_command(tmp_path, ending):
             wait_for(lambda: len(command.children()) > 2)
             time.sleep(0.05)
         else:
-            wait_for(lambda: sum(map(is_reading, command.children())) == 2)
+            wait_for(lambda: sum(map(is_reading, [command, *command.children()])) == 2)
         children = command.children()
         if ending == "kill":
             command.kill()

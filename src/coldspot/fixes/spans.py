@@ -67,7 +67,7 @@ class Line(Locator, frozen=True, tag="line"):
 
     def is_stamp(self, line: str) -> bool:
         if self.shape:
-            return shape_of(line.strip()) == self.shape
+            return _known_shape(line).strip() == self.shape
         return has_only_stamps(line[len(self.start) :])
 
     def _starts(self, text: str) -> Iterator[int]:
@@ -199,7 +199,7 @@ def is_lone_line(texts: Texts, position: int, stretch: Stretch) -> bool:
         if not (are_ends and is_in_paragraph and has_only_times(text[start:stop])):
             return False
     # With its stamps taken out, the text is the same on every call, and is looked at only once.
-    line = shape_of(text[start:stop])
+    line = _known_shape(text[start:stop])
     steady = (*texts[:position], text[:start] + line + text[stop:], *texts[position + 1 :])
     return stands_alone(steady, position, (start, start + len(line)))
 

@@ -2,9 +2,13 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from itertools import compress, count
+from operator import ne
 from typing import NamedTuple
 
 Items = Sequence[Hashable]
+_FEW = 64
+"""So many items are compared sooner one by one than by halves."""
 
 
 class Run(NamedTuple):
@@ -20,13 +24,14 @@ def common_head(old: Items, new: Items, i: int = 0, j: int = 0) -> int:
     low, high = 0, min(len(old) - i, len(new) - j)
     if old[i : i + high] == new[j : j + high]:
         return high
-    while high - low > 1:
+    while high - low > _FEW:
         middle = (low + high) // 2
         if old[i + low : i + middle] == new[j + low : j + middle]:
             low = middle
         else:
             high = middle
-    return low
+    differs = map(ne, old[i + low : i + high], new[j + low : j + high])
+    return next(compress(count(low), differs), high)
 
 
 def align(old: Items, new: Items) -> list[Run]:

@@ -283,7 +283,7 @@ def _is_same_json(was: Block, now: Block) -> bool:
 
 def _may_be_same_json(was: str, now: str) -> bool:
     """A quick test that spares most texts the parsing."""
-    return all(was.count(sign) == now.count(sign) for sign in "{[:") and ("{" in was or "[" in was)
+    return ("{" in was or "[" in was) and all(was.count(sign) == now.count(sign) for sign in "{[:")
 
 
 def _as_read(block: Block) -> str:

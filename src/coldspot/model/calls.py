@@ -46,9 +46,8 @@ class Block:
 
     __slots__ = ("__weakref__", "key", "kind", "role", "size", "tag", "text")
 
-    def __init__(self, kind: Kind, role: Role, text: str, tag: str, size: int) -> None:
-        seed = xxh3_64_intdigest(f"{kind} {role} {size} {tag!a}".encode())
-        self.key = xxh3_64_intdigest(text.encode("utf-8", "surrogatepass"), seed)
+    def __init__(self, key: int, kind: Kind, role: Role, text: str, tag: str, size: int) -> None:
+        self.key = key
         """A hash of its content, equal in every process."""
         self.kind = kind
         self.role = role
@@ -60,7 +59,7 @@ class Block:
         """Its weight, in characters of prose. A call's tokens are spread over its blocks by it."""
 
     def __reduce__(self) -> tuple[object, ...]:
-        return block, (self.kind, self.role, self.text, self.tag, self.size)
+        return _interned, (self.key, self.kind, self.role, self.text, self.tag, self.size)
 
     def __repr__(self) -> str:
         return f"Block({self.kind}, {self.role}, {self.text[:40]!r}, {self.tag!r}, {self.size})"
@@ -74,9 +73,17 @@ _blocks_lock = Lock()
 
 def block(kind: Kind, role: Role, text: str, tag: str = "", size: int | None = None) -> Block:
     """The one Block with this content."""
-    new = Block(kind, role, text, tag, len(text) if size is None else size)
+    size = len(text) if size is None else size
+    seed = xxh3_64_intdigest(f"{kind} {role} {size} {tag!a}".encode())
+    key = xxh3_64_intdigest(text.encode("utf-8", "surrogatepass"), seed)
+    return _interned(key, kind, role, text, tag, size)
+
+
+def _interned(key: int, kind: Kind, role: Role, text: str, tag: str, size: int) -> Block:
     with _blocks_lock:
-        return _blocks.setdefault(new.key, new)
+        if (found := _blocks.get(key)) is None:
+            found = _blocks[key] = Block(key, kind, role, text, tag, size)
+        return found
 
 
 def with_text(old: Block, text: str) -> Block:

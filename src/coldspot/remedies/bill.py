@@ -43,7 +43,7 @@ class Bill(NamedTuple):
         return self.uncached + self.write
 
     def usage(self, row: int) -> Usage:
-        return Usage(*(round(column[row]) for column in self[:4]))
+        return Usage(*[round(column.item(row)) for column in self[:4]])
 
     def without(self, tokens: Column) -> "Bill":
         """The bill with so many fewer tokens computed: first writes, then plain input."""

@@ -58,8 +58,7 @@ class DiskShuffle:
         self._folder, self._spread = folder, spread
 
     def read(self, task: Callable[[Keep, Any], Result], items: Sequence[Any]) -> Iterator[Result]:
-        spread = map if len(items) == 1 else self._spread  # A lone task gains nothing by a trip.
-        return spread(partial(task, partial(save, self._folder)), items)
+        return self._spread(partial(task, partial(save, self._folder)), items)
 
     def keep(self, name: str, data: bytes) -> None:
         save(self._folder, name, data)

@@ -4,6 +4,8 @@ import atexit
 import gc
 import os
 import signal
+import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -18,7 +20,7 @@ from coldspot.logs.files import Paths, find_files
 from coldspot.logs.found import Notes
 from coldspot.logs.pieces import TABLE_PIECES
 from coldspot.model.calls import InputError
-from coldspot.scale.shuffle import Shuffle, in_order
+from coldspot.scale.shuffle import AHEAD, Shuffle
 
 BYTES_PER_JOB = 24 * 2**20
 """About what one process reads and judges in the time that it takes to start another."""
@@ -90,22 +92,22 @@ def _jobs_for(paths: Paths) -> int:
 
 @contextmanager
 def _processes(jobs: int) -> Iterator[Workers]:
-    """One dead worker breaks a whole pool, so a new pool takes up the tasks that are left."""
+    """This process and `jobs - 1` others. A dead one breaks a whole pool, so a new pool goes on."""
     with ExitStack() as stack:
-        pool = stack.enter_context(_pool(jobs))
+        pool = stack.enter_context(_pool(jobs - 1))
 
         def spread(task: Callable[[Any], Result], items: Sequence[Any]) -> Iterator[Result]:
             nonlocal pool
             done = 0
             for _ in range(MOST_DEATHS + 1):
                 try:
-                    for result in in_order(partial(_submit, pool, task), items[done:], jobs):
+                    for result in _shared_with(pool, jobs - 1, task, items[done:]):
                         done += 1
                         yield result
                     return
                 except BrokenExecutor:
                     stack.close()
-                    pool = stack.enter_context(_pool(jobs))
+                    pool = stack.enter_context(_pool(jobs - 1))
             raise InputError(
                 "Worker processes keep dying, perhaps for lack of memory. Try again with --jobs 1."
             )
@@ -113,8 +115,30 @@ def _processes(jobs: int) -> Iterator[Workers]:
         yield Workers(spread)
 
 
-def _submit(pool: Executor, task: Callable[[Any], Result], item: object) -> Future[Result]:
-    return pool.submit(task, item)
+def _shared_with(
+    pool: Executor, others: int, task: Callable[[Any], Result], items: Sequence[Any]
+) -> Iterator[Result]:
+    """The results in order. This process takes an item whenever the others have enough to do."""
+    begun: deque[Future[Result]] = deque()
+    for position, item in enumerate(items, 1):
+        left = len(items) - position
+        enough = others * (AHEAD if left > others else 1)
+        if left and sum(not each.done() for each in begun) < enough:
+            begun.append(pool.submit(task, item))
+        else:
+            begun.append(_done_here(task, item))
+        while begun and (begun[0].done() or not left or len(begun) > 2 * AHEAD * (others + 1)):
+            yield begun.popleft().result()
+
+
+def _done_here(task: Callable[[Any], Result], item: object) -> Future[Result]:
+    """An error waits for its turn, as that of another process does."""
+    future = Future[Result]()
+    try:
+        future.set_result(task(item))
+    except Exception as error:
+        future.set_exception(error)
+    return future
 
 
 @contextmanager
@@ -135,9 +159,13 @@ def _pool(jobs: int) -> Iterator[Executor]:
     context = get_context("spawn")
     stop_signal, stop = context.Pipe(duplex=False)
     pool = Pool(jobs, context, initializer=_serve_parent, initargs=(stop_signal,))
+    # A result arrives in small pieces, each of which must interrupt this process's own task.
+    usual_interval = sys.getswitchinterval()
+    sys.setswitchinterval(usual_interval / 50)
     try:
         yield pool
     finally:
+        sys.setswitchinterval(usual_interval)
         pool.shutdown(wait=False, cancel_futures=True)
         stop.close()  # The pool has no way to stop a task, and would wait for each at exit.
         stop_signal.close()

@@ -16,6 +16,7 @@ def in_batches(*arguments, batch_bytes=100_000, fewest=3, run=coldspot_json):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(scale, "BATCH_BYTES", batch_bytes)
+        patch.setattr(scale.chunks, "WHOLE_BATCHES", 1)
         patch.setattr(Workers, "tell", tell)
         result = run(*arguments)
     assert max(counts) >= fewest

@@ -16,9 +16,11 @@ from coldspot.scale.bundles import index_of
 from coldspot.scale.marks import mark
 from coldspot.scale.shuffle import Keep
 
-RECORD_BYTES, BODY_BYTES, PART_BYTES = 600, 6_000, 200
+RECORD_BYTES, EXTRA_BYTES, BODY_BYTES, PART_BYTES = 1_400, 600, 5_200, 200
 """The weight of each, beside its text. `python -m benchmarks memory` shows what memory results."""
 CHUNKS_IN_A_BATCH = 4
+WHOLE_BATCHES = 2
+"""A log of up to this weight is not cut. No other process then holds a batch beside it."""
 
 _text = attrgetter("text")
 
@@ -71,7 +73,7 @@ def stored(chunk: Chunk, keep: Keep, files: LogFiles) -> Chunk:
         return chunk
     found, weights = chunk.held
     may_have_copies = any(call.file != files.only for call in found.calls)
-    fact_weight = RECORD_BYTES * len(found.facts)
+    fact_weight = EXTRA_BYTES * len(found.facts)
     index, bundle_of = index_of(found, chunk.finish, weights, fact_weight, may_have_copies)
     keep(f"{chunk.name}.index", pickle.dumps(index.tables()))
     keep(f"{chunk.name}.records", pickle.dumps(StoredRecords(CallColumns.of(found), bundle_of)))
@@ -83,9 +85,10 @@ def read_chunks(
 ) -> tuple[list[list[Reading]], list[Chunk]]:
     """What a worker found in some pieces. The records are in the chunks, not in the readings.
 
-    They stay in memory while they are within these pieces' share of one batch.
+    They stay in memory while they are within these pieces' share of a log that is not cut.
     """
-    room = batch_bytes * (sum(piece.size for piece in pieces) + 1) // (files.size + 1)
+    own_size = sum(piece.size for piece in pieces)
+    room = WHOLE_BATCHES * batch_bytes * (own_size + 1) // (files.size + 1)
     name = f"{mark(pieces[0].file.location, pieces[0].start):x}"
     chunker = _Chunker(
         partial(stored, keep=keep, files=files), name, batch_bytes // CHUNKS_IN_A_BATCH, room
@@ -116,7 +119,7 @@ class _Filling:
         """Take calls from `start` on, until there is no more room. Gives the position reached."""
         (own, weights), stop = self.held, start
         for call, extra in zip(found.calls[start:], found.extras[start:], strict=True):
-            weight = RECORD_BYTES if extra is None else 2 * RECORD_BYTES
+            weight = RECORD_BYTES if extra is None else RECORD_BYTES + EXTRA_BYTES
             if call.prompt:
                 # A request as it was sent holds the text again.
                 weight += self._weight_of(call.prompt) * (2 if call.request else 1)
@@ -151,7 +154,7 @@ class _Chunker:
         finish, start = format.finish, 0
         filling = self._filling.setdefault(finish, _Filling())
         filling.held.found.facts += found.facts
-        filling.weight += RECORD_BYTES * len(found.facts)
+        filling.weight += EXTRA_BYTES * len(found.facts)
         while start < len(found.calls) or filling.weight >= self._most:
             start = filling.add(found, start, self._most)
             if filling.weight >= self._most:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 MEMORY_LIMIT = "96MB"
+LOADING_LIMIT = "48MB"
+"""While batches are being judged beside it. To take in rows needs less than to add them up."""
 _ROWS_AT_A_TIME = 500
 _ROW_GROUP = 2**15
 """Rows that are in memory together, on their way into a table or a Parquet file."""
@@ -33,6 +35,13 @@ class Database:
 
     def run(self, statements: str, **values: object) -> None:
         self._connection.execute(statements, values or None)
+
+    @contextmanager
+    def loading(self) -> Iterator[None]:
+        """Inside, a database that can spill keeps less in memory."""
+        self.run(f"set memory_limit = '{LOADING_LIMIT}'")
+        yield
+        self.run(f"set memory_limit = '{MEMORY_LIMIT}'")
 
     def insert(self, name: str, table: Table, select: str = "*") -> None:
         if len(next(iter(table.values()))):

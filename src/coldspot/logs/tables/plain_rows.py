@@ -128,7 +128,8 @@ def _query(shape: RowShape) -> str:
             select *, {cell("ts")} as ts, {_TIME} as seconds
             from read_csv(
                 $path, columns = $types, delim = $separator, header = false, auto_detect = false,
-                quote = '"', escape = '"', strict_mode = true, buffer_size = 2_097_152
+                quote = '"', escape = '"', strict_mode = true,
+                buffer_size = 262_144, max_line_size = 65_536
             )
         )
     """

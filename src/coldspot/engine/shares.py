@@ -8,6 +8,7 @@ lost when each alone is left out. A remedy is taken only where that is above zer
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -40,8 +41,19 @@ class Gain(NamedTuple):
         return Gain(self.rows[places], self.dollars[places], self.tokens[places], figures)
 
 
-def share_out(trial: Trial, rewrites: Offers, others: Offers) -> Iterator[tuple[Offer, Gain]]:
+def share_out(trial: Trial, rewrites: Offers, others: Offers) -> Sequence[tuple[Offer, Gain]]:
     """The gains, which add up to just what all these offers save. A fault's rewrites have one."""
+    known = _GAINS.setdefault(trial, {})
+    if (rewrites, others) not in known:
+        known[rewrites, others] = list(_gains(trial, rewrites, others))
+    return known[rewrites, others]
+
+
+_GAINS: WeakKeyDictionary[Trial, dict[object, list[tuple[Offer, Gain]]]] = WeakKeyDictionary()
+"""The savings, the losses and what each fix needs beside it all ask for the same ones."""
+
+
+def _gains(trial: Trial, rewrites: Offers, others: Offers) -> Iterator[tuple[Offer, Gain]]:
     firsts = {offer.fault.key: offer for offer in reversed(rewrites)}
     for key, gain in _split(trial, rewrites).items():
         yield firsts[key], gain

@@ -43,7 +43,8 @@ class Bill(NamedTuple):
         return self.uncached + self.write
 
     def usage(self, row: int) -> Usage:
-        return Usage(*[round(column.item(row)) for column in self[:4]])
+        uncached, read, write, write_long = [round(column.item(row)) for column in self[:4]]
+        return Usage(uncached, read, write, write_long)
 
     def without(self, tokens: Column) -> "Bill":
         """The bill with so many fewer tokens computed: first writes, then plain input."""

@@ -8,7 +8,7 @@ from benchmarks.measure import Result, measure, megabytes
 from benchmarks.memory import MOST_MEGABYTES
 from benchmarks.workloads import prepare
 
-SLOWDOWN = 1.2
+SLOWDOWN = 1.1
 """The most that a change may cost, beside the checkout that `--against` names."""
 
 

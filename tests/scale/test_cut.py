@@ -37,8 +37,8 @@ def without_sessions(traffic):
 
 
 @pytest.mark.parametrize(("calls", "is_cut"), [(20, False), (21, True)])
-def test_a_log_is_cut_only_if_it_outweighs_a_batch(calls, is_cut, tmp_path, monkeypatch):
-    monkeypatch.setattr(scale, "BATCH_BYTES", 20 * RECORD_BYTES)
+def test_a_log_is_cut_only_if_it_outweighs_two_batches(calls, is_cut, tmp_path, monkeypatch):
+    monkeypatch.setattr(scale, "BATCH_BYTES", 10 * RECORD_BYTES)
     log = write_log(tmp_path / "log.jsonl", chats(calls, turns=1), bodies=False)
     (folder := tmp_path / "spill").mkdir()
 

@@ -18,6 +18,6 @@ with sync_playwright() as playwright:
     )
     page = browser.new_page(viewport={"width": WIDTH, "height": 4000})
     page.set_content(html)
-    bottom = page.locator("#finding-1").evaluate("card => card.getBoundingClientRect().bottom")
+    bottom = page.locator("#changes").evaluate("card => card.getBoundingClientRect().bottom")
     area = {"x": 0, "y": 0, "width": WIDTH, "height": bottom + 8}
     page.screenshot(path=Path(__file__).with_name("report.png"), clip=area)

@@ -111,13 +111,14 @@ def test_a_providers_usual_slips_are_still_nothing_to_fix(tmp_path):
     assert slips["fix"].startswith("Nothing to fix")
 
 
-def test_a_self_hosted_team_with_the_largest_loss_leads_and_no_price_is_missed(tmp_path):
+def test_a_self_hosted_teams_largest_saving_leads_and_no_price_is_missed(tmp_path):
     teams = with_fault("docs", 15, misses=0.5, broken_with={})
     rows = month([team for team in teams if team.name in ("billing", "docs")])
     rows = [row | {"model": "vllm/local", "cache_write_tokens": 0} for row in rows]
 
     report = coldspot_json("report", write_csv(tmp_path / "log.csv", rows), "--by", "team")
 
-    team = report["groups"][0]
-    assert (team["key"], team["top_finding"]) == ("docs", report["changes"][0]["finding"])
+    first, team = report["findings"][0], report["groups"][0]
+    assert (team["key"], team["top_finding"]) == ("docs", first["id"])
+    assert first["saving_tokens"] == max(each["saving_tokens"] for each in report["findings"]) > 0
     assert report["warnings"] == []

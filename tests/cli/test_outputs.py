@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from coldspot.cli import app
 from coldspot.cli.options import FILE
 from coldspot.render.escape import shell_word
 from tests.logs.samples import TURNS, bedrock, cline, exchange, request, save
+from tests.support.months import Team, month, write_csv
 from tests.support.traffic import agent_loop, exchanges, write_log
 
 WRITERS = [
@@ -213,3 +215,14 @@ def test_a_path_is_quoted_for_the_systems_shell(monkeypatch, system, path, word)
     monkeypatch.setattr(sys, "platform", system)
 
     assert shell_word(path) == word
+
+
+def test_the_command_to_look_closer_reports_on_the_same_calls(tmp_path):
+    log = write_csv(tmp_path / "a log.csv", month([Team("docs", 9, broken=(0, 9))], days=6))
+    flags = "--where", "team=docs", "--since", "2026-10-02", "--until", "2026-10-05", "--no-content"
+
+    said = run("report", str(log), *flags).stdout
+
+    _, *words, _, page = shlex.split(said.partition("Look closer:")[2].splitlines()[0])
+    assert (run(*words).stdout, page) == (said, "report.html")
+    assert "--no-content" in words

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 from msgspec.structs import replace
 
-from coldspot.model.charts import Charts, Trend
+from coldspot.model.charts import Amount, Charts, Trend
 from coldspot.model.report import (
     CallBreak,
     Checked,
@@ -106,7 +106,8 @@ def report(*findings, models=("claude-opus-5-5",), groups=(), notes=(), **totals
 
 def charts(result):
     """Nothing to draw for any of the report's apps and groups."""
-    trend = Trend(412, 0.12, 41.2, 0, 0, periods=[], period_seconds=60, losses={}, apps=[])
+    amounts = Amount(41.2, 88_000), Amount(30.0, 70_000)
+    trend = Trend(412, 0.12, *amounts, 0, 0, periods=[], period_seconds=60, losses={}, apps=[])
     return Charts(trend, {}, {group.key: trend for group in result.groups}, [], {})
 
 

@@ -1,21 +1,22 @@
 """The page in a real browser, made from logs by the whole pipeline."""
 
 import re
-import shutil
+import shlex
+from contextlib import chdir
 from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from coldspot.cli import app
 from coldspot.model.report import DiffLine
 from coldspot.render.html import report_html
-from coldspot.views import View, totals
-from coldspot.views.charts import charts as draw
+from tests.render.browsers import chromium_tab
+from tests.render.pages import html_of, page_of
 from tests.render.samples import charts, finding, report, report_full_of
 from tests.support.command import coldspot_json
-from tests.support.counted import analysis, call, loop
+from tests.support.counted import call, loop
 from tests.support.months import Team, month, write_csv
 from tests.support.traffic import VOCABULARY, agent_loop, exchanges, write_lines
 
@@ -24,6 +25,16 @@ MARKUP = '</script><!--<img src=x onerror="window.ran=1"><a href="x">a</a><b>b</
 DEAD_LINKS = """() => [...document.querySelectorAll("a[href]")]
     .map(link => link.getAttribute("href"))
     .filter(href => document.querySelectorAll(`[id="${href.slice(1)}"]`).length != 1)"""
+COLLIDING = """() => [...document.querySelectorAll(".plot")].flatMap(plot => {
+    const labels = [...plot.querySelectorAll(".x, .y span, .mark, .mark:not(.onset) span")]
+        .filter(each => each.checkVisibility() && each.offsetWidth)
+        .map(each => [each.outerHTML, each.getBoundingClientRect()]);
+    const overlap = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
+        && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 1;
+    return labels.filter(([, a], at) => labels.slice(0, at).some(([, b]) => overlap(a, b)))
+        .map(([html]) => html);
+})"""
+UNFOLD = "document.querySelectorAll('details').forEach(fold => fold.open = true)"
 STICKING_OUT = """() => [...document.querySelectorAll("main *")]
     .filter(each => each.getBoundingClientRect().right > document.documentElement.clientWidth
         || each.getBoundingClientRect().left < 0)
@@ -32,10 +43,8 @@ STICKING_OUT = """() => [...document.querySelectorAll("main *")]
 
 @pytest.fixture(scope="module")
 def tab():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium).new_page(offline=True)
+    with chromium_tab() as opened:
+        yield opened
 
 
 @pytest.fixture
@@ -50,9 +59,9 @@ def visit(tab, tmp_path):
     for event, listener in listeners.items():
         tab.on(event, listener)
 
-    def open_page(html, width=1100, media="screen", scheme="light"):
+    def open_page(html, width=1100, media="screen", scheme="light", height=700):
         file.write_bytes(html)
-        tab.set_viewport_size({"width": width, "height": 700})
+        tab.set_viewport_size({"width": width, "height": height})
         tab.emulate_media(media=media, color_scheme=scheme)
         tab.goto(file.as_uri())
         assert tab.evaluate(DEAD_LINKS) == []
@@ -62,17 +71,6 @@ def visit(tab, tmp_path):
     for event, listener in listeners.items():
         tab.remove_listener(event, listener)
     assert trouble == []
-
-
-def html_of(*arguments):
-    result = CliRunner().invoke(app, ["report", *map(str, arguments), "--format", "html"])
-    assert result.exit_code == 0, result.stderr
-    return result.stdout_bytes
-
-
-def page_of(calls, **view):
-    tables = analysis(calls).tables(View(**view), explains=True)
-    return report_html(totals.report(tables), draw(tables), tables.view.by)
 
 
 @pytest.fixture(scope="module")
@@ -94,9 +92,8 @@ def test_the_bars_of_the_bill_are_to_scale(visit):
     page = visit(report_html(result, charts(result)))
 
     spent, uncached, fixed = (bar.bounding_box() for bar in page.locator(".bill .bar").all())
-    line = page.locator(".bill .line").first.bounding_box()
     assert fixed["width"] / spent["width"] == pytest.approx(7.9 / 41.2, abs=0.01)
-    assert line["x"] == pytest.approx(uncached["x"] + uncached["width"], abs=1)
+    assert uncached["width"] / spent["width"] == pytest.approx(35.1 / 41.2, abs=0.01)
     assert page.locator("mark").all_inner_texts() == ["02", "23"]
     assert "410 of 412" in page.inner_text("#notes")
 
@@ -104,8 +101,7 @@ def test_the_bars_of_the_bill_are_to_scale(visit):
 @pytest.mark.parametrize("flags", [(), ("--by", "team")])
 def test_from_a_change_to_its_apps_hit_rate_and_on_to_its_finding(visit, gateway, flags):
     page = visit(html_of(gateway, *flags))
-    said = page.inner_text("main")
-    assert said.index("It came with release bad.") < said.index("sales")
+    assert "It came with release bad." in page.inner_text("#changes")
 
     page.locator(".change").get_by_role("link", name="docs", exact=True).click()
 
@@ -119,8 +115,8 @@ def test_from_a_change_to_its_apps_hit_rate_and_on_to_its_finding(visit, gateway
     expect(page.locator("#hint")).to_contain_text("hit rate 0%")
     assert page.locator(".spark .drop").count() == 1
 
-    row.locator("dd a[href^='#finding']").first.click()
-    expect(page.locator(".finding:target")).to_contain_text("It explains the drop on 13 Oct.")
+    row.locator("dd a[href^='#rewritten']").first.click()
+    expect(page.locator(".finding :target")).to_contain_text("It explains the drop on 13 Oct.")
 
 
 def test_from_a_finding_to_its_calls_and_back(visit):
@@ -129,14 +125,15 @@ def test_from_a_finding_to_its_calls_and_back(visit):
     page = visit(page_of(first + paused))
     expired = page.locator(".finding", has_text="expired")
 
-    expired.get_by_role("link", name="1 call", exact=True).click()
+    expired.locator("h3").click()
+    expired.get_by_text("The 1 call that it hit").click()
     expired.get_by_role("link", name="paused, call 4").click()
 
     miss = page.locator("tr:target")
     expect(miss).to_be_in_viewport()
     expect(miss).to_contain_text("12,000 tokens after a pause of 2 h log:12")
     miss.get_by_role("link").click()
-    expect(expired.and_(page.locator(":target"))).to_be_in_viewport()
+    expect(expired.locator(":target")).to_be_in_viewport()
 
 
 def test_from_a_finding_to_its_diff(visit, agent):
@@ -144,6 +141,16 @@ def test_from_a_finding_to_its_diff(visit, agent):
 
     assert "Current time" in page.locator(".diff .removed").first.inner_text()
     assert "Current time" in " ".join(page.locator(".diff .added").all_inner_texts())
+
+
+@pytest.mark.heavy
+def test_without_its_script_a_link_still_unfolds_a_finding(visit, demo):
+    page = visit(demo.partition(b"<script>")[0])
+    assert not page.locator("#finding-2 .fix").is_visible()
+
+    page.evaluate("location.hash = 'finding-2'")
+
+    assert page.evaluate("document.querySelector('#finding-2 .fix').checkVisibility()")
 
 
 def test_a_recipe_keeps_its_indentation(visit):
@@ -221,8 +228,21 @@ def test_an_unpriced_model_is_never_free(visit):
     html = page_of([each for day in range(4) for each in talk(day)], by="session")
 
     page = visit(html)
-    assert page.locator(".conversation .dollars").first.inner_text() == "unpriced"
+    assert page.locator(".conversation .dollars").first.inner_text() == "11K tokens"
+    assert "computed 36K tokens · lost 23K tokens" in page.inner_text(".conversation summary")
+    assert page.locator("#apps [data-heading=Computed]").first.inner_text() == "72K tokens"
+    assert "Tokens computed in each day" in page.inner_text("#time")
     assert b"$" not in html.partition(b"<script")[0]
+    assert "price" not in page.inner_text("main").partition("How far to trust")[0].lower()
+
+
+def test_a_bill_that_leaves_calls_out_says_so_beside_each_sum(visit):
+    calls = loop(3, cold=[2], session="s") + loop(2, start=99, session="t", model="acme-1")
+
+    page = visit(page_of(calls, by="day"))
+
+    assert "The dollars leave out 2 unpriced calls. See 1 warning." in page.inner_text("#bill")
+    assert page.inner_text("#groups [data-heading=Spent]").startswith("over $")
 
 
 def test_calls_with_no_time_are_counted_and_said(visit):
@@ -237,10 +257,86 @@ def test_calls_with_no_time_are_counted_and_said(visit):
 def test_nothing_sticks_out_of_a_phone_or_a_sheet(visit, gateway, agent, width, media):
     page = visit(html_of(gateway, agent, "--by", "release"), width, media)
 
-    page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
+    page.evaluate(UNFOLD)
 
-    assert page.evaluate(STICKING_OUT) == []
+    assert page.evaluate(STICKING_OUT) == page.evaluate(COLLIDING) == []
     assert page.locator("[data-heading=Calls]").first.is_visible()
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("width", [320, 641, 1280])
+def test_marks_are_large_enough_to_touch_and_the_dearest_miss_has_one(visit, width):
+    page = visit(page_of(loop(1_200, step=100, cold=range(900, 1_200, 9), session="s")), width)
+
+    marks = page.locator(".mark:visible").all()
+
+    assert len(marks) > 1
+    assert all(min(box["width"], box["height"]) >= 24 for box in (m.bounding_box() for m in marks))
+    assert page.evaluate(COLLIDING) == []
+    max(marks, key=lambda mark: mark.bounding_box()["x"]).click()
+    assert page.inner_text("tr:target .position") == "1,198"
+
+
+@pytest.fixture(scope="module")
+def demo():
+    return CliRunner().invoke(app, ["demo", "--format", "html"]).stdout_bytes
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(("width", "height"), [(1280, 800), (375, 667)])
+def test_the_first_fix_is_on_the_first_screen(visit, demo, gateway, width, height):
+    for html in demo, html_of(gateway, "--by", "day"):
+        page = visit(html, width, height=height)
+
+        expect(page.locator("#bill .first")).to_be_in_viewport(ratio=1)
+        expect(page.locator("#finding-1 .fix").first).to_be_in_viewport(ratio=0.5)
+
+
+def many_short():
+    """More faulty conversations than the page draws."""
+    return month([Team("docs", 40, broken=(0, 9), misses=0.2)], days=7)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("without", [(), ("session",)])
+def test_a_call_that_is_not_drawn_has_the_command_that_draws_it(visit, tmp_path, without):
+    log = write_csv(tmp_path / "a log.csv", many_short(), without)
+    page = visit(html_of(log))
+    page.click("#finding-1 .hit > summary")
+    row = page.locator("#finding-1 tr:has(.undrawn)").first
+    row.locator("summary").click()
+    command = shlex.split(row.locator(".undrawn code").inner_text())
+    line = row.locator(".detail code").inner_text().rpartition(":")[2]
+
+    with chdir(tmp_path):
+        shown = CliRunner().invoke(app, command[1:]).stdout
+
+    if without:
+        assert re.search(rf"^ +{line} \d\d:.*▒", shown, re.MULTILINE)
+    else:
+        page = visit((tmp_path / "conversation.html").read_bytes())
+        assert f"log.csv:{line}" in page.inner_text(".conversation")
+
+
+def test_with_no_content_a_log_has_its_name_and_no_folder(tmp_path):
+    folder = tmp_path / "my home" / "logs" / "private"
+    folder.mkdir(parents=True)
+    write_csv(folder / "rows.csv", many_short(), ["session"])
+    (folder / "empty.jsonl").touch()
+
+    html = html_of(folder.parent, "--no-content").decode()
+
+    assert all(each in html for each in ("<code>rows.csv:", " empty.jsonl: ", "explain logs "))
+    assert not any(each in html for each in (tmp_path.name, "my home", "private"))
+
+
+def test_a_chart_that_leaves_out_what_a_compaction_does_says_so(visit):
+    fields = {"first": 400_000, "cold": [2], "session": "s", "agent": "Claude Code", "long": True}
+
+    page = visit(page_of(loop(4, pauses={1: 900, 2: 7_200, 3: 900}, **fields)))
+
+    assert "later calls would read less than is drawn" in page.inner_text(".conversation")
+    assert b"idle compaction," not in page_of(loop(4, **fields))
 
 
 def test_print_unfolds_the_page_in_dark_ink(visit, gateway):
@@ -261,7 +357,18 @@ def test_markup_in_a_finding_stays_text(visit):
 
     page = visit(report_html(result, charts(result), by=MARKUP))
 
-    for place in "header", "nav", "h3", ".was", ".fix", ".diff", ".stake", ".row .name", "ul":
+    for place in (
+        "header",
+        "nav",
+        "h3",
+        ".was",
+        ".fix",
+        ".diff",
+        ".about",
+        ".first",
+        ".row .name",
+        "ul",
+    ):
         assert MARKUP in page.inner_text(place)
     assert (page.locator("img").count(), page.evaluate("window.ran")) == (0, None)
 
@@ -296,7 +403,8 @@ def test_a_long_list_shows_its_top_and_says_so(visit):
 
     page = visit(page_of([each for number in range(101) for each in talk(number)]))
 
-    assert page.locator(".finding").count() == page.locator("#apps .row").count() == 100
+    assert page.locator(".finding .part").count() == page.locator("#apps .row").count() == 100
+    assert page.locator(".finding .part:visible").count() == 11
     assert page.inner_text("main").count("The first 100 of 101.") == 2
     assert "of 101 conversations" in page.inner_text("#calls")
 
@@ -304,5 +412,7 @@ def test_a_long_list_shows_its_top_and_says_so(visit):
 def test_real_agent_logs_fit_a_phone(visit, shared_data):
     page = visit(html_of(shared_data / "logs/pi", "--by", "session"), 320)
 
-    assert page.locator(".conversation[open] .mark.miss").count()
-    assert page.evaluate(STICKING_OUT) == []
+    page.evaluate(UNFOLD)
+
+    assert page.locator(".mark.miss").count()
+    assert page.evaluate(STICKING_OUT) == page.evaluate(COLLIDING) == []

@@ -45,7 +45,7 @@ def test_a_finding_names_its_app_only_among_several(words):
         ({}, "Move the time (1): saves $28.10"),
         ({"cost_usd": None, "saving_usd": 0.0, "saving_tokens": 9_000}, "(1): saves 9,000 tokens"),
         ({"fix_with": ["other"]}, "Move the time (1 with 2): saves $28.10"),
-        ({"saving_usd": 0.0, "action": None}, "No fix for the losses below is shown to pay"),
+        ({"saving_usd": 0.0, "action": None}, "No fix for the findings below is shown to pay"),
     ],
 )
 def test_the_first_thing_to_do_stands_beside_the_bill(words, changes, expected):

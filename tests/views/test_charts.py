@@ -32,7 +32,7 @@ def test_a_long_conversation_keeps_its_start_and_every_miss(turns, bars):
 
     assert (drawn.start.timestamp(), drawn.length, len(drawn.bars)) == (NOON, turns, bars)
     assert [miss.position for miss in drawn.misses] == [4, 5, turns]
-    assert drawn.misses[0].lost_usd == approx(10_600 * (WRITE - READ))
+    assert drawn.misses[0].lost.usd == approx(10_600 * (WRITE - READ))
     assert drawn.bars[-1].position == turns
 
 
@@ -67,7 +67,7 @@ def test_a_long_log_is_drawn_whole_and_merged_days_have_their_own_sums(days, mer
     assert [p.start for p in periods] == [FIRST_DAY + timedelta(days=day) for day in starts]
     assert periods[-1].end == FIRST_DAY + timedelta(days=days)
     reads = [1_000 * sum(range(day + 1, min(day + merged, days) + 1)) for day in starts]
-    assert [p.cost_usd for p in periods] == approx([READ * read for read in reads])
+    assert [p.cost.usd for p in periods] == approx([READ * read for read in reads])
 
 
 def test_each_group_has_its_own_hit_rate_losses_and_untimed_calls():
@@ -78,7 +78,8 @@ def test_each_group_has_its_own_hit_rate_losses_and_untimed_calls():
 
     docs, sales = charts.groups["docs"], charts.groups["sales"]
     assert [period.hit_rate for period in docs.periods + sales.periods] == [0, 10 / 21]
-    assert list(docs.losses.values()) == approx([21_000 * (WRITE - READ)])
-    assert docs.cost_usd == approx(33_000 * WRITE + 600 * OUTPUT)
+    assert [lost.usd for lost in docs.losses.values()] == approx([21_000 * (WRITE - READ)])
+    assert docs.cost.usd == approx(33_000 * WRITE + 600 * OUTPUT)
+    assert (docs.cost.tokens, docs.lost.tokens) == (33_000, 21_000)
     assert (sales.losses, sales.calls, sales.untimed_calls) == ({}, 3, 1)
     assert (charts.whole.calls, charts.whole.untimed_calls) == (6, 1)

@@ -66,5 +66,5 @@ def _locate(clue: Clue, step: Step) -> Break:
 
 
 CAUSE = Cause(
-    "miss_pattern", "none", in_misses=_in_misses, action="Change what comes with the misses"
+    "miss_pattern", "none", in_misses=_in_misses, action="Remove what the misses have in common"
 )

@@ -33,7 +33,7 @@ def demo(format: str | None, output: Path | None) -> None:
     from tempfile import TemporaryDirectory
 
     from coldspot.cli.demo_log import write_demo_log
-    from coldspot.render.commands import UNNAMED
+    from coldspot.render.commands import PIPED
 
     logs, chosen = Logs(["generated.jsonl"], jobs=1), choose_format(format, output)
     # From inside the folder, the log has a short name and no coldspot.toml applies.
@@ -42,6 +42,6 @@ def demo(format: str | None, output: Path | None) -> None:
         result, charts = examined(logs, None, chosen)
     if chosen in ("json", "csv"):
         warn([BANNER], "note")
-    publish(result, charts, None, chosen, output, UNNAMED, BANNER)
+    publish(result, charts, None, chosen, output, PIPED, BANNER)
     if chosen == "text" and not output:
         show(NEXT_STEPS)

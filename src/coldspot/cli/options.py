@@ -18,6 +18,7 @@ from coldspot.cli.output import progress_bar
 
 if TYPE_CHECKING:
     from coldspot.providers import Catalog, Config
+    from coldspot.render.commands import Invocation
     from coldspot.scale.workers import Workers
     from coldspot.views import View
     from coldspot.views.tables import Tables
@@ -133,6 +134,12 @@ class Logs:
         from coldspot.views import View
 
         return View(self.since, self.until, self.labels, by, quote=not self.no_content)
+
+    def invocation(self, are_found: bool = False) -> "Invocation":
+        from coldspot.render.commands import Invocation
+
+        config = str(self.config) if self.config else None
+        return Invocation(list(map(str, self.paths)), are_found, self.no_content, config)
 
     def open(
         self, question: "Question", *, each_cassette: bool = False

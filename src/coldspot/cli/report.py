@@ -1,6 +1,6 @@
 """coldspot report"""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +15,7 @@ from coldspot.model.calls import InputError
 if TYPE_CHECKING:
     from coldspot.model.charts import Charts
     from coldspot.model.report import Report
+    from coldspot.render.commands import Invocation
 
 
 _SUFFIXES = {".json": "json", ".md": "markdown", ".csv": "csv", ".html": "html", ".htm": "html"}
@@ -56,10 +57,10 @@ def report(logs: Logs, format: str | None, output: Path | None, by: str | None) 
       coldspot report logs/ --output report.html
     """
     chosen = choose_format(format, output)
-    given = logs.paths
-    logs.paths = given or find_agent_logs()
+    are_found = not logs.paths
+    logs.paths = logs.paths or find_agent_logs()
     logs.protect(output, "--output")
-    publish(*examined(logs, by, chosen), by, chosen, output, given)
+    publish(*examined(logs, by, chosen), by, chosen, output, logs.invocation(are_found))
 
 
 def examined(logs: Logs, by: str | None, format: str) -> tuple["Report", "Charts | None"]:
@@ -78,16 +79,19 @@ def publish(
     by: str | None,
     format: str,
     output: Path | None,
-    paths: Sequence[str],
+    given: "Invocation",
     banner: str = "",
 ) -> None:
     from coldspot.render import csv, html, json, markdown, text
 
     formats: dict[str, Callable[[], str | bytes]] = {
-        "text": lambda: text.report_text(result, by, banner, paths=paths),
+        "text": lambda: text.report_text(result, by, banner, given=given),
         "json": lambda: json.as_json(result),
         "markdown": lambda: markdown.report_markdown(result, by, banner),
         "csv": lambda: csv.report_csv(result, by),
     }
     with warning(result.warnings, afterwards=result.totals.cost_usd is None):
-        show(html.report_html(result, charts, by, banner) if charts else formats[format](), output)
+        show(
+            html.report_html(result, charts, by, banner, given) if charts else formats[format](),
+            output,
+        )

@@ -16,6 +16,7 @@ from coldspot.render.escape import shell_word
 
 if TYPE_CHECKING:
     from coldspot.model.report import Report, Risk
+    from coldspot.render.commands import Invocation
 
 NOT_FOUND, NOT_RUNNABLE = 127, 126
 """The statuses that a shell gives."""
@@ -117,7 +118,7 @@ def run(
             _announce(f"{count(recording.calls, 'call')} recorded in {log}{fixed}.")
             with own.as_a_file() as path:
                 report = _report(logs, path, is_copy=path != file.path)
-            _show(report, log, recording.has_gaps)
+            _show(report, logs.invocation()._replace(paths=[str(log)]), recording.has_gaps)
             if not (fixer or no_content):
                 _suggest_fixes(report, log, proxied)
         else:
@@ -159,12 +160,12 @@ def _report(logs: Logs, path: Path, *, is_copy: bool) -> "Report":
     return replace(report, findings=findings, warnings=warnings, notes=notes)
 
 
-def _show(report: "Report", log: Path, has_gaps: bool) -> None:
+def _show(report: "Report", given: "Invocation", has_gaps: bool) -> None:
     from coldspot.render.text import report_text
 
     gap = "Some of the program's calls were not recorded, as the warnings say." if has_gaps else ""
     with warning(report.warnings, afterwards=report.totals.cost_usd is None):
-        show_aside(report_text(report, gap=gap, paths=[str(log)]))
+        show_aside(report_text(report, gap=gap, given=given))
 
 
 def _suggest_fixes(report: "Report", log: Path, proxied: tuple[str, ...]) -> None:

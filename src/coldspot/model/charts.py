@@ -1,4 +1,4 @@
-"""What the HTML page shows beside the report. Dollars are None where nothing has a price."""
+"""What the HTML page shows beside the report."""
 
 from datetime import datetime
 
@@ -7,13 +7,29 @@ from msgspec import Struct
 from coldspot.model.report import ExplainedCall
 
 
+class Amount(Struct, frozen=True):
+    """What some calls cost, or what their misses did."""
+
+    usd: float | None
+    """None where nothing has a price."""
+    tokens: int
+    """Input that was computed."""
+    is_partial: bool = False
+    """The dollars leave out unpriced calls, or fees."""
+
+    @property
+    def size(self) -> tuple[float, int]:
+        """To sort by: dollars, and then tokens."""
+        return self.usd or 0.0, self.tokens
+
+
 class Period(Struct, frozen=True):
     start: datetime
     end: datetime
     """Exclusive. The last period of several days ends with the last day that has a call."""
     hit_rate: float | None
-    cost_usd: float | None
-    lost_usd: float | None
+    cost: Amount
+    lost: Amount
 
 
 class Trend(Struct, frozen=True):
@@ -21,14 +37,15 @@ class Trend(Struct, frozen=True):
 
     calls: int | None
     hit_rate: float | None
-    cost_usd: float | None
+    cost: Amount
+    lost: Amount
     unpriced_calls: int
     untimed_calls: int
     """They are in no period."""
     periods: list[Period]
     """Those that have a call, earliest first."""
     period_seconds: int
-    losses: dict[str, float | None]
+    losses: dict[str, Amount]
     """By the id of each finding that hit these calls, dearest first."""
     apps: list[str]
 
@@ -48,8 +65,9 @@ class MissedCall(Struct, frozen=True):
     pause_seconds: float | None
     finding: str
     path: str | None
-    tokens: int
-    lost_usd: float | None
+    lost: Amount
+    span: tuple[datetime, datetime] | None
+    """The times of the first and the last call of its conversation."""
 
 
 class Bar(Struct, frozen=True):
@@ -62,14 +80,16 @@ class Bar(Struct, frozen=True):
 
 class Conversation(Struct, frozen=True):
     number: int
+    key: str
+    """Of its session and its first call, so that other calls do not change it."""
     name: str
     app: str | None
     project: str | None
     start: datetime | None
     length: int
-    cost_usd: float | None
-    lost_usd: float | None
-    losses: dict[str, float | None]
+    cost: Amount
+    lost: Amount
+    losses: dict[str, Amount]
     """As in a trend."""
     bars: list[Bar]
     calls_per_bar: int

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from coldspot.model.report import FixList, OfferedFix, highest
 from coldspot.render import fixes, wording
-from coldspot.render.commands import UNNAMED, log_words
+from coldspot.render.commands import log_words
 from coldspot.render.escape import code, markdown
 from coldspot.render.markdown import code_block, prose, recipe_blocks
 
@@ -45,7 +45,7 @@ def _fix(fix: OfferedFix, result: FixList, ranks: Mapping[str, int]) -> Iterator
 
 
 def _proof(result: FixList, logs: Sequence[str]) -> Iterator[str]:
-    before = log_words(logs if len(logs) == 1 else UNNAMED)
+    before = log_words(logs) if len(logs) == 1 else "LOG"
     yield "## Prove it"
     yield (
         "Run the changed program on the same work, with its usual command in place of `COMMAND`. "

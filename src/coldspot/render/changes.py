@@ -14,7 +14,7 @@ def headline(change: Change, report: Report) -> str:
 def stake(change: Change) -> str:
     dollars = change.usd_per_day
     if dollars is None:
-        return "Unpriced"
+        return "A drop" if change.is_drop else "A rise"
     verb = "Saves" if dollars < 0 else "Cost" if change.recovered else "Costs"
     return f"{verb} {usd(abs(dollars))} a day"
 

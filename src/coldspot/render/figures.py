@@ -3,6 +3,7 @@
 from datetime import datetime
 from math import floor, log10
 
+from coldspot.model.charts import Amount
 from coldspot.model.report import Window
 
 UNKNOWN = "n/a"
@@ -53,6 +54,20 @@ def tokens(value: float) -> str:
 def saved(dollars: float, in_tokens: int) -> str:
     """A saving in dollars or, where it has none, in tokens."""
     return tokens(in_tokens) if in_tokens > 0 and not dollars else usd(dollars)
+
+
+def priced(amount: Amount) -> str:
+    """In dollars or, with no price, in tokens: "$1.20", "over $1.20", "16K tokens"."""
+    if amount.usd is None:
+        return f"{rough_number(amount.tokens)} tokens"
+    return ("over " if amount.is_partial else "") + usd(amount.usd)
+
+
+def spent_and_lost(cost: Amount, lost: Amount) -> str:
+    said = f"{'computed' if cost.usd is None else 'spent'} {priced(cost)}"
+    return (
+        f"{said} · lost {priced(lost)}" if lost.usd or (lost.usd is None and lost.tokens) else said
+    )
 
 
 def count(value: int, noun: str) -> str:

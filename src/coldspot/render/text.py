@@ -1,10 +1,8 @@
 """The report on one screen: the bill, the first thing to do, and how to look closer."""
 
-from collections.abc import Sequence
-
 from coldspot.model.report import Break, Finding, Report, Topic, highest
 from coldspot.render import changes, wording
-from coldspot.render.commands import UNNAMED, command
+from coldspot.render.commands import PIPED, Invocation
 from coldspot.render.escape import plain
 from coldspot.render.terminal import WIDTH, bar, pack, paint, paragraphs, table, was_now, wrap
 
@@ -21,9 +19,9 @@ def report_text(
     by: str | None = None,
     banner: str = "",
     gap: str = "",
-    paths: Sequence[str] = UNNAMED,
+    given: Invocation = PIPED,
 ) -> str:
-    """`gap` says which calls the log is known to lack. `paths` are those that the user gave."""
+    """`gap` says which calls the log is known to lack."""
     scope = pack(wording.scope(report), 0, " · ") + wrap(" ".join(wording.filters(report)))
     above = (
         [paint(line, "yellow") for line in wrap(banner)] + scope,
@@ -33,7 +31,7 @@ def report_text(
     below = (
         wrap(gap if report.findings else wording.no_findings(report, gap)),
         _dim(wrap(" ".join([*wording.caveats(report), *report.notes]))),
-        _closer_look(report, by, paths),
+        _closer_look(report, by, given),
     )
     room = SCREEN - paragraphs(*above, *below).count("\n")
     return paragraphs(*above, _groups(report, by) if by else [], *_findings(report, room), *below)
@@ -58,14 +56,14 @@ def _findings(report: Report, room: int) -> list[list[str]]:
     return blocks
 
 
-def _closer_look(report: Report, by: str | None, paths: Sequence[str]) -> list[str]:
+def _closer_look(report: Report, by: str | None, given: Invocation) -> list[str]:
     if not report.findings:
         return []
     flags = [*(["--by", by] if by else []), "--output", "report.html"]
-    lines = [f"Look closer:     {command('report', paths, report.filter, *flags)}"]
+    lines = [f"Look closer:     {given.command('report', report.filter, *flags)}"]
     if risks := [f.quality_risk for f in report.findings if f.saves and (f.diff or f.recipe)]:
         flags = ["--risk", "review"] if highest(risks) == "review" else []
-        lines.append(f"Diffs and code:  {command('fix', paths or UNNAMED, report.filter, *flags)}")
+        lines.append(f"Diffs and code:  {given.command('fix', report.filter, *flags)}")
     return lines
 
 

@@ -190,7 +190,7 @@ def first_step(report: Report) -> str:
     if not first.active:
         return "Nothing: each fault below has stopped"
     if not first.saves:
-        return "No fix for the losses below is shown to pay"
+        return "No fix for the findings below is shown to pay"
     needs = f" with {_needs(first, report)}" if _needs(first, report) else ""
     return f"{first.action} (1{needs}): saves {amount(first)}"
 

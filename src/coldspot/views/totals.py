@@ -64,8 +64,8 @@ class Stake(NamedTuple):
 
     saving: float
     cost: float
-    at_stake: float
-    """In tokens, which rank the findings that have no dollars."""
+    at_stake: tuple[float, float]
+    """The tokens to save and those lost, which rank the findings that have no dollars."""
     id: str
     monthly: float
     tokens: float
@@ -117,7 +117,7 @@ def report(tables: Tables) -> Report:
 def _whole_stake(finding: Finding) -> Stake:
     cost, monthly = finding.cost_usd or 0.0, finding.monthly_usd or 0.0
     savings = finding.saving_tokens, finding.saving_seconds
-    return Stake(finding.saving_usd, cost, 0, finding.id, monthly, *savings)
+    return Stake(finding.saving_usd, cost, (0, 0), finding.id, monthly, *savings)
 
 
 def _filter(view: View, apps: Sequence[App], untimed: int) -> Filter:
@@ -205,6 +205,6 @@ def _apportion(
             seconds = times[fault].by_group.get(key) if fault in times else None
             month = monthly[fault].by_group.get(key, 0.0) if fault in monthly else 0.0
             if gain or cost or tokens or (lost and finding.cost_usd is None):
-                size = scale * gain, cost, max(tokens, lost)
+                size = scale * gain, cost, (max(0, tokens), lost)
                 stakes[key].append(Stake(*size, finding.id, month, tokens, seconds))
     return stakes

@@ -3,11 +3,19 @@
 from coldspot.model.charts import Charts
 from coldspot.model.report import Report
 from coldspot.render import changes, explain, figures, wording
+from coldspot.render.commands import PIPED, Invocation
 from coldspot.render.escape import plain_lines
+from coldspot.render.html import anchors, call_plots
 from coldspot.render.html.page import ReportPage
 
 
-def report_html(report: Report, charts: Charts, by: str | None = None, banner: str = "") -> bytes:
+def report_html(
+    report: Report,
+    charts: Charts,
+    by: str | None = None,
+    banner: str = "",
+    given: Invocation = PIPED,
+) -> bytes:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     def printable(value: object) -> object:
@@ -25,7 +33,9 @@ def report_html(report: Report, charts: Charts, by: str | None = None, banner: s
         report=report,
         charts=charts,
         by=by,
-        page=ReportPage(report, charts, by),
+        page=ReportPage(report, charts, by, given),
+        anchors=anchors,
+        call_plots=call_plots,
         changes=changes,
         explain=explain,
         figures=figures,

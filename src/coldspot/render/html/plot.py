@@ -12,6 +12,8 @@ MOST_STEPS = 3
 BAR_GAP = 0.08
 """The share of a bar's slot that stays empty on each side."""
 WIDEST_SLOT = 8.0
+MARK_GAP, MARK_GAP_ON_A_PHONE = 5.0, 12.0
+"""The share of a chart's width that a mark of 24 pixels takes, on a tablet and on a phone."""
 
 
 class Tick(NamedTuple):
@@ -20,14 +22,15 @@ class Tick(NamedTuple):
 
 
 class PlotMark(NamedTuple):
-    """A sign at a point, which leads to what happened there."""
+    """A sign above a chart, which leads to what happened there."""
 
     x: float
-    y: float
     style: str
     text: str
     hint: str
     link: str | None
+    is_crowded: bool = False
+    """A phone has no room for it."""
 
 
 class HoverStrip(NamedTuple):
@@ -46,6 +49,16 @@ class Plot(NamedTuple):
     y_ticks: Sequence[Tick] = ()
     marks: Sequence[PlotMark] = ()
     slots: Sequence[HoverStrip] = ()
+
+
+def spaced(marks: Iterable[PlotMark]) -> list[PlotMark]:
+    """Those that can be touched without touching another. Earlier ones have the right of way."""
+    kept: list[PlotMark] = []
+    for mark in marks:
+        if all(abs(mark.x - other.x) >= MARK_GAP for other in kept):
+            near = (other for other in kept if abs(mark.x - other.x) < MARK_GAP_ON_A_PHONE)
+            kept.append(mark._replace(is_crowded=any(not other.is_crowded for other in near)))
+    return sorted(kept, key=lambda mark: mark.x)
 
 
 def round_step(least: float) -> float:

@@ -1,13 +1,23 @@
-"""A trend as charts: the hit rate with its changes, and the dollars."""
+"""A trend as charts: the hit rate with its changes, and the dollars or tokens."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from math import ceil
 from typing import NamedTuple
 
-from coldspot.model.charts import Period, Trend
+from coldspot.model.charts import Amount, Period, Trend
 from coldspot.model.report import Window
-from coldspot.render.figures import count, dates, day, minute, percent, usd
+from coldspot.render.figures import (
+    count,
+    dates,
+    day,
+    minute,
+    percent,
+    rough_number,
+    spent_and_lost,
+    usd,
+)
 from coldspot.render.html.plot import (
     HoverStrip,
     Plot,
@@ -17,6 +27,7 @@ from coldspot.render.html.plot import (
     dots,
     hint,
     line,
+    spaced,
     vertical_axis,
 )
 
@@ -52,11 +63,8 @@ class _Axis:
             when = f"{minute(period.start, self.window)}–{period.end:%H:%M} UTC"
         else:
             when = dates(Window(period.start, period.end - timedelta(seconds=1)))
-        dollars = f"spent {usd(period.cost_usd)} · lost {usd(period.lost_usd)}"
         said = hint(
-            when,
-            f"hit rate {percent(period.hit_rate)}",
-            usd(None) if period.cost_usd is None else dollars,
+            when, f"hit rate {percent(period.hit_rate)}", spent_and_lost(period.cost, period.lost)
         )
         return HoverStrip(left, self.at(period.end) - left, said)
 
@@ -68,7 +76,14 @@ class _Axis:
         ]
 
     def marks(self, events: Sequence[PlotEvent]) -> list[PlotMark]:
-        return [PlotMark(self.at(e.time), 100, e.style, e.label, e.hint, e.link) for e in events]
+        return spaced(PlotMark(self.at(e.time), e.style, e.label, e.hint, e.link) for e in events)
+
+    def rules(self, events: Sequence[PlotEvent]) -> dict[str, str]:
+        """An upright line for each event, also where its mark has no room."""
+        rules: dict[str, str] = defaultdict(str)
+        for event in events:
+            rules[f"rule {event.style}"] += f"M{self.at(event.time):.2f} 0V100"
+        return rules
 
     def ticks(self) -> list[Tick]:
         length = (self.end - self.start).total_seconds()
@@ -91,9 +106,8 @@ def over_time(trend: Trend, events: Sequence[PlotEvent]) -> list[Plot]:
     if len(trend.periods) < 2:
         return []
     has_rates = any(period.hit_rate is not None for period in trend.periods)
-    has_dollars = any(period.cost_usd for period in trend.periods)
     plots = [hit_rate(trend, events)] if has_rates else []
-    return [*plots, _dollars(trend)] if has_dollars else plots
+    return plots + _costs(trend)
 
 
 def hit_rate(trend: Trend, events: Sequence[PlotEvent]) -> Plot:
@@ -101,7 +115,7 @@ def hit_rate(trend: Trend, events: Sequence[PlotEvent]) -> Plot:
     points = axis.points(trend)
     return Plot(
         title=f"Hit rate {_in_each(trend)}",
-        paths={"rate": line(points), "rate-dots": dots(points)},
+        paths={"rate": line(points), "rate-dots": dots(points), **axis.rules(events)},
         x_ticks=axis.ticks(),
         y_ticks=_SHARES,
         marks=axis.marks(events),
@@ -115,21 +129,27 @@ def sparkline(trend: Trend, span: Trend, events: Sequence[PlotEvent]) -> Plot:
         return Plot("", {})
     axis = _Axis(span)
     points = axis.points(trend)
-    paths = {"rate": line(points), "rate-dots": dots(points[-1:])}
-    return Plot("Hit rate over time", paths, marks=axis.marks(events))
+    paths = {"rate": line(points), "rate-dots": dots(points[-1:]), **axis.rules(events)}
+    return Plot("Hit rate over time", paths)
 
 
-def _dollars(trend: Trend) -> Plot:
-    axis = _Axis(trend)
+def _costs(trend: Trend) -> list[Plot]:
+    """In dollars or, where no call has a price, in tokens. Nothing if there are none."""
+    axis, in_tokens = _Axis(trend), trend.cost.usd is None
+
+    def size(amount: Amount) -> float:
+        return amount.tokens if in_tokens else amount.usd or 0
+
+    if not (largest := max(size(period.cost) for period in trend.periods)):
+        return []
     slots = list(map(axis.slot, trend.periods))
-    top, y_ticks = vertical_axis(max(period.cost_usd or 0 for period in trend.periods), _round_usd)
-    spent, lost = [], []
+    top, y_ticks = vertical_axis(largest, rough_number if in_tokens else _round_usd)
+    paths = {"spent": "", "lost": ""}
     for slot, period in zip(slots, trend.periods, strict=True):
-        cost = period.cost_usd or 0
-        spent.append(box(slot, 0, 100 * cost / top))
-        lost.append(box(slot, 0, 100 * min(cost, period.lost_usd or 0) / top))
-    paths = {"spent": "".join(spent), "lost": "".join(lost)}
-    return Plot(f"Dollars {_in_each(trend)}", paths, axis.ticks(), y_ticks, slots=slots)
+        paths["spent"] += box(slot, 0, 100 * size(period.cost) / top)
+        paths["lost"] += box(slot, 0, 100 * min(size(period.cost), size(period.lost)) / top)
+    title = f"{'Tokens computed' if in_tokens else 'Dollars'} {_in_each(trend)}"
+    return [Plot(title, paths, axis.ticks(), y_ticks, slots=slots)]
 
 
 def _round_usd(amount: float) -> str:

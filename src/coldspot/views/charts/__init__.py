@@ -13,8 +13,9 @@ select fault, number, fsum(cost_usd) as lost, round(fsum(tokens))::bigint as tok
 from shares semi join chosen using (number) where missed or cost_usd != 0 group by fault, number;
 
 create temp view drawn as
-select * from chosen left join (
-    select number, fsum(lost) as lost, count_if(is_break) as misses from losses group by number
+select *, uncached + write as computed from chosen left join (
+    select number, fsum(lost) as lost, sum(tokens) as lost_tokens, count_if(is_break) as misses
+    from losses group by number
 ) using (number);
 """
 """What each fault took from each chosen call, and those calls with their sums."""

@@ -1,17 +1,34 @@
 "use strict";
 
+// Where scripts are blocked, a style unfolds the target of a link.
+document.documentElement.classList.add("scripted");
+
+// A finding's address ends in a part that changes with its app's prompt. Where only one finding
+// has the rest, it is the one.
+function find(id) {
+  const start = id.slice(0, id.indexOf(".") + 1);
+  const alike = start ? document.querySelectorAll(`[id^="${CSS.escape(start)}"]`) : [];
+  return document.getElementById(id) ?? (alike.length === 1 ? alike[0] : null);
+}
+
 // A link may lead into something folded. Unfold it, and all around it.
 function reveal(hash) {
-  const target = document.getElementById(hash.slice(1));
-  for (let fold = target?.closest("details"); fold; fold = fold.parentElement.closest("details")) {
-    fold.open = true;
-  }
+  const target = find(hash.slice(1));
+  let fold = target?.matches(".finding") ? target.firstElementChild : target?.closest("details");
+  for (; fold; fold = fold.parentElement.closest("details")) fold.open = true;
   return target;
 }
 
-document.addEventListener("click", (event) => reveal(event.target.closest("a")?.hash ?? ""));
-addEventListener("hashchange", () => reveal(location.hash));
-reveal(location.hash)?.scrollIntoView();
+// Whatever the reader opens becomes the page's address, ready to be copied.
+document.addEventListener("click", ({ target }) => {
+  const link = target.closest("a");
+  const id = target.closest("summary")?.parentElement.id;
+  if (link) reveal(link.hash);
+  else if (id) history.replaceState(null, "", `#${id}`);
+});
+const follow = () => reveal(location.hash)?.scrollIntoView();
+addEventListener("hashchange", follow);
+follow();
 
 // The exact figures of the bar under the pointer, or under a finger.
 const hint = document.getElementById("hint");

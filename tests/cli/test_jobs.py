@@ -38,7 +38,7 @@ def test_a_bedrock_bill_that_jumped_is_traced_to_its_block_and_day(tmp_path):
     assert (finding["path"], finding["first_seen"][:10]) == ("system[0]", "2026-12-16")
     assert finding["saving_usd"] == approx(bill(week("system")) - bill(week(None)), rel=0.05)
     assert [bool(day["top_finding"]) for day in report["groups"]] == [False, False, True, True]
-    assert "`--since 2026-12-16`" in report["notes"][0]
+    assert finding["monthly_usd"] == approx(finding["saving_usd"] * 30 / 2)
 
 
 def test_teams_without_text_are_ranked_by_waste_each_with_its_cause(tmp_path):

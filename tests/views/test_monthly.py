@@ -52,6 +52,12 @@ def test_a_fault_is_new_only_beyond_chance(days, misses_a_month):
     assert result.totals.monthly_usd == approx(misses_a_month * REWRITE)
 
 
+def test_an_app_that_rests_at_the_start_of_a_week_is_not_taken_for_new():
+    calls = daily(range(7), labels={"team": "fine"}) + daily(range(2, 7), cold=[2])
+
+    assert report(calls).totals.monthly_usd == approx(5 * REWRITE * 30 / 7)
+
+
 def test_a_filter_leaves_a_new_faults_rate_as_it_is():
     calls = daily(range(21, 30), cold=[2], labels={"team": "new"})
 

@@ -15,8 +15,10 @@ MONTH = 30
 
 _DATES = f"select distinct floor(time / {DAY}) from calls where passed > 0 and time is not null"
 _FAULTY_DATES = f"""
-select fault, count(distinct floor(time / {DAY}))
-from shares join chosen using (number) where missed group by fault
+select fault, row(count(distinct floor(time / {DAY})), any_value(apps_first))
+from shares join chosen using (number)
+join (select app, floor(min(time) / {DAY}) as apps_first from chosen group by app) using (app)
+where missed group by fault
 """
 _STARTS = """
 create or replace temp table rate_starts as
@@ -96,7 +98,8 @@ def _starts(
             starts[fault] = max(own)
         elif first := finding.first_seen:
             left = sum(date >= _date(first) for date in dates)
-            if _is_new(faulty_dates[fault], left, len(dates)):
+            faulty, apps_first = faulty_dates[fault]
+            if _is_new(faulty, left, len(dates), was_spared=apps_first < _date(first)):
                 starts[fault] = utc(_date(first) * DAY)
     return starts
 
@@ -106,12 +109,14 @@ def _has_a_published_month(finding: Finding) -> bool:
     return finding.cause == "missing_cache" and "cacheable_tokens" in finding.detail
 
 
-def _is_new(faulty: int, left: int, dates: int) -> bool:
-    """Whether it is beyond chance that a fault's `faulty` dates are all among the last `left`.
+def _is_new(faulty: int, left: int, dates: int, was_spared: bool) -> bool:
+    """Whether a fault began within the log, given that its `faulty` dates are in the last `left`.
 
-    Of 30 dates, 2 in the last 4 are, and 2 in the last 5 are not. One date shows no rate.
+    It did if its app `was_spared` before and on no date since. Or if that is beyond chance: of 30
+    dates, 2 in the last 4 are, and 2 in the last 5 are not. One date shows no rate.
     """
-    return faulty > 1 and comb(left, faulty) / comb(dates, faulty) <= CHANCE
+    is_beyond_chance = comb(left, faulty) / comb(dates, faulty) <= CHANCE
+    return faulty > 1 and (is_beyond_chance or (was_spared and faulty == left))
 
 
 def _date(time: datetime) -> int:

@@ -93,8 +93,6 @@ def causes(report):
     ("cause", "traffic", "faulty", "sound"),
     [
         ("evicted", {}, {"room": 3000}, {}),
-        # Its reads end in mid-history, and many fit an older prompt by chance.
-        ("evicted", {"live": 3, "turns": (10, 14), "words": (30, 60)}, {"room": 1300}, {}),
         ("scattered", {}, {"replica": at_random(2)}, {"replica": sticky(2)}),
         ("scattered", {"conversations": 24}, {"replica": at_random(8)}, {"replica": sticky(8)}),
     ],
@@ -109,6 +107,13 @@ def test_a_busy_deployments_fault_is_priced_and_casts_no_doubt(
     assert causes(found) == [cause]
     assert found["totals"]["saving_tokens"] == approx(read_in(after) - read_in(before), rel=0.2)
     assert found["warnings"] == []
+
+
+def test_a_full_caches_reads_fit_older_prompts_only_by_chance(report):
+    """Two conversations take turns, and each pushes out the other's tail."""
+    calls = sorted(talks(2, 2, turns=(22, 22), words=(30, 60)), key=lambda c: (len(c[1]), c[0]))
+
+    assert causes(report(served(calls, room=1600))) == ["evicted"]
 
 
 def test_misses_that_nothing_explains_still_cast_doubt(report):

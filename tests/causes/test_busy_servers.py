@@ -7,6 +7,7 @@ from random import Random
 import pytest
 from pytest import approx
 
+from tests.support.batches import in_batches
 from tests.support.command import coldspot_json
 from tests.support.traffic import prose, write_lines
 
@@ -124,6 +125,28 @@ def test_misses_that_nothing_explains_still_cast_doubt(report):
     assert causes(found) == ["provider_miss"]
     assert "replicas may take turns" in found["findings"][0]["fix"]
     assert "take savings as rough" in found["warnings"][0]
+
+
+def test_a_cut_log_has_the_same_evictions(tmp_path):
+    log = write_lines(tmp_path / "log", served(talks(conversations=30), room=2500))
+
+    whole, cut = coldspot_json("report", log), in_batches("report", log, batch_bytes=250_000)
+
+    assert causes(cut) == causes(whole) == ["evicted"]
+    assert cut["totals"]["saving_tokens"] == approx(whole["totals"]["saving_tokens"], rel=0.05)
+
+
+def test_a_server_that_leaves_out_only_its_zeros_hides_nothing(report):
+    lines = served(talks(apps=12), room=2500)
+    told = report(lines)
+    for usage in (line["response"]["usage"] for line in lines):
+        if not usage["prompt_tokens_details"]["cached_tokens"]:
+            usage["prompt_tokens_details"] = None
+
+    found = report(lines)
+
+    assert found["totals"]["saving_tokens"] == told["totals"]["saving_tokens"] > 0
+    assert found["warnings"] == told["warnings"]
 
 
 def test_counts_with_sessions_show_evictions(report):

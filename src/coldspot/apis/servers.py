@@ -1,10 +1,13 @@
 """Tell from an exchange whether its server may be the user's own, and what that server runs."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from ipaddress import ip_address
 from typing import Any
+
+from msgspec.structs import replace
 
 from coldspot.model.calls import Call
 from coldspot.providers.names import LLAMA_CPP, OLLAMA, VLLM, can_be_self_hosted, parse_model
@@ -34,11 +37,18 @@ def is_relayed(counts: Mapping[str, Any], scope: object) -> bool:
 
 
 def hidden_counts(calls: Iterable[Call]) -> list[str]:
-    """For each model whose server seems to hide its cached tokens, the flag that shows them."""
+    """For each model whose server seems to hide its cached tokens, the flag that shows them.
+
+    vLLM and SGLang may leave out only a count of 0. That one is put back, in place.
+    """
+    alike: dict[tuple[str, str, str, bool], list[Call]] = defaultdict(list)
+    for call in calls:
+        if (route := call.route).private or route.server:
+            alike[call.model, route.server, route.api, call.clues.streamed].append(call)
     silent = {
-        (call.model, call.route.server): None
-        for call in calls
-        if (call.route.private or call.route.server) and call.usage and not call.usage.cache_known
+        (model, server): None
+        for (model, server, *_), own in alike.items()
+        if (server or can_be_self_hosted(parse_model(model).name)) and not _fill_in_zeros(own)
     }
     vllm, sglang = "`--enable-prompt-tokens-details`", "`--enable-cache-report`"
     steps = {
@@ -49,8 +59,18 @@ def hidden_counts(calls: Iterable[Call]) -> list[str]:
         f"The server of {model} does not say what it read from its cache. "
         + steps.get(server, f"A newer {server} does.")
         for model, server in silent
-        if server or can_be_self_hosted(parse_model(model).name)
     ]
+
+
+def _fill_in_zeros(calls: Sequence[Call]) -> bool:
+    """Whether each of these calls has its count now. None is filled in beside a logged 0."""
+    reads = {call.usage.read for call in calls if call.usage and call.usage.cache_known}
+    for call in calls:
+        if call.usage and not call.usage.cache_known:
+            if not reads or 0 in reads:
+                return False
+            call.usage = replace(call.usage, cache_known=True)
+    return True
 
 
 def server_of(reply: Mapping[str, Any], is_near: bool) -> str:

@@ -44,7 +44,7 @@ def _pushed_out(misses: Sequence[Miss], server: Sharing) -> list[Miss]:
     return [
         miss
         for miss in misses
-        if miss.step in server.interrupted and (miss.step.previous or miss.step in server.alone)
+        if miss.step in server.after_others and (miss.step.previous or miss.step in server.alone)
     ]
 
 
@@ -53,7 +53,7 @@ def _tally(case: Case, sender: Sender, misses: Sequence[Miss], server: Sharing) 
     hits = (step for step in case.traffic.calls.steps_where(case.hits) if step.sender is sender)
     missed = {miss.step for miss in misses}
     calls = {step for step in (*hits, *missed) if step.previous or step in server.alone}
-    after, at_once = calls & server.interrupted, calls - server.interrupted
+    after, at_once = calls & server.after_others, calls - server.after_others
     return Tally(len(after & missed), len(after), len(at_once & missed), len(at_once))
 
 
@@ -64,7 +64,7 @@ def _is_proven(evicted: Sequence[Miss], split: Tally, server: Sharing) -> bool:
 
 
 def _fault(case: Case, misses: Sequence[Miss], split: Tally, server: Sharing) -> Fault:
-    first, slots = misses[0].step, len(server.openers)
+    first, slots = misses[0].step, max(len(server.openers), 2)  # The other may be in another batch.
     option = Option(ReadAgain(misses, 1.0), detail=IS_UPPER_BOUND)
     if first.sender.route.server == LLAMA_CPP:
         # The first slot is in use already, and so are all of them where calls name theirs.

@@ -31,7 +31,8 @@ where wait is not null and cache_known order by all
 """
 _SAMPLE = f"""
 select uncached + write, read, if(waits_for_output, output, 0), wait from calls
-where ({_KIND}) = ($line, $provider, $waits_for_output) and wait is not null and not is_estimated
+where ({_KIND}) = ($line, $provider, $waits_for_output) and wait is not null
+    and cache_known and not is_estimated
 order by hash(number) limit {SAMPLE}
 """
 _SAVINGS = f"""

@@ -13,6 +13,8 @@ from coldspot.remedies.traffic import Traffic
 class Sharing(NamedTuple):
     interrupted: set[Step]
     """Another call came between each of these and the one whose entry it should have read."""
+    after_others: set[Step]
+    """Those, and where a large log is cut, the ones that followed calls of another batch."""
     alone: set[Step]
     """These are in no conversation with another call. They can only share a start."""
     openers: list[Step]
@@ -23,7 +25,7 @@ def sharing(traffic: Traffic, rules: Rules) -> Sharing:
     """How the log's calls to this model share its server."""
     known = traffic.log.once(_nothing_yet)
     if rules not in known:
-        known[rules] = _sharing([step for step in traffic.log.steps if step.rules is rules])
+        known[rules] = _sharing(traffic.log.steps, rules)
     return known[rules]
 
 
@@ -31,7 +33,11 @@ def _nothing_yet(_: Sequence[Step]) -> dict[Rules, Sharing]:
     return {}
 
 
-def _sharing(steps: Sequence[Step]) -> Sharing:
+def _sharing(batch: Sequence[Step], rules: Rules) -> Sharing:
+    steps = [step for step in batch if step.rules is rules]
+    # For each call, how many of those before it in the log are not in this batch.
+    absent = {number: number - at for at, number in enumerate(sorted(s.number for s in batch))}
+    after_absent = {b for a, b in pairwise(steps) if absent[a.number] != absent[b.number]}
     interrupted = {step for last, step in pairwise(steps) if earlier(step) not in (None, last)}
     alone = {step for step in steps if not step.previous} - {step.previous for step in steps}
     last_to_want = {
@@ -48,4 +54,4 @@ def _sharing(steps: Sequence[Step]) -> Sharing:
             openers.append(step)
         if step in last_to_want:
             wanted.add(step)
-    return Sharing(interrupted, alone, openers)
+    return Sharing(interrupted, interrupted | after_absent, alone, openers)

@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from concurrent.futures import BrokenExecutor
 
@@ -114,6 +115,29 @@ def test_a_worker_killed_in_mid_run_changes_nothing(logs, cluster, task):
     cluster.wait_for_workers(2)
     alone, killer = coldspot_json("report", logs, "--jobs", 1), KillsABusyWorker(cluster, task)
     cluster.scheduler.add_plugin(killer, name=f"kill in {task}")
+
+    spread = coldspot_json("report", logs, "--scheduler", cluster.scheduler_address)
+
+    assert killer.killed
+    assert spread == alone
+
+
+class KillsAReceiver(KillsABusyWorker):
+    """It first hangs, so that the other worker is still sending to it when it dies."""
+
+    def transition(self, key, start, finish, *args, **kwargs):
+        if finish == "processing" and "transfer" in str(key) and not self.killed:
+            sender = self.scheduler.tasks[key].processing_on
+            self.killed += [pid for address, pid in self.pids.items() if address != sender.address]
+            receiver = psutil.Process(self.killed[0])
+            receiver.suspend()
+            threading.Timer(5, receiver.kill).start()
+
+
+def test_a_shuffle_outlives_a_worker_that_it_sends_to(logs, cluster):
+    cluster.wait_for_workers(2)
+    alone, killer = coldspot_json("report", logs, "--jobs", 1), KillsAReceiver(cluster, None)
+    cluster.scheduler.add_plugin(killer, name="kill a receiver")
 
     spread = coldspot_json("report", logs, "--scheduler", cluster.scheduler_address)
 

@@ -52,6 +52,12 @@ def fixes(offers: Iterable[Offer]) -> Fixes:
     return fixes_of(remedies(offers))
 
 
+def without_calls(offer: Offer, remedy: Remedy) -> Offer:
+    """The offer with this remedy, and with nothing of the calls that it was found on."""
+    fault = replace(offer.fault, options=(), misses=(), breaks=(), edits=frozenset(), locate=None)
+    return replace(offer, fault=fault, option=replace(offer.option, remedy=remedy, misses=()))
+
+
 class Decision(NamedTuple):
     """How one slot of an app was filled. It holds none of the calls that this was chosen on."""
 
@@ -67,9 +73,7 @@ class Decision(NamedTuple):
     def to_take(cls, offer: Offer, is_rewrite: bool) -> "Decision":
         if not offer.option.remedy.suits_any_calls:
             return cls(offer.name, None, is_rewrite)
-        fault = replace(offer.fault, options=(), misses=(), breaks=(), locate=None)
-        bare = replace(offer, fault=fault, option=replace(offer.option, misses=()))
-        return cls(offer.name, bare, is_rewrite)
+        return cls(offer.name, without_calls(offer, offer.option.remedy), is_rewrite)
 
     def among(self, offers: Sequence[Offer]) -> Offers:
         """The one of a slot's offers that was decided on, if it is there."""

@@ -1,6 +1,6 @@
 """Make some of an app's fixes in its real requests, and price just what was made."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Container, Sequence
 from functools import cached_property
 from math import fsum
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from coldspot.apis.rewriting import Rewriter, Unwritable
 from coldspot.engine.advice import with_its_fixes
+from coldspot.engine.agreement import FilledSlot
 from coldspot.engine.diagnosis import find_rewrites
 from coldspot.engine.misses import case_as_sent
 from coldspot.engine.needs import needed_with
@@ -44,17 +45,29 @@ class ChangedCall(NamedTuple):
 
 
 class Repair:
-    def __init__(self, verdict: AppVerdict, wanted: Collection[PricedFault], limit: Risk) -> None:
-        """Each of the wanted faults gets its best fix within the limit."""
+    def __init__(
+        self,
+        verdict: AppVerdict,
+        wanted: Collection[PricedFault],
+        limit: Risk,
+        agreed: Sequence[FilledSlot] | None = None,
+    ) -> None:
+        """Each of the wanted faults gets its best fix within the limit.
+
+        Or these calls get what is `agreed` for all of the app's, whether it pays here or not.
+        """
         self._traffic, self._wanted = verdict.traffic, {fault.key for fault in wanted}
         self._rewriter = Rewriter(verdict.traffic.log.catalog, _UNLIMITED)
-        self._trial = Trial(verdict.traffic, limit)
+        self._trial, self._is_agreed = Trial(verdict.traffic, limit), agreed is not None
         rewrites = verdict.rewrites
-        if any(exceeds(fault.risk or "none", limit) for fault in wanted):
+        needs_its_own = agreed is None or not all(each.fixes for each in agreed)
+        if needs_its_own and any(exceeds(fault.risk or "none", limit) for fault in wanted):
             rewrites = self._choose_again(limit)
         late = tuple(offer for offer in verdict.others if offer.option.remedy.fixes)
         self._late = set(late)
         self._taken = tuple(offer for offer in rewrites + late if offer.fault.key in self._wanted)
+        if agreed is not None:
+            self._follow(agreed)
         self.unwritable: dict[FaultKey, str] = {}
         """Why each of these has no valid fix."""
         self.refused: dict[Step, str] = {}
@@ -70,6 +83,14 @@ class Repair:
     def faults(self) -> list[FaultKey]:
         """Those that are fixed."""
         return list(dict.fromkeys(offer.fault.key for offer in self._taken))
+
+    @property
+    def slots(self) -> list[FilledSlot]:
+        """What is made, as the app's other calls can be told."""
+        worths: dict[FaultKey, float] = defaultdict(float)
+        for offer, gain in self._gains:
+            worths[offer.fault.key] += float(gain.dollars.sum())
+        return [FilledSlot.of(o, o in self._late, worths[o.fault.key]) for o in self._taken]
 
     def fixes(self, key: FaultKey | None = None) -> Fixes:
         """Those that are made for one fault, or for all."""
@@ -149,6 +170,14 @@ class Repair:
         _, chosen = find_rewrites(case, self._trial, {}, allows)
         return chosen.taken
 
+    def _follow(self, agreed: Sequence[FilledSlot]) -> None:
+        """Take the agreed rules, and those of its own fixes that no rule can stand for."""
+        tables = {each.terms for each in agreed if not each.fixes}
+        own = [offer for offer in self._taken if FilledSlot.of(offer, False, 0).terms in tables]
+        self._late |= {each.offer for each in agreed if each.is_late}
+        offers = [*own, *(each.offer for each in agreed if each.fixes)]
+        self._taken = tuple(sorted(offers, key=self._late.__contains__))
+
     def _remember(self) -> None:
         if any(fix.stage is Stage.RESTORE or fix.needs_history for fix in self.fixes()):
             for step in self._trial.replayer.steps:
@@ -158,12 +187,13 @@ class Repair:
     def _settle(self) -> None:
         """Leave out what does not pay, and what cannot be written, until all that is left can."""
         while True:
-            self._taken = paying_rewrites(self._trial, self._taken)
+            if not self._is_agreed:
+                self._taken = paying_rewrites(self._trial, self._taken)
             self._made = self._rewrites(self.fixes())
             self.requests, refused = self._write_all()
             if not refused:
                 return
-            if culprits := self._never_writable(refused):
+            if not self._is_agreed and (culprits := self._never_writable(refused)):
                 self.unwritable |= culprits
                 self._taken = tuple(each for each in self._taken if each.fault.key not in culprits)
             else:

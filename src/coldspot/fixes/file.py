@@ -142,6 +142,11 @@ def _key_of(head: Blocks, *labels: tuple[str, str]) -> str:
     return app_key(dict(labels), [head])
 
 
+def is_rule(fix: Fix) -> bool:
+    """Whether the file can hold all of it, so that it does the same in any request."""
+    return _NAMES[type(fix)] in ACTIONS
+
+
 def as_data(fix: Fix, *, quote: bool = True) -> dict[str, Any]:
     """Without `quote`, a fix that finds its place by prompt text is given only by its name."""
     action = {"action": _NAMES[type(fix)]}

@@ -81,6 +81,10 @@ class Fix(Struct, frozen=True, eq=False, omit_defaults=True, forbid_unknown_fiel
         """False where it is plain, without a try, that it would edit none of these requests."""
         return True
 
+    def widened(self, other: "Fix") -> "Fix":
+        """This fix, also at the places where the other does the same. Else, this very fix."""
+        return self
+
     def edit(self, draft: Draft) -> None:
         pass
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -39,6 +39,13 @@ class SortKeys(Respell, frozen=True):
     @property
     def quotes(self) -> tuple[str, ...]:
         return tuple(key for each in self.objects for key in each.keys)
+
+    def learnt_with(self, other: Self) -> dict[str, object]:
+        """An object that both know keeps our order."""
+        orders: dict[object, KeyOrder] = {}
+        for each in (*self.objects, *other.objects):
+            orders.setdefault((each.block, each.path, each.nth, frozenset(each.keys)), each)
+        return {"objects": tuple(orders.values())}
 
     def respelt(self, old: Block, address: str) -> Block:
         return _in_order(self, old, address)

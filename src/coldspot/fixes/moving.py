@@ -3,6 +3,8 @@
 from enum import Enum
 from typing import ClassVar
 
+from msgspec.structs import astuple, replace
+
 from coldspot.apis.rejections import takes_system_message
 from coldspot.fixes.draft import Draft
 from coldspot.fixes.fix import Fix, Section, Stage
@@ -13,6 +15,8 @@ from coldspot.model.calls import Role, block, with_text
 from coldspot.model.report import Risk
 from coldspot.model.rewrites import Insert, Remove, Replace, with_words, words
 
+MOST_LEARNT = 32
+"""Spans in one fix, from all the parts of a log. Every request is searched for each."""
 _OWN_ROUTES = ("anthropic", "openai", "azure")
 """A gateway may lift a late system message into the system prompt."""
 
@@ -57,6 +61,13 @@ class MoveText(Fix, frozen=True):
         is_of_version_1 = self.every_call is None and not self.near
         are_lines = is_of_version_1 or all(isinstance(span, Line) for span in self.spans)
         return "low" if are_lines and self.section != "tools" else "review"
+
+    def widened(self, other: Fix) -> Fix:
+        if not (isinstance(other, MoveText) and other.least_risk == self.least_risk):
+            return self
+        spans = tuple(dict.fromkeys((*self.spans, *other.spans)))
+        is_alike = astuple(replace(other, spans=self.spans)) == astuple(self)
+        return replace(self, spans=spans) if is_alike and len(spans) <= MOST_LEARNT else self
 
     def advice_for(self, draft: Draft) -> str:
         destination = self.destination(draft) or Destination.LAST_MESSAGE

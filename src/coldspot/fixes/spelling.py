@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import ClassVar
+from typing import ClassVar, Self, TypeVar
+
+from msgspec.structs import replace
 
 from coldspot.caches.request import Request
 from coldspot.fixes.addresses import addresses
@@ -14,6 +16,8 @@ from coldspot.link.steps import body_of
 from coldspot.model.calls import Block, Kind, with_text
 from coldspot.model.report import Risk
 from coldspot.model.rewrites import Remove, Reorder, Replace
+
+Item = TypeVar("Item")
 
 
 class Respell(Fix, frozen=True):
@@ -29,6 +33,18 @@ class Respell(Fix, frozen=True):
     @property
     def knows_its_place(self) -> bool:
         return bool(self.blocks)
+
+    def widened(self, other: Fix) -> Fix:
+        if not (isinstance(other, type(self)) and other.section == self.section):
+            return self
+        if not (self.blocks and other.blocks):
+            return self
+        places = {"kinds": both(self.kinds, other.kinds), "blocks": both(self.blocks, other.blocks)}
+        return replace(self, **places, **self.learnt_with(other))
+
+    def learnt_with(self, other: Self) -> dict[str, object]:
+        """Its other fields, with what the other has learnt too."""
+        raise NotImplementedError
 
     def respelt(self, old: Block, address: str) -> Block:
         raise NotImplementedError
@@ -57,6 +73,12 @@ class StripWhitespace(Respell, frozen=True):
     trailing: str = ""
     """The characters that were seen to come and go at each end."""
 
+    def learnt_with(self, other: Self) -> dict[str, object]:
+        return {
+            "leading": "".join(both(self.leading, other.leading)),
+            "trailing": "".join(both(self.trailing, other.trailing)),
+        }
+
     def advice_for(self, draft: Draft) -> str:
         ends = ("start", self.leading), ("end", self.trailing)
         where = " and the ".join(end for end, characters in ends if characters)
@@ -84,6 +106,9 @@ class SortItems(Respell, frozen=True):
     @property
     def quotes(self) -> tuple[str, ...]:
         return tuple(words for listing in self.listings for words in listing.quotes)
+
+    def learnt_with(self, other: Self) -> dict[str, object]:
+        return {"listings": both(self.listings, other.listings)}
 
     def respelt(self, old: Block, address: str) -> Block:
         text = old.text
@@ -141,6 +166,11 @@ class DropBillingLine(Fix, frozen=True):
         for at in draft.section("system")[:1]:
             if draft.blocks[at].kind == "billing":
                 draft.apply(Remove(at))
+
+
+def both(ours: Iterable[Item], theirs: Iterable[Item]) -> tuple[Item, ...]:
+    """Ours, and then those of theirs that we lack."""
+    return tuple(dict.fromkeys((*ours, *theirs)))
 
 
 def _sort(draft: Draft, indices: Iterable[int], key: Callable[[Block], str]) -> None:

@@ -44,8 +44,8 @@ class OneBatch:
     def judge(self, take: Take[Result]) -> Iterator[Result]:
         return self.judge_again("Judging", [take])
 
-    def judge_again(self, stage: str, takes: Sequence[Take[Result]]) -> Iterator[Result]:
-        return (take(self._verdicts) for take in takes)
+    def judge_again(self, stage: str, takes: Sequence[Take[Result] | None]) -> Iterator[Result]:
+        return (take(self._verdicts) for take in takes if take)
 
     def judge_samples(self, stage: str, take: Take[Result]) -> list[Result]:
         return []
@@ -81,10 +81,10 @@ class ManyBatches:
         if not self._judged:
             raise self._inventory.nothing_read()
 
-    def judge_again(self, stage: str, takes: Sequence[Take[Result]]) -> Iterator[Result]:
-        """With one function for each result of `judge`."""
+    def judge_again(self, stage: str, takes: Sequence[Take[Result] | None]) -> Iterator[Result]:
+        """With one function for each result of `judge`, or None to pass over that batch."""
         pairs = zip(self._judged, takes, strict=True)
-        jobs = [(batch, (choices, take)) for (batch, choices), take in pairs]
+        jobs = [(batch, (choices, take)) for (batch, choices), take in pairs if take]
         return (result for result, _ in self._run(stage, jobs) if result is not None)
 
     def judge_samples(self, stage: str, take: Take[Result]) -> list[Result]:

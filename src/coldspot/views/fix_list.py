@@ -1,12 +1,13 @@
 """What `fix` offers for a whole log. The report names the findings, and each batch makes them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from math import fsum
 
 from msgspec.structs import replace
 
+from coldspot.engine.agreement import agree, follows
 from coldspot.fixes.file import Entry
 from coldspot.link.heads import common_edges
 from coldspot.model.calls import InputError
@@ -21,7 +22,7 @@ from coldspot.model.report import (
     exceeds,
 )
 from coldspot.scale.spool import Spool
-from coldspot.views.fixes import FixOrder, MadeFix, RepairedCall, make_fixes
+from coldspot.views.fixes import BatchFixes, FixOrder, MadeFix, RepairedCall, make_fixes
 from coldspot.views.tables import Tables
 from coldspot.views.totals import report
 from coldspot.views.waits import seconds_spared
@@ -40,8 +41,7 @@ def list_fixes(
     made: dict[str, list[MadeFix]] = defaultdict(list)
     reasons: dict[str, str] = {}
     refused, bare = Counter[str](), 0
-    takes = [partial(make_fixes, each) for each in _orders(tables, whole.findings, order)]
-    for batch in tables.batches.judge_again("Making the fixes", takes):
+    for batch in _make_everywhere(tables, whole.findings, order):
         for each in batch.made:
             made[each.offered.id].append(each)
         reasons = batch.reasons | reasons
@@ -70,6 +70,72 @@ def list_fixes(
         saving_seconds=fsum(seconds.values()) if seconds else None,
     )
     return result, [entry for _, entry in offers]
+
+
+def _make_everywhere(
+    tables: Tables, findings: Sequence[Finding], order: FixOrder
+) -> Iterator[BatchFixes]:
+    """Each batch's fixes. All the batches of an app make the same rules: those of the file."""
+
+    def make(stage: str, orders: Sequence[FixOrder | None]) -> Iterator[BatchFixes]:
+        takes = [each and partial(make_fixes, each) for each in orders]
+        return tables.batches.judge_again(stage, takes)
+
+    orders = list(_orders(tables, findings, order))
+    batches_of = Counter(app for apps in tables.apps_of_batches for app in apps)
+    faults = {id: tables.faults[number] for number, id in tables.finding_ids.items()}
+    in_cut_apps: dict[int, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        [app] = tables.apps.numbers([faults[finding.id].app])
+        if batches_of[app] > 1:
+            in_cut_apps[app].append(finding)
+    if not in_cut_apps:
+        yield from make("Making the fixes", orders)
+        return
+
+    trials = [each._replace(wants_requests=False) for each in orders]
+    results = list(make("Learning the fixes", trials))
+    reasons = {id: why for each in reversed(results) for id, why in each.reasons.items()}
+    while True:  # A round after the first can only drop a fix that loses on all the calls.
+        trials = _with_agreement(tables, trials, results, in_cut_apps)
+        again = list(map(_unless_followed, trials, results))
+        if not any(again):
+            break
+        fresh = make("Pricing the fixes", again)
+        results = [next(fresh) if each else old for each, old in zip(again, results, strict=True)]
+    final: Iterable[BatchFixes] = results
+    if order.wants_requests:
+        final = make("Making the fixes", [each._replace(wants_requests=True) for each in trials])
+    yield from (each._replace(reasons=each.reasons | reasons) for each in final)
+
+
+def _with_agreement(
+    tables: Tables,
+    orders: Sequence[FixOrder],
+    results: Sequence[BatchFixes],
+    findings: Mapping[int, Sequence[Finding]],
+) -> list[FixOrder]:
+    """The orders, with one set of fixes for each of the apps whose `findings` are given."""
+    made = defaultdict(list)
+    for apps, result in zip(tables.apps_of_batches, results, strict=True):
+        for at, slots in result.slots.items():
+            made[apps[at]].append(slots)
+    agreed = {app: agree(made[app]) for app in findings}
+
+    told = []
+    for apps, order, result in zip(tables.apps_of_batches, orders, results, strict=True):
+        own = {at: apps[at] for at in result.slots if apps[at] in agreed}
+        present = {each.id for each in order.findings.values()}
+        absent = [(at, f) for at, app in own.items() for f in findings[app] if f.id not in present]
+        told.append(
+            order._replace(agreed={at: agreed[app] for at, app in own.items()}, absent=absent)
+        )
+    return told
+
+
+def _unless_followed(order: FixOrder, result: BatchFixes) -> FixOrder | None:
+    is_followed = all(follows(result.slots[at], agreed) for at, agreed in order.agreed.items())
+    return None if is_followed else order
 
 
 def _orders(tables: Tables, findings: Sequence[Finding], order: FixOrder) -> Iterator[FixOrder]:

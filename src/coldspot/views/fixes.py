@@ -6,15 +6,16 @@ from math import fsum
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from coldspot.engine import Verdicts
+from coldspot.engine.agreement import FilledSlot
 from coldspot.engine.repair import ChangedCall, Repair
-from coldspot.engine.verdicts import PricedFault
+from coldspot.engine.verdicts import PricedFault, Shares
 from coldspot.fixes.file import Entry, as_data
 from coldspot.fixes.recipes import recipe, stands_for
 from coldspot.link.heads import edges_of
-from coldspot.link.steps import Step, layout_of
+from coldspot.link.steps import App, Step, layout_of
 from coldspot.model.calls import Call, Sent
 from coldspot.model.report import (
     DiffLine,
@@ -41,6 +42,10 @@ class FixOrder(NamedTuple):
     """In the report's order, by the position of their fault among the batch's."""
     chosen: Sequence[int] = ()
     """The numbers of the calls that the view asks for."""
+    agreed: Mapping[int, Sequence[FilledSlot]] = {}
+    """What all batches are to make in each app that several have, by its position here."""
+    absent: Sequence[tuple[int, Finding]] = ()
+    """Findings of those apps that this batch has no part in, each with its app's position."""
 
 
 class RepairedCall(NamedTuple):
@@ -73,6 +78,8 @@ class BatchFixes(NamedTuple):
     bare: int
     """The misses of the fixed faults that have no request to rewrite."""
     repaired: list[RepairedCall]
+    slots: dict[int, list[FilledSlot]]
+    """What was made in each app that has bodies, by its position."""
 
 
 def make_fixes(order: FixOrder, verdicts: Verdicts) -> BatchFixes:
@@ -86,18 +93,36 @@ class _Fixing:
         numbers = set(order.chosen)
         self._chosen = {step for step in verdicts.steps if step.number in numbers}
         self._faults = {each.id: verdicts.faults[at] for at, each in order.findings.items()}
+        self._findings = list(order.findings.values())
+        self._reasons = {f.id: self._why_not(f, order.named) for f in self._findings}
+        self._apps = list(verdicts.apps.values())
+        agreed = {self._apps[at].app: slots for at, slots in order.agreed.items()}
+        for at, finding in order.absent:
+            self._add_absent(finding, self._apps[at].app, order.agreed[at])
         self._ids = {(fault.app, fault.key): id for id, fault in self._faults.items()}
-        self._reasons = {f.id: self._why_not(f, order.named) for f in order.findings.values()}
         wanted = defaultdict(list)
-        for fault in (self._faults[id] for id, reason in self._reasons.items() if not reason):
-            wanted[fault.app].append(fault)
+        for id, fault in self._faults.items():
+            if any(slot.offer.fault.key == fault.key for slot in agreed.get(fault.app, ())):
+                self._reasons[id] = ""
+            if not self._reasons[id]:
+                wanted[fault.app].append(fault)
         self._repairs = {
-            app: Repair(verdicts.apps[app], own, self._limit) for app, own in wanted.items()
+            app: Repair(verdicts.apps[app], own, self._limit, agreed.get(app))
+            for app, own in wanted.items()
         }
+
+    def _add_absent(self, finding: Finding, app: App, agreed: Sequence[FilledSlot]) -> None:
+        """A rule reaches the calls that lack its fault too, and is priced on them."""
+        faults = (slot.offer.fault for slot in agreed if slot.fixes)
+        if fault := next((f for f in faults if f.key == (finding.cause, finding.place)), None):
+            nothing = Shares.merged([])
+            priced = PricedFault(**asdict(fault), app=app, shares=nothing, missed=[])
+            self._faults[finding.id] = priced
+            self._findings.append(finding)
 
     def result(self) -> BatchFixes:
         made, reasons = [], {}
-        for finding in self._order.findings.values():
+        for finding in self._findings:
             if reason := self._reasons[finding.id] or self._why_dropped(finding):
                 reasons[finding.id] = reason
             else:
@@ -111,7 +136,12 @@ class _Fixing:
         )
         bare = sum(_unseen(self._faults[id], self._chosen) for id in fixed)
         repaired = list(self._repaired(fixed)) if self._order.wants_requests else []
-        return BatchFixes(made, reasons, refused, bare, repaired)
+        slots = {
+            at: self._repairs[each.app].slots if each.app in self._repairs else []
+            for at, each in enumerate(self._apps)
+            if each.traffic.requests
+        }
+        return BatchFixes(made, reasons, refused, bare, repaired, slots)
 
     def _repaired(self, fixed: Sequence[str]) -> Iterator[RepairedCall]:
         """Each chosen call as the fixed client would have sent it."""

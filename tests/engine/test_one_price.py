@@ -137,6 +137,19 @@ def test_an_expiry_is_told_as_it_happened_though_a_shorter_lifetime_pays(log, bo
     assert "would" not in found["expired"].title
 
 
+def test_an_expiry_that_pings_mend_costs_the_same_with_either_lifetime_once_shortened(log):
+    def cost(ttl):
+        loop = agent_loop(10, ttl=ttl)
+        loop = [replace(each, time=each.time + 4200 * (at // 2)) for at, each in enumerate(loop)]
+        [expiry] = [
+            f for f in report_on(log, [loop], lambda _: True).findings if f.cause == "expired"
+        ]
+        assert "pings" in expiry.detail
+        return expiry.cost_usd
+
+    assert cost("1h") == approx(cost("5m"))
+
+
 @pytest.mark.parametrize("pause", [900, 9000])
 def test_an_expiry_is_one_finding_where_only_some_calls_have_bodies(log, pause):
     loop = agent_loop(12)

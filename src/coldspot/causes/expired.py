@@ -77,10 +77,12 @@ def _in_markers(case: Case, placement: Placement) -> Iterator[Fault]:
 
 def _in_misses(case: Case) -> Iterator[Fault]:
     # With no conversation, it is a cold start unless the long lifetime would have kept it.
-    misses = [miss for miss in case.misses[Sign.EXPIRED] if miss.step.previous]
+    misses = [_as_sent(case, miss) for miss in case.misses[Sign.EXPIRED] if miss.step.previous]
     by_place = defaultdict(list)
-    for miss in _as_sent(case, misses):
-        by_place[_place(miss.step, miss.long)].append(miss)
+    for miss in misses:
+        # Any other comes about only once another fault's fix shortens the lifetime.
+        if miss.long or not _followed_a_long_entry(case, miss.step):
+            by_place[_place(miss.step, miss.long)].append(miss)
     for own in by_place.values():
         # Counts and bodies show one expiry. The bodies word it.
         shown = by_place.get(_IN_BODIES, own)[0]
@@ -94,13 +96,11 @@ def _in_misses(case: Case) -> Iterator[Fault]:
         yield replace(_unfixed(case, step, long), options=list(options))
 
 
-def _as_sent(case: Case, misses: Sequence[Miss]) -> Iterator[Miss]:
-    """Those that happened, and not only would once another fault's fix shortens the lifetime."""
-    for miss in misses:
-        if miss.long or not _followed_a_long_entry(case, miss.step):
-            yield miss
-        elif miss.pause > miss.step.rules.lifetime(long=True).seconds:
-            yield replace(miss, long=True)
+def _as_sent(case: Case, miss: Miss) -> Miss:
+    """The miss, as one of a long entry where it was that before any fix."""
+    is_past_both = miss.pause > miss.step.rules.lifetime(long=True).seconds
+    was_long = is_past_both and _followed_a_long_entry(case, miss.step)
+    return replace(miss, long=True) if was_long else miss
 
 
 def _followed_a_long_entry(case: Case, step: Step) -> bool:

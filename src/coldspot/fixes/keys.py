@@ -112,6 +112,9 @@ def _arguments(block: Block) -> str:
 @lru_cache(maxsize=1 << 12)
 def _in_order(fix: SortKeys, old: Block, address: str) -> Block:
     orders = [each for each in fix.objects if each.block == address]
+    values = _values(old)
+    if all(_is_in_order(order, values[order.nth : order.nth + 1]) for order in orders):
+        return old  # Most are, and to take one apart takes ten times as long as to look.
     text = (arguments := _arguments(old)) or old.text
     ordered = _with_orders(text, orders)
     if ordered != text and arguments:
@@ -119,6 +122,11 @@ def _in_order(fix: SortKeys, old: Block, address: str) -> Block:
         call.set("input", ordered)
         return with_text(old, call.dump().decode())
     return old if ordered == text else with_text(old, ordered)
+
+
+def _is_in_order(order: KeyOrder, values: list[Any]) -> bool:
+    found = _keys_at(values, order.path)
+    return all(keys == tuple(each for each in order.keys if each in keys) for keys in found)
 
 
 def _with_orders(text: str, orders: Sequence[KeyOrder]) -> str:

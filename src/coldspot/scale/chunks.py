@@ -18,7 +18,7 @@ from coldspot.scale.shuffle import Keep
 
 RECORD_BYTES, EXTRA_BYTES, BODY_BYTES, PART_BYTES = 1_400, 600, 5_200, 200
 """The weight of each, beside its text. `python -m benchmarks memory` shows what memory results."""
-CHUNKS_IN_A_BATCH = 4
+CHUNKS_IN_A_BATCH = 2
 WHOLE_BATCHES = 2
 """A log of up to this weight is not cut. No other process then holds a batch beside it."""
 
@@ -109,8 +109,10 @@ class _Stop(BaseException):
 class _Filling:
     """The next chunk."""
 
-    def __init__(self) -> None:
+    def __init__(self, before: "_Filling | None" = None) -> None:
         self.held, self.weight = Held(Found(), []), 0
+        self._earlier = before and before._parts
+        """While these live, the conversations that go on need not be decoded again."""
         self._parts: set[Part] = set()
         self._blocks: set[Block] = set()
         self._bodies = Bodies()
@@ -159,7 +161,7 @@ class _Chunker:
             start = filling.add(found, start, self._most)
             if filling.weight >= self._most:
                 self._close(finish, filling)
-                filling = self._filling[finish] = _Filling()
+                filling = self._filling[finish] = _Filling(filling)
 
     def close(self) -> None:
         for finish, filling in self._filling.items():

@@ -1,6 +1,7 @@
 """What to tell the user of a coding agent, who cannot edit its requests."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -21,8 +22,8 @@ def version_of(steps: Iterable[Step]) -> Version:
 
 
 def last_to_tell_its_version(steps: Iterable[Step]) -> Step | None:
-    told = [step for step in steps if "version" in step.call.labels]
-    return max(told, key=lambda step: (step.time or 0, step.number), default=None)
+    told = (step for step in steps if "version" in step.call.labels)
+    return max(told, key=attrgetter("position"), default=None)
 
 
 def tip(app: App, topic: Topic) -> str:

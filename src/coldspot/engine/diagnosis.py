@@ -11,7 +11,16 @@ from coldspot.causes.case import Case, Cause
 from coldspot.causes.fault import IDLE_TIME, LIFETIME, Fault, Option
 from coldspot.engine.choice import NOTHING, Chosen, choose_next, choose_rewrites, pays
 from coldspot.engine.misses import case_as_sent, case_once_rewritten
-from coldspot.engine.offers import Decision, Decisions, Offer, Offers, carried, offers_of, remedies
+from coldspot.engine.offers import (
+    Decision,
+    Decisions,
+    Offer,
+    Offers,
+    by_slot,
+    carried,
+    offers_of,
+    remedies,
+)
 from coldspot.engine.sample import FAIR, sample_of
 from coldspot.engine.shares import paying_rewrites
 from coldspot.link.columns import Flags
@@ -36,15 +45,21 @@ class Diagnosis(NamedTuple):
     others: Offers
     """Taken after those, one on top of another."""
 
-    @property
     def decisions(self) -> Decisions:
         """What to tell other calls of this app, so that they get the same remedies."""
-        tried = (offer for offer in self.offered if not _is_of_neighbours(offer.fault))
-        found = self._uncalled_for() | {offer.slot: Decision(None) for offer in tried}
-        for offer in self.rewrites + self.others:
+        found, taken = self._uncalled_for(), self.rewrites + self.others
+        for slot, rivals in by_slot(self.offered).items():
+            if all(each.slot != slot for each in taken) and any(map(self._was_tried, rivals)):
+                found[slot] = Decision(None)
+        for offer in taken:
             found[offer.slot] = Decision.to_take(offer, is_rewrite=offer in self.rewrites)
         settings = {offer.slot for offer in self.offered if offer.option.is_setting}
         return {slot: decision for slot, decision in found.items() if slot not in settings}
+
+    def _was_tried(self, offer: Offer) -> bool:
+        """Whether it changes what any call here costs. If only neighbours need it, it does not."""
+        taken, costs = self.rewrites + self.others, self.on_sample.costs
+        return bool((costs(remedies(taken)) != costs(remedies((*taken, offer)))).any())
 
     def _uncalled_for(self) -> dict[str, Decision]:
         """A lifetime and pings cost on every call, so a few calls cannot choose them for all."""
@@ -53,12 +68,6 @@ class Diagnosis(NamedTuple):
             return {}
         lifetime = Decision(None, assumes_short=not traffic.billed.write_long.any())
         return {LIFETIME: lifetime, IDLE_TIME: Decision(None)}
-
-
-def _is_of_neighbours(fault: Fault) -> bool:
-    """Whether only those show it. They are in no sum, so its fix could not pay."""
-    steps = [*fault.breaks, *(miss.step for miss in fault.misses)]
-    return bool(steps) and all(step.is_neighbour for step in steps)
 
 
 def causes_for(app: App) -> list[Cause]:
@@ -77,7 +86,8 @@ def diagnose(traffic: Traffic, decided: Decisions) -> Diagnosis:
         return diagnosis
     # The user should still see why the cache missed, so the misses are found again as they were.
     if diagnosis.rewrites or diagnosis.others:
-        nothing = dict.fromkeys(diagnosis.decisions, Decision(None))
+        slots = (offer.slot for offer in diagnosis.offered if not offer.option.is_setting)
+        nothing = dict.fromkeys([*slots, *diagnosis.decisions()], Decision(None))
         diagnosis = _with_the_rest(in_bodies._replace(rewrites=()), nothing)
     outdone = {offer.fault.cause for offer in diagnosis.offered} - {instead[0].fault.cause}
     faults = [

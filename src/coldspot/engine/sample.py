@@ -1,6 +1,7 @@
 """The requests of a large app on which its rewrites are chosen. They are then priced on all."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from itertools import islice
 
 from coldspot.caches.request import Request
@@ -12,7 +13,7 @@ STRETCHES, STRETCH = 8, 40
 FAIR = STRETCHES * STRETCH
 """Calls that speak for an app. What none of so many shows, under one call in 100 does."""
 EXAMPLES = 4
-"""Of each fault's edits, so that a rare fault is in the sample too."""
+"""Of each fault's edits and each way to set markers, so that the sample has a rare fault too."""
 
 
 def sample_of(requests: Sequence[Request], faults: Sequence[Fault]) -> Sequence[Request]:
@@ -27,6 +28,18 @@ def sample_of(requests: Sequence[Request], faults: Sequence[Fault]) -> Sequence[
         )
         for step in islice(edited, EXAMPLES):
             steps += [step, body_of(step).closest or step]
+    by_markers = defaultdict(list)
+    for each in requests:
+        by_markers[_markers_of(each)].append(each.step)
+    steps += [step for own in by_markers.values() for step in own[:EXAMPLES]]
     conversations = {step.conversation for step in steps}
     sample = [each for each in requests if each.step.conversation in conversations]
     return sample if 2 * len(sample) < len(requests) else requests
+
+
+def _markers_of(request: Request) -> Hashable:
+    """For each marker, whether it is in the messages, on the last block, and long-lived."""
+    layout = request.layout
+    return tuple(
+        (end > layout.messages, end == len(layout.blocks), long) for end, long in request.markers
+    )

@@ -1,6 +1,6 @@
 """What the engine returns."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import cached_property
 from math import fsum
 from typing import NamedTuple
@@ -139,7 +139,8 @@ class AppVerdict(NamedTuple):
     """What each call paid for a cold start that no fault explains."""
     explained: Container[Step]
     """The calls that differ from the replay for a known reason."""
-    decisions: Decisions
+    decisions: Callable[[], Decisions]
+    """Only a sample is asked for them."""
 
     @property
     def app(self) -> App:
@@ -168,7 +169,7 @@ class Verdicts:
         intact = {app.key: own.traffic.counted.intact for app, own in self.apps.items()}
         intact[""] = self.log.as_sent.intact
         return Choices(
-            {app.key: own.decisions for app, own in self.apps.items()},
+            {app.key: own.decisions() for app, own in self.apps.items()},
             self._settings,
             {(key, r.model): each for key, own in intact.items() for r, each in own.items()},
         )

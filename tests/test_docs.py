@@ -18,11 +18,12 @@ import coldspot
 from coldspot.causes import CAUSES
 from coldspot.cli import app
 from coldspot.logs import formats, pieces
+from coldspot.model import report
 from coldspot.providers.table import Table
 from tests.support.traffic import agent_loop, exchanges, write_lines, write_log
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 def examples(page, language):
@@ -30,13 +31,13 @@ def examples(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
-THE_LOOP = examples("README.md", "sh")[0].splitlines()
+[THE_LOOP] = (each.splitlines() for each in examples("README.md", "sh") if "--fix" in each)
 
 
 def commands(page):
     """Those that need no other machine, and no program."""
     blocks = "".join(examples(page, "sh"))
-    inline = re.findall(r"\| `(coldspot report [^`]*)` \|", (ROOT / page).read_text("utf-8"))
+    inline = re.findall(r"\| `(coldspot report[^`]*)` \|", (ROOT / page).read_text("utf-8"))
     found = re.findall(r"^coldspot .*", blocks, re.MULTILINE) + inline
     return [each for each in found if "://" not in each and each not in THE_LOOP]
 
@@ -59,7 +60,7 @@ def logs(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "command",
-    [c for page in ("README.md", "docs/commands.md", "docs/inputs.md") for c in commands(page)],
+    [c for page in ("README.md", "docs/finding.md", "docs/inputs.md") for c in commands(page)],
 )
 def test_a_command_runs(command):
     arguments = shlex.split(command, comments=True)[1:]
@@ -107,13 +108,16 @@ def test_the_readmes_loop_lowers_the_bill(upstream):
 
 
 def test_the_readme_shows_the_demos_own_output():
-    [shown] = examples("README.md", "text")
+    [shown], [change] = examples("README.md", "text"), examples("docs/finding.md", "text")
 
-    assert shown in CliRunner().invoke(app, ["demo"]).stdout
+    printed = CliRunner().invoke(app, ["demo"]).stdout
+
+    assert shown in printed
+    assert change in printed
 
 
 def test_the_python_examples(capsys):
-    for example in examples("docs/python.md", "python"):
+    for example in examples("docs/commands.md", "python"):
         exec(example, {})
 
     finding, found = capsys.readouterr().out.splitlines()
@@ -172,8 +176,25 @@ def test_every_cause_is_described_with_its_risk():
     }
 
 
+def test_every_json_key_is_described():
+    documents = report.Report, report.FixList, report.Explanation, report.Plan
+    _, records = msgspec.json.schema_components(documents)
+    del records["Coverage"]  # The schema describes it.
+    named = re.findall(r"`(\w+)`", (ROOT / "docs/json.md").read_text("utf-8"))
+
+    assert {key for record in records.values() for key in record["properties"]} <= set(named)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r'(?:\]\(|src=")(?!https?:|#)([^)#"]+)', page.read_text("utf-8"))
+    links = re.findall(r'(?:\]\(|src=")(?!https?:)([^)#"]*)#?([^)"]*)', page.read_text("utf-8"))
 
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in links:
+        target = page.parent / (name or page.name)
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)

@@ -224,7 +224,7 @@ def test_it_loads_no_engine_and_no_client(fix):
 
 
 def test_the_page_on_deploying(upstream, client, fix, caplog, capsys):
-    (start, count), [warning] = (examples("docs/deploying.md", each) for each in ("python", "text"))
+    (start, count), [warning] = (examples("docs/fixing.md", each) for each in ("python", "text"))
     names = {}
 
     exec(start, names)

@@ -36,13 +36,16 @@ def environment(project, upstream, monkeypatch):
         monkeypatch.setenv(f"{vendor}_API_KEY", KEY)
 
 
-@pytest.mark.parametrize(("number", "has_content"), [(1, True), (2, False)])
-def test_the_recorder(number, has_content):
-    exec(examples(RECORDING, "python")[number], {})
+@pytest.mark.parametrize(("more", "has_content"), [("", True), (", content=False", False)])
+def test_the_recorder(more, has_content):
+    [example] = examples(RECORDING, "python")
+
+    exec(example.replace('.jsonl"', f'.jsonl"{more}'), {})
 
     totals = coldspot.analyze("logs").totals
     assert (totals.calls, totals.output, totals.skipped_records) == (1, 100, 0)
     assert ("order 7" in Path("logs/agent.jsonl").read_text()) == has_content
+    assert lines(Path("logs/agent.jsonl"))[0]["labels"] == {"feature": "search"}
 
 
 def test_the_proxy_and_its_counters(upstream):
@@ -114,7 +117,7 @@ def test_the_gates():
     Path("logs").mkdir()
     write_log(Path("logs/agent.jsonl"), agent_loop(3, timestamp="system"))
 
-    codes = [run(*command.split()[1:]).exit_code for command in commands(TESTING)[2:]]
+    codes = [run(*command.split()[1:]).exit_code for command in commands(TESTING)[1:]]
 
     assert codes == [0, 1, 0, 0]
 

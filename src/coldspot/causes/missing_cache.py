@@ -21,6 +21,7 @@ from coldspot.model.calls import Usage
 from coldspot.remedies.markers import CommonStart, MarkCommonStart
 
 FEWEST_CALLS = 25
+"""In one bucket of an app, as the formula has it. Fewer prompts may have one size by chance."""
 HASHED_TOKENS = 1_024
 """A hash covers the first 4,096 characters, and vouches for no more."""
 SHARED = 0.8

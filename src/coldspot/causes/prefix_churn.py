@@ -1,4 +1,7 @@
-"""By counts alone: a growing conversation is sent again and again, and never cached."""
+"""By counts alone: a growing conversation is sent again and again, and never cached.
+
+The gross saving is that of wattage's detector of the same name, so the two can be compared.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

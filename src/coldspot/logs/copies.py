@@ -1,5 +1,9 @@
 """One call in two files counts once.
 
+Copies share a provider's id and their usage, or are equal in everything and have a time. Records
+with neither, and those of cassettes, whose ids are often scrubbed, are copies only if their whole
+files are equal.
+
 `key_of` sums a call up in a few numbers that are equal in every process. `find_copies` works from
 those alone, and `absorb` moves what a copy knows into the call that stays.
 """

@@ -1,4 +1,8 @@
-"""Cut an app's hours into levels: stretches over which its hit rate holds steady."""
+"""Cut an app's hours into levels: stretches over which its hit rate holds steady.
+
+Weekends are held against weekends. So a drop that touches only them, from the log's first on,
+passes for the app's habit.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise

@@ -21,8 +21,9 @@ HOUR = 3_600
 
 
 def chats(count, turns=3, every=40, start=0, **switches):
+    switches.setdefault("result_tokens", 60)
     loops = (
-        agent_loop(turns, seed=(start, i), start=start + every * i, result_tokens=60, **switches)
+        agent_loop(turns, seed=(start, i), start=start + every * i, **switches)
         for i in range(count)
     )
     return [

@@ -99,6 +99,14 @@ def test_a_rare_or_late_fault_still_gets_its_fix(at, tmp_path, monkeypatch):
     assert finding["saving_usd"] == approx(gain, rel=0.05)
 
 
+def test_a_start_that_always_expires_is_not_sized_by_what_a_neighbour_read(tmp_path):
+    """No call reads the start alone, so the log never shows its size."""
+    traffic = without_sessions(chats(12, every=450, markers="system+auto", result_tokens=600))
+    log = write_log(tmp_path / "log.jsonl", traffic)
+
+    assert_alike(in_batches("report", log, batch_bytes=200_000), coldspot_json("report", log))
+
+
 def test_batches_that_are_all_faulty_have_the_hit_rate_of_the_healthy_ones(tmp_path):
     """An automatic cache's savings are scaled by how often it hits an intact prefix."""
     traffic = chats(12) + chats(12, start=1_000, tools="shuffled", turns=2)

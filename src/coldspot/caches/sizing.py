@@ -139,6 +139,8 @@ class SizingMarkerCache(MarkerCache):
             return request.markers[-1].end if billed.read else 0
         if hit and hit.entry.tokens == billed.read:
             return hit.end
+        if request.step.is_neighbour and request.layout.last_reply() < len(request.layout.blocks):
+            return 0  # It read the turn before it, which is in another batch.
         self._anchor(request, [])
         ends = [marker.end for marker in request.markers[:-1]] + ([hit.end] if hit else [])
         possible = [end for end in ends if self._may_be(request.key(end), billed.read)]

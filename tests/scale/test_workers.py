@@ -13,11 +13,10 @@ import threading
 import time
 from concurrent.futures import BrokenExecutor
 
-import dask
 import fsspec
 import psutil
 import pytest
-from distributed import Client, Nanny, Scheduler, SchedulerPlugin, SpecCluster
+from distributed import Nanny, Scheduler, SchedulerPlugin, SpecCluster
 
 from coldspot import scale
 from coldspot.logs import pieces
@@ -143,17 +142,6 @@ def test_a_shuffle_outlives_a_worker_that_it_sends_to(logs, cluster):
 
     assert killer.killed
     assert spread == alone
-
-
-def test_a_cluster_gets_its_own_setting_back(cluster):
-    def retries(client):
-        return set(client.run(dask.config.get, "distributed.p2p.comm.retry.count").values())
-
-    with Client(cluster, set_as_default=False) as client:
-        before = retries(client)
-        with open_workers([], None, cluster.scheduler_address):
-            assert retries(client) == {0} != before
-        assert retries(client) == before
 
 
 @pytest.mark.heavy

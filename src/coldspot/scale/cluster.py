@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
@@ -37,8 +37,7 @@ def connect(address: str) -> Iterator[Any]:
         except TimeoutError:
             raise InputError(f"The cluster has no workers. Run: dask worker {address}") from None
         try:
-            with _impatience(client):
-                yield client
+            yield client
         except (
             _distributed.KilledWorker,
             _distributed.comm.CommClosedError,
@@ -48,33 +47,6 @@ def connect(address: str) -> Iterator[Any]:
                 f"The cluster at {address} did not finish ({type(error).__name__}). "
                 "Check the logs of its scheduler and workers, and their memory limit."
             ) from None
-
-
-class NoShuffleRetries(distributed.WorkerPlugin):
-    """Has a worker give up on one that died, so that Dask starts the shuffle again at once.
-
-    By default it tries eleven times to send that one its part, for 30 seconds each.
-    """
-
-    name = "coldspot-no-shuffle-retries"
-
-    def setup(self, worker: Any) -> None:
-        self._setting: Any = dask.config.set({"distributed.p2p.comm.retry.count": 0})
-
-    def teardown(self, worker: Any) -> None:
-        self._setting.__exit__(None, None, None)
-
-
-@contextmanager
-def _impatience(client: Any) -> Iterator[None]:
-    client.register_plugin(NoShuffleRetries())
-    try:
-        yield
-    finally:
-        # Another run may have removed it, or the scheduler may be gone.
-        with suppress(ValueError, OSError):
-            if client.status == "running":
-                client.unregister_worker_plugin(NoShuffleRetries.name)
 
 
 class DaskShuffle:

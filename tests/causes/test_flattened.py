@@ -72,3 +72,13 @@ def test_a_quotation_that_starts_a_new_conversation_is_a_compaction(report_of):
     second = replace(first, body={**first.body, "messages": turns}, time=220)
 
     assert report_of([*LOOP, first, second]).findings == []
+
+
+def test_two_jobs_may_start_from_one_document(report_of):
+    document = prose("document", 6000)
+    first = message("user", document)
+    loop = [replace(r, body={**r.body, "messages": [first, *r.body["messages"][1:]]}) for r in LOOP]
+
+    assert (
+        report_of([*loop, asking(message("user", f"Translate this:\n{document}"))]).findings == []
+    )

@@ -236,3 +236,58 @@ def test_an_app_that_never_reads_is_told_of_markers_if_the_model_has_them(
     [finding] = coldspot.analyze(write_lines(log, lines)).findings
 
     assert ("cache_control" in finding.fix) == is_told
+
+
+def missing_at(log, turns, missed, header=lambda turn: "a"):
+    """The findings on GPT calls with a session header, some of which read nothing."""
+    traffic = convert(loop(turns, result_tokens=200), "chat", GPT_5_4)
+    lines = list(exchanges(with_header(traffic, "x-session-id", header)))
+    for turn in missed:
+        lines[turn]["response"]["usage"]["prompt_tokens_details"]["cached_tokens"] = 0
+    return coldspot.analyze(write_lines(log, lines)).findings
+
+
+@pytest.mark.parametrize(("times", "cause"), [(2, "provider_miss"), (3, "miss_pattern")])
+def test_on_a_best_effort_cache_two_misses_convict_no_suspect(times, cause, log):
+    turns = range(4, 4 * times + 1, 4)
+
+    [finding] = missing_at(log, 4 * times + 4, turns, header=lambda turn: str(turn // 4))
+
+    assert finding.cause == cause
+
+
+def test_a_suspect_is_not_blamed_where_the_other_calls_often_miss_too(log):
+    """Where the header changes, 15 of 20 miss. Of the others, 7 of 20 do."""
+    missed = [*range(2, 32, 2), *range(1, 40, 6)]
+
+    [finding] = missing_at(log, 41, missed, header=lambda turn: str(turn // 2))
+
+    assert finding.cause == "provider_miss"
+
+
+@pytest.mark.parametrize(("turns", "is_habit"), [(8, False), (22, True)])
+def test_four_misses_in_seven_may_be_chance_and_twelve_in_twenty_one_are_not(turns, is_habit, log):
+    [finding] = missing_at(log, turns, [turn for turn in range(turns) if turn % 7 in (1, 2, 4, 6)])
+
+    assert ("too many for chance" in finding.fix) == is_habit
+
+
+def test_a_busy_app_that_never_hits_is_not_told_that_load_is_why(report_of):
+    openings = [r for n in range(20) for r in loop(2, seed=n, start=n, pause=30, result_tokens=50)]
+    traffic = with_fields(convert(openings, "chat", GPT_5_4), lambda _: {"prompt_cache_key": "a"})
+
+    findings = report_of(traffic, keyed_by(lambda request: request.time)).findings
+
+    assert [finding.cause for finding in findings] == ["provider_miss"]
+
+
+def test_a_cache_that_is_stuck_at_one_size_misses_from_the_first_short_read(log):
+    traffic = convert(loop(12, markers="none"), "gemini")
+    lines = list(exchanges(traffic))
+    first = lines[0]["response"]["usageMetadata"]["promptTokenCount"]
+    for line in lines[1:]:
+        line["response"]["usageMetadata"]["cachedContentTokenCount"] = first
+
+    [finding] = coldspot.analyze(write_lines(log, lines)).findings
+
+    assert finding.calls == 10

@@ -3,8 +3,11 @@
 from dataclasses import replace
 
 import pytest
+from pytest import approx
 
 import coldspot
+from tests.support.command import coldspot_json
+from tests.support.provider import bill
 from tests.support.traffic import (
     agent_loop,
     exchanges,
@@ -16,6 +19,7 @@ from tests.support.traffic import (
     text,
     with_fields,
     write_lines,
+    write_log,
 )
 
 
@@ -84,3 +88,78 @@ def test_savings_are_rough_unless_nine_predictions_in_ten_were_right(surprises, 
     warnings = coldspot.analyze(write_lines(log, lines)).warnings
 
     assert any("take savings as rough" in warning for warning in warnings) == is_rough
+
+
+@pytest.mark.parametrize(("conversations", "found"), [(3, []), (4, ["marker_too_late"])])
+def test_long_conversations_are_told_to_mark_their_start_from_the_fourth(
+    conversations, found, report_of
+):
+    traffic = [r for n in range(conversations) for r in agent_loop(8, seed=n, start=30 * n)]
+
+    assert causes(report_of(traffic)) == found
+
+
+def test_a_start_that_all_share_and_one_for_each_tenant_both_get_a_marker(report_of):
+    def traffic(mark):
+        def system(i):
+            return [mark(text(prose("rules", 4_000))), mark(text(prose(("tenant", i % 4), 3_000)))]
+
+        return with_fields(
+            lone_calls(12, markers="none", tokens=30), lambda i: {"system": system(i)}
+        )
+
+    saving = report_of(traffic(dict)).totals.saving_usd
+
+    assert saving == approx(bill(traffic(dict)) - bill(traffic(marked)), rel=0.02)
+
+
+def test_a_long_block_is_not_split_for_a_few_lines_in_common(report_of):
+    system, start = prose("rules", 3_000), prose("start", 120)
+    traffic = with_fields(
+        lone_calls(12, markers="none", tokens=30),
+        lambda i: {"system": system, "messages": [message("user", f"{start}\n{prose(i, 3_000)}")]},
+    )
+
+    [finding] = report_of(traffic).findings
+
+    assert "split" not in finding.fix.lower()
+
+
+def test_a_break_that_loses_a_few_words_gets_its_fix(report_of):
+    system = [marked(text(prose("rules", 3_000)))]
+    reply = [message("assistant", "It left."), message("user", marked(text("And order 8?")))]
+    turns = [
+        message("user", marked(text(f"Where is order 7? {prose('more', 30)} Now: {at}")))
+        for at in ("09:00", "09:01")
+    ]
+    bodies = [{"messages": turns[:1]}, {"messages": [turns[1], *reply]}]
+
+    report = report_of(
+        with_fields(lone_calls(2, markers="none"), lambda i: {"system": system, **bodies[i]})
+    )
+
+    [finding] = report.findings
+    assert 0 < finding.saving_usd < 0.001
+
+
+def test_a_history_that_is_kept_whole_still_fits_a_context_window(log):
+    """The window drops 140,000 tokens in all. Half of a usual context window may be put back."""
+    write_log(log, agent_loop(14, history="window", result_tokens=20_000))
+
+    calls = coldspot_json("explain", log)["calls"]
+
+    def size(tokens):
+        return tokens["uncached_input"] + tokens["cache_read"] + tokens["cache_write"]
+
+    added = [size(each["repaired"]) - size(each["observed"]) for each in calls]
+    assert 20_000 < max(added) <= 100_000
+
+
+@pytest.mark.parametrize(("short_by", "found"), [(150, []), (600, ["provider_miss"])])
+def test_a_long_read_may_fall_short_by_a_few_tokens_in_a_thousand(short_by, found, log):
+    lines = list(exchanges(questions(3, markers="shared", tokens=60_000)))
+    usage = lines[2]["response"]["usage"]
+    usage["cache_read_input_tokens"] -= short_by
+    usage["input_tokens"] += short_by
+
+    assert causes(coldspot.analyze(write_lines(log, lines))) == found

@@ -136,3 +136,19 @@ def test_among_lone_questions_six_calls_in_a_row_must_outgrow_the_last(turns, fo
     growing = [call(700 + 20 * i, 2_000 + 1_000 * i, 8_000, session="s") for i in range(turns)]
 
     assert causes(lone + growing) == found
+
+
+@pytest.mark.parametrize(("others", "pings"), [(12, True), (15, False)])
+def test_pings_must_win_back_a_tenth_of_what_the_pauses_cost(others, pings):
+    """A ping costs $0.02 after each conversation's last call, and bridges a pause worth $0.38."""
+
+    def session(number, turns, **shape):
+        return loop(turns, first=100_000 + 77 * number, long=True, session=str(number), **shape)
+
+    paused = session(0, 4, pauses={2: 4_000}, cold=[2])
+    needs_an_hour = session(1, 20, pauses=dict.fromkeys(range(1, 20), 900), start=3_000)
+    ended = [each for i in range(others) for each in session(2 + i, 2, start=i)]
+
+    [expiry] = [f for f in report(paused + needs_an_hour + ended).findings if f.cause == "expired"]
+
+    assert ("pings" in expiry.detail) == pings

@@ -46,3 +46,9 @@ def test_text_between_these_is_enclosed(above, below):
 )
 def test_text_between_these_is_free(above, below):
     assert not is_enclosed(f"Read it.\n{above}\nHERE.\n{below}\nAnswer it.")
+
+
+def test_a_long_sentence_is_no_label_of_a_fence():
+    rule = "NEVER " + "PROMISE A REFUND, A DISCOUNT OR A DATE, " * 4
+
+    assert not is_enclosed(f"Read it.\n{rule}\nHERE.\n{rule}\nAnswer it.")

@@ -69,3 +69,18 @@ def test_what_reaches_into_another_block_cannot_move():
 def test_nothing_goes_behind_a_tag_that_is_still_open():
     assert ends_open(["Hi.\n<mail>\nHello."])
     assert not ends_open(["Hi.\n<mail>\nHello.", "</mail>"])
+
+
+def test_a_long_section_stays_where_its_changing_line_leaves():
+    text = f"# Role\n\nBe brief.\nIt is 10:00.\n{LONG}# Rules\nBe kind.\n"
+
+    assert whole([text], 0, line_of(text)) == line_of(text)
+
+
+def test_the_rest_of_a_long_paragraph_stays_where_its_last_words_leave():
+    text = f"Hi.\n{LONG.replace(chr(10), ' ')}Time: 10:00\nGo on.\n"
+    stretch = text.index("10:00"), text.index("Go on")
+
+    start, _ = whole([text], 0, stretch)
+
+    assert start >= text.index("Time")

@@ -1,5 +1,6 @@
 """Each limit by which calls are linked, tried just inside and just outside."""
 
+import random
 from dataclasses import replace
 
 import pytest
@@ -151,3 +152,36 @@ def test_a_key_holds_what_three_heads_in_four_have(had_it, is_in_key, report_of)
         return finding.app_key
 
     assert (key(had_it) != key(0)) == is_in_key
+
+
+def unnamed_conversations(seed, count, apart, pausing):
+    """Calls with no session, and how many of them came after a pause that lost their entry."""
+    draw, calls, expiries = random.Random(seed), [], 0
+    for number in range(count):
+        at, size, held = number * apart, draw.randint(5_000, 15_000), 0
+        for turn in range(draw.randint(3, 9)):
+            is_late = turn > 0 and draw.random() < pausing
+            at, read = (at + 900, 0) if is_late else (at + 20, held)
+            calls.append(call(at, 0, read, size - read))
+            held, size, expiries = size, size + draw.randint(400, 3_000), expiries + is_late
+    return sorted(calls, key=lambda each: each.time), expiries
+
+
+def test_a_few_conversations_that_mostly_hit_are_followed_across_their_pauses():
+    calls, expiries = unnamed_conversations(40, count=3, apart=7, pausing=0.3)
+
+    found = {finding.cause: finding.calls for finding in report(calls).findings}
+
+    assert found["expired"] == expiries
+
+
+def test_among_many_expiries_a_wrongly_guessed_link_is_no_rewrite():
+    calls, _ = unnamed_conversations(0, count=6, apart=70, pausing=0.6)
+
+    assert causes(calls) == ["expired"]
+
+
+def test_a_batch_that_is_sorted_by_size_is_no_conversation_though_it_starts_again_once():
+    sizes = [5_000 + 30 * (i % 20) for i in range(40)]
+
+    assert causes(plain(sizes, session="s", model="gpt-5.4")) == []

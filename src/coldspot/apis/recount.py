@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from coldspot.model.calls import Call, Prompt, Usage
 
-FEWEST = 3
+FEWEST_MISCOUNTED = 3
 """Calls that must show it. One or two may have an image, whose size is only roughly known."""
 CLEARER = 3
 """How many times better than the counts as told another reading must fit the sizes."""
@@ -109,7 +109,7 @@ def _can_be_shown(reading: Reading, sized: Sequence[_Sized]) -> bool:
         and (cached := each.marked if each.usage.write else min(each.marked, each.repeated))
         if each.usage.uncached > MOST_TOKENS_PER_CHARACTER * (each.whole - cached) > 0
     ]
-    return max(len({tokens for _, tokens in doubted} - {0}), len(too_short)) >= FEWEST
+    return max(len({tokens for _, tokens in doubted} - {0}), len(too_short)) >= FEWEST_MISCOUNTED
 
 
 def _misfit(reading: Reading, sized: Sequence[_Sized]) -> float:

@@ -14,6 +14,7 @@ from coldspot.model.calls import Usage
 from coldspot.providers.rules import Lifetime
 
 _OPENING = 256
+"""Bounds the work: earlier requests are looked up by so many characters of a block."""
 
 
 class AutomaticCache:

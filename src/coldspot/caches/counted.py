@@ -10,18 +10,17 @@ from coldspot.caches.entries import follow_entries
 from coldspot.caches.misses import Intact, Miss, Sign
 from coldspot.link.columns import Column, Columns, Flags
 from coldspot.link.first_edit import first_edit
-from coldspot.link.idle import IDLE
+from coldspot.link.idle import HABIT_ALONE, IDLE, USUALLY
 from coldspot.link.steps import FRAMING, Step
 from coldspot.providers import Catalog, Rules
 
 PARTIAL = 0.2
 """A smaller share of the prompt lost is blamed only as a habit. Real rewrites lose over 40%."""
-USUALLY = 0.75
-"""The share of calls that must miss for a habit. OpenAI misses about one intact prefix in six."""
-HABIT_ALONE = 5
-"""Misses that make a habit even where the calls around them hit."""
 MOSTLY_PAUSES = 4
-"""With so many expiries for each other miss, a guessed link is likelier wrong than that miss."""
+"""With so many expiries for each other miss, a guessed link is likelier wrong than that miss.
+
+Without sessions, a call whose entry expired is easily taken for another conversation's next turn.
+"""
 
 
 class Counted(NamedTuple):

@@ -16,6 +16,9 @@ from coldspot.link.layout import Layout, size_of
 from coldspot.link.steps import FRAMING, Step
 from coldspot.model.calls import KEY_BYTES, Blocks, Marker, Usage
 
+DRIFT = 0.005
+"""The share by which two counts of one long prefix may differ, as a logged and an estimated do."""
+
 _key_of = attrgetter("key")
 
 
@@ -98,7 +101,7 @@ class Request(Struct, eq=False, gc=False):
 
     def tolerance(self, tokens: int) -> int:
         """By how much two counts of about this size may differ and mean the same prefix."""
-        return max(self.layout.rules.slack, FRAMING, tokens // 200)
+        return max(self.layout.rules.slack, FRAMING, int(DRIFT * tokens))
 
     def shared_tokens(self, earlier: "Request") -> int:
         """The tokens up to the first character that differs."""

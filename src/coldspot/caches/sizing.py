@@ -178,7 +178,7 @@ def _effect(request: Request, billed: Usage) -> GatewayEffect:
     cached = billed.read + billed.write
     last = markers[-1].end if markers else 0
     unmarked = request.total - request.tokens(last) if markers else inf
-    if unmarked > 10 * billed.uncached + request.minimum:
+    if unmarked > DENSEST * billed.uncached + request.minimum:
         end = layout.markable(request.nearest(cached))
         if end > last:
             effect = GatewayEffect(adds_at=len(layout.blocks) - end)

@@ -32,7 +32,7 @@ from coldspot.model.rewrites import words
 from coldspot.remedies.content import ReadAgain
 
 MOST_TOOLS = 16
-"""Tools so many times as long as a request's head cost more to read than the head does to write."""
+"""Bounds the work: tools so many times as long as a head cost more to read than it to write."""
 _UNFIXED = (
     "Offering every tool on every call would cost more than it saves. Keep one list of tools: put "
     "what differs behind one general tool, or load it later, as with defer_loading."

@@ -22,7 +22,7 @@ from coldspot.link.steps import App, Step, layout_of
 from coldspot.remedies.replayer import Replayer
 
 CONVERSATIONS, REQUESTS = 8, 200
-"""From which a fix's steps are gathered. Some, such as a bridge, only a few requests need."""
+"""Bounds the work of gathering a fix's steps. Some, such as a bridge, only a few requests need."""
 _BOUND = "Do so in new conversations only: this model rejects thinking whose prefix was edited."
 _PAYS_ELSEWHERE = (
     "No setting pays on these calls alone. One that pays on the agent's other calls would reach "

@@ -20,10 +20,9 @@ from coldspot.fixes.placement import Placement
 from coldspot.remedies.content import ReadAgain
 from coldspot.remedies.trial import Trial
 
-FEWEST_TOKENS = 64
-"""A broken conversation is reported if its fix saves the price of this much input."""
 WORTH_TOKENS, WORTH_SHARE = 256, 0.02
-"""Any other rewrite must save this much, and this share of what the calls that it touches cost."""
+"""A rewrite must save the price of this much input, and this share of what the calls that it
+touches cost, unless it mends a broken conversation."""
 MUCH_BETTER = 1.25
 """A larger change for the same fault is taken only if it saves this many times as much."""
 NOTHING = 1e-12
@@ -94,14 +93,10 @@ def pays(trial: Trial, before: Offers, after: Offers, offer: Offer) -> bool:
     if option.least_share:
         left = unsaved(trial, before, offer)
         least = option.least_share * left if unsaved(trial, after, offer) < left else inf
-    if option.remedy.fixes and traffic.requests:
-        price = traffic.prices.input.max()
-        if option.mends_conversations:
-            least = FEWEST_TOKENS * price
-        else:
-            touched = was != now
-            spent = was[touched].sum() + (traffic.output * traffic.prices.output)[touched].sum()
-            least = max(WORTH_TOKENS * price, WORTH_SHARE * spent)
+    if option.remedy.fixes and traffic.requests and not option.mends_conversations:
+        touched = was != now
+        spent = was[touched].sum() + (traffic.output * traffic.prices.output)[touched].sum()
+        least = max(WORTH_TOKENS * traffic.prices.input.max(), WORTH_SHARE * spent)
     return bool((was - now).sum() > least + NOTHING)
 
 

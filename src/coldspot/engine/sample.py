@@ -9,7 +9,7 @@ from coldspot.causes.fault import Fault
 from coldspot.link.steps import body_of
 
 STRETCHES, STRETCH = 8, 40
-"""So many runs of so many calls, spread evenly. Calls that come together share their cache."""
+"""Bounds the work: so many runs of so many calls. Calls that come together share their cache."""
 FAIR = STRETCHES * STRETCH
 """Calls that speak for an app. What none of so many shows, under one call in 100 does."""
 EXAMPLES = 4

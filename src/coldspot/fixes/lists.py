@@ -10,8 +10,11 @@ from coldspot.link.text import common_ends
 GAP = "\0"
 """Stands in a text for a part that changes. No list is found by the words beyond it."""
 MOST_LISTS = 8
-_TRIES = 8
-"""Places at which a list may begin, and end, around the first and the last difference."""
+"""Bounds the work, like the next two."""
+_TRIES, _REACH = 8, 2000
+"""Places at which a list may begin or end, and the characters that are searched for them."""
+_SEPARATORS = ("\n\n", "\n{}", "\n", "; ", ", ", ",")
+"""Longer ones first, so that an item of several lines stays whole. {} is the list's first word."""
 _EDGE = re.compile(r"[\n\[\]:.(]|$")
 
 
@@ -49,14 +52,12 @@ def _with_the_first(pairs: Sequence[tuple[str, str]]) -> Iterator[tuple[str, str
 
 def _listing(was: str, now: str) -> ListLocator | None:
     head, tail = common_ends(was, now)
-    starts = [match.end() for match in _EDGE.finditer(was, max(0, head - 2000), head)][:-1]
+    starts = [match.end() for match in _EDGE.finditer(was, max(0, head - _REACH), head)][:-1]
     starts = [*starts[::-1][:_TRIES], 0]
     starts += [start + 1 for start in starts if was[start : start + 1] == " "]
     stops = [match.start() for match in islice(_EDGE.finditer(was, len(was) - tail), _TRIES)]
-    # A longer separator comes first, so that an item of several lines stays whole.
-    for rank, start, stop in product(range(6), starts, stops):
-        opener = was[start:stop].split(maxsplit=1)[:1]
-        separator = ("\n\n", "\n" + "".join(opener), "\n", "; ", ", ", ",")[rank]
+    for form, start, stop in product(_SEPARATORS, starts, stops):
+        separator = form.format("".join(was[start:stop].split(maxsplit=1)[:1]))
         ours, theirs = _sorted(was[start:stop], separator), _sorted(now[start:stop], separator)
         if ours == theirs:
             after = anchor_after(was, start).rpartition(GAP)[2]

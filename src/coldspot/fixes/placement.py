@@ -13,16 +13,18 @@ from coldspot.link.steps import body_of
 from coldspot.link.text import common_start
 
 MOST_FORKS = 2
-HABIT = 3
+"""Starts to mark, as all calls' and one tenant's. That leaves markers for the end and a bridge."""
+SHARERS = 3
 """A client that caches is told to mark a start that this many more conversations share, or that
 is one part in this many of all they write."""
 BREAK_EVEN = 4
 """A write pays for its premium if about one in this many is read."""
-SHORTEST_HALF = 400
-"""Characters that a block must start with, in common, to be worth splitting."""
+SHORTEST_HALF, SMALLEST_HALF = 400, 0.1
+"""What a block must start with, in common, to be worth splitting: characters, and its share."""
 SEAM = 32
 """Characters by which the place of a split is found."""
 MOST_SEAMS = 8
+"""Bounds the size of a fix: the texts that one split is learnt for."""
 
 
 class Side(Enum):
@@ -144,14 +146,14 @@ class Placement:
             for section, count in _names(fork.request, fork.end):
                 rules[section, count, bool(fork.offset)].append(fork)
         caches = any(request.markers for request in self.requests)
-        fewest = HABIT if caches and not self.mostly_lone else 1
+        fewest = SHARERS if caches and not self.mostly_lone else 1
         # What the conversations must write if they share nothing.
         written = sum({each.step.conversation: each.total for each in self.requests}.values())
 
         while rules and len(self.shared) < MOST_FORKS:
             rule = max(rules, key=lambda each: _tokens(rules[each]))
             served = rules.pop(rule)
-            if not served or (len(served) < fewest and _tokens(served) * HABIT < written):
+            if not served or (len(served) < fewest and _tokens(served) * SHARERS < written):
                 break
             section, count, splits = rule
             fix = MarkShared(section, count, _seams(served) if splits else ())  # type: ignore[arg-type]
@@ -177,7 +179,7 @@ def _fork(before: Request, request: Request, splitting: bool) -> Fork:
         # The split comes after a whole line if one ends nearby, or else after a whole word.
         offset = text.rfind("\n", max(0, shared - SHORTEST_HALF // 2), shared) + 1
         offset = offset or text.rfind(" ", 0, shared) + 1 or shared
-        if offset >= max(SHORTEST_HALF, len(text) // 10):
+        if offset >= max(SHORTEST_HALF, SMALLEST_HALF * len(text)):
             return Fork(request, end + 1, request.tokens(end, offset), offset)
     end = request.layout.markable(min(end, len(new) - request.passing))
     return Fork(request, end, request.tokens(end), 0)

@@ -15,6 +15,7 @@ from coldspot.model.calls import Blocks
 COUNT_LABELS = (*OWNER_LABELS, "agent", "project")
 """Without a body, calls that differ in one of these are of different apps."""
 _SAMPLED_HEADS = 32
+"""Bounds the work of making an app's key."""
 
 
 def find_apps(steps: Sequence[LooseStep]) -> list[LooseApp]:

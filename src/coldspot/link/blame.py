@@ -12,6 +12,8 @@ from coldspot.link.stamps import STAMP
 
 MATERIAL = 1000
 """Characters that must repeat behind a difference, where that is the only sign of a fault."""
+COMPACTED = 2 / 3
+"""A history that shrinks to this share of its size was compacted, and not just edited."""
 _CUTS = (What.REWRITTEN, What.TRIMMED)
 
 
@@ -140,12 +142,12 @@ def _hides_brief(edit: Edit, behind: int, layout: Layout) -> bool:
 
 
 def _compacts(edits: Sequence[Edit], before: Layout, after: Layout) -> bool:
-    """Whether the history lost a third or more, or gave way to a summary."""
+    """Whether the history shrank much, or gave way to a summary."""
     if not cuts_history(edits):
         return False
     was = sum(map(size_of, before.blocks[before.messages :]))
     now = sum(map(size_of, after.blocks[after.messages : after.last_reply()]))
-    return 3 * now <= 2 * was or summarises(edits)
+    return now <= COMPACTED * was or summarises(edits)
 
 
 def summarises(edits: Sequence[Edit]) -> bool:

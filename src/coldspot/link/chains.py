@@ -14,24 +14,29 @@ from msgspec import Struct
 from coldspot.link.loose import LooseStep
 
 WINDOWS = (1, 4, 16, 64)
-"""How many conversations may be open at once."""
+"""How many conversations may be open at once. Each is tried, and the last bounds the work."""
 SESSION_WINDOW = 16
+"""The same within one session, where they are an agent and its sub-agents."""
+FEWEST_SIGNS = 3
+"""Calls, hits or joins from which a group without a session shows anything. Two are chance."""
 BATCH = 20
 """A session of this many calls with no trend of growth is a batch, and no conversation."""
-SAMPLE = 1_000
-"""Chains on which a group is tested for growth."""
+TESTED_CHAINS = 1_000
+"""Bounds the work: the chains on which a group is tested for growth."""
 SIGMAS = 3.3
 """Chance gives this much growth to one group in two thousand."""
+WITH_HITS = 4
+"""Where hits show conversations, this many joins for each with time run backward are enough."""
+OFTEN_HITS = 0.25
+"""The share of a group's calls that must hit, for their turns to show how large any turn is."""
 SHORTEST_RUN = 4
 """Calls. Where only some of a group is conversations, shorter runs are left to chance."""
-WIDER_GAIN = 1.02
-"""A session is taken for several conversations at once only if that joins 2% more tokens."""
+ALL_JOINED = 0.98
+"""Bounds the work: once this share of the chains is joined, no wider window is tried."""
 NEARLY_ALL = 0.9
 """Of a group's calls, for a trait to be the group's. A few retries or restarts break any run."""
 TREND = 1.5
 """A session grows if it needs this many times as many fresh starts with time run backward."""
-SHRUNK_FIT = 0.9
-"""A call that grew by less than the reply fits a little worse than one that grew by all of it."""
 
 Links = dict[LooseStep, LooseStep]
 """For each step, the one that it follows."""
@@ -109,7 +114,7 @@ class Chains:
             mostly_exact = 2 * len(chains) <= len(self.steps)
             if mostly_exact or len(chains) <= SHORTEST_RUN or self._has_trend():
                 wide = self._joins(chains, SESSION_WINDOW)
-                if _tokens_joined(wide) > WIDER_GAIN * _tokens_joined(joins):
+                if _tokens_joined(wide) > _tokens_joined(joins):
                     window, joins = SESSION_WINDOW, wide
             elif len(chains) >= BATCH:
                 return
@@ -120,7 +125,7 @@ class Chains:
 
     def join_pool(self, trust_growth: bool) -> None:
         """With no session to go by, join only where the calls grow clearly more than by chance."""
-        if len(self._chains) < 2 or len(self.steps) < 3 or self._looks_like_a_batch():
+        if len(self._chains) < 2 or len(self.steps) < FEWEST_SIGNS or self._looks_like_a_batch():
             return
         self._learn_longest_turn()
         if trust_growth and self.only_grows():
@@ -136,23 +141,21 @@ class Chains:
         """The window with most growth beyond chance, or 0, and by how much its runs are longer."""
         best_window, best_ratio = 0, 2.0
         for window in WINDOWS:
-            if window >= 4 * len(self._chains):
-                break
             tested, forward, backward = self._both_ways(window)
             ratio = (tested - backward) / (tested - forward)
             # (n + 1) / 3 is the variance of rises less falls among n values in random order.
             is_clear = forward - backward >= SIGMAS * sqrt((tested + 1) / 3)
-            if has_hits and forward >= max(3, 4 * backward):
+            if has_hits and forward >= max(FEWEST_SIGNS, WITH_HITS * backward):
                 is_clear, ratio = True, ratio + 1
             if is_clear and ratio > best_ratio:
                 best_window, best_ratio = window, ratio
-            if forward >= 0.98 * tested:
+            if window >= tested or forward >= ALL_JOINED * tested:
                 break
         return best_window, best_ratio
 
     def _both_ways(self, window: int) -> tuple[int, int, int]:
         """Unrelated calls find a predecessor too, but just as often with time run backward."""
-        sample = self._chains[:SAMPLE]
+        sample = self._chains[:TESTED_CHAINS]
         return len(sample), len(self._joins(sample, window)), len(self._joins(sample[::-1], window))
 
     def _has_trend(self) -> bool:
@@ -164,15 +167,15 @@ class Chains:
 
     def _looks_like_a_batch(self) -> bool:
         """Whether the calls are of one size, or drift up by less than a reply, as a batch does."""
-        pairs = list(pairwise(self.steps[:SAMPLE]))
+        pairs = list(pairwise(self.steps[:TESTED_CHAINS]))
         small = sum(0 <= step.size - before.size < before.reply for before, step in pairs)
         return small >= NEARLY_ALL * len(pairs)
 
     def _learn_longest_turn(self) -> None:
-        """A call that missed has grown by about as much as those that hit."""
-        sample = self.steps[:SAMPLE]
+        """Take a call that missed to have grown by at most twice what nine hits in ten did."""
+        sample = self.steps[:TESTED_CHAINS]
         turns = [step.size - self._links[step].size for step in sample if step in self._links]
-        if len(turns) >= max(3, len(sample) / 4):
+        if len(turns) >= max(FEWEST_SIGNS, OFTEN_HITS * len(sample)):
             self._longest_turn = 2 * quantiles(turns, n=10)[-1]
 
     def _rejoined(self, joins: Joins, window: int) -> Joins:
@@ -181,7 +184,7 @@ class Chains:
         A call that missed then more likely continues one whose entry expired, than a live one
         that happens to be closer in size.
         """
-        sample = list(islice(joins.items(), SAMPLE))
+        sample = list(islice(joins.items(), TESTED_CHAINS))
         lapses = sum(_lapsed(later.first, earlier.last) for later, earlier in sample)
         if window > 1 and 2 * lapses > len(sample):
             return self._joins(self._chains, window, prefer_lapsed=True)
@@ -199,9 +202,9 @@ class Chains:
                     continue
                 if other.start < chain.start < other.end:  # It was still running.
                     continue
-                score = size * self._fit(step, other.last)
-                if prefer_lapsed and not _lapsed(step, other.last):
-                    score /= 2
+                if not self._fits(step, other.last):
+                    continue
+                score = size / 2 if prefer_lapsed and not _lapsed(step, other.last) else size
                 if score > best_score:
                     best, best_score = other, score
             if best:
@@ -211,17 +214,15 @@ class Chains:
             del open_chains[:-window]
         return joins
 
-    def _fit(self, step: LooseStep, before: LooseStep) -> float:
-        """From 0 to 1: how well a call no smaller than `before` passes for its next turn."""
+    def _fits(self, step: LooseStep, before: LooseStep) -> bool:
+        """Whether a call no smaller than `before` passes for its next turn."""
         grew = step.size - before.size >= before.reply
         if step.rules is not before.rules:
             return grew and step.size <= 2 * before.size
-        if grew:
-            return 1.0
         # Reasoning is not always sent back, so a reply can take less room than it did.
         was_going = bool(before.read and before.write)
         is_likely = was_going or step.sender.hides_writes or step.size == before.size
-        return SHRUNK_FIT if self._named and is_likely else 0.0
+        return grew or (self._named and is_likely)
 
     def _commit(self, joins: Joins) -> None:
         for later, earlier in joins.items():

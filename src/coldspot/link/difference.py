@@ -12,7 +12,7 @@ from coldspot.link.layout import Layout, size_of
 from coldspot.model.calls import Block, Blocks
 
 MOST_SHUFFLED = 64
-"""Blocks that are searched for another order of the same ones."""
+"""Bounds the work: the blocks that are searched for another order of the same ones."""
 
 
 class Difference(Struct, eq=False, gc=False):

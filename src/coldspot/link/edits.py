@@ -22,12 +22,15 @@ from coldspot.link.text import (
 from coldspot.model.calls import Block
 
 PAIRING_REACH = 4
-"""A block's new version is looked for among this many."""
+"""Bounds the work: a block's new version is looked for among this many."""
 SHORTEST_REMINDER = 12
 """Characters. A shorter cut is a number that lost a digit."""
 SHORTEST_RECOGNISED = 40
 """Characters. Two shorter messages can be much alike by chance."""
+SLIGHT = 0.2
+"""A text that changes by up to this share is the same one, neither replaced nor shortened."""
 _LONGEST_TURN = 32
+"""Bounds the work: the blocks that are searched for a later reply."""
 
 
 class What(Enum):
@@ -186,7 +189,7 @@ class BlockPairs(Struct, gc=False):
             alike = was.tag == now.tag and was.kind != "thinking"
         else:
             is_telling = self.in_system or len(was.text) > SHORTEST_RECOGNISED
-            alike = is_cut or (is_telling and 5 * changed <= len(was.text))
+            alike = is_cut or (is_telling and changed <= SLIGHT * len(was.text))
         return Edit(what, subject, old, new, 1, 1, changed, behind, alike)
 
     def _what(self, old: int, new: int, removed: int, added: int) -> What:
@@ -198,7 +201,7 @@ class BlockPairs(Struct, gc=False):
             is_newest = all(each.role != "assistant" for each in following)
             is_reminder = is_newest and (is_minor or was.kind == "text")
             return What.REMOVED if is_reminder else What.REWRITTEN
-        is_shortened = 5 * now.size < 4 * was.size or removed > 2 * added + SHORTEST_REMINDER
+        is_shortened = now.size < (1 - SLIGHT) * was.size or removed > 2 * added + SHORTEST_REMINDER
         if is_shortened and (was.kind != "text" or was.role == "assistant"):
             return What.REWRITTEN
         return What.TEXT if is_minor or self._leads(old) else What.REWRITTEN

@@ -14,6 +14,7 @@ TEMPLATE_USERS = 4
 SHORTEST_TEMPLATE = 200
 """Characters. Unrelated apps may well share a sentence or two, and all their tools."""
 _CANDIDATES = 8
+"""Bounds the work: the groups that a head is compared with."""
 
 
 class HeadGroup(Struct, eq=False):

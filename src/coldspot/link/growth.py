@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import pairwise
 
-from coldspot.link.chains import Chains, Links
+from coldspot.link.chains import FEWEST_SIGNS, Chains, Links
 from coldspot.link.loose import LooseStep
 from coldspot.link.text import sentences
 from coldspot.model.calls import Block, Prompt
@@ -24,7 +24,7 @@ def link_by_counts(steps: Sequence[LooseStep]) -> None:
     pooled = [Chains(pool, links) for pool in filter(_needs_linking, pools)]
     # Three unrelated calls grow by chance one time in six. So a short run that only grows is
     # taken for a conversation only if most pools do so.
-    verdicts = [chains.only_grows() for chains in pooled if len(chains.steps) >= 3]
+    verdicts = [chains.only_grows() for chains in pooled if len(chains.steps) >= FEWEST_SIGNS]
     trust_growth = 2 * sum(verdicts) >= len(verdicts)
     for chains in pooled:
         chains.join_pool(trust_growth)

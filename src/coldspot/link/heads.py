@@ -23,12 +23,15 @@ Pieces = dict[int, int]
 """The length of each piece, by its hash. The hash is odd where the piece has a digit."""
 
 KEY_PIECES = 12
+"""Stored baselines and fixes files hold keys, so this and how pieces are cut must not change."""
 STABLE = 0.75
 """The share of an app's heads that must have a piece for it to be in the key."""
 LONGEST_PIECE = 400
+"""Characters. A longer sentence is cut about every `_WORDS_IN_A_PIECE` words."""
 EDGE = 32
 """Characters by which the start and the end of a head are known. Half as many tell too little."""
 _EDGE_SAMPLE = 64
+"""Bounds the work: the heads whose edges are compared."""
 _WORDS_IN_A_PIECE = 16
 _ENDING = re.compile(r"(?:[.!?]\s|。\n?)\Z")
 _LINE = re.compile(r".+\n?")

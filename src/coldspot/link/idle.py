@@ -8,9 +8,10 @@ from coldspot.link.steps import Sender
 
 IDLE = 1 / 3
 """The share of an automatic cache's lifetime from which a pause may be what lost the entry."""
-FEWEST_MISSES = 5
-USUAL = 0.75
-"""The share of such pauses that must end in a miss. OpenAI misses one intact prefix in six."""
+USUALLY = 0.75
+"""The share of calls that must miss for a habit. OpenAI misses about one intact prefix in six."""
+HABIT_ALONE = 5
+"""Misses that make a habit even where the calls around them hit."""
 
 
 def _was_idle(step: LooseStep) -> bool:
@@ -29,4 +30,4 @@ def learn_early_expiry(steps: Iterable[LooseStep]) -> None:
             chances[sender] += 1
             misses[sender] += 2 * step.read < held
     for sender, count in chances.items():
-        sender.drops_idle = misses[sender] >= max(FEWEST_MISSES, USUAL * count)
+        sender.drops_idle = misses[sender] >= max(HABIT_ALONE, USUALLY * count)

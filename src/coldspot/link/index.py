@@ -10,10 +10,11 @@ from coldspot.link.loose import LooseStep, loose_layout
 from coldspot.model.calls import Block, Blocks
 
 _CANDIDATES = 3
+"""Bounds the work: the earlier calls, and the first messages, that a call is looked up by."""
 _RECENT = 6
 """The blocks before a reply that tell best which conversation it is in."""
-_LONG_TEXT = 400
 _SAMPLE = 200
+"""Bounds the work: a text with room for two is looked up by a few pieces of this length."""
 _END = 48
 """Characters at either end of a first message, by which it is known after an edit."""
 
@@ -94,9 +95,9 @@ class PromptIndex:
         """Pieces of new long texts: a context and its question may be in one string."""
         if layout.call.session:
             yield "session", layout.call.session
-        for each in layout.blocks[layout.system : min(reply, layout.messages + 4)]:
+        for each in layout.blocks[layout.system : min(reply, layout.messages + 1 + _CANDIDATES)]:
             text, size = each.text, len(each.text)
-            if size > _LONG_TEXT and each not in self._by_block:
+            if size > 2 * _SAMPLE and each not in self._by_block:
                 line = text.find("\n", size // 2) + 1
                 deep = 1 << (size.bit_length() - 2)
                 for start in (0, deep, line, size - _SAMPLE):

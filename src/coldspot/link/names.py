@@ -8,6 +8,7 @@ from typing import NamedTuple
 from coldspot.link.steps import App
 
 LONGEST_NAME = 60
+"""Characters, so that a name fits a line of the report."""
 _OPENING_WORDS = 40
 """Characters of the system prompt."""
 _NAMING_LABELS = ("app", "team", "service", "client", "project", "agent")

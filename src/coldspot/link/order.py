@@ -10,6 +10,7 @@ from coldspot.link.loose import LooseStep
 SKEW = 3.0
 """Seconds by which the clocks of two hosts may differ without changing a verdict."""
 _TICK = 1e-3
+"""Seconds. Any step would do that puts one call after another."""
 
 
 def in_order(steps: list[LooseStep]) -> list[LooseStep]:

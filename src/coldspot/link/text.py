@@ -20,7 +20,9 @@ _SIGNATURE = re.compile(
 )
 _REASONING = re.compile(r"\A\s*<(think|thinking|thought|reasoning)>.*?</\1>", re.DOTALL)
 _SHORT_SPAN = 120
+"""Bounds the work: a shorter difference is not searched for text that stayed."""
 _EXCERPT, _LEAD, _LONGEST_WORD = 160, 24, 60
+"""Characters of a quotation, and of what leads up to its difference. They steer no verdict."""
 
 
 class TextChange(NamedTuple):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from coldspot.link.columns import Column, Flags
 
-FEWEST = 4
+FEWEST_CHECKED = 4
 """Calls that computed much, and as many that computed little, on which a fit is checked."""
 FOLDS = 5
 EARNED = 0.8
@@ -52,7 +52,7 @@ class Prefill(NamedTuple):
 
 def fit_prefill(calls: Timings) -> Prefill | None:
     """The seconds that a read saves, or None unless calls that the fit did not see bear it out."""
-    if len(calls.seconds) < 2 * FEWEST or np.ptp(calls.seconds) < _NO_ERROR:
+    if len(calls.seconds) < 2 * FEWEST_CHECKED or np.ptp(calls.seconds) < _NO_ERROR:
         return None
     terms = _terms(calls.computed, calls.read, calls.output)
     if_read = _terms(0 * calls.computed, calls.read + calls.computed, calls.output)
@@ -108,8 +108,8 @@ def _fit(terms: Matrix, seconds: Column, used: tuple[int, ...]) -> Column:
 def _holds(predicted: Column, observed: Column) -> bool:
     """Whether the calls that should have waited long did, by as much and beyond their scatter."""
     ranked, errors = np.sort(predicted), observed - predicted
-    is_long = predicted > (ranked[FEWEST - 1] + ranked[-FEWEST]) / 2
-    if min(is_long.sum(), (~is_long).sum()) < FEWEST:
+    is_long = predicted > (ranked[FEWEST_CHECKED - 1] + ranked[-FEWEST_CHECKED]) / 2
+    if min(is_long.sum(), (~is_long).sum()) < FEWEST_CHECKED:
         return False
 
     def gap(seconds: Column) -> float:

@@ -1,6 +1,6 @@
 """Among calls whose prefix was intact, find the clues that set the misses apart from the hits."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from math import exp, fsum, gcd, lgamma, log
 from typing import NamedTuple
@@ -81,7 +81,7 @@ def intact_misses(case: Case) -> list[Miss]:
     short = case.traffic.calls.steps_where(is_short)
     for rules in {step.rules for step in short}:
         own = [step for step in short if step.rules is rules]
-        reads = {miss.step.read for miss in misses if miss.step.rules is rules}
+        reads = Counter(miss.step.read for miss in misses if miss.step.rules is rules)
         misses += [
             Miss(Sign.INTACT, step, case.short_by[step.row], step.usage)
             for step in _short_in_a_pattern(case, own, reads)
@@ -90,7 +90,7 @@ def intact_misses(case: Case) -> list[Miss]:
     return sorted(misses, key=lambda miss: miss.step.row)
 
 
-def _short_in_a_pattern(case: Case, short: Sequence[Step], missed_at: set[int]) -> set[Step]:
+def _short_in_a_pattern(case: Case, short: Sequence[Step], missed_at: Counter[int]) -> set[Step]:
     """Of hits that fall short, those that do so by habit, or stop where a miss did.
 
     They must lack more than the cache's block and the previous reply. A host's block may be larger
@@ -108,10 +108,9 @@ def _short_in_a_pattern(case: Case, short: Sequence[Step], missed_at: set[int]) 
         if case.short_by[step.row] > block + step.previous.usage.output + FRAMING
     }
     is_habit = len(beyond) >= max(FEWEST_FOR_HABIT, MOSTLY * len(turns))
-    stuck = {step for step in short if step.read in missed_at}
-    # Markers can hold a cache at one size, which has nothing to do with its blocks.
-    held = {step for step in stuck if Clue(Kind.MARKERS) in clues_of(step)}
-    return held | (beyond if is_habit else beyond & stuck)
+    # Where many misses stop at one size, the cache is stuck there, whatever its blocks are.
+    stuck = {step for step in short if missed_at[step.read] >= FEWEST_FOR_HABIT}
+    return stuck | {step for step in beyond if is_habit or missed_at[step.read]}
 
 
 def _hits(case: Case, rules: Rules) -> list[Step]:

@@ -28,6 +28,7 @@ from coldspot.remedies.content import ReadAgain
 from coldspot.remedies.remedy import Rewrites
 
 SAMPLE = 64
+"""Bounds the work: the pairs of texts in which lists are looked for."""
 _UNFIXED = (
     "No rewrite that coldspot knows pays on this log. Where you can, keep {path} the same from "
     "call to call, or put what changes in it last."

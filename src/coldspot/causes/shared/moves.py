@@ -24,7 +24,7 @@ from coldspot.link.text import common_start, is_shuffled, sentences
 from coldspot.model.calls import Blocks
 
 SAMPLE = 48
-"""Versions from which a rule is learnt. It is then priced on every call."""
+"""Bounds the work: the versions from which a rule is learnt. It is then priced on every call."""
 SELDOM = 5
 """Text stays in its place if it differs only between conversations, and for one in this many.
 A new release of the prompt differs once, and an A/B test hardly more often."""

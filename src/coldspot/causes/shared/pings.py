@@ -11,7 +11,7 @@ from coldspot.remedies.remedy import Remedy
 
 WORTH_PINGING = 0.1
 """The share of the misses' cost that must be won back. The log's pauses are only a sample."""
-MARGIN = 30
+PING_EARLY = 30
 """Seconds by which a ping comes before the entry would expire."""
 NET_OF_PINGS = "The saving is net of the pings, also of those after a conversation's last call."
 
@@ -21,7 +21,7 @@ def own_pings(rules: Rules) -> list[tuple[KeepAlive, str]]:
     """Each way in which a program can ping this model's entries, with how to do it."""
     if not rules.keep_alive:
         return []
-    short, long = (rules.lifetime(long).seconds - MARGIN for long in (False, True))
+    short, long = (rules.lifetime(long).seconds - PING_EARLY for long in (False, True))
     found = []
     for pings in [Pings(short, short), *[Pings(inf, long)] * bool(rules.long)]:
         for most in range(1, MOST_PINGS + 1):

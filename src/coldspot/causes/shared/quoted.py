@@ -13,13 +13,14 @@ from coldspot.model.calls import Block
 MOSTLY_QUOTED = 0.6
 """The share of an opening's messages that must come from the conversation."""
 FEWEST_TURNS = 3
-"""That it must quote, and a third of all. Two conversations may well start from one document."""
+"""That it must quote. Two conversations may well start from one document."""
 SHORTEST = 2_000
-"""Characters. Less is cheaper to send again than a conversation is to read."""
+"""Bounds the work. So few characters are cheaper to send again than a conversation is to read."""
 CANDIDATES = 16
-"""The latest conversations that an opening is searched for."""
+"""Bounds the work: the latest conversations that an opening is searched for."""
 
 _STRETCH = 400
+"""Bounds the work: one probe stands for so many characters."""
 # Whatever quotes a text, as JSON, XML or lines with a prefix, leaves these characters alone.
 _PLAIN = re.compile(r"""[^\\"'<>&\n\r\t{}:,]{20,40}""")
 
@@ -82,9 +83,8 @@ def _quoted(text: str, step: Step, other: Step) -> Quote | None:
     if not any(probe in text for each in ends for probe, _ in _probes(each)[:1]):
         return None
     found = [sum(size for probe, size in _probes(each) if probe in text) for each in history]
-    turns = list(_turns(history))
-    quoted = {turn for turn, size in zip(turns, found, strict=True) if size}
-    if len(quoted) < max(FEWEST_TURNS, turns[-1] / 3) or sum(found) < MOSTLY_QUOTED * len(text):
+    quoted = {turn for turn, size in zip(_turns(history), found, strict=True) if size}
+    if len(quoted) < FEWEST_TURNS or sum(found) < MOSTLY_QUOTED * len(text):
         return None
     return Quote(other, rest=max(0, len(text) - sum(map(size_of, history))))
 

@@ -21,7 +21,7 @@ HIGH, SHIFT_WHEN_HIGH = 0.90, 0.05
 """Above this hit rate, so small a drop already adds a quarter to the cost of the input."""
 LASTING = 18 * HOUR
 """From a level's first hour to its last, on two dates. An outage or a nightly batch is shorter."""
-FEWEST = 3
+FEWEST_CONVERSATIONS = 3
 """Conversations in a level, counted hour by hour. One or two may just be odd."""
 FEWEST_DAYS = 3
 """With calls. A change needs two before it, and one of its own."""
@@ -61,7 +61,7 @@ def levels(hours: Hours) -> list[Level]:
 def is_lasting(hours: Hours, level: Level) -> bool:
     first, last = level[0], level[-1]
     scores = sum(sample.count for at in level for sample in hours[at].samples.values())
-    return last - first >= LASTING and last // DAY > first // DAY and scores >= FEWEST
+    return last - first >= LASTING and last // DAY > first // DAY and scores >= FEWEST_CONVERSATIONS
 
 
 def least_shift(one: float, other: float) -> float:

@@ -64,7 +64,7 @@ def _about_history(app: App) -> str:
         return (
             f"{app.agent} changed an earlier part of the prompt while the cache was live. Update "
             f"it, and avoid changing its settings or tools in mid-session.{tip(app, 'history')} "
-            "To see what changed, start it with `coldspot run`."
+            "To see what changed, start it with `coldspot run`, adding `--proxy` if it is native."
         )
     return (
         "Something early in the prompt changes between calls: often a time, a reminder or the "

@@ -108,7 +108,7 @@ def notes(tables: Tables, bill: PricedTokens, found: bool) -> list[str]:
     some = "This log has" if bare == records else f"For {_count(bare, 'call')} this log has"
     how = "record them with `coldspot.record` or `coldspot proxy`"
     if not own_code:
-        how = "start the agent with `coldspot run`"
+        how = "start the agent with `coldspot run`, adding `--proxy` for a native one"
     unpriced = tables.unpriced_examples
     if any(call.clues.hashed_prompt for calls in unpriced.values() for call in calls):
         return ["For a trace of block hashes, `coldspot plan` shows how much cache it needs."]

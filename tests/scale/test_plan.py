@@ -81,6 +81,16 @@ def test_one_lifetime_is_chosen_for_all_batches(slow, quick, best, tmp_path):
     )
 
 
+def test_no_marker_is_learnt_from_a_lent_call_that_lacks_its_earlier_turns(tmp_path, monkeypatch):
+    monkeypatch.setattr("coldspot.scale.SAMPLE_BYTES", 400_000)
+    head = {"tools": [], "system": [marked(text(prose("rules", 900)))]}
+    traffic = chats(96, every=45, reminder="deleted", user_every=1, result_tokens=20)
+    traffic = [replace(request, body=request.body | head) for request in traffic]
+    log = write_log(tmp_path / "log.jsonl", without_sessions(traffic))
+
+    assert_alike(in_batches("plan", log, batch_bytes=600_000, fewest=2), coldspot_json("plan", log))
+
+
 def test_a_filter_prices_only_its_calls(tmp_path):
     teams = {name: chats(5, markers="none", app=name, start=at) for at, name in enumerate("ab")}
     traffic = [replace(r, line={"labels": {"team": n}}) for n, own in teams.items() for r in own]

@@ -69,7 +69,9 @@ class Placement:
             body = body_of(step)
             if body.closest not in by_step or body.compacted:
                 continue
-            if body.continues and not step.is_neighbour:  # That may have skipped turns.
+            if step.is_neighbour:
+                continue  # The turns before it may be in another batch.
+            if body.continues:
                 self._turns.append(RequestPair(by_step[body.closest], request))
             elif not step.previous:
                 forks.append(_fork(by_step[body.closest], request, splitting))

@@ -1,7 +1,16 @@
 """Judge a log of any size in bounded memory: cut it into batches, and judge each on a worker.
 
 The cut depends on the log alone, so the result is the same for any number of workers.
-docs/scale.md walks through the stages.
+
+1. Workers read files, or ranges of them, and give each call a few hashes.
+2. DuckDB joins the hashes, to keep each call with the one that it continues, and with its copies.
+3. Workers deal whole conversations into batches. An app that fills several is cut by time. A batch
+   borrows neighbours: the calls that left a shared start warm for it. They are in no sum.
+4. An app that is cut has its fixes chosen on a sample. Each batch prices those on its own calls,
+   and chooses its own for a fault that the sample lacks.
+5. Each batch's calls and shares go into two tables in DuckDB, on which the views are queries.
+
+docs/scale.md says what that means for the results.
 """
 
 from collections import defaultdict

@@ -106,7 +106,7 @@ def notes(tables: Tables, bill: PricedTokens, found: bool) -> list[str]:
     """What the log lacks, and what a richer one would add. `found`: the report has a finding."""
     [[records, bare, blind, summed, own_code, hashed, stored, shortened]] = tables.db.rows(_GAPS)
     some = "This log has" if bare == records else f"For {_count(bare, 'call')} this log has"
-    how = "record them with `coldspot.record` or `coldspot proxy`"
+    how = "record them with `coldspot run` or `coldspot proxy`"
     if not own_code:
         how = "start the agent with `coldspot run`, adding `--proxy` for a native one"
     unpriced = tables.unpriced_examples

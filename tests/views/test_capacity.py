@@ -93,6 +93,16 @@ def test_a_short_trace_of_bailian_has_blocks_of_16_tokens(tmp_path):
     assert capacity(path, "--where", "type=text")[-1]["hit_rate"] == 32 / 80
 
 
+def test_prompts_of_one_block_do_not_set_the_size_of_a_block(tmp_path):
+    lines = chats(0, 512, calls=40)
+    lines += [{"timestamp": 50, "input_length": 30, "hash_ids": [1000 + at]} for at in range(60)]
+
+    rows = capacity(write_lines(tmp_path / "trace", lines))
+
+    total = sum(line["input_length"] for line in lines)
+    assert rows[-1]["hit_rate"] == pytest.approx(tokens_read(lines, 512, None) / total)
+
+
 def test_a_trace_has_no_cache_counts_to_find_fault_with(tmp_path):
     lines = [{"input_length": 2048, "hash_ids": [0, 1, 2, last]} for last in range(3, 40)]
 

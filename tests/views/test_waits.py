@@ -4,10 +4,12 @@ import re
 from random import Random
 from statistics import median, quantiles
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
 from coldspot.cli import app
+from coldspot.views.prefill import Timings, fit_prefill
 from tests.support.batches import in_batches
 from tests.support.command import coldspot_json
 from tests.support.traffic import agent_loop, exchanges, write_lines
@@ -134,6 +136,22 @@ def test_the_text_says_how_much_sooner_and_compare_what_was_measured(tmp_path):
     assert coldspot_json("compare", before, after)["after"]["wait_p95_seconds"] == pytest.approx(
         quantiles(now, n=20, method="inclusive")[-1]
     )
+
+
+def test_a_fit_that_misjudges_the_slow_calls_promises_nothing():
+    """The wait jumps at one size, so no rate for each token is true."""
+    computed = np.linspace(100, 10_000, 200)
+    seconds = np.where(computed > 5000, 1.0, 0.1) + np.arange(200) % 7 / 1000
+
+    assert fit_prefill(Timings(computed, 0 * computed, 0 * computed, seconds)) is None
+
+
+def test_a_term_that_only_fits_the_noise_is_left_out():
+    draw = np.random.default_rng(0)
+    for computed, read in draw.uniform(100, 5000, (10, 2, 40)):
+        seconds = linear(computed, read) * draw.lognormal(0, 0.05, 40)
+
+        assert fit_prefill(Timings(computed, read, 0 * read, seconds)).more_per_position == 0
 
 
 def test_a_log_that_times_only_some_calls_has_no_median(tmp_path):

@@ -17,6 +17,7 @@ from coldspot.causes.shared.contrast import Pattern
 from coldspot.causes.shared.servers import why_idle_entries_go
 from coldspot.link.steps import Step
 from coldspot.model.report import Risk
+from coldspot.providers.names import OLLAMA
 from coldspot.providers.rules import Lifetime
 
 BREAKS = (
@@ -41,6 +42,10 @@ class Advice(NamedTuple):
 
 def _about(name: str) -> Callable[[Pattern], bool]:
     return lambda pattern: pattern.clue.name == name
+
+
+def _is_on_ollama(pattern: Pattern) -> bool:
+    return pattern.misses[0].step.sender.route.server == OLLAMA
 
 
 def _is_translated_system_message(pattern: Pattern) -> bool:
@@ -120,7 +125,8 @@ _WORDS: dict[Kind, tuple[str, list[Advice]]] = {
                "accounts, which share no cache."),
     ]),
     Kind.PAUSE: ("a pause outlasts {pause}", [
-        Advice("{idle}", saves=True, only=lambda pattern: pattern.rules.self_hosted),
+        Advice("{idle}", saves=True, only=_is_on_ollama),
+        Advice("{idle}", only=lambda pattern: pattern.rules.self_hosted),
         Advice("The cache seems to drop an idle entry sooner than its usual {short}. " + BREAKS),
     ]),
     Kind.DIAGNOSIS: ("the provider reports {value}", [

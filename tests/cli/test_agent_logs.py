@@ -102,6 +102,7 @@ def test_it_looks_only_when_report_is_given_no_path(home):
     ("system", "path", "agent"),
     [
         ("linux", ".config/claude/projects/a/1/subagents/2.jsonl", "Claude Code"),
+        ("linux", ".claude/projects/a/1.jsonl.gz", "Claude Code"),
         ("linux", ".codex/archived_sessions/rollout-1.jsonl.zst", "Codex"),
         ("linux", ".local/share/opencode/opencode-beta.db", "OpenCode"),
         ("linux", ".cline/data/sessions/1/1.messages.json", "Cline"),

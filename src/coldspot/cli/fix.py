@@ -91,7 +91,8 @@ def fix(
     with warning(result.warnings, afterwards=result.cost_usd is None):
         if str(output) == "-":
             return
-        if format == "markdown":
-            show(brief(result, list(map(str, logs.paths))))
+        paths = list(map(str, logs.paths))
+        if format == "text":
+            show(fixes_text(result, paths, output, requests))
         else:
-            show(as_json(result) if format == "json" else fixes_text(result, output, requests))
+            show(as_json(result) if format == "json" else brief(result, paths))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from coldspot.model.report import FixList, OfferedFix, highest
 from coldspot.render import fixes, wording
-from coldspot.render.commands import log_words
+from coldspot.render.commands import one_log
 from coldspot.render.escape import code, markdown
 from coldspot.render.markdown import code_block, prose, recipe_blocks
 
@@ -45,14 +45,13 @@ def _fix(fix: OfferedFix, result: FixList, ranks: Mapping[str, int]) -> Iterator
 
 
 def _proof(result: FixList, logs: Sequence[str]) -> Iterator[str]:
-    before = log_words(logs) if len(logs) == 1 else "LOG"
     yield "## Prove it"
     yield (
         "Run the changed program on the same work, with its usual command in place of `COMMAND`. "
         "`compare` must list these findings as gone, and a lower cost for each call."
     )
     yield code_block(
-        f"coldspot run --log after.jsonl -- COMMAND\ncoldspot compare {before} after.jsonl"
+        f"coldspot run --log after.jsonl -- COMMAND\ncoldspot compare {one_log(logs)} after.jsonl"
     )
     if highest(fix.quality_risk for fix in result.fixes) == "review":
         yield "A change above alters what the model reads. Check its answers before you ship it."

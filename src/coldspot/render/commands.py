@@ -47,3 +47,8 @@ def log_words(paths: Sequence[str]) -> str:
 
 def _date_or_time(moment: datetime, is_whole_day: bool) -> str:
     return f"{moment:%Y-%m-%d}" if is_whole_day else f"{moment:%Y-%m-%dT%H:%M:%S}"
+
+
+def one_log(paths: Sequence[str]) -> str:
+    """For a command that takes just one path in this place."""
+    return log_words(paths) if len(paths) == 1 else "LOG"

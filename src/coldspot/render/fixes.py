@@ -5,6 +5,7 @@ from pathlib import Path
 
 from coldspot.model.report import FixList, LeftOut, OfferedFix, RiskierFix
 from coldspot.render import wording
+from coldspot.render.commands import one_log
 from coldspot.render.escape import plain, shell_word
 from coldspot.render.figures import percent, saved, tokens, usd, wait
 from coldspot.render.terminal import coloured, pack, paint, paragraphs, recipe_lines, wrap
@@ -12,7 +13,9 @@ from coldspot.render.terminal import coloured, pack, paint, paragraphs, recipe_l
 INDENT = 3
 
 
-def fixes_text(result: FixList, output: Path | None, requests: Path | None) -> str:
+def fixes_text(
+    result: FixList, logs: Sequence[str], output: Path | None, requests: Path | None
+) -> str:
     """`output` and `requests` are the files that were written."""
     ranks = {fix.id: rank for rank, fix in enumerate(result.fixes, 1)}
     return paragraphs(
@@ -21,7 +24,7 @@ def fixes_text(result: FixList, output: Path | None, requests: Path | None) -> s
         + wrap(wording.not_in_the_bill(result) if result.fixes else ""),
         *(part for fix in result.fixes for part in _fix(fix, result, ranks)),
         _left_out(result.left_out, result.apps),
-        _next_steps(result, output, requests),
+        _next_steps(result, logs, output, requests),
     )
 
 
@@ -125,7 +128,9 @@ def _left_out(findings: Sequence[LeftOut], apps: int) -> list[str]:
     return lines
 
 
-def _next_steps(result: FixList, output: Path | None, requests: Path | None) -> list[str]:
+def _next_steps(
+    result: FixList, logs: Sequence[str], output: Path | None, requests: Path | None
+) -> list[str]:
     lines = wrap(f"The repaired log is in {requests}.") if requests else []
     if not any(fix.not_live is None for fix in result.fixes):
         return lines + (wrap(f"The fixes file is {output}.") if output else [])
@@ -137,5 +142,5 @@ def _next_steps(result: FixList, output: Path | None, requests: Path | None) -> 
         *lines,
         "To try them before you change any code, and check the bill:",
         f"  coldspot run --fix {shell_word(str(output))} {flags} -- COMMAND",
-        "  coldspot compare LOG after.jsonl",
+        f"  coldspot compare {one_log(logs)} after.jsonl",
     ]

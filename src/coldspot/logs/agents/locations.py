@@ -34,18 +34,18 @@ def locations() -> Iterator[Location]:
     listed = os.environ.get("CLAUDE_CONFIG_DIR", "").split(",")
     moved = [Path(each.strip()).expanduser() for each in listed if each.strip()]
     for claude in moved or (home / ".claude", config / "claude"):
-        yield Location("Claude Code", claude / "projects", "**/*.jsonl")
+        yield Location("Claude Code", claude / "projects", "**/*.jsonl*")
 
     codex = _variable("CODEX_HOME") or home / ".codex"
     yield Location("Codex", codex / "sessions", "**/*.jsonl*")
     yield Location("Codex", codex / "archived_sessions", "**/*.jsonl*")
 
     pi = _variable("PI_CODING_AGENT_DIR") or home / ".pi/agent"
-    yield Location("pi", pi / "sessions", "**/*.jsonl")
+    yield Location("pi", pi / "sessions", "**/*.jsonl*")
     if sessions := _variable("PI_CODING_AGENT_SESSION_DIR") or _setting(
         pi / "settings.json", "sessionDir"
     ):
-        yield Location("pi", sessions, "**/*.jsonl")
+        yield Location("pi", sessions, "**/*.jsonl*")
 
     gemini = (_variable("GEMINI_CLI_HOME") or home) / ".gemini"
     yield Location("Gemini CLI", gemini / "tmp", "*/chats/**/*.json*")

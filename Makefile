@@ -5,6 +5,9 @@ OWN_NETWORK = unshare --map-root-user --net sh -c 'ip link set lo up && exec "$$
 LOOPBACK_ONLY = $(if $(shell $(OWN_NETWORK) echo yes 2>/dev/null),$(OWN_NETWORK))
 LLAMA = .venv-llama
 
+# Many tests start a process, and each would compile the package anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-heavy test-frameworks test-server lint screenshot
 
 demo: .venv-demo/installed

@@ -53,7 +53,7 @@ def both_ways(tmp_path, monkeypatch):
             sizes.append(len(alike))
             return make_calls(alike, *others)
 
-        monkeypatch.setattr(pieces, "PIECE_BYTES", 8 * 4_000)
+        monkeypatch.setattr(pieces, "PIECE_BYTES", pieces.TABLE_PIECES * 4_000)
         monkeypatch.setattr(plain_rows, "_calls", counting)
         return whole, read([path]), sum(sizes)
 

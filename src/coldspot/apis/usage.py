@@ -20,6 +20,7 @@ _WRITES_BY_LIFETIME = (
 )
 _SHORT_WRITES = tuple(path.format(short) for path, short, _ in _WRITES_BY_LIFETIME)
 _LONG_WRITES = tuple(path.format(long) for path, _, long in _WRITES_BY_LIFETIME)
+_HOLD_LIFETIMES = {path.partition(".")[0] for path in _SHORT_WRITES}
 _PLACES = (
     *("usage", "usageMetadata", "usage_metadata", "amazon-bedrock-invocationMetrics"),
     *("meta_info", "timings"),
@@ -143,6 +144,8 @@ def _split(paths: tuple[str, ...]) -> list[tuple[str, str, list[str]]]:
 def _usage(obj: Fields, uncached: int, read: int | None, write: int | None, output: int) -> Usage:
     if not write:
         return Usage(uncached, read or 0, 0, 0, output, (read, write) != (None, None))
+    if _HOLD_LIFETIMES.isdisjoint(obj):
+        return Usage(uncached, read or 0, write, 0, output)
     short, long = _count(obj, *_SHORT_WRITES), _count(obj, *_LONG_WRITES)
     # A gateway that knows no split may send zeros for both lifetimes.
     is_split = bool(short or long) or (short, long) == (None, 0)

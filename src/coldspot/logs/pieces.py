@@ -19,7 +19,7 @@ from coldspot.logs.scratch import scratch_folder
 from coldspot.model.calls import InputError
 
 PIECE_BYTES = 32 * 2**20
-TABLE_PIECES = 8
+TABLE_PIECES = 12
 """A table takes this many times as long to read as JSON of its size, so its pieces are smaller."""
 _BUFFER = 2**21
 """Far longer than a line: `readline` is many times slower across a buffer's end."""

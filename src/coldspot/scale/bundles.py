@@ -8,6 +8,7 @@ import json
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -27,6 +28,8 @@ from coldspot.scale.marks import Turn, last_turns, mark, mark_of_id, sketch, sta
 SESSION_SECONDS, POOL_SECONDS = 3_600, 60
 UNTIMED_LINES = 64
 """Stand in for either period, where calls have no time."""
+
+_common_mark = lru_cache(maxsize=1024)(mark)
 
 Marks = list[tuple[int, int]]
 """Each a mark, and the position of a bundle that has it."""
@@ -142,14 +145,14 @@ class _Indexer:
     def add(self, calls: Sequence[Call], task: str | None, weight: int) -> None:
         index, first, number = self.index, calls[0], len(self.index.bundles)
         time = min([call.time for call in calls if call.time is not None], default=0)
-        owner = [*map(first.labels.get, OWNER_LABELS)]
+        owner = tuple(map(first.labels.get, OWNER_LABELS))
         if first.prompt and first.prompt.faithful:
             head, message = start_of(first.prompt)
-            cache = mark(first.model, first.route.provider, first.route.scope)
+            cache = _common_mark(first.model, first.route.provider, first.route.scope)
             head_mark = hash((cache, *[each.key for each in head]))
             series = mark(task) if task else 0
             tools = hash((cache, *[each.key for each in head if each.role == "tools"]))
-            starts = hash((head_mark, message)), head_mark, tools, mark(cache, owner)
+            starts = hash((head_mark, message)), head_mark, tools, _common_mark(cache, owner)
             index.bundles.append(Bundle(time, 1, weight, 0, series, 0, *starts))
             self._add_body(first.prompt, time, number, head)
         else:
@@ -157,9 +160,9 @@ class _Indexer:
             # A coding agent's settings are chosen for all its models and projects together.
             agent = first.route.agent
             kind = (
-                mark(agent, owner)
+                _common_mark(agent, owner)
                 if agent
-                else mark(first.model, owner, first.labels.get("project"))
+                else _common_mark(first.model, owner, first.labels.get("project"))
             )
             period = mark(series, _period(first, task))
             index.bundles.append(Bundle(time, len(calls), weight, kind, series, period))

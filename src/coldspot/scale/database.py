@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 MEMORY_LIMIT = "96MB"
-LOADING_LIMIT = "48MB"
+LOADING_LIMIT = "40MB"
 """While batches are being judged beside it. To take in rows needs less than to add them up."""
 _ROWS_AT_A_TIME = 500
 _ROW_GROUP = 2**15
@@ -38,16 +38,21 @@ class Database:
 
     @contextmanager
     def loading(self) -> Iterator[None]:
-        """Inside, a database that can spill keeps less in memory."""
-        self.run(f"set memory_limit = '{LOADING_LIMIT}'")
+        """Inside, a database that can spill keeps less in memory.
+
+        It is one transaction, since to commit each batch's rows takes five times as long.
+        """
+        self.run(f"set memory_limit = '{LOADING_LIMIT}'; begin")
         yield
-        self.run(f"set memory_limit = '{MEMORY_LIMIT}'")
+        self.run(f"set memory_limit = '{MEMORY_LIMIT}'; commit")
 
     def insert(self, name: str, table: Table, select: str = "*") -> None:
         if len(next(iter(table.values()))):
-            self._connection.register("incoming", dict(table))
+            columns = dict(table)
+            self._connection.register("incoming", columns)
             self.run(f"insert into {name} by name select {select} from incoming")
             self._connection.unregister("incoming")
+            columns.clear()  # An open transaction holds on to what was registered.
 
     def rows(self, query: str, **values: object) -> list[tuple[Any, ...]]:
         return self._connection.execute(query, values or None).fetchall()

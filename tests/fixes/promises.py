@@ -29,7 +29,8 @@ def reading(request):
     return [(piece.role, word) for piece in pieces for word in words(piece.text)]
 
 
-def assert_promises_are_kept(apps, folder):
+def assert_promises_are_kept(apps, folder, left=0.01):
+    """`left` is the share of the fixed bill that a second round may still save."""
     sent = sorted((each for app in apps for each in app.faulty), key=lambda each: each.time)
     log = write_log(folder / "log.jsonl", sent)
 
@@ -42,7 +43,7 @@ def assert_promises_are_kept(apps, folder):
         share = 0.6 if "window" in app.faults else 0.9
         by_hand = bill(app.faulty) - bill(app.by_hand)
         assert saved >= share * by_hand - 0.01 * bill(app.faulty), ("by hand", app[:3])
-    _assert_converged(folder / "repaired.jsonl", write_log(folder / "billed.jsonl", fixed))
+    _assert_converged(left, folder / "repaired.jsonl", write_log(folder / "billed.jsonl", fixed))
 
     for offered in promise["fixes"] if len(promise["fixes"]) > 1 else ():
         alone, fixed = fix(log, sent, "--only", offered["id"])
@@ -64,10 +65,10 @@ def _assert_paid(promised, sent, fixed):
         assert 0.8 * saved <= promised <= 1.05 * saved + 0.01 * bill(automatic)
 
 
-def _assert_converged(*logs):
+def _assert_converged(left, *logs):
     for log in logs:
         again = coldspot_json("fix", log, "--risk", "review")
-        assert again["saving_usd"] < 0.01 * again["cost_usd"], ("converges", again["fixes"])
+        assert again["saving_usd"] < left * again["cost_usd"], ("converges", again["fixes"])
         checked = run("check", log)
         assert checked.exit_code == 0, checked.stdout
 

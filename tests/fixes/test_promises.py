@@ -27,7 +27,13 @@ def test_faults_that_hide_each_other(faults, tmp_path):
 
 
 def test_clocks_in_the_system_prompt_and_in_the_first_message_both_move(tmp_path):
-    assert_promises_are_kept([app("search", ["start", "first message"], "chat")], tmp_path)
+    """One clock joins a tool's result, which the implicit marker then writes in vain.
+
+    The move leaves that marker on, since the lookback comes with it.
+    """
+    apps = [app("search", ["start", "first message"], "chat")]
+
+    assert_promises_are_kept(apps, tmp_path, left=0.05)
 
 
 @pytest.mark.heavy

@@ -1,5 +1,7 @@
 """DuckDB reads a large CSV's plain rows. Calls and messages are those of the usual reader."""
 
+import tempfile
+from itertools import product
 from random import Random
 
 import pytest
@@ -123,3 +125,23 @@ def test_an_input_that_leaves_out_its_cached_tokens_is_still_recognised(both_way
 
     assert ranged == whole
     assert [call.usage.uncached for call in ranged.calls[:2]] == [100, 9100]
+
+
+def test_rows_that_differ_in_two_digits_keep_their_own_session_and_label(both_ways):
+    """DuckDB's `hash` often gives one number for texts that differ at every eighth byte."""
+    pairs = [(f"s00000{a}", f"user-0{b}") for a, b in product(range(10), repeat=2)]
+    rows = (f"gpt-5.4,9000,7,{session},{user},eu-west-1\n" for session, user in pairs)
+    header = "model,prompt_tokens,completion_tokens,session,user,site\n"
+    _, ranged, by_duckdb = both_ways([header, *rows])
+
+    assert [(call.session, call.labels["user"]) for call in ranged.calls] == pairs
+    assert by_duckdb == 100
+
+
+def test_the_name_of_the_temporary_folder_is_no_column(both_ways, tmp_path, monkeypatch):
+    (folder := tmp_path / "c2=x").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    whole, ranged, by_duckdb = both_ways(table(100))
+
+    assert ranged == whole
+    assert by_duckdb == 100

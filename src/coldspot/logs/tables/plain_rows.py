@@ -67,16 +67,17 @@ def read_plain_rows(rows: bytes, shape: RowShape, read: RowReader, source: Sourc
         into.attempt(read, cells)
 
     plain = np.flatnonzero(columns["is_plain"])
-    _, firsts, sets = np.unique(columns["alike"][plain], return_index=True, return_inverse=True)
-    examples = source.on_trial()
-    for at in plain[firsts].tolist():
+    sets = columns["alike"][plain].tolist()
+    one_of_each, examples = dict(zip(sets, plain.tolist(), strict=True)), source.on_trial()
+    for at in one_of_each.values():
         read_line(at, examples)
-    if len(examples.calls) < len(firsts):
+    if len(examples.calls) < len(one_of_each):
         return False
 
     for at in np.flatnonzero(~columns["is_plain"]).tolist():
         read_line(at, source)
-    alike = list(map(examples.calls.__getitem__, sets.tolist()))
+    example_of = dict(zip(one_of_each, examples.calls, strict=True))
+    alike = list(map(example_of.__getitem__, sets))
     source.calls += _calls(alike, plain + 2, {name: each[plain] for name, each in columns.items()})
     source.calls.sort(key=attrgetter("line"))
     source.extras = [None] * len(source.calls)
@@ -117,7 +118,7 @@ def _query(shape: RowShape) -> str:
             {cell("cached_tokens")} || {cell("cache_write_tokens")} != '' as cache_known,
             coalesce(seconds, -1) as time,
             {request_id} as request_id, {response_id} as response_id, {id} as id,
-            hash({joined([*others.values(), *shape.labels])}) as alike,
+            {joined([*others.values(), *shape.labels])} as alike,
             regexp_full_match(concat_ws(',', {", ".join(map(cell, _COUNTS))}), '{_PLAIN_COUNTS}')
                 and regexp_full_match({request_id} || {response_id} || {id}, '{_PLAIN_ID}')
                 and regexp_full_match({joined(rare_counts)}, '[0\\x1f]*')
@@ -128,7 +129,7 @@ def _query(shape: RowShape) -> str:
             select *, {cell("ts")} as ts, {_TIME} as seconds
             from read_csv(
                 $path, columns = $types, delim = $separator, header = false, auto_detect = false,
-                quote = '"', escape = '"', strict_mode = true,
+                quote = '"', escape = '"', strict_mode = true, hive_partitioning = false,
                 buffer_size = 262_144, max_line_size = 65_536
             )
         )

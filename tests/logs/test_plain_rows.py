@@ -48,7 +48,7 @@ def both_ways(tmp_path, monkeypatch):
 
     def read_both_ways(lines):
         path, sizes = tmp_path / "usage.csv", []
-        path.write_text("".join(lines), newline="")
+        path.write_text("".join(lines), "utf-8", newline="")
         whole, make_calls = read([path]), plain_rows._calls
 
         def counting(alike, *others):
@@ -145,3 +145,10 @@ def test_the_name_of_the_temporary_folder_is_no_column(both_ways, tmp_path, monk
 
     assert ranged == whole
     assert by_duckdb == 100
+
+
+def test_a_byte_order_mark_at_the_start_of_a_range_stays_in_its_cell(both_ways):
+    header, first, *rows = table(100)
+    whole, ranged, _ = both_ways([header, "\ufeff", first, *rows])
+
+    assert ranged == whole

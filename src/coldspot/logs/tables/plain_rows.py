@@ -7,6 +7,7 @@ it alone decides what a cell means, and words every message.
 
 import csv
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from itertools import repeat
@@ -87,6 +88,8 @@ def read_plain_rows(rows: bytes, shape: RowShape, read: RowReader, source: Sourc
 
 def _parsed(rows: bytes, shape: RowShape) -> Columns | None:
     """None where DuckDB cannot read the rows, or might cut them otherwise than Python does."""
+    if rows.startswith(BOM_UTF8):
+        return None
     if (b' "' in rows or b'" ' in rows) and _SPACE_AROUND_QUOTES.search(rows):
         return None
     types = {f"c{at}": "text" for at in range(shape.width)}

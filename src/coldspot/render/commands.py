@@ -42,7 +42,8 @@ PIPED = Invocation()
 def log_words(paths: Sequence[str]) -> str:
     """LOG stands for stdin, for a pattern's many files, and for a URL, which may hold a secret."""
     is_unnamed = paths[MOST_PATHS:] or any(path == "-" or "://" in path for path in paths)
-    return "LOG" if is_unnamed else " ".join(map(shell_word, paths))
+    no_flags = (f"./{path}" if path.startswith("-") else path for path in paths)
+    return "LOG" if is_unnamed else " ".join(map(shell_word, no_flags))
 
 
 def _date_or_time(moment: datetime, is_whole_day: bool) -> str:

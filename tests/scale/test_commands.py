@@ -1,11 +1,13 @@
 """`fix`, `check` and `compare` say of a log in batches what they say of it whole."""
 
+import gc
 import tomllib
 
 import pytest
 from click.testing import CliRunner
 from pytest import approx
 
+from coldspot.apis.tree import Node
 from coldspot.cli import app
 from tests.scale.test_cut import chats, without_sessions
 from tests.support.batches import in_batches, rounded
@@ -67,3 +69,18 @@ def test_compare_has_the_same_sides(log, tmp_path):
     assert [each["cause"] for each in cut["gone"]] == ["volatile_text"]
     assert rounded(cut["after"]) == rounded(coldspot_json("compare", log, after)["after"])
     assert cut["before"]["cost_usd"] == approx(bill(TRAFFIC))
+
+
+def test_fix_leaves_no_request_body_to_the_garbage_collector(tmp_path):
+    """The command seldom runs it, so bodies that waited for it would fill the memory."""
+    log = write_log(tmp_path / "log.jsonl", chats(3, turns=6, reminder="deleted"))
+    gc.collect()
+    gc.disable()
+    try:
+        result = coldspot_json("fix", log, "--requests", tmp_path / "repaired.jsonl")
+        left = [each for each in gc.get_objects() if isinstance(each, Node)]
+    finally:
+        gc.enable()
+
+    assert result["fixes"]
+    assert not any(b'"max_tokens"' in each.dump() for each in left)

@@ -32,7 +32,9 @@ class Bodies:
         with suppress(ValueError):  # JSON that only a lenient parser takes stays whole.
             if messages := root.first(*_CONVERSATIONS):
                 _ = messages.children
-        return Sent(safe_url(url), settings, self._shared(root.pieces()))
+        pieces = self._shared(root.pieces())
+        root.release()
+        return Sent(safe_url(url), settings, pieces)
 
     def share(self, calls: Iterable[Call]) -> None:
         """Let calls that were read apart hold the same pieces."""

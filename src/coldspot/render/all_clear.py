@@ -19,7 +19,7 @@ def _seen(report: Report) -> Iterator[str]:
     totals = report.totals
     if report.checked and (breaks := report.checked.breaks):
         yield (
-            f"The prefix breaks in {count(breaks, 'call')}. That cost next to nothing here, but "
+            f"The prefix breaks in {count(breaks, 'call')}. No fix was found that pays here, but "
             "`coldspot check` fails on it, and shows where."
         )
     cost, plain = totals.cost_usd or 0.0, totals.no_cache_usd or 0.0

@@ -1,5 +1,6 @@
 """Judge the sample of each app that is cut, and then every batch with its sample's choices."""
 
+import gc
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -110,6 +111,7 @@ def judge_batch(
     judging: Judging, parcels: list[bytes], job: tuple[Choices, Take[Result]]
 ) -> tuple[Result | None, Notes]:
     """What the job takes from one batch, or None if it has no call of its own; and its notes."""
+    gc.collect(1)  # What the batch before left in cycles is young.
     choices, take = job
     calls, numbers, neighbours, notes = unpack(parcels, judging.source_ranks, judging.each_cassette)
     if len(calls) == len(neighbours):

@@ -2,7 +2,6 @@
 
 import re
 from collections import OrderedDict
-from collections.abc import Iterator
 from threading import Lock
 from typing import NamedTuple
 
@@ -38,13 +37,16 @@ class RememberedPart(NamedTuple):
         return located
 
 
-def sources(body: bytes, prompt: Prompt, shape: Shape) -> Iterator[RememberedPart]:
-    for located in locate(Node(body), prompt, shape):
+def sources(body: bytes, prompt: Prompt, shape: Shape) -> list[RememberedPart]:
+    root, found = Node(body), []
+    for located in locate(root, prompt, shape):
         part, base = located.part, located.base
         if part.blocks and part.array:
-            yield RememberedPart(part, base.dump())
+            found.append(RememberedPart(part, base.dump()))
         elif part.blocks and (key := _FIELD.match(part.places[0])) and (field := base.get(key[0])):
-            yield RememberedPart(part, b'{"%b":%b}' % (key[0].encode(), field.dump()))
+            found.append(RememberedPart(part, b'{"%b":%b}' % (key[0].encode(), field.dump())))
+    root.release()
+    return found
 
 
 def refuse_credentials(node: Node, block: Block) -> None:

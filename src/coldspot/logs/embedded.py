@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 def connect(**settings: str) -> "DuckDBPyConnection":
     import duckdb  # Here, since the pytest fixture loads this module and must stay quick.
 
-    return duckdb.connect(
+    connection = duckdb.connect(
         config={
             "threads": 1,  # Sums of floats vary with the number of threads.
             "autoinstall_known_extensions": False,
@@ -18,13 +18,19 @@ def connect(**settings: str) -> "DuckDBPyConnection":
             **settings,
         }
     )
+    return _quiet(connection)
 
 
 def connect_in_memory() -> "DuckDBPyConnection":
     """A connection that never spills. All share one instance, which takes long to start."""
-    return _instance().cursor()
+    return _quiet(_instance().cursor())
 
 
 @cache
 def _instance() -> "DuckDBPyConnection":
     return connect(temp_directory="")
+
+
+def _quiet(connection: "DuckDBPyConnection") -> "DuckDBPyConnection":
+    """A slow query would else draw its progress on stdout, amid a report."""
+    return connection.execute("set enable_progress_bar = false")

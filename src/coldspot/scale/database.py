@@ -16,8 +16,8 @@ from coldspot.scale.spill import no_room
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-MEMORY_LIMIT = "96MB"
-LOADING_LIMIT = "40MB"
+MEGABYTES, MORE_MEGABYTES = 96, (192, 384, 768, 1536)
+LOADING_MEGABYTES = 40
 """While batches are being judged beside it. To take in rows needs less than to add them up."""
 _ROWS_AT_A_TIME = 500
 _ROW_GROUP = 2**15
@@ -30,21 +30,42 @@ Table = Mapping[str, NDArray[Any]]
 class Database:
     """Its tables must be temporary ones, since the small logs of a process share one instance."""
 
-    def __init__(self, connection: "DuckDBPyConnection") -> None:
-        self._connection = connection
+    def __init__(self, connection: "DuckDBPyConnection", can_spill: bool = False) -> None:
+        self._connection, self._can_spill = connection, can_spill
 
     def run(self, statements: str, **values: object) -> None:
-        self._connection.execute(statements, values or None)
+        for statement in self._connection.extract_statements(statements):
+            self._execute(statement.query, values)
+
+    def _execute(self, statement: str, values: Mapping[str, object]) -> "DuckDBPyConnection":
+        """Some joins cannot spill all that they hold. Such a one is tried again with more room."""
+        import duckdb
+
+        for megabytes in MORE_MEGABYTES if self._can_spill else ():
+            try:
+                return self._connection.execute(statement, values or None)
+            except duckdb.OutOfMemoryException:
+                self._limit(megabytes)
+        return self._connection.execute(statement, values or None)
+
+    def _limit(self, megabytes: int) -> None:
+        self._connection.execute(f"set memory_limit = '{megabytes}MB'")
 
     @contextmanager
     def loading(self) -> Iterator[None]:
-        """Inside, a database that can spill keeps less in memory.
+        """Inside, rows are taken in with less memory, and in one transaction.
 
-        It is one transaction, since to commit each batch's rows takes five times as long.
+        To commit each batch's rows would take five times as long.
         """
-        self.run(f"set memory_limit = '{LOADING_LIMIT}'; begin")
+        can_spill, self._can_spill = self._can_spill, False  # A failed transaction cannot go on.
+        if can_spill:
+            self._limit(LOADING_MEGABYTES)
+        self.run("begin")
         yield
-        self.run(f"set memory_limit = '{MEMORY_LIMIT}'; commit")
+        if can_spill:
+            self._limit(MEGABYTES)
+        self.run("commit")
+        self._can_spill = can_spill
 
     def insert(self, name: str, table: Table, select: str = "*") -> None:
         if len(next(iter(table.values()))):
@@ -55,11 +76,11 @@ class Database:
             columns.clear()  # An open transaction holds on to what was registered.
 
     def rows(self, query: str, **values: object) -> list[tuple[Any, ...]]:
-        return self._connection.execute(query, values or None).fetchall()
+        return self._execute(query, values).fetchall()
 
     def stream(self, query: str, **values: object) -> Iterator[tuple[Any, ...]]:
         """The rows of a long result. No other query may run until the last has been taken."""
-        result = self._connection.execute(query, values or None)
+        result = self._execute(query, values)
         while rows := result.fetchmany(_ROWS_AT_A_TIME):
             yield from rows
 
@@ -76,7 +97,7 @@ class Database:
             ) from None
 
     def columns(self, query: str) -> list[NDArray[Any]]:
-        return list(map(np.asarray, self._connection.execute(query).fetchnumpy().values()))
+        return list(map(np.asarray, self._execute(query, {}).fetchnumpy().values()))
 
 
 class Waiting:
@@ -113,8 +134,9 @@ def database(folder: Path) -> Iterator[Database]:
     import duckdb
 
     try:
-        with closing(connect(memory_limit=MEMORY_LIMIT, temp_directory=str(folder))) as connection:
-            yield Database(connection)
+        settings = {"memory_limit": f"{MEGABYTES}MB", "temp_directory": str(folder)}
+        with closing(connect(**settings)) as connection:
+            yield Database(connection, can_spill=True)
     except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
         raise no_room(str(error).splitlines()[0].rstrip(".")) from None
 

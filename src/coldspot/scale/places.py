@@ -62,8 +62,10 @@ with kinds as (
     end as pack
     from kinds window in_turn as (partition by is_large order by first, kind)
 ), ordered as (
-    select *, sum(weight) over (partition by kind order by start, thread) - weight as before
+    -- Each cut through a series costs two margins, so long ones are cut one after another.
+    select *, sum(weight) over in_turn - weight as before
     from threads join packed using (kind)
+    window in_turn as (partition by kind order by long_series, start, thread)
 )
 select thread, kind, parts > 1 as is_cut,
     dense_rank() over (order by is_large, pack, floor(before * parts / total)) - 1 as batch,

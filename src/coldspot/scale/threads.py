@@ -79,10 +79,10 @@ _TRAITS_TOGETHER = "select distinct trait, min(trait) over (partition by thread)
 
 _THREADS = """
 create table threads as
-select thread, coalesce(kind, 0) as kind, start, weight from (
+select thread, coalesce(kind, 0) as kind, start, weight, long_series from (
     select thread, min(if(calls > 0, time, 'infinity'::double)) as start,
-        sum(weight)::bigint as weight
-    from members join bundles using (bundle) group by thread
+        sum(weight)::bigint as weight, max(if(is_long and period != 0, series, 0)) as long_series
+    from members join bundles using (bundle) left join all_series using (series) group by thread
 ) left join (select distinct thread, kind from traits join kinds using (trait)) using (thread)
 """
 """Threads that share a trait are of one kind. So are all those that have none."""

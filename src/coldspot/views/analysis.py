@@ -44,8 +44,7 @@ def open_tables(
         reading = ReadingOptions(each_cassette, bodies=question.repairs)
         log = cut_log(paths, catalog, reading, folder, at_work.enter_context(workers))
         db = stack.enter_context(database(folder)) if log.is_cut else small_database()
-        with db.loading() if log.is_cut else nullcontext():
-            tables = load_tables(db, catalog, question, log)
+        tables = load_tables(db, catalog, question, log)
         if not (question.repairs or question.plans):
             at_work.close()
         yield tables

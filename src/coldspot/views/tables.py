@@ -141,8 +141,9 @@ class Tables:
         self._roster, self._calls, self._borrowed = Roster(), 0, set[int]()
 
         db.run(_SCHEMA)
-        for batch in batches:
-            self._load(batch)
+        with db.loading():
+            for batch in batches:
+                self._load(batch)
         self._roster.close()
         self._charge_settings()
         if self._borrowed:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
+from msgspec import structs
 from playwright.sync_api import expect
 
 from coldspot.cli import app
@@ -353,7 +354,7 @@ def test_print_unfolds_the_page_in_dark_ink(visit, gateway):
 
 def test_markup_in_a_finding_stays_text(visit):
     result = report_full_of(MARKUP)
-    result.findings[0].diff = [DiffLine("added", MARKUP)]
+    result.findings[0] = structs.replace(result.findings[0], diff=[DiffLine("added", MARKUP)])
 
     page = visit(report_html(result, charts(result), by=MARKUP))
 

@@ -5,7 +5,7 @@ import pytest
 from tests.capture.stand_in import StandIn
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
-HEAVY = "capture", "scale", "fixes/guarantees", "fixes/test_promises.py"
+HEAVY = "capture", "scale", "fixes/guarantees", "fixes/test_promises.py", "render/test_html.py"
 """Nearly all tests in these start processes or try many fleets, and would make `make test` slow."""
 
 

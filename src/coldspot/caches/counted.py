@@ -8,10 +8,11 @@ import numpy as np
 
 from coldspot.caches.entries import follow_entries
 from coldspot.caches.misses import Intact, Miss, Sign
-from coldspot.link.columns import Column, Columns, Flags
+from coldspot.link.columns import Columns
 from coldspot.link.first_edit import first_edit
 from coldspot.link.idle import HABIT_ALONE, IDLE, USUALLY
 from coldspot.link.steps import FRAMING, Step
+from coldspot.model.columns import Column, Flags
 from coldspot.providers import Catalog, Rules
 
 PARTIAL = 0.2
@@ -181,8 +182,8 @@ def _cold_tokens(calls: Columns) -> Column:
     if not calls.hides_writes.any():
         return calls.write
     minimum, before = calls.by_sender(attrgetter("rules.minimum")), calls.previous
-    is_known = np.array([bool(step.usage and step.usage.cache_known) for step in calls.steps])
-    is_hidden = (calls.write == 0) & calls.hides_writes & is_known & (calls.size >= minimum)
+    is_hidden = (calls.write == 0) & calls.hides_writes & calls.cache_known
+    is_hidden &= calls.size >= minimum
     resent = np.maximum(0, np.minimum(calls.held[before], calls.size) - calls.read)
     first = np.where(calls.read > 0, 0, calls.size)
     hidden = np.where(calls.follows & (calls.size[before] >= minimum), resent, first)

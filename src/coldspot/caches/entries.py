@@ -8,9 +8,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from coldspot.caches.misses import Miss, Sign
-from coldspot.link.columns import Columns, Flags
+from coldspot.link.columns import Columns
 from coldspot.link.order import SKEW
 from coldspot.link.steps import Sender, Step
+from coldspot.model.columns import Flags
 
 COMMON = 0.05
 """The share of first calls that must hold one size for it to be no coincidence."""

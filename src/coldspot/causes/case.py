@@ -10,8 +10,8 @@ from coldspot.caches.misses import Miss, Sign
 from coldspot.caches.request import Request
 from coldspot.causes.fault import Fault
 from coldspot.fixes.placement import Placement
-from coldspot.link.columns import Column, Flags
 from coldspot.link.steps import App, Sender
+from coldspot.model.columns import Column, Flags
 from coldspot.model.report import Risk
 from coldspot.remedies.traffic import Traffic
 

@@ -21,9 +21,9 @@ from coldspot.causes.shared.contrast import (
 )
 from coldspot.causes.shared.patterns import advice_for, describe, diagnoses, evidence, flat_read
 from coldspot.causes.shared.servers import remedy_on
-from coldspot.link.columns import Flags
 from coldspot.link.first_edit import switch
 from coldspot.link.steps import FRAMING, Step
+from coldspot.model.columns import Flags
 
 HABIT_CHANCE = 0.001
 """Misses that a sound cache would give more rarely than this are no slips of the provider's."""

@@ -17,11 +17,12 @@ from coldspot.remedies.remedy import Remedy, Rewrites
 
 
 def _in_markers(case: Case, placement: Placement) -> Iterator[Fault]:
-    payers = [
-        request.step
+    rows = [
+        request.step.row
         for request in placement.requests
         if request.step.time is not None and any(marker.long for marker in request.markers)
     ]
+    payers = case.app.steps.at(rows)
     if not lifetimes.are_many(payers) or _is_lost_on_the_way(case):
         return
     rules = payers[0].rules

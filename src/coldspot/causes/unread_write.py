@@ -1,6 +1,7 @@
 """Cache writes are paid for and never read."""
 
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
 import numpy as np
 from msgspec.structs import replace
@@ -17,6 +18,7 @@ from coldspot.fixes.markers import LAST_BLOCK
 from coldspot.fixes.placement import Placement, Side
 from coldspot.link.columns import rows_of
 from coldspot.link.steps import Sender, Step
+from coldspot.link.table import Steps
 from coldspot.remedies.markers import DropExplicitCaches, NoCaching, UnmarkFirstCalls
 from coldspot.remedies.remedy import Rewrites
 
@@ -40,8 +42,8 @@ def _in_bodies(option: Option) -> Fault:
     return Fault("unread_write", "request", _TITLE, options=[option], locate=locate)
 
 
-def _writers(case: Case) -> list[Step]:
-    return case.traffic.calls.steps_where(case.traffic.billed.write > 0)
+def _writers(case: Case) -> Steps:
+    return case.app.steps.at(case.traffic.billed.write > 0)
 
 
 def _feeds_others(case: Case, writers: Sequence[Step]) -> bool:
@@ -124,15 +126,15 @@ def _is_mostly_unexplained(case: Case) -> bool:
 
 def _all_calls(case: Case) -> Iterator[Fault]:
     """The last resort: to stop caching. A coding agent's user cannot."""
-    writers = [] if case.app.agent else _writers(case)
-    if not writers or not writers[0].rules.uses_markers or _feeds_others(case, writers):
+    writers = _writers(case)
+    if case.app.agent or not writers or not writers[0].rules.uses_markers:
         return
-    if _is_mostly_unexplained(case):
+    if _feeds_others(case, writers) or _is_mostly_unexplained(case):
         return
     sender, option = writers[0].sender, Option(NoCaching(), "no caching", is_instead=True)
     title = "Cache writes cost more than their reads save"
     off = spelling(sender.route, sender.rules).off
-    if any(step.call.clues.bucket for step in writers):
+    if case.traffic.calls.clues.column(attrgetter("bucket"), bool)[writers.rows].any():
         advice = (
             f"To stop the loss, {off}. If the prompts should repeat, something early in them "
             "changes, and fixing that saves far more: a log of single calls would show it."

@@ -1,7 +1,7 @@
 """calls ─ link ─▶ steps ─ replay, or count ─▶ misses ─ find ─▶ faults ─ price ─▶ shares"""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Sequence
 
 from coldspot.engine.agents import installation_of, with_settings
 from coldspot.engine.diagnosis import Diagnosis, diagnose
@@ -11,6 +11,7 @@ from coldspot.engine.verdicts import NO_CHOICES, AppVerdict, Choices, Verdicts
 from coldspot.link import link
 from coldspot.link.steps import App
 from coldspot.model.calls import Call
+from coldspot.model.table import CallTable
 from coldspot.providers import Catalog
 from coldspot.remedies.traffic import LinkedLog, Traffic
 
@@ -18,10 +19,10 @@ __all__ = ["NO_CHOICES", "Choices", "Verdicts", "judge"]
 
 
 def judge(
-    calls: Iterable[Call],
+    calls: Sequence[Call] | CallTable,
     catalog: Catalog,
     choices: Choices = NO_CHOICES,
-    neighbours: Container[int] = (),
+    neighbours: Sequence[int] = (),
     numbers: Sequence[int] | None = None,
     is_excerpt: bool = False,
 ) -> Verdicts:
@@ -29,7 +30,7 @@ def judge(
 
     What `choices` settles is priced and not chosen again. For the other arguments, see `link`.
     """
-    steps, apps = link(calls, catalog, numbers, neighbours, is_excerpt)
+    steps, apps = link(CallTable.of(calls), catalog, numbers, neighbours, is_excerpt)
     log = LinkedLog(steps, catalog, choices.intact)
 
     def diagnosis_of(app: App) -> Diagnosis:

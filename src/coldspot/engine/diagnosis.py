@@ -23,8 +23,8 @@ from coldspot.engine.offers import (
 )
 from coldspot.engine.sample import FAIR, sample_of
 from coldspot.engine.shares import paying_rewrites
-from coldspot.link.columns import Flags
 from coldspot.link.steps import App
+from coldspot.model.columns import Flags
 from coldspot.remedies.remedy import Order
 from coldspot.remedies.traffic import Traffic
 from coldspot.remedies.trial import Trial

@@ -12,8 +12,9 @@ from coldspot.engine.diagnosis import Diagnosis
 from coldspot.engine.offers import Offers, remedies
 from coldspot.engine.shares import FaultKey, Gain, share_out, without_each
 from coldspot.engine.verdicts import Shares
-from coldspot.link.columns import Column, rows_of
+from coldspot.link.columns import rows_of
 from coldspot.link.steps import FRAMING, Step
+from coldspot.model.columns import Column
 from coldspot.remedies.traffic import Traffic
 from coldspot.remedies.trial import Trial
 
@@ -60,7 +61,8 @@ def explained(diagnosis: Diagnosis) -> set[Step]:
 
 
 def _costs(traffic: Traffic, misses: Sequence[Miss]) -> Column:
-    costs = [traffic.rates[miss.step.row].over_a_hit(miss.usage, miss.tokens) for miss in misses]
+    rates = traffic.rates.tolist(rows_of([miss.step for miss in misses]))
+    costs = [own.over_a_hit(m.usage, m.tokens) for own, m in zip(rates, misses, strict=True)]
     return np.array(costs, np.float64)
 
 

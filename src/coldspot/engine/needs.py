@@ -6,7 +6,7 @@ import numpy as np
 
 from coldspot.engine.offers import Offers, remedies
 from coldspot.engine.shares import FaultKey, share_out
-from coldspot.link.columns import Rows
+from coldspot.model.columns import Rows
 from coldspot.remedies.trial import Trial
 
 PAYS_ALONE = 0.95

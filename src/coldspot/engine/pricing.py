@@ -133,7 +133,7 @@ def _priced(
     shares = shares.where(~np.isin(shares.positions, calls.position[calls.is_neighbour]))
     if not shares.missed.any() and shares.saving.sum() > 0:
         shares = shares._replace(missed=np.arange(len(shares.saving)) == shares.saving.argmax())
-    missed = [traffic.log.steps[at] for at in shares.positions[shares.missed].tolist()]
+    missed = traffic.log.steps.at(shares.positions[shares.missed])
     if fault.breaks_only_at_a_cost and not missed:
         fault = replace(fault, breaks=())
     return PricedFault(

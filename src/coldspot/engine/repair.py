@@ -19,10 +19,10 @@ from coldspot.engine.offers import Offer, Offers, fixes, remedies
 from coldspot.engine.shares import FaultKey, Gain, paying_rewrites, share_out
 from coldspot.engine.verdicts import AppVerdict, PricedFault
 from coldspot.fixes.fix import Fixes, Stage
-from coldspot.link.columns import Column
 from coldspot.link.steps import Step
 from coldspot.logs.sent import Bodies
 from coldspot.model.calls import Sent
+from coldspot.model.columns import Column
 from coldspot.model.report import Risk, exceeds
 from coldspot.model.rewrites import Delay, Rewrite
 from coldspot.remedies.remedy import Rewrites

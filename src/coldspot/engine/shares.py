@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from coldspot.engine.offers import Offer, Offers, remedies
-from coldspot.link.columns import Column, Rows
+from coldspot.model.columns import Column, Rows
 from coldspot.remedies.bill import Bill
 from coldspot.remedies.trial import Trial
 

@@ -13,10 +13,11 @@ from coldspot.engine.offers import Decisions, Offers
 from coldspot.engine.settings import Owner, Settings
 from coldspot.engine.shares import Gain
 from coldspot.fixes.fix import Fixes
-from coldspot.link.columns import Column, Flags, Rows
 from coldspot.link.heads import of_app
 from coldspot.link.steps import App, Step
+from coldspot.link.table import Steps
 from coldspot.model.calls import Usage
+from coldspot.model.columns import Column, Flags, Rows
 from coldspot.providers import Rates
 from coldspot.remedies.bill import Bill
 from coldspot.remedies.traffic import LinkedLog, Traffic
@@ -91,7 +92,7 @@ class PricedFault(Fault, frozen=True, kw_only=True):
 
     app: App
     shares: Shares
-    missed: Sequence[Step]
+    missed: Steps
     """The calls that missed, earliest first."""
     lead: str = ""
     """Its advice without the words of its fixes."""

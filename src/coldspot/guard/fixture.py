@@ -110,7 +110,7 @@ class PromptCache:
 
     def _verify(self, item: pytest.Item) -> None:
         steps = self._unbroken().steps
-        if not any(map(is_compared, steps)):
+        if not is_compared(steps.table).any():
             message = (
                 f"prompt_cache compared nothing: it got {count(len(steps), 'request')}. "
                 "Add two that share a prefix, or call watch() before they are sent."

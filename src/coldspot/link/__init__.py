@@ -1,9 +1,12 @@
 """Calls become steps, steps become conversations, and conversations become apps.
 
-The linker says what follows what, and what differs where. It names no cause.
+The linker says what follows what, and what differs where. It names no cause. It works on columns,
+and only bodies are compared as objects.
 """
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Sequence
+
+import numpy as np
 
 from coldspot.link.apps import find_apps
 from coldspot.link.content import compare_within, link_by_content
@@ -13,51 +16,53 @@ from coldspot.link.growth import link_by_counts
 from coldspot.link.habits import settle_habits
 from coldspot.link.idle import learn_early_expiry
 from coldspot.link.lifetimes import shorten_lost_lifetimes
-from coldspot.link.loose import settle
+from coldspot.link.loose import loose_apps, loosen, take_links
 from coldspot.link.names import describe, name_apps
 from coldspot.link.order import in_order
 from coldspot.link.sampling import mark_sampled
-from coldspot.link.steps import App, Step
-from coldspot.model.calls import Call
+from coldspot.link.steps import App
+from coldspot.link.table import Steps
+from coldspot.model.columns import Groups, roots
+from coldspot.model.table import CallTable
 from coldspot.providers import Catalog
 
 
 def link(
-    calls: Iterable[Call],
+    calls: CallTable,
     catalog: Catalog,
     numbers: Sequence[int] | None = None,
-    neighbours: Container[int] = (),
+    neighbours: Sequence[int] = (),
     is_excerpt: bool = False,
-) -> tuple[list[Step], list[App]]:
+) -> tuple[Steps, list[App]]:
     """The steps and the apps, both earliest first.
 
     `numbers` are the calls' positions in a larger log, and `neighbours` some of those.
     `is_excerpt`: calls were left out on purpose, so gaps do not show that the log is sampled.
     """
-    loose = make_steps(calls, catalog)
-    for step, number in zip(loose, numbers or (), strict=False):
-        step.number = number
-    for step in loose if neighbours else ():
-        step.is_neighbour = step.number in neighbours
-    loose = in_order(loose)
-    bodies = [step for step in loose if step.body]
-    link_by_content(bodies)
-    if len(bodies) < len(loose):
-        link_by_counts([step for step in loose if step.size])
-    for step in loose:
-        step.conversation = step.previous.conversation if step.previous else step.number
-    learn_early_expiry(loose)
+    table = make_steps(calls, catalog, range(len(calls)) if numbers is None else numbers)
+    table.is_neighbour = np.isin(table.number, neighbours)
+    table = in_order(table)
+    loose = loosen(table)
+    table.previous = link_by_content(loose, len(table))
+    table.previous = link_by_counts(table)
+    table.conversation = table.number[roots(table.previous)]
+    take_links(loose, table)
+    learn_early_expiry(table)
 
-    groups = find_apps(loose)
+    table.app = find_apps(table, loose)
+    apps = table.app.values
     if not is_excerpt:
-        mark_sampled(groups, loose)
-    for group in groups:
-        group.app.has_gaps = is_excerpt or group.app.sampled
+        mark_sampled(table)
+    for app in apps:
+        app.has_gaps = is_excerpt or app.sampled
+    for group in loose_apps(loose, table):
         compare_within(group)
         settle_habits(group)
         doubt_links(group)
-        shorten_lost_lifetimes(group)
+    shorten_lost_lifetimes(table)
 
-    steps, apps = settle(loose), [group.app for group in groups]
+    steps = Steps.of(table)
+    for app, positions in zip(apps, Groups(table.app).rows(), strict=True):
+        app.steps = steps.at(positions)
     name_apps(apps, list(map(describe, apps)))
-    return steps, apps
+    return steps, list(apps)

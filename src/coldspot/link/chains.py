@@ -11,7 +11,9 @@ from statistics import quantiles
 
 from msgspec import Struct
 
-from coldspot.link.loose import LooseStep
+from coldspot.link.table import StepTable
+from coldspot.model.columns import Rows
+from coldspot.providers import Rules
 
 WINDOWS = (1, 4, 16, 64)
 """How many conversations may be open at once. Each is tried, and the last bounds the work."""
@@ -38,24 +40,49 @@ NEARLY_ALL = 0.9
 TREND = 1.5
 """A session grows if it needs this many times as many fresh starts with time run backward."""
 
-Links = dict[LooseStep, LooseStep]
+
+class Tally(Struct, eq=False, gc=False):
+    """What chains need of a `Step`."""
+
+    position: int
+    rules: Rules
+    hides_writes: bool
+    time: float
+    """NaN where it has none, which is neither before nor after any other."""
+    size: int
+    read: int
+    write: int
+    held: int
+    reply: int
+
+
+def tallies(steps: StepTable, rows: Rows) -> list[Tally]:
+    counts = steps.size, steps.read, steps.write, steps.held, steps.reply
+    columns = [
+        each[rows].tolist() for each in (steps.by_sender("hides_writes"), steps.time, *counts)
+    ]
+    return list(map(Tally, rows.tolist(), steps.rules.tolist(rows), *columns))
+
+
+Links = dict[Tally, Tally]
 """For each step, the one that it follows."""
 
 
 class Chain(Struct, eq=False, gc=False):
-    first: LooseStep
-    last: LooseStep
+    first: Tally
+    last: Tally
     start: int
     end: int
     """The positions of those two in the group."""
 
 
+Holder = tuple[Tally, Chain]
 Joins = dict[Chain, Chain]
 """For each chain, the one that it follows."""
 
 
 class Chains:
-    def __init__(self, steps: Sequence[LooseStep], links: Links, named: bool = False) -> None:
+    def __init__(self, steps: Sequence[Tally], links: Links, named: bool = False) -> None:
         """`named` is whether the log says that the steps are of one session."""
         self.steps, self._links, self._named = steps, links, named
         self._chains: list[Chain] = []
@@ -64,13 +91,9 @@ class Chains:
 
     def _find_chains(self) -> None:
         """A call that another has read exactly is joined to nothing else: sub-agents stay apart."""
-        holders: dict[
-            int, tuple[LooseStep, Chain]
-        ] = {}  # by size, the latest call to hold an entry
-        hidden: dict[
-            LooseStep, tuple[LooseStep, Chain]
-        ] = {}  # an earlier unread entry of the same size
-        followed: set[LooseStep] = set()
+        holders: dict[int, Holder] = {}  # by size, the latest call to hold an entry
+        hidden: dict[Tally, Holder] = {}  # an earlier unread entry of the same size
+        followed: set[Tally] = set()
         for position, step in enumerate(self.steps):
             holder = holders.get(step.read) if step.read else None
             if holder and self._follows(position, holder[0], holder[0] in followed):
@@ -83,17 +106,16 @@ class Chains:
             else:
                 chain = Chain(step, step, position, position)
                 self._chains.append(chain)
-            sender = step.sender
-            if step.write or sender.hides_writes or chain.first is not step:
-                size = step.held - step.held % sender.rules.step
+            if step.write or step.hides_writes or chain.first is not step:
+                size = step.held - step.held % step.rules.step
                 if size in holders and holders[size][0] not in followed:
                     hidden[step] = holders[size]
                 holders[size] = step, chain
 
-    def _follows(self, position: int, holder: LooseStep, is_followed: bool) -> bool:
+    def _follows(self, position: int, holder: Tally, is_followed: bool) -> bool:
         """Whether the call at `position` continues the one whose entry it read."""
         step = self.steps[position]
-        if step.sender.hides_writes:
+        if step.hides_writes:
             return not is_followed and step.size >= holder.size
         # Reading without writing proves nothing: any call can read a system prompt.
         if not (step.write or step.size == holder.size):
@@ -214,14 +236,14 @@ class Chains:
             del open_chains[:-window]
         return joins
 
-    def _fits(self, step: LooseStep, before: LooseStep) -> bool:
+    def _fits(self, step: Tally, before: Tally) -> bool:
         """Whether a call no smaller than `before` passes for its next turn."""
         grew = step.size - before.size >= before.reply
         if step.rules is not before.rules:
             return grew and step.size <= 2 * before.size
         # Reasoning is not always sent back, so a reply can take less room than it did.
         was_going = bool(before.read and before.write)
-        is_likely = was_going or step.sender.hides_writes or step.size == before.size
+        is_likely = was_going or step.hides_writes or step.size == before.size
         return grew or (self._named and is_likely)
 
     def _commit(self, joins: Joins) -> None:
@@ -237,9 +259,7 @@ def _tokens_joined(joins: Joins) -> int:
     return sum(earlier.last.size for earlier in joins.values())
 
 
-def _lapsed(step: LooseStep, before: LooseStep) -> bool:
-    if step.time is None or before.time is None:
-        return False
+def _lapsed(step: Tally, before: Tally) -> bool:
     return step.time - before.time > step.rules.short.seconds
 
 

@@ -2,59 +2,42 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import repeat
-from operator import attrgetter, is_
-from typing import Any, Generic, TypeVar
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from coldspot.link.first_edit import switch
 from coldspot.link.steps import Sender, Step
+from coldspot.link.table import Steps
 from coldspot.model.calls import Clues
-
-Column = NDArray[np.float64]
-"""Tokens, seconds or dollars. An expected number of tokens need not be whole."""
-Flags = NDArray[np.bool_]
-Rows = NDArray[np.intp]
-Value = TypeVar("Value")
-
-
-class Distinct(Generic[Value]):
-    """Objects that many rows share, such as their sender. Each is looked at only once."""
-
-    def __init__(self, shared: Sequence[Value]) -> None:
-        self.values = list(shared[:1])
-        """In the order of their first rows."""
-        self.numbers: Rows = np.zeros(len(shared), np.intp)
-        """Of each row's value."""
-        if shared and not all(map(is_, shared, repeat(shared[0]))):
-            ids = list(map(id, shared))
-            by_id = dict(zip(ids, shared, strict=True))
-            numbers = {each: number for number, each in enumerate(by_id)}
-            self.values, self.numbers[:] = list(by_id.values()), [numbers[each] for each in ids]
-
-    def column(self, of_value: Callable[[Value], Any], kind: Any = None) -> NDArray[Any]:
-        found: NDArray[Any] = np.array(list(map(of_value, self.values)), kind)[self.numbers]
-        return found
+from coldspot.model.columns import Column, Distinct, Flags, Rows, roots
 
 
 class Columns:
     """Each is made when it is first asked for. The names mean what they do in `Step`."""
 
-    def __init__(self, steps: Sequence[Step]) -> None:
-        self.steps = steps
-        self._senders = Distinct([step.sender for step in steps])
+    def __init__(self, steps: Steps) -> None:
+        table, at = self._table, self.position = steps.table, steps.positions
+        self.steps, self._senders = steps, table.sender[at]
         self.senders, self.sender = self._senders.values, self._senders.numbers
-        self.previous: Rows = np.array([s.previous.row if s.previous else -1 for s in steps], int)
+        self.follows: Flags = table.previous[at] >= 0
+        self.previous: Rows = np.where(self.follows, np.searchsorted(at, table.previous[at]), -1)
         """-1 for an opening, so look a column up there only where `follows` holds."""
-        self.follows: Flags = self.previous >= 0
-        self.size: Column = np.array([step.size for step in steps], float)
-        self.read: Column = np.array([step.read for step in steps], float)
-        self.write: Column = np.array([step.write for step in steps], float)
-        self.held: Column = np.array([step.held for step in steps], float)
-        self.reply: Column = np.array([step.reply for step in steps], float)
-        self.pause: Column = np.array([step.pause for step in steps], float)
+        self.size: Column = table.size[at].astype(float)
+        self.read: Column = table.read[at].astype(float)
+        self.write: Column = table.write[at].astype(float)
+        self.held: Column = table.held[at].astype(float)
+        self.reply: Column = table.reply[at].astype(float)
+        self.conversation, self.is_neighbour = table.conversation[at], table.is_neighbour[at]
+        self.wrote_long: Flags = table.long[at]
+        self.cache_known: Flags = table.usage.cache_known[at]
+        time = table.time[at]
+        self.is_timed: Flags = ~np.isnan(time)
+        self.time: Column = np.where(self.is_timed, time, 0.0)
+        has_pause = self.follows & self.is_timed & self.is_timed[self.previous]
+        self.pause: Column = np.where(has_pause, time - time[self.previous], 0.0)
 
     def __len__(self) -> int:
         return len(self.steps)
@@ -69,18 +52,12 @@ class Columns:
         return flags
 
     def steps_where(self, flags: Flags) -> list[Step]:
-        return [self.steps[row] for row in np.flatnonzero(flags).tolist()]
+        return list(self.steps.at(flags))
 
     def inherited(self, values: Flags, is_own: Flags) -> Flags:
         """Each call's own value or, where it has none, that of the last call before it that has."""
-        source = np.where(is_own | ~self.follows, np.arange(len(self)), self.previous)
-        while (further := source[source]).tobytes() != source.tobytes():
-            source = further
+        source = roots(np.where(is_own, -1, self.previous))
         return values[source] & is_own[source]
-
-    @cached_property
-    def conversation(self) -> Rows:
-        return np.array([step.conversation for step in self.steps], int)
 
     @cached_property
     def following(self) -> Rows:
@@ -92,41 +69,21 @@ class Columns:
         return following
 
     @cached_property
-    def position(self) -> Rows:
-        return np.array([step.position for step in self.steps], int)
-
-    @cached_property
-    def is_neighbour(self) -> Flags:
-        return np.array([step.is_neighbour for step in self.steps], bool)
-
-    @cached_property
-    def time(self) -> Column:
-        return np.array([step.time or 0.0 for step in self.steps], float)
-
-    @cached_property
     def clues(self) -> Distinct[Clues]:
-        return Distinct([step.call.clues for step in self.steps])
+        return self._table.call.clues[self.position]
 
     @cached_property
     def is_user_turn(self) -> Flags:
         return self.clues.column(attrgetter("user_turn"), bool)
 
     @cached_property
-    def wrote_long(self) -> Flags:
-        return np.array([step.long for step in self.steps], bool)
-
-    @cached_property
     def has_parent(self) -> Flags:
         """Whether the log itself names the call that each follows."""
-        return np.array([bool(step.call.parent) for step in self.steps], bool)
-
-    @cached_property
-    def is_timed(self) -> Flags:
-        return np.array([step.time is not None for step in self.steps], bool)
+        return self._table.call.parent[self.position].is_set
 
     @cached_property
     def has_body(self) -> Flags:
-        return np.array([step.body is not None for step in self.steps], bool)
+        return self._table.body[self.position].is_set
 
     @cached_property
     def is_replayed(self) -> Flags:
@@ -176,4 +133,6 @@ class Columns:
 
 
 def rows_of(steps: Sequence[Step]) -> Rows:
+    if isinstance(steps, Steps):
+        return steps.rows
     return np.array([step.row for step in steps], np.intp)

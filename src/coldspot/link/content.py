@@ -3,22 +3,34 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
+import numpy as np
+
 from coldspot.link.additions import addition
 from coldspot.link.align import Run, common_head
 from coldspot.link.blame import blame, is_other_job
-from coldspot.link.counts import OWNER_LABELS
+from coldspot.link.counts import owner_labels
 from coldspot.link.difference import Difference, difference
 from coldspot.link.edits import Edit
 from coldspot.link.index import PromptIndex
 from coldspot.link.layout import Layout
 from coldspot.link.loose import LooseApp, LooseStep, loose_body, loose_layout
+from coldspot.model.columns import Rows
 
 SHRUNK = 0.9
 """A prompt that repeats another whole cannot have less than this share of its tokens."""
 
 
-def link_by_content(steps: Sequence[LooseStep]) -> None:
-    """The steps have bodies, and are earliest first."""
+def link_by_content(steps: Sequence[LooseStep], count: int) -> Rows:
+    """For each of `count` steps, the position of the one that its body continues."""
+    bodies, previous = [step for step in steps if step.body], np.full(count, -1)
+    _link(bodies)
+    for step in bodies:
+        if step.previous:
+            previous[step.position] = step.previous.position
+    return previous
+
+
+def _link(steps: Sequence[LooseStep]) -> None:
     indexes: dict[Hashable, PromptIndex] = defaultdict(PromptIndex)
     openings: dict[int, Layout] = {}
     latest: dict[int, LooseStep] = {}
@@ -26,7 +38,7 @@ def link_by_content(steps: Sequence[LooseStep]) -> None:
     for step in steps:
         call = step.call
         step.conversation = step.number
-        closest = indexes[call.route.recording, *map(call.labels.get, OWNER_LABELS)].add(step)
+        closest = indexes[call.route.recording, owner_labels(call.labels)].add(step)
         if closest:
             found = _compare(step, closest)
             conversation = closest.conversation
@@ -72,7 +84,7 @@ def compare_within(app: LooseApp) -> None:
         if step.body is None or step.previous:
             continue
         recording, closest = step.call.route.recording, step.body.closest
-        if closest is None or closest.app is not app:
+        if closest is None or closest.app is not app.app:
             step.body.edits = ()
             if sibling := openings.get(recording):
                 _compare(step, sibling)
@@ -89,7 +101,8 @@ def _compare(step: LooseStep, closest: LooseStep) -> Difference:
     blame(body, found, earlier.layout)
 
     repeats_whole = found.continues and not (found.runs or body.excused)
-    if repeats_whole and 0 < step.size < SHRUNK * closest.size and closest.rules.uses_markers:
+    has_shrunk = 0 < step.size < SHRUNK * closest.size
+    if repeats_whole and has_shrunk and earlier.layout.rules.uses_markers:
         earlier.usage = None  # It adds up several passes.
     return found
 

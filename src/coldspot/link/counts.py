@@ -1,13 +1,18 @@
 """Make a step of each call, with what its token counts say about the cache."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
+from operator import attrgetter
+
+import numpy as np
 
 from coldspot.link.layout import lay_out
-from coldspot.link.loose import LooseBody, LooseStep
-from coldspot.link.steps import FRAMING, Sender
+from coldspot.link.loose import LooseBody
+from coldspot.link.steps import FRAMING, App, Sender
+from coldspot.link.table import StepTable
 from coldspot.model.calls import Call
-from coldspot.providers import Catalog
+from coldspot.model.columns import Counts, Distinct, Flags, Groups, Key
+from coldspot.model.table import CallTable
+from coldspot.providers import Catalog, Rates
 
 OWNER_LABELS = ("team", "service", "app")
 """Calls that differ in one of these are never of one app."""
@@ -17,62 +22,103 @@ FEW_READ_SIZES = 3
 """Without a write, a cache can serve only the few entries that it had before the log began."""
 
 
-def make_steps(calls: Iterable[Call], catalog: Catalog) -> list[LooseStep]:
-    steps = []
-    senders: dict[Hashable, Sender] = {}
-    seen: dict[Hashable, Sender] = {}  # Calls share their labels, which so need reading once.
-    sent: dict[Sender, list[LooseStep]] = defaultdict(list)
-    for number, call in enumerate(calls):
-        rules = catalog.rules_for(call)
-        sender = seen.get((rules, call.route, id(call.labels)))
-        if sender is None:
-            key = rules, call.route, *map(call.labels.get, OWNER_LABELS)
-            if key not in senders:
-                senders[key] = Sender(rules, call.route, catalog.nominal(rules))
-            sender = seen[rules, call.route, id(call.labels)] = senders[key]
-        step = _step(call, number, sender, catalog)
-        steps.append(step)
-        if step.size:
-            sent[sender].append(step)
+def make_steps(calls: CallTable, catalog: Catalog, numbers: Sequence[int]) -> StepTable:
+    """None follows another yet, and all are of one app."""
+    usage, clues = calls.usage, calls.clues
+    is_stored = clues.column(lambda each: each.stored_hours is not None, bool)
+    is_sum = clues.column(lambda each: each.summed or each.bucket, bool)
+    size = usage.input * ~(is_sum | is_stored)
+    has_size = size > 0
+    read, write = usage.read * has_size, usage.write * has_size
 
-    writing = {(s.rules, s.route) for s, own in sent.items() if any(step.write for step in own)}
-    for sender, own in sent.items():
-        _learn_from_counts(sender, own, (sender.rules, sender.route) in writing)
-    return steps
+    # All that a call's rules and prices depend on, but for its time and its size.
+    terms = calls.model, calls.route, calls.prompt, clues, usage.write > 0
+    senders = _senders(calls, catalog, terms)
+    _learn_from_counts(senders[has_size], read[has_size], write[has_size])
+    hides_writes = senders.column(attrgetter("hides_writes"), bool)
+    return StepTable(
+        call=calls,
+        number=np.array(numbers, np.int64),
+        app=Distinct([App({})], np.zeros(len(calls), np.intp)),
+        sender=senders,
+        usage=usage,
+        rates=_rates(calls, catalog, terms),
+        time=calls.time,
+        size=size,
+        read=read,
+        write=write,
+        held=np.where(hides_writes, size, read + write),
+        reply=np.maximum(usage.output, 1) * has_size,
+        long=(write > 0) & (write <= 2 * usage.write_long),
+        body=_bodies(calls, senders, calls.has_body & ~is_stored, has_size),
+        previous=np.full(len(calls), -1),
+        conversation=np.array(numbers, np.int64),
+        is_neighbour=np.zeros(len(calls), np.bool_),
+    )
 
 
 def owner_of(call: Call) -> Mapping[str, str]:
     return {name: call.labels[name] for name in OWNER_LABELS if name in call.labels}
 
 
-def _step(call: Call, number: int, sender: Sender, catalog: Catalog) -> LooseStep:
-    usage, clues = call.usage, call.clues
-    step = LooseStep(call, number, sender, sender.rules, usage, None, call.time)
-    if usage:
+def owner_labels(labels: Mapping[str, str]) -> tuple[str | None, ...]:
+    return tuple(map(labels.get, OWNER_LABELS))
+
+
+def _senders(calls: CallTable, catalog: Catalog, terms: Sequence[Key]) -> Distinct[Sender]:
+    senders: dict[Hashable, Sender] = {}
+
+    def sender_of(call: Call) -> Sender:
+        rules = catalog.rules_for(call)
+        key = rules, call.route, owner_labels(call.labels)
+        if key not in senders:
+            senders[key] = Sender(rules, call.route, catalog.nominal(rules))
+        return senders[key]
+
+    return calls.by(sender_of, *terms, calls.labels.kinds(owner_labels))
+
+
+def _rates(calls: CallTable, catalog: Catalog, terms: Sequence[Key]) -> Distinct[Rates | None]:
+    """The catalog is asked once for the calls of one period whose sizes are in one band."""
+
+    def rates_of(call: Call) -> Rates | None:
         # A sum of several passes is no prompt's size, so it earns no long-context rate.
-        size = 0 if clues.summed else usage.uncached + usage.read + usage.write
-        step.rates = catalog.rates(call, size)
-        if size and not clues.bucket and clues.stored_hours is None:
-            step.size, step.read, step.write = size, usage.read, usage.write
-            step.held = size - usage.uncached
-            step.reply = usage.output or 1
-            step.long = 0 < usage.write <= 2 * usage.write_long
-    if call.prompt and call.prompt.faithful and clues.stored_hours is None:
-        step.body = LooseBody(lay_out(call, sender.rules), usage if step.size else None)
-    return step
+        size = call.usage.input if call.usage and not call.clues.summed else 0
+        return catalog.rates(call, size) if call.usage else None
+
+    tariffs = calls.by(lambda call: catalog.tariff(call.model, call.route), *terms[:2])
+    period = np.nan_to_num(calls.time // tariffs.column(attrgetter("period")), nan=np.inf)
+    bands = calls.by(catalog.bands, *terms[:2], period)
+    band = np.searchsorted(
+        sorted({size for own in bands.values for size in own}), calls.usage.input
+    )
+    return calls.by(rates_of, *terms, period, band, calls.usage.is_set)
 
 
-def _learn_from_counts(sender: Sender, steps: list[LooseStep], logs_writes: bool) -> None:
-    rules = sender.rules
-    if logs_writes:
-        sender.automatic = sender.hides_writes = rules.best_effort
-    else:
-        sender.automatic = rules.best_effort or rules.implicit
-        read_sizes = {step.read for step in steps}
-        sender.hides_writes = sender.automatic or len(read_sizes) > FEW_READ_SIZES
-    sender.slack = max(FRAMING, rules.slack, rules.step)
-    if sender.hides_writes:
-        if not rules.best_effort:
+def _bodies(
+    calls: CallTable, senders: Distinct[Sender], has_body: Flags, has_size: Flags
+) -> Distinct[LooseBody | None]:
+    rows = np.flatnonzero(has_body)
+    own = zip(calls.tolist(rows), senders.tolist(rows), has_size[rows].tolist(), strict=True)
+    bodies = [
+        LooseBody(lay_out(call, sender.rules), call.usage if is_one_pass else None)
+        for call, sender, is_one_pass in own
+    ]
+    return Distinct([None, *bodies], has_body.cumsum() * has_body)
+
+
+def _learn_from_counts(senders: Distinct[Sender], read: Counts, write: Counts) -> None:
+    groups = Groups(senders)
+    own = senders.tolist(groups.firsts)
+    writers = zip(own, groups.count(write > 0), strict=True)
+    writing = {(sender.rules, sender.route) for sender, writes in writers if writes}
+    for sender, rows in zip(own, groups.rows(), strict=True):
+        rules = sender.rules
+        if (rules, sender.route) in writing:
+            sender.automatic = sender.hides_writes = rules.best_effort
+        else:
+            sender.automatic = rules.best_effort or rules.implicit
+            sender.hides_writes = sender.automatic or len(set(read[rows].tolist())) > FEW_READ_SIZES
+        sender.slack = max(FRAMING, rules.slack, rules.step)
+        if sender.hides_writes and not rules.best_effort:
             sender.slack = max(sender.slack, ROUNDING)
-        for step in steps:
-            step.held = step.size

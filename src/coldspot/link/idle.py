@@ -1,10 +1,10 @@
 """An automatic cache's lifetime is only typical, and a log may show a shorter one."""
 
-from collections import Counter
-from collections.abc import Iterable
+from operator import attrgetter
 
-from coldspot.link.loose import LooseStep
-from coldspot.link.steps import Sender
+import numpy as np
+
+from coldspot.link.table import StepTable
 
 IDLE = 1 / 3
 """The share of an automatic cache's lifetime from which a pause may be what lost the entry."""
@@ -14,20 +14,16 @@ HABIT_ALONE = 5
 """Misses that make a habit even where the calls around them hit."""
 
 
-def _was_idle(step: LooseStep) -> bool:
-    return step.sender.automatic and step.pause > IDLE * step.rules.short.seconds
-
-
-def learn_early_expiry(steps: Iterable[LooseStep]) -> None:
+def learn_early_expiry(steps: StepTable) -> None:
     """It is the provider's habit, so all of a sender's apps bear witness to it."""
-    chances, misses = Counter[Sender](), Counter[Sender]()
-    for step in filter(_was_idle, steps):
-        before, sender = step.previous, step.sender
-        assert before
-        is_in_time = step.pause <= sender.rules.short.seconds and before.sender is sender
-        held = min(before.held, step.size)
-        if is_in_time and held >= sender.rules.minimum and not step.call.clues.compacted:
-            chances[sender] += 1
-            misses[sender] += 2 * step.read < held
-    for sender, count in chances.items():
-        sender.drops_idle = misses[sender] >= max(HABIT_ALONE, USUALLY * count)
+    senders, before, pause = steps.sender.numbers, steps.previous, steps.pause
+    lifetime = steps.by_sender("rules.short.seconds")
+    was_idle = steps.by_sender("automatic") & (pause > IDLE * lifetime)
+    is_in_time = (pause <= lifetime) & (senders[before] == senders)
+    held = np.minimum(steps.held[before], steps.size)
+    is_chance = was_idle & is_in_time & (held >= steps.by_sender("rules.minimum"))
+    is_chance &= ~steps.call.clues.column(attrgetter("compacted"), bool)
+    chances = np.bincount(senders, is_chance)
+    misses = np.bincount(senders, is_chance & (2 * steps.read < held))
+    for number in np.flatnonzero(misses >= np.maximum(HABIT_ALONE, USUALLY * chances)).tolist():
+        steps.sender.values[number].drops_idle = True

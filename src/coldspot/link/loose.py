@@ -1,18 +1,23 @@
-"""Steps while they are being linked. Only this package sees them: `settle` gives the frozen ones.
+"""Steps while their bodies are being compared. Only this package sees them.
 
 The fields mean what they do in `steps.py`.
 """
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from msgspec import Struct, field
+import numpy as np
+from msgspec import Struct
 
 from coldspot.link.align import Run
 from coldspot.link.edits import Edit
 from coldspot.link.layout import Layout
-from coldspot.link.steps import App, Body, Sender, Step
+from coldspot.link.steps import App
 from coldspot.model.calls import Call, Usage
-from coldspot.providers import Rates, Rules
+from coldspot.model.table import or_none
+
+if TYPE_CHECKING:
+    from coldspot.link.table import StepTable
 
 
 class LooseBody(Struct, eq=False):
@@ -28,36 +33,25 @@ class LooseBody(Struct, eq=False):
 
 
 class LooseStep(Struct, eq=False):
-    call: Call
+    """One with a body, or a step of its conversation."""
+
+    position: int
     number: int
-    sender: Sender
-    rules: Rules
-    usage: Usage | None
-    rates: Rates | None
     time: float | None
-    size: int = 0
-    read: int = 0
-    write: int = 0
-    held: int = 0
-    reply: int = 0
-    long: bool = False
-    body: LooseBody | None = None
+    size: int
+    body: LooseBody | None
     previous: "LooseStep | None" = None
     conversation: int = -1
-    app: "LooseApp | None" = None
-    is_neighbour: bool = False
+    app: App | None = None
 
     @property
-    def pause(self) -> float:
-        if self.previous is None or self.time is None or self.previous.time is None:
-            return 0.0
-        return self.time - self.previous.time
+    def call(self) -> Call:
+        return loose_layout(self).call
 
 
 class LooseApp(Struct, eq=False):
     app: App
-    """Its steps are filled in when they are settled."""
-    steps: list[LooseStep] = field(default_factory=list)
+    steps: list[LooseStep]
 
 
 def loose_body(step: LooseStep | None) -> LooseBody:
@@ -70,50 +64,25 @@ def loose_layout(step: LooseStep | None) -> Layout:
     return step.body.layout
 
 
-def settle(loose: Sequence[LooseStep]) -> list[Step]:
-    """The frozen steps, in the same order, each also added to its app."""
-    settled: dict[LooseStep | None, Step] = {}
-    for position, each in enumerate(loose):
-        assert each.app
-        app, before, body = each.app.app, each.previous, each.body
-        settled[each] = step = Step(  # Keywords would take twice as long.
-            each.call,
-            each.number,
-            position,
-            len(app.steps),
-            app,
-            each.sender,
-            each.rules,
-            each.usage,
-            each.rates,
-            each.time,
-            each.size,
-            each.read,
-            each.write,
-            each.held,
-            each.reply,
-            each.long,
-            _settled_body(body, settled.get(body.closest)) if body else None,
-            settled.get(before),
-            each.conversation,
-            each.pause,
-            each.is_neighbour,
-        )
-        app.steps.append(step)
-    for each in loose:  # They refer to their apps and back, and counting references frees no cycle.
-        each.app = None
-    return list(settled.values())
+def loosen(table: "StepTable") -> list[LooseStep]:
+    """All the table's steps if any has a body, and else none."""
+    if not any(table.body.values):
+        return []
+    positions = np.arange(len(table))
+    columns = table.number.tolist(), or_none(table.time), table.size.tolist()
+    return list(map(LooseStep, positions.tolist(), *columns, table.body.tolist(positions)))
 
 
-def _settled_body(body: LooseBody, closest: Step | None) -> Body:
-    return Body(
-        layout=body.layout,
-        usage=body.usage,
-        closest=closest,
-        continues=body.continues,
-        runs=body.runs,
-        edits=body.edits,
-        compacted=body.compacted,
-        excused=body.excused,
-        is_certain=body.is_certain,
-    )
+def take_links(loose: Sequence[LooseStep], table: "StepTable") -> None:
+    """The table also has those that counts show."""
+    links = table.previous[: len(loose)].tolist(), table.conversation[: len(loose)].tolist()
+    for step, previous, conversation in zip(loose, *links, strict=True):
+        step.previous, step.conversation = loose[previous] if previous >= 0 else None, conversation
+
+
+def loose_apps(loose: Sequence[LooseStep], table: "StepTable") -> list[LooseApp]:
+    groups = {app: LooseApp(app, []) for app in table.app.values} if loose else {}
+    for step, app in zip(loose, table.app.tolist(np.arange(len(loose))), strict=True):
+        step.app = app
+        groups[app].steps.append(step)
+    return list(groups.values())

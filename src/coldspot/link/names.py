@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from coldspot.link.steps import App
+from coldspot.link.steps import App, layout_of
 
 LONGEST_NAME = 60
 """Characters, so that a name fits a line of the report."""
@@ -73,7 +73,7 @@ def _labels(app: App) -> str:
 
 
 def _origin(app: App) -> str:
-    origin = next((step.call.origin for step in app.steps[:1] if step.call.origin), "")
+    origin = app.steps[0].call.origin or ""
     return PurePosixPath(origin.rpartition(":")[0]).name if not app.lone else ""
 
 
@@ -85,7 +85,7 @@ def _model(app: App) -> str:
 
 def _opening(app: App) -> str:
     """The first line of the system prompt that the app's first and last calls both have."""
-    layouts = [step.body.layout for step in app.steps if step.body]
+    layouts = list(map(layout_of, app.steps.with_bodies))
     if app.lone or not layouts or not layouts[0].prompt.quotable:
         return ""
     first, last = (

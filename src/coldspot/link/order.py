@@ -4,8 +4,13 @@ from collections import defaultdict
 from collections.abc import Hashable
 from math import inf
 
+import numpy as np
+from msgspec.structs import replace
+
 from coldspot.link.layout import Layout
-from coldspot.link.loose import LooseStep
+from coldspot.link.loose import LooseBody
+from coldspot.link.table import StepTable
+from coldspot.model.columns import Column, Counts, Flags, Rows
 
 SKEW = 3.0
 """Seconds by which the clocks of two hosts may differ without changing a verdict."""
@@ -13,65 +18,83 @@ _TICK = 1e-3
 """Seconds. Any step would do that puts one call after another."""
 
 
-def in_order(steps: list[LooseStep]) -> list[LooseStep]:
+def in_order(steps: StepTable) -> StepTable:
     ordered = _by_time(steps)
-    return _by_time(ordered) if _mend_clocks(ordered) else ordered
+    time = _mended_clocks(ordered)
+    is_mended = not np.array_equal(time, ordered.time, equal_nan=True)
+    return _by_time(replace(ordered, time=time)) if is_mended else ordered
 
 
-def _by_time(steps: list[LooseStep]) -> list[LooseStep]:
+def _by_time(steps: StepTable) -> StepTable:
     """A call without a time stays behind the one before it."""
-    times, clock = [], -inf
-    for step in steps:
-        if step.time is not None:
-            clock = step.time
-        times.append(clock)
-    order = list(range(len(steps)))
+    rows, is_timed = np.arange(len(steps)), ~np.isnan(steps.time)
+    last_timed = np.maximum.accumulate(np.where(is_timed, rows, -1))
+    clock = np.where(last_timed >= 0, steps.time[last_timed], -inf)
 
     # Timed bodies may come in any order, so what they hold breaks their ties.
-    bodies = [at for at, step in enumerate(steps) if step.call.prompt and step.time is not None]
-    slots = sorted(bodies, key=times.__getitem__)
-    ranked = sorted(bodies, key=lambda at: (times[at], _extent(steps[at])))
-    for slot, at in zip(slots, ranked, strict=True):
-        order[slot] = at
-    order.sort(key=times.__getitem__)
-    return list(map(steps.__getitem__, order))
+    bodies, order = np.flatnonzero(is_timed & steps.call.prompt.is_set), rows.copy()
+    order[bodies[np.argsort(clock[bodies], kind="stable")]] = _by_extent(steps, bodies)
+    order = order[np.argsort(clock[order], kind="stable")]
+    return steps if np.array_equal(order, rows) else steps[order]
 
 
-def _extent(step: LooseStep) -> tuple[int, bool, int, int, str]:
-    assert step.call.prompt
-    is_own = not step.is_neighbour  # A neighbour is lent as one that came before.
-    return len(step.call.prompt.parts), is_own, step.size, step.read, step.call.id or ""
+def _by_extent(steps: StepTable, rows: Rows) -> list[int]:
+    keys = zip(
+        steps.time[rows].tolist(),
+        [len(prompt.parts) for prompt in steps.call.prompt.tolist(rows) if prompt],
+        (~steps.is_neighbour[rows]).tolist(),  # A neighbour is lent as one that came before.
+        steps.size[rows].tolist(),
+        steps.read[rows].tolist(),
+        [id or "" for id in steps.call.id.tolist(rows)],
+        rows.tolist(),
+        strict=True,
+    )
+    return [row for *_, row in sorted(keys)]
 
 
-def _mend_clocks(steps: list[LooseStep]) -> bool:
-    """Put a call behind one that it builds on, if that is stamped just after it. Was any moved?"""
+def _mended_clocks(steps: StepTable) -> Column:
+    """The times, with each call behind one that it builds on, if that is stamped just after it."""
+    times, written = steps.time.copy(), steps.held * (steps.write > 0)
+    rows = np.flatnonzero(~np.isnan(times) & _may_be_mended(steps, written))
+    longest = steps.rules.map(lambda rules: (rules.long or rules.short).seconds)
+    entries = zip(steps.read[rows].tolist(), written[rows].tolist(), strict=True)
+    exchanges = map(_exchanges, entries, steps.body.tolist(rows))
+
     last_given: dict[Hashable, float] = {}
-    early: dict[Hashable, list[LooseStep]] = defaultdict(list)
-    moved = False
-    for step in steps:
-        if (time := step.time) is None:
-            continue
-        longest = (step.rules.long or step.rules.short).seconds
-        for needed, given in _exchanges(step):
-            if needed and time - last_given.get(needed, -inf) > longest:
-                early[needed].append(step)
+    early: dict[Hashable, list[int]] = defaultdict(list)
+    for row, own in zip(rows.tolist(), exchanges, strict=True):
+        time = times.item(row)
+        for needed, given in own:
+            if needed and time - last_given.get(needed, -inf) > longest.at(row):
+                early[needed].append(row)
             elif needed:
                 last_given[needed] = time
             if not given:
                 continue
             last_given[given] = time
             for reader in early.pop(given, ()):
-                if reader is not step and time - (reader.time or 0) <= SKEW:
-                    reader.time, moved = time + _TICK, True
-    return moved
+                if reader != row and time - times[reader] <= SKEW:
+                    times[reader] = time + _TICK
+    return times
 
 
-def _exchanges(step: LooseStep) -> list[tuple[Hashable, Hashable]]:
+def _may_be_mended(steps: StepTable, written: Counts) -> Flags:
+    """Without bodies, only calls with an entry that is read just before it is written."""
+    if any(steps.body.values):
+        return np.ones(len(steps), np.bool_)
+    count, writers = len(steps), np.flatnonzero((written > 0) & ~np.isnan(steps.time))
+    writes = np.append(np.sort(written[writers] * count + writers), -1)
+    following = np.searchsorted(writes[:-1], steps.read * count + np.arange(count), "right")
+    size, writer = np.divmod(writes[following], count)
+    early = steps.read[(size == steps.read) & (steps.time[writer] - steps.time <= SKEW)]
+    return np.isin(steps.read, early) | np.isin(written, early)
+
+
+def _exchanges(entry: tuple[int, int], body: LooseBody | None) -> list[tuple[Hashable, Hashable]]:
     """What a call needs from an earlier one, and gives to later ones: an entry, and a turn."""
-    entry = step.read, step.held if step.write else 0
-    if step.body is None:
+    if body is None:
         return [entry]
-    layout = step.body.layout
+    layout = body.layout
     reply = layout.last_reply()
     needed = _turn(layout, reply) if reply < len(layout.blocks) else None
     return [entry, (needed, _turn(layout, len(layout.blocks)))]

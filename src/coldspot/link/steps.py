@@ -1,8 +1,9 @@
 """A step is a call, the one that it follows, and how they differ. An app is a set of steps."""
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, cast
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from coldspot.link.align import Run
 from coldspot.link.edits import Edit
@@ -10,8 +11,12 @@ from coldspot.link.layout import Layout
 from coldspot.model.calls import Call, Route, Usage
 from coldspot.providers import Rates, Rules
 
+if TYPE_CHECKING:
+    from coldspot.link.table import Steps
+
 FRAMING = 32
 """Tokens. Two counts that differ by no more than this are of the same text."""
+NO_STEPS = cast("Steps", ())
 
 
 class Sender(Struct, eq=False):
@@ -43,8 +48,8 @@ class App(Struct, eq=False):
     """The log seems to hold only some of its calls."""
     has_gaps: bool = False
     """It is sampled, or an excerpt. So a call that seems to stand alone may not."""
-    steps: list["Step"] = field(default_factory=list)
-    """Earliest first."""
+    steps: "Steps" = NO_STEPS
+    """Earliest first. The linker fills them in last."""
     name: str = ""
     plain_name: str = ""
     """Quotes no prompt."""

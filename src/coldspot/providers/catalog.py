@@ -107,6 +107,13 @@ class Catalog:
                 return _storing(rates, tariff.storage(time), clues.stored_hours)
         return None
 
+    def bands(self, call: Call) -> list[int]:
+        """The sizes above which a prompt to its model, at its time, may have other rates."""
+        usual = self.tariff(call.model, call.route)
+        slot = None if call.time is None else call.time // usual.period
+        tariffs = [usual] if usual.marked is None else [usual, usual.marked]
+        return [band.over for tariff in tariffs for band in tariff[slot]]
+
     def unpriced_media(self, call: Call) -> list[str]:
         """The names of a call's audio or images that have no price. Then the call has none."""
         return [

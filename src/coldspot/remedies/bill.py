@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coldspot.link.columns import Column, Distinct, Flags
 from coldspot.model.calls import Usage
+from coldspot.model.columns import Column, Distinct, Flags
+from coldspot.model.table import Usages
 from coldspot.providers import Rates
 
 
@@ -24,13 +25,10 @@ class Bill(NamedTuple):
     """After a pause, the call would read all that the one before it left, were that still live."""
 
     @classmethod
-    def of(cls, usages: Sequence[Usage]) -> "Bill":
-        uncached = np.array([usage.uncached for usage in usages], float)
-        read = np.array([usage.read for usage in usages], float)
-        write = np.array([usage.write for usage in usages], float)
-        write_long = np.array([usage.write_long for usage in usages], float)
-        nothing = np.zeros(len(usages))
-        return cls(uncached, read, write, write_long, nothing, nothing > 0)
+    def of(cls, usages: Usages) -> "Bill":
+        tokens = usages.uncached, usages.read, usages.write, usages.write_long
+        nothing = np.zeros(len(usages.read))
+        return cls._make([*(each.astype(float) for each in tokens), nothing, nothing > 0])
 
     @property
     def held(self) -> Column:
@@ -83,9 +81,8 @@ class Prices(NamedTuple):
     output: Column
 
     @classmethod
-    def of(cls, rates: Sequence[Rates]) -> "Prices":
-        distinct = Distinct(rates)
-        return cls._make(distinct.column(attrgetter(name), float) for name in cls._fields)
+    def of(cls, rates: Distinct[Rates]) -> "Prices":
+        return cls._make(rates.column(attrgetter(name), float) for name in cls._fields)
 
     def at(self, rows: Sequence[int]) -> "Prices":
         return Prices._make(column[rows] for column in self)

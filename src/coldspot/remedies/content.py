@@ -6,9 +6,11 @@ from operator import attrgetter
 import numpy as np
 
 from coldspot.caches.misses import Miss
-from coldspot.link.columns import Column, rows_of
+from coldspot.link.columns import rows_of
 from coldspot.link.steps import Step
 from coldspot.model.calls import Usage
+from coldspot.model.columns import Column
+from coldspot.model.table import Usages
 from coldspot.remedies.bill import Bill
 from coldspot.remedies.remedy import Remedy
 from coldspot.remedies.traffic import Traffic
@@ -53,6 +55,6 @@ class Continue(Remedy, frozen=True):
 
     def apply(self, traffic: Traffic, bill: Bill) -> Bill:
         continued = Bill._make(column.copy() for column in bill)
-        for column, values in zip(continued, Bill.of(self.usages), strict=True):
+        for column, values in zip(continued, Bill.of(Usages.of(self.usages)), strict=True):
             column[rows_of(self.steps)] = values
         return continued.where(traffic.prices.costs(continued) < traffic.prices.costs(bill), bill)

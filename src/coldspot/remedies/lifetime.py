@@ -6,7 +6,8 @@ import numpy as np
 
 from coldspot.fixes.fix import Fixes
 from coldspot.fixes.markers import SetLifetime
-from coldspot.link.columns import Column, Columns, Flags
+from coldspot.link.columns import Columns
+from coldspot.model.columns import Column, Flags
 from coldspot.remedies.bill import Bill
 from coldspot.remedies.remedy import Order, Remedy
 from coldspot.remedies.traffic import Traffic

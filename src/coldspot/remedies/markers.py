@@ -8,8 +8,9 @@ import numpy as np
 
 from coldspot.fixes.fix import Fixes
 from coldspot.fixes.markers import StopCaching
-from coldspot.link.columns import Column, Flags, rows_of
+from coldspot.link.columns import rows_of
 from coldspot.link.steps import Step
+from coldspot.model.columns import Column, Flags
 from coldspot.remedies.bill import Bill
 from coldspot.remedies.remedy import Order, Remedy
 from coldspot.remedies.traffic import Traffic

@@ -12,8 +12,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from coldspot.link.columns import Column, Flags, Rows
 from coldspot.link.steps import Step
+from coldspot.model.columns import Column, Flags, Rows
 from coldspot.providers.agents import Compaction, Pings
 from coldspot.remedies.bill import Bill
 from coldspot.remedies.remedy import Order, Remedy

@@ -7,7 +7,7 @@ from typing import ClassVar
 from msgspec import Struct
 
 from coldspot.fixes.fix import Fixes
-from coldspot.link.columns import Column
+from coldspot.model.columns import Column
 from coldspot.remedies.bill import Bill
 from coldspot.remedies.traffic import Traffic
 

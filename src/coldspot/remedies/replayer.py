@@ -14,11 +14,12 @@ from coldspot.caches.request import Request
 from coldspot.fixes.fix import Fixes
 from coldspot.fixes.markers import StopCaching, WaitForFirstByte
 from coldspot.fixes.marking import Marking
-from coldspot.link.columns import Flags
 from coldspot.link.steps import Step, body_of
 from coldspot.model.calls import Usage
+from coldspot.model.columns import Flags
 from coldspot.model.report import Risk, highest
 from coldspot.model.rewrites import Delay, Rewrite
+from coldspot.model.table import Usages
 from coldspot.remedies.bill import Bill
 from coldspot.remedies.editions import Editions
 from coldspot.remedies.traffic import Traffic
@@ -141,15 +142,15 @@ class Replayer:
             if traffic.is_priced[step.row] and (
                 request.total != sent.total or call is not step.call
             ):
-                own = traffic.rates[step.row]
+                own = traffic.rates.at(step.row)
                 rates = traffic.log.catalog.rates(call, usage.input) or own
                 bill.extra_usd[step.row] = rates.cost(usage) - own.cost(usage)
-        for column, values in zip(bill[:4], Bill.of(usages), strict=False):
+        for column, values in zip(bill[:4], Bill.of(Usages.of(usages)), strict=False):
             column[rows] = values
         return bill
 
     def _record(self, request: Request, sent: Request, replayed: Usage) -> Record:
-        billed, rules = self._traffic.usages[sent.step.row], request.layout.rules
+        billed, rules = self._traffic.usage(sent.step), request.layout.rules
         keeps_prefix = (
             billed.read <= replayed.read
             or request.layout.blocks is sent.layout.blocks

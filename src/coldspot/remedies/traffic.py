@@ -10,37 +10,43 @@ from msgspec.structs import replace
 from coldspot.caches.counted import counted_misses
 from coldspot.caches.misses import Intact, Miss, Sign
 from coldspot.caches.replay import AsSent
-from coldspot.link.columns import Column, Columns, Flags, rows_of
+from coldspot.link.columns import Columns, rows_of
 from coldspot.link.first_edit import switch
-from coldspot.link.steps import App, Sender, Step
+from coldspot.link.steps import App, Sender, Step, body_of
+from coldspot.link.table import Steps
 from coldspot.model.calls import Usage
+from coldspot.model.columns import Column, Distinct, Flags
 from coldspot.providers import Catalog, Rates, Rules
 from coldspot.remedies.bill import Bill, Prices
 
 Found = TypeVar("Found")
 SeenIntact = Mapping[tuple[str, str], Intact]
 """By an app's key and a model. Bodies are replayed together, and have an empty key."""
-_NO_USAGE, _FREE = Usage(), Rates(0, 0, 0, 0, 0)
+_FREE = Rates(0, 0, 0, 0, 0)
 
 
 class LinkedLog:
     """All calls that are judged together. Apps share a cache where they share a prefix."""
 
-    def __init__(self, steps: Sequence[Step], catalog: Catalog, seen: SeenIntact) -> None:
+    def __init__(self, steps: Steps, catalog: Catalog, seen: SeenIntact) -> None:
         """`seen` is what a sample of the same apps showed."""
         self.steps, self.catalog, self._seen = steps, catalog, seen
-        self.as_sent = AsSent([step for step in steps if step.body])
+        self.as_sent = AsSent(list(steps.with_bodies))
         self._found: dict[object, Any] = {}
 
-    def usage(self, step: Step) -> Usage | None:
+        replayed = {step: own for step, own in self.as_sent.usages.items() if not step.usage}
+        positions = [step.position for step in replayed]
+        rates = [catalog.rates(step.call, usage.input) for step, usage in replayed.items()]
+        self.usages = steps.table.usage.replaced(positions, list(replayed.values()))
         """The log's figures or, for a body that has none, the replay's."""
+        self.prices = steps.table.rates.replaced(np.array(positions, int), Distinct.of(rates))
+        """Those of that usage. None where they are unknown."""
+
+    def usage(self, step: Step) -> Usage | None:
         return step.usage or self.as_sent.usages.get(step)
 
     def rates(self, step: Step) -> Rates | None:
-        """The prices of that usage. None where they are unknown."""
-        if step.usage or not step.body:
-            return step.rates
-        return self.catalog.rates(step.call, self.as_sent.usages[step].input)
+        return self.prices.at(step.position)
 
     def hit_rate(self, rules: Rules) -> float:
         """How often the bodies sent to this model hit an intact prefix."""
@@ -51,7 +57,7 @@ class LinkedLog:
         both = own.get(rules, Intact()), self._seen.get((app, rules.model), Intact())
         return max(both, key=lambda each: each.proven + each.counted)
 
-    def once(self, search: Callable[[Sequence[Step]], Found]) -> Found:
+    def once(self, search: Callable[[Steps], Found]) -> Found:
         """What a search across all apps finds, kept for the next app that asks."""
         if search not in self._found:
             self._found[search] = search(self.steps)
@@ -62,30 +68,35 @@ class LinkedLog:
 class Traffic:
     def __init__(self, app: App, log: LinkedLog) -> None:
         self.app, self.log, self.calls = app, log, Columns(app.steps)
-        self.requests = [log.as_sent.requests[step] for step in app.steps if step.body]
+        calls, replayed = self.calls, log.as_sent.usages
+        self.requests = [log.as_sent.requests[step] for step in app.steps.with_bodies]
         """Its calls that have bodies."""
-        self.counted = counted_misses(self.calls, log.catalog)
+        self.counted = counted_misses(calls, log.catalog)
 
-        self.usages = [step.usage or _NO_USAGE for step in app.steps]
-        rates = [step.rates for step in app.steps]
-        self.is_guessed = np.zeros(len(app.steps), np.bool_)
+        guessed = self._guessed = {
+            step.row: replace(replayed[step], output=step.usage.output)
+            for request in self.requests
+            if (step := request.step).usage and _hides_its_hits(step, bool(request.markers))
+        }
         """The log does not say what the cache served, and the replay stands in."""
-        for request in self.requests:
-            step, row = request.step, request.step.row
-            if step.usage is None:
-                self.usages[row], rates[row] = log.as_sent.usages[step], log.rates(step)
-            elif step.is_replayed and _hides_its_hits(step, bool(request.markers)):
-                self.usages[row] = replace(log.as_sent.usages[step], output=step.usage.output)
-                self.is_guessed[row] = True
+        usages = log.usages[calls.position].replaced(list(guessed), list(guessed.values()))
+        self.output: Column = usages.output.astype(float)
+        self.billed = Bill.of(usages)._replace(is_intact=self._is_intact())
 
-        self.is_priced: Flags = np.array(list(map(bool, rates))) & ~self.is_guessed
+        rates = log.prices[calls.position]
+        self.is_priced: Flags = rates.is_set
         """Other calls' dollars only serve to choose, and are never shown."""
-        self.rates = [
-            _FREE if step.is_neighbour else own or step.sender.nominal
-            for step, own in zip(app.steps, rates, strict=True)
-        ]
+        unpriced, lent = np.flatnonzero(~self.is_priced), np.flatnonzero(calls.is_neighbour)
+        self.is_priced[list(guessed)] = False
+        nominal = Distinct([sender.nominal for sender in calls.senders], calls.sender[unpriced])
+        free = Distinct([_FREE], np.zeros(len(lent), np.intp))
+        self.rates = rates.map(lambda own: own or _FREE).replaced(unpriced, nominal)
+        self.rates = self.rates.replaced(lent, free)
         self.prices = Prices.of(self.rates)
-        self.billed = Bill.of(self.usages)._replace(is_intact=self._is_intact())
+
+    def usage(self, step: Step) -> Usage:
+        """What a call with a body is billed."""
+        return self._guessed.get(step.row) or step.usage or self.log.as_sent.usages[step]
 
     def hit_rate(self, sender: Sender) -> float:
         """How often this sender's calls would hit, once nothing in them breaks the prefix."""
@@ -103,10 +114,6 @@ class Traffic:
     def lapsed(self) -> Column:
         """By counts: the tokens that each call wrote again, and the long lifetime would keep."""
         return self.tokens_of(list(filter(is_lapsed, self.counted.misses)))
-
-    @cached_property
-    def output(self) -> Column:
-        return np.array([usage.output for usage in self.usages], np.float64)
 
     def _is_intact(self) -> Flags:
         calls = self.calls
@@ -127,5 +134,5 @@ def is_lapsed(miss: Miss) -> bool:
 
 
 def _hides_its_hits(step: Step, has_markers: bool) -> bool:
-    usage = step.body and step.body.usage
+    usage = step.is_replayed and body_of(step).usage
     return bool(usage and not usage.cache_known) and (has_markers or not step.rules.uses_markers)

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from coldspot.caches.request import Request
 from coldspot.fixes.fix import Fixes
-from coldspot.link.columns import Column
+from coldspot.model.columns import Column
 from coldspot.model.report import Risk
 from coldspot.remedies.bill import Bill
 from coldspot.remedies.editions import editions_of

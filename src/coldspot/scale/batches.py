@@ -116,10 +116,9 @@ def judge_batch(
     calls, numbers, neighbours, notes = unpack(parcels, judging.source_ranks, judging.each_cassette)
     if len(calls) == len(neighbours):
         return None, notes
-    verdicts = judge(calls, judging.catalog, choices, neighbours, numbers)
+    verdicts = judge(calls, judging.catalog, choices, sorted(neighbours), numbers)
     result = take(verdicts)
-    for app in verdicts.apps:  # They refer to their steps and back, which would keep both alive.
-        app.steps.clear()
+    verdicts.steps.forget()
     return result, notes
 
 

@@ -1,18 +1,23 @@
 """What the log could have shown. Without it, the lack of a finding says nothing."""
 
-from coldspot.link.steps import Step
+import numpy as np
+
+from coldspot.link.table import StepTable
+from coldspot.model.columns import Column, Flags, Rows
 
 
-def is_compared(step: Step) -> bool:
-    """Whether the call had an earlier one to be held against."""
-    if step.body:
-        return step.body.closest is not None
-    return bool(step.previous and step.usage and step.usage.cache_known)
+def is_compared(steps: StepTable) -> Flags:
+    """Whether each call had an earlier one to be held against."""
+    by_counts = steps.follows & steps.usage.cache_known
+    return np.where(steps.body.is_set, _closest(steps) >= 0, by_counts)
 
 
-def idle_seconds(step: Step) -> float:
-    """The pause since the call before it, or since another conversation's whose entry it read."""
-    if step.previous or not (step.read and step.body and step.body.closest):
-        return step.pause
-    then = step.body.closest.time
-    return 0.0 if then is None or step.time is None else step.time - then
+def idle_seconds(steps: StepTable) -> Column:
+    """The pause since the call before each, or since another conversation's whose entry it read."""
+    closest = _closest(steps)
+    reads_another = ~steps.follows & (steps.read > 0) & (closest >= 0)
+    return np.where(reads_another, np.nan_to_num(steps.time - steps.time[closest]), steps.pause)
+
+
+def _closest(steps: StepTable) -> Rows:
+    return steps.body.column(lambda b: b.closest.position if b and b.closest else -1, np.intp)

@@ -116,7 +116,7 @@ class _Fixing:
         faults = (slot.offer.fault for slot in agreed if slot.fixes)
         if fault := next((f for f in faults if f.key == (finding.cause, finding.place)), None):
             nothing = Shares.merged([])
-            priced = PricedFault(**asdict(fault), app=app, shares=nothing, missed=[])
+            priced = PricedFault(**asdict(fault), app=app, shares=nothing, missed=app.steps.at([]))
             self._faults[finding.id] = priced
             self._findings.append(finding)
 
@@ -192,7 +192,7 @@ class _Fixing:
         fault = self._faults[finding.id]
         repair = self._repairs[fault.app]
         missed = [step for step in fault.missed if step in self._chosen]
-        example = repair.example(fault.key, missed + fault.app.steps)
+        example = repair.example(fault.key, [*missed, *fault.app.steps])
         fix_with = self._named(fault, repair.fix_with[fault.key])
         entry = self._entry(finding, fix_with)
         saving, tokens = repair.saving(fault.key, self._chosen)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from coldspot.link.columns import Column, Flags
+from coldspot.model.columns import Column, Flags
 
 FEWEST_CHECKED = 4
 """Calls that computed much, and as many that computed little, on which a fit is checked."""

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from coldspot.link.heads import parse_key, same_app
 from coldspot.link.names import Description, describe, name_apps
-from coldspot.link.steps import App
+from coldspot.link.steps import NO_STEPS, App
 
 _CANDIDATES = 8
 """Apps that are remembered for one piece of a key. Many may share a sentence."""
@@ -27,9 +27,9 @@ class Sighting(NamedTuple):
 
     @classmethod
     def of(cls, app: App) -> "Sighting":
-        own = [step for step in app.steps if not step.is_neighbour]
+        own = app.steps.at(~app.steps.table.is_neighbour[app.steps.positions])
         first = (own or app.steps)[0]
-        bare = replace(app, steps=[])
+        bare = replace(app, steps=NO_STEPS)
         return cls(bare, describe(app), len(own), (first.time or 0, first.number))
 
 

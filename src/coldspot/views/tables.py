@@ -4,7 +4,7 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,6 +12,7 @@ from xxhash import xxh3_64_hexdigest
 
 from coldspot.link.steps import App
 from coldspot.model.calls import Call
+from coldspot.model.columns import Numbering
 from coldspot.providers import Catalog
 from coldspot.scale.batches import Batches
 from coldspot.scale.database import Database, stacked
@@ -87,8 +88,6 @@ create temp table explained (number bigint, session text, call text);
 _RANK = """* exclude (clock, arrival),
     (coalesce(clock, -1e12) * 1e6)::hugeint * (1::hugeint << 62) + arrival as rank"""
 
-Value = TypeVar("Value")
-
 
 class FaultKey(NamedTuple):
     """Names a fault in every batch."""
@@ -96,22 +95,6 @@ class FaultKey(NamedTuple):
     app: App
     cause: str
     place: str
-
-
-class Numbering(list[Value], Generic[Value]):
-    """Distinct values, each of which a column holds by its position."""
-
-    def __init__(self) -> None:
-        self._numbers: dict[Value, int] = {}
-
-    def numbers(self, values: Iterable[Value]) -> list[int]:
-        """Their positions. Those that are new are added."""
-        found = []
-        for value in values:
-            found.append(self._numbers.setdefault(value, len(self)))
-            if found[-1] == len(self):
-                self.append(value)
-        return found
 
 
 class Tables:

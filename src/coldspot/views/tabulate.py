@@ -6,7 +6,6 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import compress
 from math import inf, nan
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -14,31 +13,32 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from coldspot.causes import CAUSES
 from coldspot.engine import Verdicts
 from coldspot.engine.verdicts import PricedFault, Shares
 from coldspot.fixes.recipes import recipe
-from coldspot.link.columns import Distinct, Flags
-from coldspot.link.steps import App, Sender, Step
-from coldspot.model.calls import Call, Clues, Usage
+from coldspot.link.growth import listed
+from coldspot.link.steps import App, Step
+from coldspot.link.table import Steps, StepTable
+from coldspot.model.calls import Call, Usage
+from coldspot.model.columns import Counts, Distinct, Flags, Groups, Numbering
 from coldspot.model.report import Evidence, Risk
+from coldspot.model.table import CallTable, Usages
 from coldspot.providers import Rates
+from coldspot.remedies.bill import Bill, Prices
 from coldspot.scale.database import Table, as_utf8, texts
 from coldspot.views.checked import idle_seconds, is_compared
 from coldspot.views.diff import RequestChange, fault_changes
 from coldspot.views.explain import explain, is_break
 from coldspot.views.occurrence import Occurrence, bare, occurrence
-from coldspot.views.passes import call_cost, passes
+from coldspot.views.passes import COUNTS, call_cost, passes
 from coldspot.views.roster import Sighting
 from coldspot.views.view import DAY, EVERYTHING, View, is_app, label
 
 Exempting = Callable[[PricedFault, Step], Sequence[int]]
 """The positions of the exemptions that cover a fault in a call."""
-
-_NO_USAGE = Usage()
 
 
 class Question(NamedTuple):
@@ -101,14 +101,9 @@ class BatchTables(Struct):
 
 def tabulate(question: Question, verdicts: Verdicts) -> BatchTables:
     """The tables of the batch's own calls. Its neighbours are in none."""
-    is_own = np.array([not step.is_neighbour for step in verdicts.steps], bool)
-    steps = list(compress(verdicts.steps, is_own.tolist()))
-    apps = {app: number for number, app in enumerate(verdicts.apps)}
-    filters = _filter_columns([step.call for step in steps], question.view)
-    is_chosen = is_own.copy()
-    is_chosen[is_own] = filters["passed"] > len(question.view.conditions)
-    chosen = list(compress(verdicts.steps, is_chosen.tolist()))
-    order, as_sent = _order_columns(verdicts.steps), verdicts.log.as_sent
+    steps, apps = verdicts.steps.table, {app: number for number, app in enumerate(verdicts.apps)}
+    is_own, filters = ~steps.is_neighbour, _filter_columns(steps.call, question.view)
+    is_chosen = is_own & (filters["passed"] > len(question.view.conditions))
 
     batch = BatchTables(
         tables=defaultdict(list),
@@ -119,36 +114,33 @@ def tabulate(question: Question, verdicts: Verdicts) -> BatchTables:
         first_breaks={},
         unpriced_examples={},
         label_names=set(),
-        borrowed=set(
-            np.intersect1d(order["conversation"][is_own], order["number"][~is_own]).tolist()
-        ),
+        borrowed=set(np.intersect1d(steps.conversation[is_own], steps.number[~is_own]).tolist()),
     )
     calls = {
-        "app": _column(np.int32, [apps[step.app] for step in steps]),
-        "cold_usd": verdicts.expected[is_own],
-        "agrees": np.array([verdicts.agrees.get(step, nan) for step in steps], float),
-        "is_shortened": np.array([step in as_sent.shortened for step in steps], bool),
+        "app": steps.app.column(apps.__getitem__, np.int32),
+        "cold_usd": verdicts.expected,
         **filters,
-        **{name: column[is_own] for name, column in order.items()},
+        **_order_columns(steps),
         **_evidence_columns(steps),
-        **_bill_columns(batch, steps, verdicts),
-        **_label_columns(batch, steps),
+        **_replay_columns(verdicts),
+        **_bill_columns(batch, verdicts),
+        "labelled": _add_labels(batch, steps),
     }
-    batch.tables["calls"].append(calls)
-    is_unpriced = (calls["has_passes"] | ~calls["is_priced"]) & is_chosen[is_own]
-    _add_unpriced(batch, list(compress(steps, is_unpriced.tolist())), verdicts)
+    batch.tables["calls"].append({name: column[is_own] for name, column in calls.items()})
+    is_unpriced = (calls["has_passes"] | ~calls["is_priced"]) & is_chosen
+    _add_unpriced(batch, verdicts.steps.at(is_unpriced), verdicts)
 
     numbers = {(fault.app, fault.key): number for number, fault in enumerate(verdicts.faults)}
     for number, fault in enumerate(verdicts.faults):
         shares = fault.shares.where(is_own[fault.shares.positions])
-        _add_shares(batch, number, shares, order["number"][shares.positions])
+        _add_shares(batch, number, shares, steps.number[shares.positions])
         if question.explains:
             batch.tables["shares"][-1] |= _break_columns(fault, shares, verdicts.steps)
         _add_breaks(batch, number, fault, question, is_chosen)
         if wording := _wording(fault, numbers, question, is_chosen):
             batch.wordings[number] = wording
     if question.explains:
-        _add_explained(batch, verdicts, chosen)
+        _add_explained(batch, verdicts, verdicts.steps.at(is_chosen))
     return batch
 
 
@@ -160,48 +152,42 @@ def _each(kind: Any, path: str, records: Iterable[object]) -> NDArray[Any]:
     return _column(kind, map(attrgetter(path), records))
 
 
-def _nullable(values: list[Any]) -> NDArray[np.float64]:
-    return np.array(values, np.float64)
-
-
-def _filter_columns(calls: Sequence[Call], view: View) -> Table:
-    time = _nullable([call.time for call in calls])
-    is_left = np.ones(len(calls), np.bool_)
+def _filter_columns(calls: CallTable, view: View) -> Table:
+    time, is_left = calls.time, np.ones(len(calls), np.bool_)
     if view.has_period:
         since, until = -inf if view.since is None else view.since, view.until
         is_left = (since <= time) & (time < (inf if until is None else until))
     columns: dict[str, NDArray[Any]] = {"time": time, "passed": is_left.astype(np.int32)}
     for name, value in view.conditions:
-        values = texts(list(map(label(name), calls)))
+        values = _texts(label(name, calls))
         columns["refused"] = np.where(is_left, values, columns.get("refused", values))
         is_left = is_left & (values == as_utf8(value))
         columns["passed"] = columns["passed"] + is_left
     if view.by:
-        columns["by_label"] = texts(list(map(label(view.by), calls)))
+        columns["by_label"] = _texts(label(view.by, calls))
     for name in filter(is_app, view.where):
-        columns["app_label"] = texts(list(map(label(name), calls)))
+        columns["app_label"] = _texts(label(name, calls))
     return columns
 
 
-def _order_columns(steps: Sequence[Step]) -> Table:
-    """`steps` include the neighbours, which are turns of a conversation too."""
-    conversation = np.array([step.conversation for step in steps], np.int64)
-    in_turn = np.argsort(conversation, kind="stable")
-    grouped, turn = conversation[in_turn], np.empty(len(steps), np.int32)
-    turn[in_turn] = np.arange(1, len(steps) + 1) - np.searchsorted(grouped, grouped)
+def _texts(column: Distinct[str | None]) -> NDArray[np.object_]:
+    return texts(list(column.values))[column.numbers]
+
+
+def _order_columns(steps: StepTable) -> Table:
     return {
-        "number": np.array([step.number for step in steps], np.int64),
-        "conversation": conversation,
-        "turn": turn,
+        "number": steps.number,
+        "conversation": steps.conversation,
+        "turn": Groups(steps.conversation).ranks.astype(np.int32) + 1,
         # A call without a time stays behind the one before it.
-        "clock": np.fmax.accumulate(_nullable([step.time for step in steps])),
+        "clock": np.fmax.accumulate(steps.time),
     }
 
 
-def _evidence_columns(steps: Sequence[Step]) -> Table:
-    senders = Distinct([step.sender for step in steps])
-    clues = Distinct([step.call.clues for step in steps])
-    origins = Distinct([step.call.origin for step in steps])
+def _evidence_columns(steps: StepTable) -> Table:
+    calls, clues, has_body = steps.call, steps.call.clues, steps.body.is_set
+    # A link that is guessed from counts alone may be lost with the hits, and hide their loss.
+    is_no_guess = has_body | calls.task_or_session.is_set | calls.parent.is_set
     return {
         "requests": clues.column(lambda each: each.requests if each.bucket else 1, float),
         "is_bucket": clues.column(attrgetter("bucket"), bool),
@@ -209,125 +195,109 @@ def _evidence_columns(steps: Sequence[Step]) -> Table:
         "has_fees": clues.column(attrgetter("has_fees"), bool),
         "is_stored": clues.column(lambda each: each.stored_hours is not None, bool),
         "is_hashed": clues.column(lambda each: bool(each.prefix_hash), bool),
-        "is_own_code": senders.column(lambda each: not each.route.agent, bool),
-        "minimum": senders.column(attrgetter("rules.minimum"), np.int32),
-        "lifetime": senders.column(attrgetter("rules.short.seconds"), np.float32),
-        "provider": senders.column(attrgetter("rules.provider"), object),
-        "origin": texts([each or None for each in origins.values])[origins.numbers],
-        "has_body": np.array([step.body is not None for step in steps], bool),
-        "idle": np.array(list(map(idle_seconds, steps)), float),
-        "is_compared": np.array(list(map(is_compared, steps)), bool),
-        "follows": np.array([step.previous is not None for step in steps], bool),
-        "readable": np.array(list(map(_readable, steps)), np.int64),
-        **_time_columns(steps, senders, clues),
+        "is_own_code": calls.route.column(lambda each: not each.agent, bool),
+        "minimum": steps.by_sender("rules.minimum").astype(np.int32),
+        "lifetime": steps.by_sender("rules.short.seconds").astype(np.float32),
+        "provider": steps.sender.column(attrgetter("rules.provider"), object),
+        "origin": _texts(calls.origin.map(lambda origin: origin or None)),
+        "has_body": has_body,
+        "idle": idle_seconds(steps),
+        "is_compared": is_compared(steps),
+        "follows": steps.follows,
+        "readable": np.minimum(steps.size, steps.size[steps.previous])
+        * (steps.follows & is_no_guess),
+        **_time_columns(steps),
     }
 
 
-def _time_columns(
-    steps: Sequence[Step], senders: Distinct[Sender], clues: Distinct[Clues]
-) -> Table:
+def _time_columns(steps: StepTable) -> Table:
     """A first byte at 0 seconds only stands in for one that the log does not have."""
-    first_token = np.array([step.call.first_token or 0 for step in steps], float)
-    first_byte = np.array([step.call.first_byte or 0 for step in steps], float)
+    calls = steps.call
+    first_token = calls.first_token.column(lambda seconds: seconds or 0, float)
+    first_byte = calls.first_byte.column(lambda seconds: seconds or 0, float)
     wait = np.where(first_token != 0, first_token, first_byte)
     return {
         "wait": np.where((wait > 0) & (wait < DAY), wait, nan),
-        "waits_for_output": (first_token == 0) & ~clues.column(attrgetter("streamed"), bool),
-        "reads_spare_the_limit": senders.column(attrgetter("rules.reads_spare_the_limit"), bool),
+        "waits_for_output": (first_token == 0) & ~calls.clues.column(attrgetter("streamed"), bool),
+        "reads_spare_the_limit": steps.by_sender("rules.reads_spare_the_limit"),
     }
 
 
-def _readable(step: Step) -> int:
-    """The tokens that it could have read of the call before it, where that link is no guess.
-
-    A link that is guessed from counts alone may be lost with the hits, and hide their loss.
-    """
-    call, previous = step.call, step.previous
-    if previous and (call.session or step.body or call.task or call.parent):
-        return step.size if step.size < previous.size else previous.size
-    return 0
+def _replay_columns(verdicts: Verdicts) -> Table:
+    agrees, is_shortened = np.full(len(verdicts.steps), nan), np.zeros(len(verdicts.steps), bool)
+    agrees[[step.position for step in verdicts.agrees]] = list(verdicts.agrees.values())
+    is_shortened[[step.position for step in verdicts.log.as_sent.shortened]] = True
+    return {"agrees": agrees, "is_shortened": is_shortened}
 
 
-def _bill_columns(batch: BatchTables, steps: Sequence[Step], verdicts: Verdicts) -> Table:
-    usages = [step.usage or verdicts.usage(step) or _NO_USAGE for step in steps]
-    all_rates = [step.rates or verdicts.rates(step) for step in steps]
-    tokens, cache_known = _token_columns(usages), np.array([u.cache_known for u in usages], bool)
-    models = Distinct([step.call.model for step in steps])
-    terms = (Distinct(all_rates).numbers * len(models.values) + models.numbers) * 2 + cache_known
-    _, firsts, of_terms = np.unique(terms, return_index=True, return_inverse=True)
-    lines: dict[tuple[str, Rates | None, bool], int] = {}
-    keys = [(steps[at].call.model, all_rates[at], usages[at].cache_known) for at in firsts]
-    line = np.array([lines.setdefault(key, len(lines)) for key in keys], np.int32)[of_terms]
+def _bill_columns(batch: BatchTables, verdicts: Verdicts) -> Table:
+    steps, usages, rates = verdicts.steps.table, verdicts.log.usages, verdicts.log.prices
+    cache_known = usages.cache_known | ~usages.is_set
+    terms, lines = Groups(steps.call.model, rates, cache_known), Numbering[BillLine]()
+    own = steps.call.model.tolist(terms.firsts), rates.tolist(terms.firsts)
+    numbers = lines.numbers(map(BillLine, *own, cache_known[terms.firsts].tolist()))
 
-    _, firsts = np.unique(line, return_index=True)
-    prices = [all_rates[at] or steps[at].sender.nominal for at in firsts.tolist()]
-    input, read, write, write_long, output = np.array(list(map(astuple, prices))).T[:, line]
-    paid = (
-        tokens["uncached"] * input
-        + tokens["read"] * read
-        + (tokens["write"] - tokens["write_long"]) * write
-        + tokens["write_long"] * write_long
-    )
-    has_rates = _column(np.bool_, [rates is not None for _, rates, _ in lines])[line]
-    spent = paid + tokens["output"] * output
-    cost, is_priced = np.where(has_rates, spent, nan), has_rates.copy()
-
-    has_passes = _column(np.bool_, [bool(step.call.clues.other_models) for step in steps])
-    rows = []
-    for at in np.flatnonzero(has_passes).tolist():
-        step = steps[at]
-        cost[at] = nan if (usd := call_cost(step, verdicts)) is None else usd
-        for model, rates, part in passes(
-            step.call, usages[at], all_rates[at], verdicts.log.catalog
-        ):
-            is_priced[at] &= rates is not None
-            own = lines.setdefault((model, rates, usages[at].cache_known), len(lines))
-            rows.append((step.number, own, part))
-    if rows:
-        numbers, of_lines, parts = zip(*rows, strict=True)
-        columns = {"number": _column(np.int64, numbers), "line": _column(np.int32, of_lines)}
-        batch.tables["passes"].append(columns | _token_columns(parts))
-
-    batch.lines = [BillLine(*each) for each in lines]
-    has_usage = _column(np.bool_, [usage is not _NO_USAGE for usage in usages])
-    return {
-        **tokens,
-        "line": line,
-        "has_usage": has_usage,
-        "is_estimated": has_usage & _column(np.bool_, [s.usage is None for s in steps]),
+    nominal = steps.sender.map(attrgetter("nominal"))
+    alike = Groups(rates, nominal)
+    pairs = zip(rates.tolist(alike.firsts), nominal.tolist(alike.firsts), strict=True)
+    prices = Prices.of(Distinct([own or usual for own, usual in pairs], alike.numbers))
+    paid = prices.costs(Bill.of(usages))
+    spent = paid + usages.output * prices.output
+    columns = {
+        **_token_columns(usages),
+        "line": np.array(numbers, np.int32)[terms.numbers],
+        "has_usage": usages.is_set,
+        "is_estimated": usages.is_set & ~steps.usage.is_set,
         "cache_known": cache_known,
-        "has_passes": has_passes,
-        "is_priced": is_priced,
-        "cost_usd": cost,
+        "has_passes": steps.call.clues.column(lambda each: bool(each.other_models), bool),
+        "is_priced": rates.is_set,
+        "cost_usd": np.where(rates.is_set, spent, nan),
         "paid": paid,
         "spent": spent,
-        "input_price": input,
-        "read_price": read,
+        "input_price": prices.input,
+        "read_price": prices.read,
     }
+    _add_passes(batch, verdicts, columns, lines)
+    batch.lines = list(lines)
+    return columns
 
 
-def _token_columns(usages: Sequence[Usage]) -> dict[str, NDArray[np.int64]]:
-    return {
-        "uncached": np.array([usage.uncached for usage in usages], np.int64),
-        "read": np.array([usage.read for usage in usages], np.int64),
-        "write": np.array([usage.write for usage in usages], np.int64),
-        "write_long": np.array([usage.write_long for usage in usages], np.int64),
-        "output": np.array([usage.output for usage in usages], np.int64),
-    }
+def _add_passes(
+    batch: BatchTables, verdicts: Verdicts, calls: Table, lines: Numbering[BillLine]
+) -> None:
+    """A call of which parts are billed as other models has a row for each, and its cost mended."""
+    numbers, own_lines, parts = [], [], []
+    for step in verdicts.steps.at(calls["has_passes"] & ~verdicts.steps.table.is_neighbour):
+        usage, usd = verdicts.usage(step) or Usage(), call_cost(step, verdicts)
+        calls["cost_usd"][step.position] = nan if usd is None else usd
+        for model, rates, part in passes(
+            step.call, usage, verdicts.rates(step), verdicts.log.catalog
+        ):
+            calls["is_priced"][step.position] &= rates is not None
+            numbers.append(step.number)
+            own_lines.append(BillLine(model, rates, usage.cache_known))
+            parts.append(part)
+    if parts:
+        keys = {"number": np.array(numbers), "line": np.array(lines.numbers(own_lines), np.int32)}
+        batch.tables["passes"].append(keys | _token_columns(Usages.of(parts)))
 
 
-def _label_columns(batch: BatchTables, steps: Sequence[Step]) -> Table:
+def _token_columns(usages: Usages) -> dict[str, NDArray[Any]]:
+    return {name: getattr(usages, name) for name in COUNTS}
+
+
+def _add_labels(batch: BatchTables, steps: StepTable) -> Counts:
     """Calls share their labels, so each set is listed once, under the number of its first call."""
-    sets = Distinct([step.call.labels for step in steps]).numbers
-    firsts = [steps[at] for at in np.unique(sets, return_index=True)[1].tolist()]
-    rows = [(step.number, *pair) for step in firsts for pair in step.call.labels.items()]
-    if rows:
+    sets = Groups(steps.call.labels.kinds(listed), steps.is_neighbour)
+    firsts = sets.firsts[~steps.is_neighbour[sets.firsts]]
+    labelled = zip(steps.number[firsts].tolist(), steps.call.labels.tolist(firsts), strict=True)
+    if rows := [(number, *pair) for number, labels in labelled for pair in labels.items()]:
         numbers, names, values = map(list, zip(*rows, strict=True))
         batch.label_names = set(names)
         batch.tables["labels"].append(
             {"labelled": _column(np.int64, numbers), "name": texts(names), "value": texts(values)}
         )
-    return {"labelled": _each(np.int64, "number", firsts)[sets]}
+    return steps.number[sets.firsts][sets.numbers]
 
 
 def _add_unpriced(batch: BatchTables, steps: Sequence[Step], verdicts: Verdicts) -> None:
@@ -370,9 +340,9 @@ def _add_shares(batch: BatchTables, fault: int, shares: Shares, numbers: NDArray
         batch.tables["figures"].append({**keys, "name": names, "value": values})
 
 
-def _break_columns(fault: PricedFault, shares: Shares, steps: Sequence[Step]) -> Table:
-    rows = zip(shares.positions.tolist(), shares.missed.tolist(), strict=True)
-    missed = [steps[position] if has_missed else None for position, has_missed in rows]
+def _break_columns(fault: PricedFault, shares: Shares, steps: Steps) -> Table:
+    own = iter(steps.at(shares.positions[shares.missed]))
+    missed = [next(own) if has_missed else None for has_missed in shares.missed.tolist()]
     return {
         "is_break": _column(np.bool_, [bool(s and is_break(fault.cause, s)) for s in missed]),
         "path": texts([fault.path(step) if step else None for step in missed]),
@@ -413,11 +383,14 @@ def _wording(
 ) -> FaultWording | None:
     """At the first chosen miss. Where the fix pays in only some batches, one of those words it."""
     shares = fault.shares.where(is_chosen[fault.shares.positions])
-    missed = list(compress(fault.missed, is_chosen[fault.shares.positions[fault.shares.missed]]))
+    missed = fault.missed.at(is_chosen[fault.missed.positions])
     if not missed:
         return None
-    kept = [s for s in missed if not question.exempting(fault, s)] if question.exempting else missed
-    first = next((step for step in kept or missed if step.time is not None), (kept or missed)[0])
+    kept = missed
+    if exempting := question.exempting:
+        kept = missed.at(np.array([not exempting(fault, step) for step in missed]))
+    shown = kept or missed
+    first = shown[int(np.isnan(shown.table.time[shown.positions]).argmin())]
     pays = shares.saving.sum() > 0
     others = (numbers.get((fault.app, key)) for key in fault.fix_with)
     return FaultWording(

@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
-from functools import cache
+from operator import attrgetter
+from typing import Any
 
+import numpy as np
 from msgspec import Struct
 
 from coldspot.link.steps import App
 from coldspot.model.calls import NO_LABELS, Call
+from coldspot.model.columns import Distinct
+from coldspot.model.table import CallTable
 
 DAY = 86_400
 MOST_LISTED = 12
@@ -44,17 +48,14 @@ def moment(time: float | None) -> datetime | None:
     return None if time is None else utc(time)
 
 
-@cache
-def _date(day: float) -> str:
-    return datetime.fromtimestamp(day * DAY, UTC).date().isoformat()
+def _day(call: Call) -> str | None:
+    return None if call.time is None else utc(call.time // DAY * DAY).date().isoformat()
 
 
-Label = Callable[[Call], str | None]
-
-BUILT_IN: dict[str, Label] = {
-    "model": lambda call: call.model,
-    "day": lambda call: None if call.time is None else _date(call.time // DAY),
-    "session": lambda call: call.session,
+BUILT_IN: dict[str, Callable[[CallTable], Distinct[Any]]] = {
+    "model": attrgetter("model"),
+    "day": lambda calls: calls.by(_day, np.nan_to_num(calls.time // DAY, nan=np.inf)),
+    "session": attrgetter("session"),
 }
 
 
@@ -62,17 +63,17 @@ def app_name(app: App, view: View) -> str:
     return app.name if view.quote else app.plain_name
 
 
-def label(name: str) -> Label:
-    """How to read this label off a call, whatever its letter case."""
+def label(name: str, calls: CallTable) -> Distinct[str | None]:
+    """Each call's value of this label, whatever its letter case."""
     lower = name.lower()
 
-    def read(call: Call) -> str | None:
-        if name in call.labels:
-            return call.labels[name]
-        alike = [each for each in call.labels if each.lower() == lower]
-        return call.labels[min(alike)] if alike else None
+    def read(labels: Mapping[str, str]) -> str | None:
+        if name in labels:
+            return labels[name]
+        alike = [each for each in labels if each.lower() == lower]
+        return labels[min(alike)] if alike else None
 
-    return BUILT_IN.get(lower, read)
+    return BUILT_IN[lower](calls) if lower in BUILT_IN else calls.labels.map(read)
 
 
 def is_app(name: str | None) -> bool:

@@ -1,19 +1,20 @@
 """Find the calls that read each explicit cache, which may belong to any app."""
 
 import json
-from collections.abc import Sequence
 
 from coldspot.link.steps import Step
+from coldspot.link.table import Steps
 
 
-def find_readers(steps: Sequence[Step]) -> dict[Step, list[Step]]:
+def find_readers(steps: Steps) -> dict[Step, list[Step]]:
     """By the call that made the cache, where the log could have shown a read of it."""
-    makers = [step for step in steps if step.call.clues.stored_hours is not None and step.call.id]
+    is_stored = steps.table.call.clues.column(lambda clues: clues.stored_hours is not None, bool)
+    makers = [step for step in steps.at(is_stored) if step.call.id]
     if not makers:
         return {}
     readers: dict[str, list[Step]] = {cache_id(json.dumps(step.call.id)): [] for step in makers}
     shown = set()
-    for step in steps:
+    for step in steps.with_bodies:
         if step.body and step.usage:
             shown.add(step.rules.model)
             name = cache_id(step.body.layout.settings.get("cached_content", ""))

@@ -1,21 +1,24 @@
 """What `expired` and `ttl_too_long` have in common."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from operator import attrgetter
+
+import numpy as np
 
 from coldspot.apis.spelling import sentence, spelling
 from coldspot.caches.request import Request
 from coldspot.link.steps import App, Sender, Step, body_of
+from coldspot.link.table import Steps
 from coldspot.providers.agents import agents
 
 MANY = 4
 """Calls that must overpay before that is more than chance."""
 
 
-def are_many(steps: Iterable[Step]) -> bool:
+def are_many(steps: Steps) -> bool:
     """Within one recording: each cassette of a test suite holds a call or two."""
-    recordings = Counter([step.sender.route.recording for step in steps])
-    return max(recordings.values(), default=0) >= MANY
+    recordings = steps.table.call.route[steps.positions].kinds(attrgetter("recording"))
+    return bool(np.bincount(recordings).max(initial=0) >= MANY)
 
 
 def paused(requests: Sequence[Request]) -> list[Step]:

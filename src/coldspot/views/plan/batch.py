@@ -14,10 +14,10 @@ from coldspot.engine import Verdicts
 from coldspot.engine.advice import marker_steps
 from coldspot.engine.verdicts import AppVerdict
 from coldspot.fixes.fix import Fixes
-from coldspot.link.columns import Flags
 from coldspot.link.heads import of_app
 from coldspot.link.steps import App, Step
 from coldspot.model.calls import HashedPrompt
+from coldspot.model.columns import Flags
 from coldspot.model.report import PlacedMarker, PlannedCall
 from coldspot.providers import Rules
 from coldspot.remedies.remedy import Remedy, fixes_of

@@ -16,8 +16,8 @@ from msgspec.structs import replace
 
 from coldspot.caches.request import Request
 from coldspot.link.align import common_head
-from coldspot.link.columns import Flags
 from coldspot.model.calls import KEY_BYTES
+from coldspot.model.columns import Flags
 from coldspot.providers import Rates
 from coldspot.remedies.replayer import is_opaque
 from coldspot.remedies.traffic import Traffic
@@ -48,8 +48,8 @@ def prefix_uses(traffic: Traffic, counted: Flags) -> Iterator[tuple[Request, Pre
     for request in traffic.requests:
         step = request.step
         if counted[step.row] and not is_opaque(step) and step.rules.uses_markers:
-            rates = traffic.rates[step.row]
-            paid = rates.input_cost(traffic.usages[step.row]) - request.total * rates.input
+            rates = traffic.rates.at(step.row)
+            paid = rates.input_cost(traffic.usage(step)) - request.total * rates.input
             yield request, _use(request, rates, paid)
 
 

@@ -11,6 +11,7 @@ from coldspot.engine.verdicts import NO_CHOICES, AppVerdict, Choices, Verdicts
 from coldspot.link import link
 from coldspot.link.steps import App
 from coldspot.model.calls import Call
+from coldspot.model.columns import Counts
 from coldspot.model.table import CallTable
 from coldspot.providers import Catalog
 from coldspot.remedies.traffic import LinkedLog, Traffic
@@ -22,8 +23,8 @@ def judge(
     calls: Sequence[Call] | CallTable,
     catalog: Catalog,
     choices: Choices = NO_CHOICES,
-    neighbours: Sequence[int] = (),
-    numbers: Sequence[int] | None = None,
+    neighbours: Sequence[int] | Counts = (),
+    numbers: Counts | None = None,
     is_excerpt: bool = False,
 ) -> Verdicts:
     """The faults of these calls, each with what it costs and what its fix would save.

@@ -22,7 +22,7 @@ from coldspot.link.order import in_order
 from coldspot.link.sampling import mark_sampled
 from coldspot.link.steps import App
 from coldspot.link.table import Steps
-from coldspot.model.columns import Groups, roots
+from coldspot.model.columns import Counts, Groups, roots
 from coldspot.model.table import CallTable
 from coldspot.providers import Catalog
 
@@ -30,8 +30,8 @@ from coldspot.providers import Catalog
 def link(
     calls: CallTable,
     catalog: Catalog,
-    numbers: Sequence[int] | None = None,
-    neighbours: Sequence[int] = (),
+    numbers: Counts | None = None,
+    neighbours: Sequence[int] | Counts = (),
     is_excerpt: bool = False,
 ) -> tuple[Steps, list[App]]:
     """The steps and the apps, both earliest first.
@@ -39,7 +39,7 @@ def link(
     `numbers` are the calls' positions in a larger log, and `neighbours` some of those.
     `is_excerpt`: calls were left out on purpose, so gaps do not show that the log is sampled.
     """
-    table = make_steps(calls, catalog, range(len(calls)) if numbers is None else numbers)
+    table = make_steps(calls, catalog, np.arange(len(calls)) if numbers is None else numbers)
     table.is_neighbour = np.isin(table.number, neighbours)
     table = in_order(table)
     loose = loosen(table)

@@ -12,7 +12,7 @@ from coldspot.link.first_edit import switch
 from coldspot.link.steps import Sender, Step
 from coldspot.link.table import Steps
 from coldspot.model.calls import Clues
-from coldspot.model.columns import Column, Distinct, Flags, Rows, roots
+from coldspot.model.columns import Column, Distinct, Flags, Groups, Rows, roots
 
 
 class Columns:
@@ -45,6 +45,14 @@ class Columns:
     def by_sender(self, value: Callable[[Sender], Any]) -> NDArray[Any]:
         """What holds for all calls of a sender, such as its model's minimum."""
         return self._senders.column(value)
+
+    def by_terms(self, holds: Callable[[Step], bool], among: Flags) -> Flags:
+        """Whether something holds of these calls that their sender, clues and prompt decide."""
+        flags, rows = among.copy(), np.flatnonzero(among)
+        prompts = self._table.call.prompt.numbers[self.position]
+        alike = Groups(self.sender[rows], self.clues.numbers[rows], prompts[rows])
+        flags[rows] = Distinct(list(self.steps.at(rows[alike.firsts])), alike.numbers).column(holds)
+        return flags
 
     def flags_of(self, steps: Sequence[Step]) -> Flags:
         flags = np.zeros(len(self), np.bool_)

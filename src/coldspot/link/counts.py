@@ -22,7 +22,7 @@ FEW_READ_SIZES = 3
 """Without a write, a cache can serve only the few entries that it had before the log began."""
 
 
-def make_steps(calls: CallTable, catalog: Catalog, numbers: Sequence[int]) -> StepTable:
+def make_steps(calls: CallTable, catalog: Catalog, numbers: Counts) -> StepTable:
     """None follows another yet, and all are of one app."""
     usage, clues = calls.usage, calls.clues
     is_stored = clues.column(lambda each: each.stored_hours is not None, bool)
@@ -38,8 +38,8 @@ def make_steps(calls: CallTable, catalog: Catalog, numbers: Sequence[int]) -> St
     hides_writes = senders.column(attrgetter("hides_writes"), bool)
     return StepTable(
         call=calls,
-        number=np.array(numbers, np.int64),
-        app=Distinct([App({})], np.zeros(len(calls), np.intp)),
+        number=numbers,
+        app=Distinct.same(App({}), len(calls)),
         sender=senders,
         usage=usage,
         rates=_rates(calls, catalog, terms),
@@ -52,7 +52,7 @@ def make_steps(calls: CallTable, catalog: Catalog, numbers: Sequence[int]) -> St
         long=(write > 0) & (write <= 2 * usage.write_long),
         body=_bodies(calls, senders, calls.has_body & ~is_stored, has_size),
         previous=np.full(len(calls), -1),
-        conversation=np.array(numbers, np.int64),
+        conversation=numbers,
         is_neighbour=np.zeros(len(calls), np.bool_),
     )
 

@@ -16,7 +16,7 @@ _RECENT = 6
 _SAMPLE = 200
 """Bounds the work: a text with room for two is looked up by a few pieces of this length."""
 _END = 48
-"""Characters at either end of a first message, by which it is known after an edit."""
+"""Characters at either end of a message, by which it is known after an edit."""
 
 
 class PromptIndex:
@@ -104,10 +104,13 @@ class PromptIndex:
                     yield hash(text[start : start + _SAMPLE])
 
 
+def ends_of(message: Block) -> tuple[str, str]:
+    return message.text[:_END], message.text[-_END:]
+
+
 def _ends(messages: Blocks) -> list[Hashable]:
     """Those of the first few texts."""
-    texts = [each.text for each in messages[:3] if len(each.text) > _END]
-    return [hash(end) for text in texts for end in (text[:_END], text[-_END:])]
+    return [hash(end) for each in messages[:3] if len(each.text) > _END for end in ends_of(each)]
 
 
 def _shared_inside(layout: Layout, other: Layout, prefix: int) -> int:

@@ -34,8 +34,7 @@ def _by_time(steps: StepTable) -> StepTable:
     # Timed bodies may come in any order, so what they hold breaks their ties.
     bodies, order = np.flatnonzero(is_timed & steps.call.prompt.is_set), rows.copy()
     order[bodies[np.argsort(clock[bodies], kind="stable")]] = _by_extent(steps, bodies)
-    order = order[np.argsort(clock[order], kind="stable")]
-    return steps if np.array_equal(order, rows) else steps[order]
+    return steps.in_order(order[np.argsort(clock[order], kind="stable")])
 
 
 def _by_extent(steps: StepTable, rows: Rows) -> list[int]:

@@ -45,15 +45,8 @@ def read(paths: Paths, *, bodies: bool = False) -> Log:
                 kept.share(reading.found.calls)
             finish = reading.format.finish if reading.format else None
             unfinished[finish].extend(reading.found, lines_before)
-    return whole_log(unfinished, inventory)
-
-
-def whole_log(
-    unfinished: Mapping[Finish, Found], inventory: Inventory, *, each_cassette: bool = False
-) -> Log:
     notes = inventory.notes
-    calls = assemble(unfinished, inventory.source_ranks, notes, each_cassette=each_cassette)
-    if not calls:
+    if not (calls := assemble(unfinished, inventory.source_ranks, notes)):
         raise inventory.nothing_read()
     return Log(calls, notes.skipped, notes.lines())
 
@@ -84,13 +77,14 @@ def pieces_to_read(files: Iterable[File]) -> list[list[Piece]]:
     """The files cut into pieces, in lists that are one worker's task each.
 
     Small files travel together, because a task costs more to send than one takes to read.
+    A range is a task of its own, since its lines are counted from its start.
     """
     tasks: list[list[Piece]] = []
     room = 0
     for piece in (piece for file in files for piece in split(file)):
-        if room <= 0:
+        if room <= 0 or piece.format:
             tasks.append([])
-            room = PIECE_BYTES // 8
+            room = 0 if piece.format else PIECE_BYTES // 8
         tasks[-1].append(piece)
         room -= max(piece.size, 2**14)
     return tasks

@@ -17,7 +17,7 @@ from typing import Any, BinaryIO, NamedTuple
 from xopen import xopen
 
 from coldspot.apis.credentials import safe_url
-from coldspot.logs.found import Found, Notes
+from coldspot.logs.found import Notes
 from coldspot.model.calls import InputError
 
 HEAD = 2**18
@@ -45,7 +45,7 @@ class File(NamedTuple):
     """Asked for by name, not met in a folder."""
     bodies: bool = False
     """Its calls are to keep their requests as sent."""
-    sink: Callable[[Any, Found], None] | None = None
+    sink: Callable[[Any, Any], None] | None = None
     """Takes its Format and its records as they are read, so that they need not stay in memory."""
 
 

@@ -1,22 +1,17 @@
 """What reading has yielded so far: calls, and notes on what was left out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import repeat
-from operator import is_
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import astuple
 
 from coldspot.logs.pages import ExportPage, missing_pages
-from coldspot.model.calls import Call, Usage
+from coldspot.model.calls import Call
 from coldspot.model.text import plain
 
 MAX_NOTES = 20
 FEW_BAD = 5
 """So few bad records do not show that a file is misread, even if it has fewer good ones."""
-_USAGE = Call.__struct_fields__.index("usage")
 
 
 class RecordCounts(Struct):
@@ -132,62 +127,6 @@ class Found:
         self.facts += other.facts
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _from_columns, (CallColumns.of(self), self.notes)
-
-
-class CallColumns(Struct):
-    """Records field by field, which pickle much faster than Structs do."""
-
-    count: int
-    calls: list[Sequence[Any]]
-    """For each field of a Call, its values, or one that all calls have. A usage is a flag."""
-    usages: list[Sequence[Any]]
-    """The same, for each field of a Usage."""
-    extras: Sequence[Any]
-    facts: Sequence[Any]
-
-    @classmethod
-    def of(cls, found: Found) -> "CallColumns":
-        calls = _columns(found.calls)
-        usages = _columns([call.usage or Usage() for call in found.calls])
-        if calls:
-            calls[_USAGE] = _shortened([call.usage is not None for call in found.calls])
-        return cls(len(found.calls), calls, usages, _shortened(found.extras), found.facts)
-
-    def take(self, calls: Sequence[int], facts: Sequence[int]) -> "CallColumns":
-        """Only the records at these positions."""
-
-        def taken(column: Sequence[Any]) -> Sequence[Any]:
-            return column if len(column) == 1 else [column[at] for at in calls]
-
-        columns = [*map(taken, self.calls)], [*map(taken, self.usages)], taken(self.extras)
-        return CallColumns(len(calls), *columns, [self.facts[at] for at in facts])
-
-    def found(self) -> Found:
-        def whole(column: Sequence[Any]) -> Iterable[Any]:
-            return repeat(column[0], self.count) if len(column) == 1 else column
-
-        found = Found()
-        if self.count:
-            columns = [*map(whole, self.calls)]
-            usages = zip(map(Usage, *map(whole, self.usages)), columns[_USAGE], strict=True)
-            columns[_USAGE] = [usage if is_there else None for usage, is_there in usages]
-            found.calls, found.extras = [*map(Call, *columns)], [*whole(self.extras)]
-        found.facts = list(self.facts)
-        return found
-
-
-def _columns(records: Sequence[Struct]) -> list[Sequence[Any]]:
-    return [_shortened(column) for column in zip(*map(astuple, records), strict=True)]
-
-
-def _shortened(column: Sequence[Any]) -> Sequence[Any]:
-    """Only its first value, if all are that very object."""
-    is_constant = column and all(map(is_, column, repeat(column[0])))
-    return column[:1] if is_constant else column
-
-
-def _from_columns(columns: CallColumns, notes: Notes) -> Found:
-    found = columns.found()
-    found.notes = notes
-    return found
+        """Only its notes go to another process. Its records are handed over, as columns."""
+        assert not (self.calls or self.facts)
+        return Found, (), {"notes": self.notes}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
@@ -17,6 +17,9 @@ from coldspot.logs.pages import ExportPage
 from coldspot.logs.records import BROKEN, NOISE, TOO_DEEP, mend
 from coldspot.logs.sent import Bodies
 from coldspot.model.calls import Call, Clues, InputError, Route
+
+if TYPE_CHECKING:
+    from coldspot.model.table import CallTable
 
 MAX_TOKENS = 10**9
 MAX_BUCKET_TOKENS = 10**16
@@ -95,7 +98,7 @@ class Source(Found):
         path: Path | None = None,
         location: str = "",
         bodies: bool = False,
-        sink: Callable[[Format, Found], None] | None = None,
+        sink: "Callable[[Format, Found | CallTable], None] | None" = None,
     ) -> None:
         super().__init__()
         self.file = file
@@ -151,6 +154,14 @@ class Source(Found):
             self.notes.handed_over += len(self.calls)
             self.calls, self.extras, self.facts = [], [], []
             self.bodies = self.bodies and Bodies()  # It would keep their text alive.
+
+    def hand_over_table(self, calls: "CallTable") -> None:
+        """In place of the calls so far. Their format must have no `finish`."""
+        self.calls = [] if self._sink else calls.tolist()
+        self.extras = [None] * len(self.calls)
+        if self._sink:
+            self._sink(self._format, calls)
+            self.notes.handed_over += len(calls)
 
     def drop_if_misread(self) -> None:
         """Give up the calls of a whole file of which most records could not be read."""

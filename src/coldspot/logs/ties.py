@@ -15,12 +15,12 @@ from coldspot.logs.traces.spans import TraceSpan
 class Ties(NamedTuple):
     """Records that share a name belong together."""
 
-    tasks: Sequence[str | None]
-    """For each call, the task or session that it will have once it is finished."""
     of_calls: Sequence[tuple[int, str]] = ()
     """Names, each with the position of its call."""
     of_facts: Sequence[tuple[str, ...]] = ()
     """The names of each fact."""
+    tasks: Sequence[str | None] = ()
+    """Where `finish` changes them: the task or session that each call will then have."""
 
 
 def ties_of(found: Found, finish: Finish) -> Ties:
@@ -28,16 +28,8 @@ def ties_of(found: Found, finish: Finish) -> Ties:
     return _TIES.get(finish, _all_together)(found)
 
 
-def _tasks(found: Found) -> list[str | None]:
-    return [call.task or call.session for call in found.calls]
-
-
 def _all_together(found: Found) -> Ties:
-    return Ties(
-        _tasks(found),
-        [(at, "all") for at in range(len(found.calls))],
-        [("all",)] * len(found.facts),
-    )
+    return Ties([(at, "all") for at in range(len(found.calls))], [("all",)] * len(found.facts))
 
 
 def _stored_bodies(found: Found) -> Ties:
@@ -47,25 +39,25 @@ def _stored_bodies(found: Found) -> Ties:
         for at, call in enumerate(found.calls)
         if call.line == 1 and not (call.prompt and call.usage)
     ]
-    return Ties(_tasks(found), halves, [(file,) for file in found.facts])
+    return Ties(halves, [(file,) for file in found.facts])
 
 
 def _claude_code(found: Found) -> Ties:
-    return Ties(_tasks(found), [(at, str(call.id)) for at, call in enumerate(found.calls)])
+    return Ties([(at, str(call.id)) for at, call in enumerate(found.calls)])
 
 
 def _transcripts(found: Found) -> Ties:
-    return Ties(_tasks(found), list(enumerate(map(str, found.extras))))
+    return Ties(list(enumerate(map(str, found.extras))))
 
 
 def _litellm(found: Found) -> Ties:
     """Where most sessions have one call, they may be made up. Those calls count as having none."""
-    tasks = _tasks(found)
+    tasks = [call.task or call.session for call in found.calls]
     sizes = Counter(tasks)
     lone = [(at, task) for at, task in enumerate(tasks) if task and sizes[task] == 1]
     if 2 * len(lone) <= len(tasks):
-        return Ties(tasks)
-    return Ties([task if sizes[task] > 1 else None for task in tasks], lone)
+        return Ties()
+    return Ties(lone, tasks=[task if sizes[task] > 1 else None for task in tasks])
 
 
 def _spans(found: Found) -> Ties:
@@ -80,7 +72,7 @@ def _spans(found: Found) -> Ties:
             names.append((at, str(call.session)))
         if call.id and call.usage:
             names.append((at, f"{call.id} {call.usage.output}"))
-    return Ties(tasks, names, list(map(_of_span, found.facts)))
+    return Ties(names, list(map(_of_span, found.facts)), tasks)
 
 
 def _of_span(span: TraceSpan) -> tuple[str, ...]:
@@ -88,7 +80,7 @@ def _of_span(span: TraceSpan) -> tuple[str, ...]:
 
 
 _TIES: dict[Finish, Callable[[Found], Ties]] = {
-    None: lambda found: Ties(_tasks(found)),
+    None: lambda _: Ties(),
     bedrock.drop_stored_bodies: _stored_bodies,
     claude_code.finish: _claude_code,
     transcript.without_copies: _transcripts,

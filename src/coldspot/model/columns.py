@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
-from itertools import repeat
-from operator import is_
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -38,17 +36,31 @@ class Distinct(Generic[Value]):
     @classmethod
     def of(cls, objects: Sequence[Value]) -> "Distinct[Value]":
         """Rows share a value where they hold the very same object."""
-        if not objects or all(map(is_, objects, repeat(objects[0]))):
-            return cls(objects[:1], np.zeros(len(objects), np.intp))
+        if _is_constant(objects):
+            return cls.each(objects)
         groups = Groups(np.fromiter(map(id, objects), np.intp, len(objects)))
         return cls([objects[at] for at in groups.firsts.tolist()], groups.numbers)
+
+    @classmethod
+    def each(cls, objects: Sequence[Value]) -> "Distinct[Value]":
+        """For objects that rows rarely share, unless all do."""
+        if _is_constant(objects):
+            return cls(objects[:1], np.zeros(len(objects), np.intp))
+        return cls(objects, np.arange(len(objects)))
+
+    @classmethod
+    def same(cls, value: Value, rows: int) -> "Distinct[Value]":
+        return cls([value], np.zeros(rows, np.intp))
 
     def __getitem__(self, rows: Rows | Flags) -> "Distinct[Value]":
         """These rows, with only the values that they have."""
         if len(self.values) == 1:
             return Distinct(self.values, self.numbers[rows])
-        used, numbers = np.unique(self.numbers[rows], return_inverse=True)
-        return Distinct([self.values[at] for at in used.tolist()], numbers)
+        numbers, is_used = self.numbers[rows], np.zeros(len(self.values), np.bool_)
+        is_used[numbers] = True
+        if len(used := np.flatnonzero(is_used)) == len(self.values):
+            return Distinct(self.values, numbers)
+        return Distinct([self.values[at] for at in used.tolist()], np.searchsorted(used, numbers))
 
     def at(self, row: int) -> Value:
         return self.values[self.numbers.item(row)]
@@ -81,6 +93,33 @@ class Distinct(Generic[Value]):
         numbers = self.numbers.copy()
         numbers[rows] = others.numbers + len(self.values)
         return Distinct([*self.values, *others.values], numbers)
+
+
+class Ids:
+    """A column of ASCII text in one array, where an empty text is none.
+
+    Ids are as many as the rows and rarely read. As objects, they would be most of what it costs to
+    move a table.
+    """
+
+    def __init__(self, texts: NDArray[np.bytes_]) -> None:
+        self.texts = texts
+
+    def __getitem__(self, rows: Rows | Flags) -> "Ids":
+        return Ids(self.texts[rows])
+
+    def at(self, row: int) -> str | None:
+        return self.texts[row].decode() or None
+
+    def tolist(self, rows: Rows) -> list[str | None]:
+        return [text.decode() or None for text in self.texts[rows].tolist()]
+
+    def as_objects(self) -> Distinct[str | None]:
+        return Distinct.each(self.tolist(np.arange(len(self.texts))))
+
+
+def _is_constant(objects: Sequence[object]) -> bool:
+    return not objects or (objects[0] is objects[-1] and objects.count(objects[0]) == len(objects))
 
 
 class Numbering(list[Value], Generic[Value]):
@@ -155,6 +194,10 @@ class Table(Struct, eq=False):
     def __getitem__(self, rows: Rows | Flags) -> Self:
         return type(self)(*[column[rows] for column in astuple(self)])
 
+    def in_order(self, rows: Rows) -> Self:
+        """As indexing, where these are all its rows. They are often in that order already."""
+        return self if (rows[1:] > rows[:-1]).all() else self[rows]
+
 
 def joined(parts: Sequence[Any]) -> Any:
     """One column or table, with the rows of all these."""
@@ -162,11 +205,13 @@ def joined(parts: Sequence[Any]) -> Any:
         return parts[0]
     if isinstance(parts[0], Table):
         return type(parts[0])(*map(joined, zip(*map(astuple, parts), strict=True)))
-    if not isinstance(parts[0], Distinct):
+    if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)
+    if all(isinstance(part, Ids) for part in parts):
+        return Ids(np.concatenate([part.texts for part in parts]))
     values: list[Any] = []
     numbers = []
-    for part in parts:
+    for part in (each.as_objects() if isinstance(each, Ids) else each for each in parts):
         is_same = len(part.values) == len(values) == 1 and part.values[0] == values[0]
         numbers.append(part.numbers if is_same else part.numbers + len(values))
         values += () if is_same else part.values

@@ -7,10 +7,11 @@ import numpy as np
 from msgspec.structs import astuple
 
 from coldspot.model.calls import Call, Clues, Prompt, Route, Sent, Usage
-from coldspot.model.columns import Column, Counts, Distinct, Flags, Groups, Key, Rows, Table
+from coldspot.model.columns import Column, Counts, Distinct, Flags, Groups, Ids, Key, Rows, Table
 
 Value = TypeVar("Value")
 _NO_USAGE = Usage(cache_known=False)
+_RARELY_SHARED = ("id", "parent", "response_id", "request_id", "first_byte", "first_token")
 
 
 class Usages(Table):
@@ -69,7 +70,7 @@ class CallTable(Table):
     prompt: Distinct[Prompt | None]
     time: Column
     first_byte: Distinct[float | None]
-    id: Distinct[str | None]
+    id: Distinct[str | None] | Ids
     session: Distinct[str | None]
     task: Distinct[str | None]
     parent: Distinct[str | None]
@@ -78,8 +79,8 @@ class CallTable(Table):
     origin: Distinct[str | None]
     framework: Distinct[str | None]
     request: Distinct[Sent | None]
-    response_id: Distinct[str | None]
-    request_id: Distinct[str | None]
+    response_id: Distinct[str | None] | Ids
+    request_id: Distinct[str | None] | Ids
     first_token: Distinct[float | None]
 
     @classmethod
@@ -92,6 +93,7 @@ class CallTable(Table):
             line=np.array(fields.pop("line"), np.int64),
             usage=Usages.of(fields.pop("usage")),
             time=np.array(fields.pop("time"), np.float64),
+            **{name: Distinct.each(fields.pop(name)) for name in _RARELY_SHARED},
             **{name: Distinct.of(values) for name, values in fields.items()},
         )
 

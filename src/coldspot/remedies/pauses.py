@@ -6,7 +6,7 @@ after a conversation's last call too.
 
 import re
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar
 from weakref import WeakKeyDictionary
 
@@ -73,12 +73,11 @@ class Pauses:
             due = self.has_entry & (
                 self.seconds > np.where(self.long, pings.every_long, pings.every)
             )
-            steps = [step for step in calls.steps_where(due) if _can_ping(step, pings)]
-            self._pingable[pings] = calls.flags_of(steps)
+            self._pingable[pings] = calls.by_terms(partial(_can_ping, pings), due)
         return self._pingable[pings]
 
 
-def _can_ping(step: Step, pings: Pings) -> bool:
+def _can_ping(pings: Pings, step: Step) -> bool:
     call, rules = step.call, step.rules
     if step.app.agent:
         thinks = call.clues.effort not in ("", "off")

@@ -89,9 +89,8 @@ class Traffic:
         unpriced, lent = np.flatnonzero(~self.is_priced), np.flatnonzero(calls.is_neighbour)
         self.is_priced[list(guessed)] = False
         nominal = Distinct([sender.nominal for sender in calls.senders], calls.sender[unpriced])
-        free = Distinct([_FREE], np.zeros(len(lent), np.intp))
         self.rates = rates.map(lambda own: own or _FREE).replaced(unpriced, nominal)
-        self.rates = self.rates.replaced(lent, free)
+        self.rates = self.rates.replaced(lent, Distinct.same(_FREE, len(lent)))
         self.prices = Prices.of(self.rates)
 
     def usage(self, step: Step) -> Usage:

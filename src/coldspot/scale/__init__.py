@@ -4,7 +4,7 @@ The cut depends on the log alone, so the result is the same for any number of wo
 
 1. Workers read files, or ranges of them, and give each call a few hashes.
 2. DuckDB joins the hashes, to keep each call with the one that it continues, and with its copies.
-3. Workers deal whole conversations into batches. An app that fills several is cut by time. A batch
+3. Workers deal whole conversations into batches. An app that fills several is cut up. A batch
    borrows neighbours: the calls that left a shared start warm for it. They are in no sum.
 4. An app that is cut has its fixes chosen on a sample. Each batch prices those on its own calls,
    and chooses its own for a fault that the sample lacks.
@@ -19,17 +19,18 @@ from functools import partial
 from pathlib import Path
 
 from coldspot.engine import judge
-from coldspot.logs import is_piped, pieces_to_read, whole_log, with_progress
+from coldspot.logs import is_piped, pieces_to_read, with_progress
 from coldspot.logs.files import File, Paths, find_files
-from coldspot.logs.found import Found
 from coldspot.logs.inventory import Inventory
 from coldspot.logs.reader import Finish
+from coldspot.logs.unfinished import Records, finished
+from coldspot.model.table import CallTable
 from coldspot.providers import Catalog
 from coldspot.scale.batches import Batches, Judging, ManyBatches, OneBatch, ReadingOptions
 from coldspot.scale.chunks import Chunk, LogFiles, read_chunks, stored
 from coldspot.scale.database import database
-from coldspot.scale.parcels import dealing_jobs, pack_parcels
-from coldspot.scale.places import Cut, place
+from coldspot.scale.parcels import pack_parcels
+from coldspot.scale.places import Cut, Places, place, places_by_chunk
 from coldspot.scale.shuffle import DiskShuffle, Shuffle
 from coldspot.scale.threads import find_threads, load_indexes
 from coldspot.scale.workers import Workers
@@ -49,20 +50,20 @@ def cut_log(
     shuffle = workers.shuffle or DiskShuffle(folder, workers.map)
     if is_piped(files):
         shuffle = DiskShuffle(folder, map)
-    chunks = _read(files, inventory, shuffle, workers)
+    log_files = LogFiles.of(files)
+    chunks = _read(files, log_files, inventory, shuffle, workers)
 
     if all(chunk.held for chunk in chunks):
-        unfinished: dict[Finish, Found] = defaultdict(Found)
-        for chunk in chunks:
-            assert chunk.held
-            unfinished[chunk.finish].extend(chunk.held.found, chunk.lines_before)
-        calls = whole_log(unfinished, inventory, each_cassette=each_cassette).calls
+        calls = _whole(chunks, inventory, each_cassette)
         workers.tell("Judging", 0, 0)
         return OneBatch(judge(calls, catalog), inventory.notes)
 
-    chunks = [stored(chunk, shuffle.keep, LogFiles.of(files)) for chunk in chunks]
-    cut = _cut(chunks, inventory, shuffle, folder, workers)
-    dealt = shuffle.deal(pack_parcels, dealing_jobs(chunks, cut), cut.batches + cut.samples)
+    chunks = [stored(chunk, shuffle.keep, log_files) for chunk in chunks]
+    cut, places = _cut(chunks, inventory, shuffle, folder, workers)
+    jobs = [
+        (f"{chunk.name}.records", (chunk, own)) for chunk, own in zip(chunks, places, strict=True)
+    ]
+    dealt = shuffle.deal(pack_parcels, jobs, cut.batches + cut.samples)
     for _ in workers.counted("Sorting", dealt, len(chunks)):
         pass
     judging = Judging(catalog, inventory.source_ranks, each_cassette)
@@ -70,10 +71,14 @@ def cut_log(
 
 
 def _read(
-    files: Sequence[File], inventory: Inventory, shuffle: Shuffle, workers: Workers
+    files: Sequence[File],
+    log_files: LogFiles,
+    inventory: Inventory,
+    shuffle: Shuffle,
+    workers: Workers,
 ) -> list[Chunk]:
     """The log's chunks: those of one kind of format together, and else in the log's order."""
-    task = partial(read_chunks, BATCH_BYTES, LogFiles.of(files))
+    task = partial(read_chunks, BATCH_BYTES, log_files)
     by_finish: dict[Finish, list[Chunk]] = defaultdict(list)
     tasks, progress = pieces_to_read(files), partial(workers.tell, "Reading")
     for pieces, (readings, chunks) in with_progress(tasks, shuffle.read(task, tasks), progress):
@@ -90,14 +95,25 @@ def _read(
     return numbered
 
 
+def _whole(chunks: Sequence[Chunk], inventory: Inventory, each_cassette: bool) -> CallTable:
+    parts: dict[Finish, list[Records]] = defaultdict(list)
+    for chunk in chunks:
+        assert chunk.held
+        parts[chunk.finish].append(chunk.held.records.behind(chunk.first, chunk.lines_before))
+    calls, _ = finished(parts, inventory.source_ranks, inventory.notes, each_cassette)
+    if not len(calls):
+        raise inventory.nothing_read()
+    return calls
+
+
 def _cut(
     chunks: Sequence[Chunk], inventory: Inventory, shuffle: Shuffle, folder: Path, workers: Workers
-) -> Cut:
-    optional = ["sizes"] * bool(inventory.source_ranks)
+) -> tuple[Cut, list[Places]]:
     indexes = shuffle.fetch([f"{chunk.name}.index" for chunk in chunks])
     stage = "Finding conversations"
     with database(folder) as db:
-        starts = load_indexes(db, workers.counted(stage, indexes, len(chunks)), optional)
+        loaded = workers.counted(stage, indexes, len(chunks))
+        starts = load_indexes(db, loaded, is_retold=bool(inventory.source_ranks))
         workers.tell(stage, 0, 0)
-        find_threads(db, starts[-1], BATCH_BYTES)
-        return place(db, starts, BATCH_BYTES, SAMPLE_BYTES)
+        find_threads(db, BATCH_BYTES)
+        return place(db, BATCH_BYTES, SAMPLE_BYTES), places_by_chunk(db, starts)

@@ -116,7 +116,7 @@ def judge_batch(
     calls, numbers, neighbours, notes = unpack(parcels, judging.source_ranks, judging.each_cassette)
     if len(calls) == len(neighbours):
         return None, notes
-    verdicts = judge(calls, judging.catalog, choices, sorted(neighbours), numbers)
+    verdicts = judge(calls, judging.catalog, choices, neighbours, numbers)
     result = take(verdicts)
     verdicts.steps.forget()
     return result, notes

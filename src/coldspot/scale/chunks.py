@@ -6,12 +6,19 @@ from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from coldspot.logs.files import File
-from coldspot.logs.found import CallColumns, Found
+from coldspot.logs.found import Found
 from coldspot.logs.pieces import Piece, Reading, read_pieces
 from coldspot.logs.reader import Finish, Format
 from coldspot.logs.sent import Bodies
+from coldspot.logs.ties import Ties, ties_of
+from coldspot.logs.unfinished import Records
 from coldspot.model.calls import Block, Part, Prompt
+from coldspot.model.columns import Counts, Rows
+from coldspot.model.table import CallTable
 from coldspot.scale.bundles import index_of
 from coldspot.scale.marks import mark
 from coldspot.scale.shuffle import Keep
@@ -42,8 +49,9 @@ class LogFiles(NamedTuple):
 class Held(NamedTuple):
     """The records of a chunk that is still in memory."""
 
-    found: Found
-    weights: list[int]
+    records: Records
+    ties: Ties
+    weights: Counts
     """Of each call."""
 
 
@@ -62,21 +70,25 @@ class Chunk(NamedTuple):
 
 
 class StoredRecords(NamedTuple):
-    columns: CallColumns
-    bundle_of: Sequence[int]
+    records: Records
+    bundle_of: Rows
     """For each call, and then for each fact."""
+
+    def take(self, bundles: NDArray[np.integer]) -> "StoredRecords":
+        is_taken, calls = np.isin(self.bundle_of, bundles), len(self.records.calls)
+        taken = self.records.take(*map(np.flatnonzero, np.split(is_taken, [calls])))
+        return StoredRecords(taken, self.bundle_of[:0])
 
 
 def stored(chunk: Chunk, keep: Keep, files: LogFiles) -> Chunk:
     """The chunk without its records. Those and their index are kept under its name."""
     if chunk.held is None:
         return chunk
-    found, weights = chunk.held
-    may_have_copies = any(call.file != files.only for call in found.calls)
-    fact_weight = EXTRA_BYTES * len(found.facts)
-    index, bundle_of = index_of(found, chunk.finish, weights, fact_weight, may_have_copies)
-    keep(f"{chunk.name}.index", pickle.dumps(index.tables()))
-    keep(f"{chunk.name}.records", pickle.dumps(StoredRecords(CallColumns.of(found), bundle_of)))
+    records, ties, weights = chunk.held
+    may_have_copies = any(file != files.only for file in records.calls.file.values)
+    index, bundle_of = index_of(records.calls, ties, weights, EXTRA_BYTES, may_have_copies)
+    keep(f"{chunk.name}.index", pickle.dumps(index))
+    keep(f"{chunk.name}.records", pickle.dumps(StoredRecords(records, bundle_of)))
     return chunk._replace(held=None)
 
 
@@ -110,7 +122,7 @@ class _Filling:
     """The next chunk."""
 
     def __init__(self, before: "_Filling | None" = None) -> None:
-        self.held, self.weight = Held(Found(), []), 0
+        self.found, self.weights, self.weight = Found(), list[int](), 0
         self._earlier = before and before._parts
         """While these live, the conversations that go on need not be decoded again."""
         self._parts: set[Part] = set()
@@ -119,7 +131,7 @@ class _Filling:
 
     def add(self, found: Found, start: int, most: int) -> int:
         """Take calls from `start` on, until there is no more room. Gives the position reached."""
-        (own, weights), stop = self.held, start
+        own, weights, stop = self.found, self.weights, start
         for call, extra in zip(found.calls[start:], found.extras[start:], strict=True):
             weight = RECORD_BYTES if extra is None else RECORD_BYTES + EXTRA_BYTES
             if call.prompt:
@@ -152,10 +164,14 @@ class _Chunker:
         self._store, self._name, self._most, self._room = store, name, most, room
         self._filling: dict[Finish, _Filling] = {}
 
-    def take(self, format: Format, found: Found) -> None:
+    def take(self, format: Format, found: Found | CallTable) -> None:
         finish, start = format.finish, 0
+        if isinstance(found, CallTable):
+            weights = np.full(len(found), RECORD_BYTES)
+            self._add(finish, Held(Records.of(found), Ties(), weights), int(weights.sum()))
+            return
         filling = self._filling.setdefault(finish, _Filling())
-        filling.held.found.facts += found.facts
+        filling.found.facts += found.facts
         filling.weight += EXTRA_BYTES * len(found.facts)
         while start < len(found.calls) or filling.weight >= self._most:
             start = filling.add(found, start, self._most)
@@ -169,9 +185,13 @@ class _Chunker:
                 self._close(finish, filling)
 
     def _close(self, finish: Finish, filling: _Filling) -> None:
-        name, held = f"{self._name}-{len(self.chunks)}", filling.held
-        self.chunks.append(Chunk(name, finish, len(held.weights), filling.weight, held))
-        self._room -= filling.weight
+        ties, weights = ties_of(filling.found, finish), np.array(filling.weights, np.int64)
+        self._add(finish, Held(Records.of(filling.found), ties, weights), filling.weight)
+
+    def _add(self, finish: Finish, held: Held, weight: int) -> None:
+        name = f"{self._name}-{len(self.chunks)}"
+        self.chunks.append(Chunk(name, finish, len(held.weights), weight, held))
+        self._room -= weight
         if self._room < 0:
             try:
                 self.chunks = list(map(self._store, self.chunks))

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -121,6 +122,11 @@ class Waiting:
     def _insert(self, name: str) -> None:
         del self._rows[name]
         self._db.insert(name, stacked(self._parts.pop(name)))
+
+
+def table_of(rows: Sequence[tuple[int, ...]], *names: str) -> Table:
+    columns = np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, len(names)).T.copy()
+    return dict(zip(names, columns, strict=True))
 
 
 def stacked(parts: Sequence[Table]) -> dict[str, NDArray[Any]]:

@@ -7,11 +7,13 @@ from typing import NamedTuple
 from xxhash import xxh3_64_intdigest
 
 from coldspot.link.heads import pieces_of
+from coldspot.link.index import ends_of
 from coldspot.model.calls import Block, Blocks, Prompt
+from coldspot.model.columns import Counts
 
 SKETCH_PIECES = 6
-_END = 48
-"""Characters at either end of a message, by which it is known after an edit."""
+_GOLDEN = -0x61C8864680B583EB
+"""2⁶⁴ over the golden ratio. Its multiples lie as far apart as any number's can."""
 
 
 def mark(*values: object) -> int:
@@ -19,9 +21,14 @@ def mark(*values: object) -> int:
     return xxh3_64_intdigest(ascii(values).encode()) >> 1
 
 
-def mark_of_id(id: str, size: int) -> int:
+def mark_of_id(id: str, size: int = 0) -> int:
     """As `mark`, and faster, since every call needs one."""
     return xxh3_64_intdigest(id.encode("utf-8", "surrogatepass"), size) >> 1
+
+
+def mixed(ones: Counts, others: Counts) -> Counts:
+    """A mark for each pair of numbers, of which the others are below 2³²."""
+    return ones * _GOLDEN + others
 
 
 def start_of(prompt: Prompt) -> tuple[Blocks, int]:
@@ -60,10 +67,9 @@ class Turn(NamedTuple):
         if self.reply:
             yield self.reply >> 1
         for each in dict.fromkeys(self.said[:1] + self.said[-1:]):
-            yield mark(each.text[:_END])
-            yield mark(each.text[-_END:])
+            yield from map(mark_of_id, ends_of(each))
             if each.tag:  # An id tells two like results apart, unless it is what the edit changed.
-                yield mark(each.tag)
+                yield mark_of_id(each.tag)
 
 
 def last_turns(prompt: Prompt) -> list[Turn]:

@@ -1,15 +1,18 @@
 """Place threads in batches: those of one kind together, and in the order in which they began.
 
 A kind stands for an app, which is not known before its calls are linked. One that fills several
-batches is cut by time. It also gets a sample, which is placed like a further batch.
+batches is cut by time, its long series one after another. It also gets a sample, which is placed
+like a further batch.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from coldspot.model.columns import Flags
 from coldspot.scale.database import Database
 
 STRETCHES = 8
@@ -26,17 +29,14 @@ MARGIN = 300
 class Places(NamedTuple):
     """Where bundles go. A bundle has one row for each batch that needs it."""
 
-    bundles: NDArray[np.int64]
-    batches: NDArray[np.int64]
-    is_lent: NDArray[np.bool_]
+    bundles: NDArray[np.integer]
+    """Counted from the first of their chunk, and in that order."""
+    batches: NDArray[np.integer]
+    is_lent: Flags
     """It goes there as a neighbour."""
 
 
 class Cut(NamedTuple):
-    places: Places
-    """In the order of the bundles."""
-    starts: Sequence[int]
-    """The number of each chunk's first bundle, and then the number of bundles."""
     batches: int
     sample_of: dict[int, int]
     """By batch, where its kind is cut. Samples are numbered behind the batches."""
@@ -82,34 +82,35 @@ select kind, (select max(batch) from owners) + row_number() over (order by min(b
 from owners where is_cut group by kind having min(batch) < max(batch);
 
 create table placed as
-select bundle, batch, kind as thread_kind from members join owners using (thread)
-union all
-select bundle, sample, kind from members join owners using (thread) join samples using (kind)
-where is_sampled;
+select bundle, batch, owners.kind, time, calls, long_series from members join owners using (thread);
+insert into placed
+select bundle, sample, kind, time, calls, long_series
+from (select thread, kind, sample from owners join samples using (kind) where is_sampled)
+join (select * exclude (kind) from members) using (thread);
 
+create table placed_starts as
+select starts.*, batch, kind, time from placed join starts using (bundle);
 create table lent (bundle bigint, batch bigint);
 """
 
 _WARMING = """
+create or replace table callers as
+select {start} as start, time, max(bundle) as bundle,
+    min(batch) as first_batch, arg_min(bundle, (batch, bundle)) as first
+from placed_starts group by all;
+
+create or replace table in_need as
+select {start} as start, time, batch, coalesce(lag(time) over in_turn, '-inf'::double) as last_own
+from placed_starts window in_turn as (partition by start, batch order by time, bundle)
+qualify time - last_own > {fresh};
+
 insert into lent
-with starts as materialized (
-    select {start} as start, time, bundle, batch from placed join bundles using (bundle)
-    where head != 0
-), callers as materialized (
-    select start, time, max(bundle) as bundle,
-        min(batch) as first_batch, arg_min(bundle, (batch, bundle)) as first
-    from starts group by start, time
-), in_need as materialized (
-    select start, time, batch, coalesce(lag(time) over in_turn, '-infinity'::double) as last_own
-    from starts window in_turn as (partition by start, batch order by time, bundle)
-    qualify time - last_own > {fresh}
-), moments as (
-    select start, batch, last_own, unnest([time - 1e-6, time - {in_flight}]) as time from in_need
-)
-select bundle, batch from moments asof join callers using (start, time)
-where callers.time > last_own
-union all
-select first, batch from in_need join callers using (start, time) where first_batch < batch
+select bundle, batch
+from (select start, batch, last_own, unnest([time - 1e-6, time - {in_flight}]) as time from in_need)
+asof join callers using (start, time) where callers.time > last_own;
+
+insert into lent
+select first, batch from in_need join callers using (start, time) where first_batch < batch;
 """
 """Of calls with one start: those that left it warm, where a batch's own calls did not.
 
@@ -117,59 +118,80 @@ Of calls at one time, that of the earlier batch counts as the earlier.
 """
 
 _OPENINGS = """
+create table lenders as select distinct thread, batch from lent join members using (bundle);
 insert into lent
 select arg_min(bundle, (time, bundle)), batch
-from (select distinct thread, batch from lent join members using (bundle))
-join members using (thread) join bundles using (bundle)
-where head != 0 group by thread, batch
+from lenders join members using (thread) semi join starts using (bundle) group by thread, batch
 """
 """An entry is sized by the call that wrote it. For a shared start, that was an opening."""
 
-_STARTS = "opening", "head", "xor(tools, thread_kind)", "xor(sender, thread_kind)"
+_STARTS = "opening", "head", "xor(tools, kind)", "xor(sender, kind)"
 """Fixes can make the heads of one kind equal, or only their tools. Then they share an entry too."""
 
-_MARGINS = """
+_MARGINS = f"""
+create table lined_up as
+select long_series, bundle, (sum(calls) over in_turn - calls)::bigint as before,
+    before + calls as after
+from members where long_series != 0
+window in_turn as (partition by long_series order by time, bundle rows unbounded preceding);
+
+create table runs as select lined_up.*, batch from lined_up join placed using (bundle);
+
+create table edges as
+select long_series, batch, before, after,
+    lag(after) over in_turn is distinct from before as opens,
+    lead(before) over in_turn is distinct from after as closes
+from runs window in_turn as (partition by long_series, batch order by before)
+qualify opens or closes;
+
 insert into lent
-with lined_up as materialized (
-    select series, bundle, sum(calls) over in_turn - calls as before, before + calls as after
-    from bundles join all_series using (series) where is_long and period != 0
-    window in_turn as (partition by series order by time, bundle)
-), runs as (
-    select series, batch, before, after,
-        lag(after) over in_turn is distinct from before as opens,
-        lead(before) over in_turn is distinct from after as closes
-    from lined_up join placed using (bundle)
-    window in_turn as (partition by series, batch order by before)
-), margins as (
-    select series, batch, before - $margin as low, before as high from runs where opens
+with margins as (
+    select long_series, batch, before - {MARGIN} as low, before as high from edges where opens
     union all
-    select series, batch, after, after + $margin from runs where closes
+    select long_series, batch, after, after + {MARGIN} from edges where closes
 )
 select bundle, batch
-from (select *, unnest([low // $margin, high // $margin]) as stretch from margins)
-join (
-    select *, unnest(range((before // $margin)::bigint, (after // $margin + 1)::bigint)) as stretch
-    from lined_up
-) using (series, stretch)
+from (select *, unnest(range(before // {MARGIN}, after // {MARGIN} + 1)) as stretch from lined_up)
+join (select *, unnest([low // {MARGIN}, high // {MARGIN}]) as stretch from margins)
+using (long_series, stretch)
 where after > low and before < high
 """
 """Of a series that is cut: the calls on either side of a batch's own, however far away in time."""
 
 _PLACES = """
-select bundle, batch, bool_and(is_lent) from (
-    select bundle, batch, false as is_lent from placed union all select *, true from lent
-) group by bundle, batch order by bundle, batch
+create table borrowed as select distinct bundle, batch from lent;
+create table places as select bundle, batch, false as is_lent from placed;
+insert into places select bundle, batch, true from borrowed anti join placed using (bundle, batch);
+create or replace table places as from places order by bundle, batch;
 """
 
 
-def place(db: Database, starts: Sequence[int], batch_bytes: int, sample_bytes: int) -> Cut:
-    """The places of all bundles. A kind is cut only if it outweighs a batch, into equal parts."""
+def place(db: Database, batch_bytes: int, sample_bytes: int) -> Cut:
+    """Makes the table `places`. A kind is cut only if it outweighs a batch, into equal parts."""
     db.run(_OWNERS, batch=batch_bytes, stretch=sample_bytes // STRETCHES, stretches=STRETCHES)
     db.run(_PLACED)
-    for start in _STARTS:
-        db.run(_WARMING.format(start=start, fresh=FRESH, in_flight=IN_FLIGHT))
-    db.run(_OPENINGS)
-    db.run(_MARGINS, margin=MARGIN)
+    if db.rows("from starts limit 1"):
+        for start in _STARTS:
+            db.run(_WARMING.format(start=start, fresh=FRESH, in_flight=IN_FLIGHT))
+        db.run(_OPENINGS)
+    if db.rows("from long_series limit 1"):
+        db.run(_MARGINS)
+    db.run(_PLACES)
     [[batches]] = db.rows("select max(batch) + 1 from owners")
     samples = db.rows("select distinct batch, sample from owners join samples using (kind)")
-    return Cut(Places(*db.columns(_PLACES)), starts, batches, dict(samples))
+    return Cut(batches, dict(samples))
+
+
+def places_by_chunk(db: Database, starts: Sequence[int]) -> list[Places]:
+    """`starts` has the number of each chunk's first bundle, and then the number of bundles."""
+    found = []
+    for start, end in pairwise(starts):
+        query = f"from places where bundle >= {start} and bundle < {end}"
+        bundles, batches, is_lent = db.columns(query)
+        found.append(Places(_narrow(bundles - start), _narrow(batches), is_lent.copy()))
+    return found
+
+
+def _narrow(numbers: NDArray[np.integer]) -> NDArray[np.integer]:
+    """Those of the whole log are in memory together."""
+    return numbers.astype(np.min_scalar_type(numbers.max()))

@@ -8,21 +8,22 @@ it alone decides what a cell means, and words every message.
 import csv
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
-from itertools import repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import duckdb
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from coldspot.logs.embedded import connect_in_memory
 from coldspot.logs.reader import Source
 from coldspot.logs.scratch import scratch_folder
 from coldspot.logs.tables.table import TOTALS, RowReader
-from coldspot.model.calls import Call, Usage
+from coldspot.model.columns import Counts, Distinct, Groups, Ids, joined
+from coldspot.model.table import CallTable
 
 _COUNTS = "prompt_tokens", "completion_tokens", "cached_tokens", "cache_write_tokens"
 _IDS = "request_id", "response_id", "id"
@@ -55,12 +56,17 @@ class RowShape(NamedTuple):
     """Its input leaves the cached tokens out."""
 
 
-def read_plain_rows(rows: bytes, shape: RowShape, read: RowReader, source: Source) -> bool:
-    """Whether these rows, from line 2 on, were read. None is, unless each line is one whole row."""
+def read_plain_rows(
+    rows: bytes, shape: RowShape, read: RowReader, source: Source
+) -> CallTable | None:
+    """The plain ones of these rows, which start at line 2. The odd ones are read into the source.
+
+    None, and nothing is read, unless each line is one whole row.
+    """
     lines = rows.splitlines()
     columns = _parsed(rows, shape)
     if not columns or len(columns["alike"]) != len(lines) or columns["may_be_no_call"].any():
-        return False
+        return None
 
     def read_line(at: int, into: Source) -> None:
         [cells] = csv.reader([lines[at].decode()], delimiter=shape.separator, skipinitialspace=True)
@@ -68,22 +74,38 @@ def read_plain_rows(rows: bytes, shape: RowShape, read: RowReader, source: Sourc
         into.attempt(read, cells)
 
     plain = np.flatnonzero(columns["is_plain"])
-    sets = columns["alike"][plain].tolist()
-    one_of_each, examples = dict(zip(sets, plain.tolist(), strict=True)), source.on_trial()
-    for at in one_of_each.values():
+    sets, examples = Distinct.each(columns["alike"][plain].tolist()).kinds(), source.on_trial()
+    firsts = plain[Groups(sets).firsts]
+    for at in firsts.tolist():
         read_line(at, examples)
-    if len(examples.calls) < len(one_of_each):
-        return False
+    if len(examples.calls) < len(firsts):
+        return None
 
     for at in np.flatnonzero(~columns["is_plain"]).tolist():
         read_line(at, source)
-    example_of = dict(zip(one_of_each, examples.calls, strict=True))
-    alike = list(map(example_of.__getitem__, sets))
-    source.calls += _calls(alike, plain + 2, {name: each[plain] for name, each in columns.items()})
-    source.calls.sort(key=attrgetter("line"))
-    source.extras = [None] * len(source.calls)
     source.notes.tally.good += len(plain)
-    return True
+    own = {name: each[plain] for name, each in columns.items()}
+    return _calls(CallTable.of(examples.calls)[sets], plain + 2, own)
+
+
+def close_range(
+    plain: CallTable, source: Source, shown: int, close: Callable[[Source], None]
+) -> None:
+    """Hand over the odd calls with the plain ones, of which `close` is shown only so many.
+
+    Unless it is shown all, it must leave those as they are.
+    """
+    first = plain.tolist(np.arange(len(plain))[:shown])
+    source.calls = sorted(source.calls + first, key=attrgetter("line"))
+    source.extras = [None] * len(source.calls)
+    close(source)
+    if shown >= len(plain):
+        return
+    lines = {call.line for call in first}
+    if odd := [call for call in source.calls if call.line not in lines]:
+        both = joined([plain, CallTable.of(odd)])
+        plain = both[np.argsort(both.line)]
+    source.hand_over_table(plain)
 
 
 def _parsed(rows: bytes, shape: RowShape) -> Columns | None:
@@ -107,7 +129,7 @@ def _query(shape: RowShape) -> str:
     def cell(name: str) -> str:
         return f"coalesce(c{shape.places[name]}, '')" if name in shape.places else "''"
 
-    def joined(places: Iterable[int]) -> str:
+    def in_one(places: Iterable[int]) -> str:
         return " || chr(31) || ".join(["''", *(f"coalesce(c{at}, '')" for at in places)])
 
     others = {n: at for n, at in shape.places.items() if n not in (*_COUNTS, *_IDS, "ts")}
@@ -121,10 +143,10 @@ def _query(shape: RowShape) -> str:
             {cell("cached_tokens")} || {cell("cache_write_tokens")} != '' as cache_known,
             coalesce(seconds, -1) as time,
             {request_id} as request_id, {response_id} as response_id, {id} as id,
-            {joined([*others.values(), *shape.labels])} as alike,
+            {in_one([*others.values(), *shape.labels])} as alike,
             regexp_full_match(concat_ws(',', {", ".join(map(cell, _COUNTS))}), '{_PLAIN_COUNTS}')
                 and regexp_full_match({request_id} || {response_id} || {id}, '{_PLAIN_ID}')
-                and regexp_full_match({joined(rare_counts)}, '[0\\x1f]*')
+                and regexp_full_match({in_one(rare_counts)}, '[0\\x1f]*')
                 and (seconds is not null or ts = '') and uncached >= 0 as is_plain,
             trim({cell("model")}) = '' or coalesce(trim(c0), '') in {tuple(TOTALS)}
                 as may_be_no_call
@@ -139,17 +161,17 @@ def _query(shape: RowShape) -> str:
     """
 
 
-def _calls(alike: Sequence[Call], lines: NDArray[np.intp], columns: Columns) -> Iterable[Call]:
+def _calls(alike: CallTable, lines: Counts, own: Columns) -> CallTable:
     """Each row's call: the one that it is like, with its own line, counts, time and ids."""
-    own = {name: column.tolist() for name, column in columns.items()}
-    counts = own["uncached"], own["read"], own["write"], repeat(0), own["output"]
-    usages = map(Usage, *counts, own["cache_known"])
-    cells = (own[name] for name in ("time", *_IDS))
-    for like, line, usage, time, request_id, response_id, id in zip(
-        alike, lines.tolist(), usages, *cells, strict=True
-    ):
-        call = like.__copy__()
-        call.line, call.usage, call.time = line, usage, None if time < 0 else time
-        call.request_id, call.response_id = request_id or None, response_id or None
-        call.id = request_id or response_id or id or None
-        yield call
+    counts = {name: own[name].astype(np.int64) for name in ("uncached", "read", "write", "output")}
+    request_id, response_id, id = (own[name].astype(np.bytes_) for name in _IDS)
+    first_id = np.where(request_id, request_id, np.where(response_id, response_id, id))
+    return replace(
+        alike,
+        line=lines,
+        usage=replace(alike.usage, **counts, cache_known=own["cache_known"]),
+        time=np.where(own["time"] < 0, np.nan, own["time"]),
+        id=Ids(first_id),
+        request_id=Ids(request_id),
+        response_id=Ids(response_id),
+    )

@@ -89,6 +89,8 @@ _NO_LABEL = re.compile(
 """What is private, or differs from call to call and would tear conversations apart."""
 _PROOF = 3
 """Rows with more cached tokens than input that are no accident, if they are also a quarter."""
+_TIMES_SHOWN = 1_000
+"""Bounds the work: the calls that show whether times have seconds."""
 
 
 def _names(columns: Collection[str]) -> dict[str, str]:
@@ -249,7 +251,8 @@ def load(stream: BinaryIO, source: Source) -> None:
 
 
 def load_range(header: bytes, rows: bytes, source: Source) -> bool:
-    from coldspot.logs.tables.plain_rows import RowShape, read_plain_rows  # It imports DuckDB.
+    # It imports DuckDB.
+    from coldspot.logs.tables.plain_rows import RowShape, close_range, read_plain_rows
 
     separator, cells = header_cells(header.decode("utf-8-sig", "replace"), _is_header) or ("", [])
     columns = [column_name(cell) for cell in cells]
@@ -262,9 +265,11 @@ def load_range(header: bytes, rows: bytes, source: Source) -> bool:
         media=list(_media(columns).values()),
         is_exclusive=_is_exclusive(columns, names),
     )
-    if _has_day_apart(columns, names) or not read_plain_rows(rows, shape, read, source):
+    plain = None if _has_day_apart(columns, names) else read_plain_rows(rows, shape, read, source)
+    if plain is None:
         return False
-    close(source)
+    # An overfull row may show that all of its model's rows mean something else.
+    close_range(plain, source, len(plain) if source.state.overfull else _TIMES_SHOWN, close)
     return True
 
 
@@ -307,7 +312,8 @@ def _settle(source: Source, file: _UsageFile) -> None:
     file.dates.settle(source)
     file.charges.add_up()
     if file.lacks_seconds is None:
-        times = {call.time for call in source.calls[:1000] if call.time and not call.clues.bucket}
+        first = source.calls[:_TIMES_SHOWN]
+        times = {call.time for call in first if call.time and not call.clues.bucket}
         are_alike = len(source.calls) > max(len(times), 10)
         file.lacks_seconds = are_alike and bool(times) and not any(time % 60 for time in times)
 

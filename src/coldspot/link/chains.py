@@ -41,7 +41,7 @@ TREND = 1.5
 """A session grows if it needs this many times as many fresh starts with time run backward."""
 
 
-class Tally(Struct, eq=False, gc=False):
+class CountedStep(Struct, eq=False, gc=False):
     """What chains need of a `Step`."""
 
     position: int
@@ -56,33 +56,33 @@ class Tally(Struct, eq=False, gc=False):
     reply: int
 
 
-def tallies(steps: StepTable, rows: Rows) -> list[Tally]:
+def counted_steps(steps: StepTable, rows: Rows) -> list[CountedStep]:
     counts = steps.size, steps.read, steps.write, steps.held, steps.reply
     columns = [
         each[rows].tolist() for each in (steps.by_sender("hides_writes"), steps.time, *counts)
     ]
-    return list(map(Tally, rows.tolist(), steps.rules.tolist(rows), *columns))
+    return list(map(CountedStep, rows.tolist(), steps.rules.tolist(rows), *columns))
 
 
-Links = dict[Tally, Tally]
+Links = dict[CountedStep, CountedStep]
 """For each step, the one that it follows."""
 
 
 class Chain(Struct, eq=False, gc=False):
-    first: Tally
-    last: Tally
+    first: CountedStep
+    last: CountedStep
     start: int
     end: int
     """The positions of those two in the group."""
 
 
-Holder = tuple[Tally, Chain]
+Holder = tuple[CountedStep, Chain]
 Joins = dict[Chain, Chain]
 """For each chain, the one that it follows."""
 
 
 class Chains:
-    def __init__(self, steps: Sequence[Tally], links: Links, named: bool = False) -> None:
+    def __init__(self, steps: Sequence[CountedStep], links: Links, named: bool = False) -> None:
         """`named` is whether the log says that the steps are of one session."""
         self.steps, self._links, self._named = steps, links, named
         self._chains: list[Chain] = []
@@ -92,8 +92,8 @@ class Chains:
     def _find_chains(self) -> None:
         """A call that another has read exactly is joined to nothing else: sub-agents stay apart."""
         holders: dict[int, Holder] = {}  # by size, the latest call to hold an entry
-        hidden: dict[Tally, Holder] = {}  # an earlier unread entry of the same size
-        followed: set[Tally] = set()
+        hidden: dict[CountedStep, Holder] = {}  # an earlier unread entry of the same size
+        followed: set[CountedStep] = set()
         for position, step in enumerate(self.steps):
             holder = holders.get(step.read) if step.read else None
             if holder and self._follows(position, holder[0], holder[0] in followed):
@@ -112,7 +112,7 @@ class Chains:
                     hidden[step] = holders[size]
                 holders[size] = step, chain
 
-    def _follows(self, position: int, holder: Tally, is_followed: bool) -> bool:
+    def _follows(self, position: int, holder: CountedStep, is_followed: bool) -> bool:
         """Whether the call at `position` continues the one whose entry it read."""
         step = self.steps[position]
         if step.hides_writes:
@@ -218,9 +218,10 @@ class Chains:
         open_chains: list[Chain] = []
         for chain in chains:
             step, best, best_score = chain.first, None, 0.0
+            least, most = step.size - self._longest_turn, step.size
             for other in open_chains:
                 size = other.last.size
-                if not best_score < size <= step.size <= size + self._longest_turn:
+                if size > most or size <= best_score or size < least:
                     continue
                 if other.start < chain.start < other.end:  # It was still running.
                     continue
@@ -236,7 +237,7 @@ class Chains:
             del open_chains[:-window]
         return joins
 
-    def _fits(self, step: Tally, before: Tally) -> bool:
+    def _fits(self, step: CountedStep, before: CountedStep) -> bool:
         """Whether a call no smaller than `before` passes for its next turn."""
         grew = step.size - before.size >= before.reply
         if step.rules is not before.rules:
@@ -259,7 +260,7 @@ def _tokens_joined(joins: Joins) -> int:
     return sum(earlier.last.size for earlier in joins.values())
 
 
-def _lapsed(step: Tally, before: Tally) -> bool:
+def _lapsed(step: CountedStep, before: CountedStep) -> bool:
     return step.time - before.time > step.rules.short.seconds
 
 

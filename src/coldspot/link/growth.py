@@ -5,7 +5,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from coldspot.link.chains import FEWEST_SIGNS, Chains, Links, tallies
+from coldspot.link.chains import FEWEST_SIGNS, Chains, Links, counted_steps
 from coldspot.link.table import StepTable
 from coldspot.link.text import sentences
 from coldspot.model.calls import Block, Prompt
@@ -113,7 +113,7 @@ def _chains(
     """Of each wanted group, unless all its calls have bodies."""
     wanted = wanted & (groups.count(~steps.body.is_set[rows]) > 0)
     in_groups = np.argsort(groups.numbers, kind="stable")
-    counts, end = tallies(steps, rows[in_groups[wanted[groups.numbers[in_groups]]]]), 0
+    counts, end = counted_steps(steps, rows[in_groups[wanted[groups.numbers[in_groups]]]]), 0
     for size in groups.count()[wanted].tolist():
         yield Chains(counts[end : (end := end + size)], links, named)
 

@@ -15,6 +15,7 @@ def connect(**settings: str) -> "DuckDBPyConnection":
             "threads": 1,  # Sums of floats vary with the number of threads.
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
+            "enable_external_file_cache": False,  # One path names each range of a CSV in turn.
             **settings,
         }
     )

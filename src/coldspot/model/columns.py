@@ -31,6 +31,8 @@ class Distinct(Generic[Value]):
         """Of each row's value."""
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if len(self.values) == 1:
+            return Distinct.same, (self.values[0], len(self.numbers))
         return Distinct, (self.values, self.numbers.astype(np.min_scalar_type(len(self.values))))
 
     @classmethod
@@ -75,8 +77,7 @@ class Distinct(Generic[Value]):
         return Distinct(mapped.values, mapped.numbers[self.numbers])
 
     def column(self, of_value: Callable[[Value], Any], kind: Any = None) -> NDArray[Any]:
-        found: NDArray[Any] = np.array(list(map(of_value, self.values)), kind)[self.numbers]
-        return found
+        return np.array(list(map(of_value, self.values)), kind).take(self.numbers)
 
     @property
     def is_set(self) -> Flags:

@@ -114,6 +114,7 @@ def judge_batch(
     gc.collect(1)  # What the batch before left in cycles is young.
     choices, take = job
     calls, numbers, neighbours, notes = unpack(parcels, judging.source_ranks, judging.each_cassette)
+    parcels.clear()
     if len(calls) == len(neighbours):
         return None, notes
     verdicts = judge(calls, judging.catalog, choices, neighbours, numbers)

@@ -7,7 +7,6 @@ from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from coldspot.logs.files import File
 from coldspot.logs.found import Found
@@ -17,7 +16,7 @@ from coldspot.logs.sent import Bodies
 from coldspot.logs.ties import Ties, ties_of
 from coldspot.logs.unfinished import Records
 from coldspot.model.calls import Block, Part, Prompt
-from coldspot.model.columns import Counts, Rows
+from coldspot.model.columns import Counts, Flags, Rows
 from coldspot.model.table import CallTable
 from coldspot.scale.bundles import index_of
 from coldspot.scale.marks import mark
@@ -74,10 +73,11 @@ class StoredRecords(NamedTuple):
     bundle_of: Rows
     """For each call, and then for each fact."""
 
-    def take(self, bundles: NDArray[np.integer]) -> "StoredRecords":
-        is_taken, calls = np.isin(self.bundle_of, bundles), len(self.records.calls)
-        taken = self.records.take(*map(np.flatnonzero, np.split(is_taken, [calls])))
-        return StoredRecords(taken, self.bundle_of[:0])
+    def take(self, is_taken: Flags) -> "StoredRecords":
+        """Those of the flagged bundles."""
+        rows, calls = np.flatnonzero(is_taken[self.bundle_of]), len(self.records.calls)
+        taken = self.records.take(rows[rows < calls], rows[rows >= calls] - calls)
+        return StoredRecords(taken, rows[:0])
 
 
 def stored(chunk: Chunk, keep: Keep, files: LogFiles) -> Chunk:

@@ -17,9 +17,15 @@ from coldspot.scale.spill import no_room
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-MEGABYTES, MORE_MEGABYTES = 96, (192, 384, 768, 1536)
-LOADING_MEGABYTES = 40
+MEGABYTES = 96
+"""One join, sort or grouping at a time can spill in this.
+
+So a query on all calls that needs several makes a table of each one's result.
+"""
+LOADING_MEGABYTES = 20
 """While batches are being judged beside it. To take in rows needs less than to add them up."""
+_BLOCK = 2**16
+"""Bytes. A block of each column that is being filled must stay in memory."""
 _ROWS_AT_A_TIME = 500
 _ROW_GROUP = 2**15
 """Rows that are in memory together, on their way into a table or a Parquet file."""
@@ -31,26 +37,15 @@ Table = Mapping[str, NDArray[Any]]
 class Database:
     """Its tables must be temporary ones, since the small logs of a process share one instance."""
 
-    def __init__(self, connection: "DuckDBPyConnection", can_spill: bool = False) -> None:
-        self._connection, self._can_spill = connection, can_spill
+    def __init__(self, connection: "DuckDBPyConnection", has_limit: bool = False) -> None:
+        self._connection, self._has_limit = connection, has_limit
 
     def run(self, statements: str, **values: object) -> None:
         for statement in self._connection.extract_statements(statements):
             self._execute(statement.query, values)
 
     def _execute(self, statement: str, values: Mapping[str, object]) -> "DuckDBPyConnection":
-        """Some joins cannot spill all that they hold. Such a one is tried again with more room."""
-        import duckdb
-
-        for megabytes in MORE_MEGABYTES if self._can_spill else ():
-            try:
-                return self._connection.execute(statement, values or None)
-            except duckdb.OutOfMemoryException:
-                self._limit(megabytes)
         return self._connection.execute(statement, values or None)
-
-    def _limit(self, megabytes: int) -> None:
-        self._connection.execute(f"set memory_limit = '{megabytes}MB'")
 
     @contextmanager
     def loading(self) -> Iterator[None]:
@@ -58,15 +53,15 @@ class Database:
 
         To commit each batch's rows would take five times as long.
         """
-        can_spill, self._can_spill = self._can_spill, False  # A failed transaction cannot go on.
-        if can_spill:
-            self._limit(LOADING_MEGABYTES)
+        self._limit(LOADING_MEGABYTES)
         self.run("begin")
         yield
-        if can_spill:
-            self._limit(MEGABYTES)
+        self._limit(MEGABYTES)
         self.run("commit")
-        self._can_spill = can_spill
+
+    def _limit(self, megabytes: int) -> None:
+        if self._has_limit:
+            self.run(f"set memory_limit = '{megabytes}MB'")
 
     def insert(self, name: str, table: Table, select: str = "*") -> None:
         if len(next(iter(table.values()))):
@@ -104,8 +99,9 @@ class Database:
 class Waiting:
     """Rows on their way into tables. An insert takes as long to start as many rows do."""
 
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, db: Database, **selected: str) -> None:
+        """For some tables, what is `selected` of their rows."""
+        self._db, self._selected = db, selected
         self._parts: dict[str, list[Table]] = defaultdict(list)
         self._rows = Counter[str]()
 
@@ -121,7 +117,7 @@ class Waiting:
 
     def _insert(self, name: str) -> None:
         del self._rows[name]
-        self._db.insert(name, stacked(self._parts.pop(name)))
+        self._db.insert(name, stacked(self._parts.pop(name)), self._selected.get(name, "*"))
 
 
 def table_of(rows: Sequence[tuple[int, ...]], *names: str) -> Table:
@@ -141,8 +137,8 @@ def database(folder: Path) -> Iterator[Database]:
 
     try:
         settings = {"memory_limit": f"{MEGABYTES}MB", "temp_directory": str(folder)}
-        with closing(connect(**settings)) as connection:
-            yield Database(connection, can_spill=True)
+        with closing(connect(**settings, default_block_size=str(_BLOCK))) as connection:
+            yield Database(connection, has_limit=True)
     except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
         raise no_room(str(error).splitlines()[0].rstrip(".")) from None
 

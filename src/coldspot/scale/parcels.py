@@ -38,10 +38,11 @@ def pack_parcels(data: bytes, job: tuple[Chunk, Places]) -> Iterator[tuple[int, 
     chunk, places = job
     stored: StoredRecords | None = None
     for rows in Groups(places.batches, places.is_lent).rows():
-        records = data
-        if len(rows) <= places.bundles[-1]:
+        records, is_taken = data, np.zeros(int(places.bundles[-1]) + 1, np.bool_)
+        is_taken[places.bundles[rows]] = True
+        if not is_taken.all():
             stored = stored or pickle.loads(data)
-            records = pickle.dumps(stored.take(places.bundles[rows]))
+            records = pickle.dumps(stored.take(is_taken))
         parcel = Parcel(chunk, bool(places.is_lent[rows[0]]), records)
         yield int(places.batches[rows[0]]), pickle.dumps(parcel)
 

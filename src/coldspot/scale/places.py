@@ -46,34 +46,51 @@ class Cut(NamedTuple):
         return len(set(self.sample_of.values()))
 
 
-_OWNERS = """
-create table owners as
-with kinds as (
-    select kind, sum(weight) as total, min(start) as first,
+_KINDS = """
+create table kinds as
+with sums as (
+    select kind, sum(weight)::bigint as total, min(start) as first,
         -- A kind has batches of its own, or shares one with those that start in the same half.
         sum(total) over () > $batch and 2 * total > $batch as is_large,
         ceil(total / $batch) as parts
     from threads group by kind
-), packed as (
-    select *, case
-        when is_large then row_number() over in_turn
-        when sum(total) over () <= $batch then 0
-        else 2 * (sum(total) over in_turn - total) // $batch
-    end as pack
-    from kinds window in_turn as (partition by is_large order by first, kind)
-), ordered as (
-    -- Each cut through a series costs two margins, so long ones are cut one after another.
-    select *, sum(weight) over in_turn - weight as before
-    from threads join packed using (kind)
-    window in_turn as (partition by kind order by long_series, start, thread)
 )
-select thread, kind, parts > 1 as is_cut,
-    dense_rank() over (order by is_large, pack, floor(before * parts / total)) - 1 as batch,
+select *, (sum(total) over (order by kind) - total)::bigint as before_kind, case
+    when is_large then row_number() over in_turn
+    when sum(total) over () <= $batch then 0
+    else 2 * (sum(total) over in_turn - total) // $batch
+end::bigint as pack
+from sums window in_turn as (partition by is_large order by first, kind)
+"""
+
+_IN_TURN = """
+create or replace table threads as
+select thread, kind, weight from threads order by kind, long_series, start, thread
+"""
+"""Each cut through a series costs two margins, so long ones are cut one after another."""
+
+_PARTS = """
+create table parts as
+select thread, kind, is_large, pack, floor(before * parts / total) as part, parts > 1 as is_cut,
     parts > 1 and (
         before % ((total - $stretch) / ($stretches - 1)) < $stretch or before + weight = total
         or total <= $stretch * $stretches
     ) as is_sampled
-from ordered
+from (
+    select *, so_far - weight - before_kind as before
+    from (select *, (sum(weight) over (rows unbounded preceding))::bigint as so_far from threads)
+    join kinds using (kind)
+)
+"""
+
+_OWNERS = """
+create table batches as
+select *, row_number() over (order by is_large, pack, part) - 1 as batch
+from (select distinct is_large, pack, part from parts);
+
+create table owners as
+select thread, kind, is_cut, is_sampled, batch from parts join batches using (is_large, pack, part);
+drop table threads; drop table parts;
 """
 
 _PLACED = """
@@ -82,11 +99,11 @@ select kind, (select max(batch) from owners) + row_number() over (order by min(b
 from owners where is_cut group by kind having min(batch) < max(batch);
 
 create table placed as
-select bundle, batch, owners.kind, time, calls, long_series from members join owners using (thread);
+select bundle, batch, owners.kind, time from members join owners using (thread);
 insert into placed
-select bundle, sample, kind, time, calls, long_series
+select bundle, sample, kind, time
 from (select thread, kind, sample from owners join samples using (kind) where is_sampled)
-join (select * exclude (kind) from members) using (thread);
+join (select bundle, thread, time from members) using (thread);
 
 create table placed_starts as
 select starts.*, batch, kind, time from placed join starts using (bundle);
@@ -129,20 +146,22 @@ _STARTS = "opening", "head", "xor(tools, kind)", "xor(sender, kind)"
 """Fixes can make the heads of one kind equal, or only their tools. Then they share an entry too."""
 
 _MARGINS = f"""
+create table in_turn as
+select long_series, bundle, calls from members where long_series != 0
+order by long_series, time, bundle;
+
 create table lined_up as
-select long_series, bundle, (sum(calls) over in_turn - calls)::bigint as before,
-    before + calls as after
-from members where long_series != 0
-window in_turn as (partition by long_series order by time, bundle rows unbounded preceding);
+select long_series, bundle, (sum(calls) over (rows unbounded preceding))::bigint as after,
+    after - calls as before
+from in_turn;
 
 create table runs as select lined_up.*, batch from lined_up join placed using (bundle);
+create or replace table runs as from runs order by batch, before;
 
 create table edges as
-select long_series, batch, before, after,
-    lag(after) over in_turn is distinct from before as opens,
-    lead(before) over in_turn is distinct from after as closes
-from runs window in_turn as (partition by long_series, batch order by before)
-qualify opens or closes;
+select *, (lag(batch) over (), lag(after) over ()) is distinct from (batch, before) as opens,
+    (lead(batch) over (), lead(before) over ()) is distinct from (batch, after) as closes
+from runs qualify opens or closes;
 
 insert into lent
 with margins as (
@@ -168,7 +187,10 @@ create or replace table places as from places order by bundle, batch;
 
 def place(db: Database, batch_bytes: int, sample_bytes: int) -> Cut:
     """Makes the table `places`. A kind is cut only if it outweighs a batch, into equal parts."""
-    db.run(_OWNERS, batch=batch_bytes, stretch=sample_bytes // STRETCHES, stretches=STRETCHES)
+    db.run(_KINDS, batch=batch_bytes)
+    db.run(_IN_TURN)
+    db.run(_PARTS, stretch=sample_bytes // STRETCHES, stretches=STRETCHES)
+    db.run(_OWNERS)
     db.run(_PLACED)
     if db.rows("from starts limit 1"):
         for start in _STARTS:

@@ -1,5 +1,6 @@
 """Where a log's records lie between reading and judging, and how they reach their batches."""
 
+from array import array
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -56,6 +57,8 @@ class DiskShuffle:
 
     def __init__(self, folder: Path, spread: Spread) -> None:
         self._folder, self._spread = folder, spread
+        self._spots: list[array[int]] = []
+        """For each batch, three numbers for each parcel: its file, its offset and its size."""
 
     def read(self, task: Callable[[Keep, Any], Result], items: Sequence[Any]) -> Iterator[Result]:
         return self._spread(partial(task, partial(save, self._folder)), items)
@@ -67,26 +70,41 @@ class DiskShuffle:
         return ((self._folder / name).read_bytes() for name in names)
 
     def deal(self, pack: Pack, jobs: Sequence[tuple[str, Any]], batches: int) -> Iterator[object]:
-        for batch in range(batches):
-            (self._folder / str(batch)).mkdir()
-        yield from self._spread(partial(_deal, self._folder, pack), jobs)
+        self._spots = [array("q") for _ in range(batches)]
+        task = partial(_deal, self._folder, pack)
+        for number, spots in enumerate(self._spread(task, list(enumerate(jobs)))):
+            for batch, offset, size in spots:
+                self._spots[batch].extend((number, offset, size))
+            yield None
         for name, _ in jobs:
             (self._folder / name).unlink()
 
     def map(
         self, task: Callable[[list[bytes], Any], Result], jobs: Sequence[tuple[int, Any]]
     ) -> Iterator[Result]:
-        return self._spread(partial(_on_parcels, self._folder, task), jobs)
+        items = [(self._spots[batch], details) for batch, details in jobs]
+        return self._spread(partial(_on_parcels, self._folder, task), items)
 
 
-def _deal(folder: Path, pack: Pack, job: tuple[str, Any]) -> None:
-    name, details = job
-    for number, (batch, parcel) in enumerate(pack((folder / name).read_bytes(), details)):
-        save(folder / str(batch), f"{name}-{number}.parcel", parcel)
+def _deal(folder: Path, pack: Pack, job: tuple[int, tuple[str, Any]]) -> list[tuple[int, int, int]]:
+    """Saves a job's parcels as one file. Gives the batch, the offset and the size of each."""
+    number, (name, details) = job
+    spots, parcels, offset = [], [], 0
+    for batch, parcel in pack((folder / name).read_bytes(), details):
+        spots.append((batch, offset, len(parcel)))
+        parcels.append(parcel)
+        offset += len(parcel)
+    save(folder, f"{number}.parcels", *parcels)
+    return spots
 
 
 def _on_parcels(
-    folder: Path, task: Callable[[list[bytes], Any], Result], job: tuple[int, Any]
+    folder: Path, task: Callable[[list[bytes], Any], Result], job: tuple[Sequence[int], Any]
 ) -> Result:
-    batch, details = job
-    return task([path.read_bytes() for path in (folder / str(batch)).glob("*.parcel")], details)
+    spots, details = job
+    parcels = []
+    for number, offset, size in zip(spots[::3], spots[1::3], spots[2::3], strict=True):
+        with (folder / f"{number}.parcels").open("rb") as file:
+            file.seek(offset)
+            parcels.append(file.read(size))
+    return task(parcels, details)

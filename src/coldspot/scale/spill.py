@@ -38,9 +38,9 @@ def no_room(reason: str) -> InputError:
     )
 
 
-def save(folder: Path, name: str, data: bytes) -> None:
+def save(folder: Path, name: str, *data: bytes) -> None:
     """The file appears whole or not at all, so a task may die, or run twice."""
     descriptor, draft = mkstemp(dir=folder, prefix=".")
     with os.fdopen(descriptor, "wb") as file:
-        file.write(data)
+        file.writelines(data)
     Path(draft).replace(folder / name)

@@ -127,7 +127,7 @@ def _shared_with(
             begun.append(pool.submit(task, item))
         else:
             begun.append(_done_here(task, item))
-        while begun and (begun[0].done() or not left or len(begun) > AHEAD * others + 1):
+        while begun and (begun[0].done() or not left or len(begun) > AHEAD * (others + 1)):
             yield begun.popleft().result()
 
 

@@ -10,32 +10,38 @@ CHANCE = 0.02
 FEWEST_SINCE = 3
 """Conversations. One or two without the fault may have taken another path through the code."""
 
+_CHANCES = """
+create temp table struck as
+select fault, app, conversation, min(turn) as turn, min(rank) as first, max(rank) as last,
+    max(time) as time
+from shares join calls using (number) where missed group by all;
+
+create temp table streaks as
+select fault, app, min(turn) as earliest_turn, min(first) as first, max(last) as last,
+    count(*) as faulty, max(time) as last_seen
+from struck group by all;
+
+-- A fault that strikes at a later turn cannot show in a conversation that ends before it.
+create temp table chances as
+select fault, conversation, bool_and(rank > last) as is_since
+from calls join streaks using (app)
+where turn >= earliest_turn and rank >= first and has_usage and uncached + read + write >= minimum
+group by all
+"""
 _STREAKS = """
-with misses as materialized (
-    select fault, app, conversation, turn, rank, time
-    from shares join calls using (number) where missed
-), faults as materialized (
-    select fault, app, min(turn) as earliest_turn, min(rank) as first, max(rank) as last,
-        count(distinct conversation) as faulty, max(time) as last_seen
-    from misses group by fault, app
-), chances as (
-    -- A fault that strikes at a later turn cannot show in a conversation that ends before it.
-    select fault, conversation, min(rank) > any_value(last) as is_since
-    from faults join calls using (app)
-    where turn >= earliest_turn and rank >= first
-        and has_usage and uncached + read + write >= minimum
-    group by fault, conversation
-)
 select fault, faulty, count_if(not is_since), count_if(is_since), last_seen
-from chances anti join misses using (fault, conversation) join faults using (fault) group by all
+from chances anti join struck using (fault, conversation) join streaks using (fault) group by all
 """
 
 
 def stopped_faults(db: Database) -> dict[int, float | None]:
     """The time of the last miss of each fault that has stopped, by the fault's number."""
+    db.run(_CHANCES)
+    streaks = db.rows(_STREAKS)
+    db.run("drop table struck; drop table streaks; drop table chances")
     return {
         fault: last_seen
-        for fault, faulty, spared, since, last_seen in db.rows(_STREAKS)
+        for fault, faulty, spared, since, last_seen in streaks
         if _has_stopped(faulty, spared, since)
     }
 

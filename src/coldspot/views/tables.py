@@ -15,7 +15,7 @@ from coldspot.model.calls import Call
 from coldspot.model.columns import Numbering
 from coldspot.providers import Catalog
 from coldspot.scale.batches import Batches
-from coldspot.scale.database import Database, stacked
+from coldspot.scale.database import Database, Waiting, stacked
 from coldspot.views.occurrence import Occurrence
 from coldspot.views.roster import Roster
 from coldspot.views.selection import choose
@@ -125,8 +125,10 @@ class Tables:
 
         db.run(_SCHEMA)
         with db.loading():
+            waiting = Waiting(db, calls=_RANK)
             for batch in batches:
-                self._load(batch)
+                self._load(batch, waiting)
+            waiting.insert_all()
         self._roster.close()
         self._charge_settings()
         if self._borrowed:
@@ -144,7 +146,7 @@ class Tables:
         [numbers] = self.db.columns(f"select number from chosen where batch = {batch}")
         return array("q", numbers.tobytes())
 
-    def _load(self, batch: BatchTables) -> None:
+    def _load(self, batch: BatchTables, waiting: Waiting) -> None:
         apps = self._roster.add_batch(batch.apps)
         keys = (FaultKey(apps[app], cause, place) for app, cause, place in batch.faults)
         faults = self.faults.numbers(keys)
@@ -160,7 +162,7 @@ class Tables:
                 table["arrival"] = self._calls + np.arange(len(table["number"]))
                 table["batch"] = np.full(len(table["number"]), len(self.faults_of_batches))
                 self._calls += len(table["number"])
-            self.db.insert(name, table, _RANK if name == "calls" else "*")
+            waiting.add(name, table)
 
         for number, wording in batch.wordings.items():
             known = self.wordings.get(faults[number])

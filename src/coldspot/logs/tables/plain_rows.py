@@ -10,7 +10,9 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
+from itertools import count
 from operator import attrgetter
+from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
 import duckdb
@@ -20,16 +22,15 @@ from numpy.typing import NDArray
 
 from coldspot.logs.embedded import connect_in_memory
 from coldspot.logs.reader import Source
-from coldspot.logs.scratch import scratch_folder
 from coldspot.logs.tables.table import TOTALS, RowReader
-from coldspot.model.columns import Counts, Distinct, Groups, Ids, joined
+from coldspot.model.columns import Counts, Groups, Ids, joined
 from coldspot.model.table import CallTable
 
 _COUNTS = "prompt_tokens", "completion_tokens", "cached_tokens", "cache_write_tokens"
 _IDS = "request_id", "response_id", "id"
 _PLAIN_COUNTS = r"\d{1,8},[1-9]\d{0,7},\d{0,8},\d{0,8}"
 """A call with no output may have failed, which is for its status to say."""
-_PLAIN_ID = r"[!#-+\--~]*"
+_PLAIN_ID = r"[!#-+\--~]{0,200}"
 _ISO = r"20\d\d-\d\d-\d\d[T ](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,6})?"
 _ZONE = r"Z|[+-](?:0\d|1[0-4]):[0-5]\d"
 _TIME = f"""case
@@ -40,7 +41,7 @@ _TIME = f"""case
 end"""
 _SPACE_AROUND_QUOTES = re.compile(rb'(?:^|[,;\t|]) +"|" +(?:[,;\t|\r]|$)', re.MULTILINE)
 
-Columns = Mapping[str, NDArray[Any]]
+Columns = dict[str, NDArray[Any]]
 
 
 class RowShape(NamedTuple):
@@ -74,8 +75,8 @@ def read_plain_rows(
         into.attempt(read, cells)
 
     plain = np.flatnonzero(columns["is_plain"])
-    sets, examples = Distinct.each(columns["alike"][plain].tolist()).kinds(), source.on_trial()
-    firsts = plain[Groups(sets).firsts]
+    sets, examples = Groups(columns.pop("alike")[plain]), source.on_trial()
+    firsts = plain[sets.firsts]
     for at in firsts.tolist():
         read_line(at, examples)
     if len(examples.calls) < len(firsts):
@@ -85,7 +86,7 @@ def read_plain_rows(
         read_line(at, source)
     source.notes.tally.good += len(plain)
     own = {name: each[plain] for name, each in columns.items()}
-    return _calls(CallTable.of(examples.calls)[sets], plain + 2, own)
+    return _calls(CallTable.of(examples.calls)[sets.numbers], plain + 2, own)
 
 
 def close_range(
@@ -116,12 +117,17 @@ def _parsed(rows: bytes, shape: RowShape) -> Columns | None:
         return None
     types = {f"c{at}": "text" for at in range(shape.width)}
     try:
-        with scratch_folder() as folder, closing(connect_in_memory()) as connection:
-            (path := folder / "rows.csv").write_bytes(rows)
-            values = {"path": str(path), "separator": shape.separator, "types": types}
+        # The file has no name, so no exit leaves it behind.
+        with TemporaryFile() as file, closing(connect_in_memory()) as connection:
+            file.write(rows)
+            file.seek(0)
+            path = f"/dev/fd/{file.fileno()}"
+            values = {"path": path, "separator": shape.separator, "types": types}
             columns = connection.execute(_query(shape), values).fetchnumpy()
     except (duckdb.Error, OSError):
         return None
+    firsts: dict[str, int] = {}
+    columns["alike"] = np.fromiter(map(firsts.setdefault, columns["alike"], count()), np.intp)
     return {name: np.asarray(column) for name, column in columns.items()}
 
 
@@ -142,7 +148,7 @@ def _query(shape: RowShape) -> str:
             {read} as read, {write} as write, {output} as output,
             {cell("cached_tokens")} || {cell("cache_write_tokens")} != '' as cache_known,
             coalesce(seconds, -1) as time,
-            {request_id} as request_id, {response_id} as response_id, {id} as id,
+            {"".join(f"{cell(name)} as {name}, " for name in _IDS if name in shape.places)}
             {in_one([*others.values(), *shape.labels])} as alike,
             regexp_full_match(concat_ws(',', {", ".join(map(cell, _COUNTS))}), '{_PLAIN_COUNTS}')
                 and regexp_full_match({request_id} || {response_id} || {id}, '{_PLAIN_ID}')
@@ -164,7 +170,8 @@ def _query(shape: RowShape) -> str:
 def _calls(alike: CallTable, lines: Counts, own: Columns) -> CallTable:
     """Each row's call: the one that it is like, with its own line, counts, time and ids."""
     counts = {name: own[name].astype(np.int64) for name in ("uncached", "read", "write", "output")}
-    request_id, response_id, id = (own[name].astype(np.bytes_) for name in _IDS)
+    absent = np.zeros(len(lines), "S1")
+    request_id, response_id, id = (own.get(name, absent).astype(np.bytes_) for name in _IDS)
     first_id = np.where(request_id, request_id, np.where(response_id, response_id, id))
     return replace(
         alike,

@@ -78,16 +78,25 @@ select app, hour, sum(input) as tokens, sum(read),
     bool_or(cost_usd is null), count(distinct conversation)
 from timed group by app, hour having tokens > 0 order by min(rank)
 """
+_LULLS = """
+create temp table minutes as
+select app, floor(time / 60) as minute, min(rank) as rank, min(time) as first, max(time) as last
+from timed group by all;
+
+create temp table lulls as
+select rank, coalesce(first - lag(last) over (partition by app order by minute), 'inf') as pause
+from minutes qualify pause > 60
+"""
+"""The calls before which their app was silent for over a minute. No lifetime is shorter."""
 _SAMPLES = f"""
 with scores as (
     select app, hour, {CallKind.CONTINUES} as kind, 1 as weight,
         sum(read) as read, sum(readable) as readable
     from timed where readable > 0 group by app, hour, conversation
     union all
-    select app, hour, if(pause <= lifetime, {CallKind.WARM}, {CallKind.COLD}),
+    select app, hour, if(pause > lifetime, {CallKind.COLD}, {CallKind.WARM}),
         if(is_bucket, {ROW_WEIGHT}, 1), read, input
-    from (select *, time - lag(time) over (partition by app order by rank) as pause from timed)
-    where readable = 0 and input > 0
+    from timed left join lulls using (rank) where readable = 0 and input > 0
 )
 select app, hour, kind, sum(weight), fsum(weight * least(1, read / readable)),
     sum(read), sum(readable)
@@ -121,7 +130,7 @@ from shares join chosen using (number) where missed and time is not null group b
 def hours_by_app(tables: Tables) -> dict[App, Hours]:
     """Of the chosen calls that have a time and cache counts."""
     db, found = tables.db, defaultdict[int, Hours](dict)
-    db.run(f"{_TIMED}; create temp table models (line int, model text)")
+    db.run(f"{_TIMED}; {_LULLS}; create temp table models (line int, model text)")
     models = texts([line.model for line in tables.lines])
     db.insert("models", {"line": np.arange(len(models)), "model": models})
 
@@ -135,7 +144,7 @@ def hours_by_app(tables: Tables) -> dict[App, Hours]:
     for app, start, fault, lost in db.stream(_LOSSES):
         if hour := found[app].get(start):
             hour.losses[fault] = lost
-    db.run("drop view timed; drop table models")
+    db.run("drop view timed; drop table models; drop table minutes; drop table lulls")
     return {tables.apps[app]: hours for app, hours in found.items() if hours}
 
 

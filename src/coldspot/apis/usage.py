@@ -127,13 +127,19 @@ def _count(obj: Fields, *paths: str) -> int | None:
         value = obj.get(key)
         if value is None or (inner_keys and (value := dig(value, *inner_keys)) is None):
             continue
-        if isinstance(value, str) and value.isdecimal() and len(value) < 16:
-            value = int(value)
-        if type(value) not in (int, float) or not 0 <= value < _MOST_TOKENS or value % 1:
-            raise InputError(f"the usage's {path} is {value!r:.40}, which is no count of tokens")
+        if type(value) is not int or not 0 <= value < _MOST_TOKENS:
+            value = _whole_number(value, path)
         if found is None or value > found:
-            found = int(value)
+            found = value
     return found
+
+
+def _whole_number(value: Any, path: str) -> int:
+    if isinstance(value, str) and value.isdecimal() and len(value) < 16:
+        value = int(value)
+    if type(value) not in (int, float) or not 0 <= value < _MOST_TOKENS or value % 1:
+        raise InputError(f"the usage's {path} is {value!r:.40}, which is no count of tokens")
+    return int(value)
 
 
 @cache

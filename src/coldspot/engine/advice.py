@@ -17,7 +17,6 @@ from coldspot.fixes.draft import Draft
 from coldspot.fixes.fix import Fixes
 from coldspot.fixes.history import HoldSetting
 from coldspot.fixes.moving import MoveText
-from coldspot.link.layout import holds_bound_thinking
 from coldspot.link.steps import App, Step, layout_of
 from coldspot.remedies.replayer import Replayer
 
@@ -84,7 +83,7 @@ def with_its_fixes(replayer: Replayer, fault: PricedFault, own: Fixes, beside: F
         replayer, own, beside, shown, _spread(replayer.steps) | _spread(steps)
     )
     edits_prefix = any(fix.edits_content and not isinstance(fix, HoldSetting) for fix in own)
-    if edits_prefix and any(holds_bound_thinking(request.layout) for request in replayer.sent):
+    if edits_prefix and replayer.holds_bound_thinking:
         sentences.append(_BOUND)
     unsaid = (words for words in dict.fromkeys(sentences) if words not in fault.lead)
     return " ".join(filter(None, [fault.lead, *unsaid]))

@@ -88,7 +88,7 @@ def without_hopes(taken: Offers) -> Offers:
 def pays(trial: Trial, before: Offers, after: Offers, offer: Offer) -> bool:
     """Whether the change that this offer makes is worth making."""
     traffic, option = trial.traffic, offer.option
-    was, now = trial.costs(remedies(before)), trial.costs(remedies(after))
+    now, was = trial.costs(remedies(after)), trial.costs(remedies(before))
     least = 0.0
     if option.least_share:
         left = unsaved(trial, before, offer)

@@ -104,7 +104,8 @@ def find_rewrites(
     """The trial on a sample, and the faults in the bodies with the rewrites that pay on it."""
     causes = causes_for(case.app) if case.requests else []
     in_content = [fault for cause in causes for fault in cause.in_content(case)]
-    on_sample = trial_on_a_sample(trial, in_content)
+    # What a sample of the whole log has left open is little, and is priced on all calls anyway.
+    on_sample = trial if decided else trial_on_a_sample(trial, in_content)
     return on_sample, choose_rewrites(case, causes, on_sample, in_content, decided, allows)
 
 

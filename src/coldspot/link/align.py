@@ -7,7 +7,7 @@ from operator import ne
 from typing import NamedTuple
 
 Items = Sequence[Hashable]
-_FEW = 64
+_FEW = 24
 """So many items are compared sooner one by one than by halves."""
 
 
@@ -22,6 +22,8 @@ class Run(NamedTuple):
 def common_head(old: Items, new: Items, i: int = 0, j: int = 0) -> int:
     """How many items agree from `old[i]` and `new[j]` on. Bisection keeps the comparing in C."""
     low, high = 0, min(len(old) - i, len(new) - j)
+    if high > 0 and old[i] != new[j]:
+        return 0
     if old[i : i + high] == new[j : j + high]:
         return high
     while high - low > _FEW:
@@ -42,7 +44,7 @@ def align(old: Items, new: Items) -> list[Run]:
     head = common_head(old, new)
     runs = [Run(0, 0, head)]
     i = j = head
-    if i < len(old) and j < len(new):
+    if i < len(old) and j < len(new) and not set(old[i:]).isdisjoint(new[j:]):
         in_old, in_new = Counter(old[i:]), Counter(new[j:])
         places = dict(zip(new, range(len(new)), strict=True))
         probe = i

@@ -1,7 +1,6 @@
 """How two texts differ."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
@@ -59,7 +58,7 @@ def _overlap(old: str, new: str) -> bool:
 
 def same_words(was: str, now: str) -> bool:
     """Whether only whitespace differs."""
-    head = common_head(was, now)
+    head, _ = common_ends(was, now)
     at_a_space = was[head : head + 1].isspace() or now[head : head + 1].isspace()
     return at_a_space and squeezed(was) == squeezed(now)
 
@@ -90,7 +89,7 @@ def is_shuffled(was: str, now: str) -> bool:
     if len(was) != len(now):
         return False
     old, new = middles(was, now)
-    return Counter(_WORD.findall(old)) == Counter(_WORD.findall(new))
+    return sorted(_WORD.findall(old)) == sorted(_WORD.findall(new))
 
 
 def nesting_matters(was: str, now: str) -> bool:
@@ -120,8 +119,12 @@ def common_start(texts: Sequence[str]) -> str:
     return first[: common_head(first, max(texts))]
 
 
+@lru_cache(maxsize=1)
 def common_ends(was: str, now: str) -> tuple[int, int]:
-    """How many characters agree at the start, and how many of the rest at the end."""
+    """How many characters agree at the start, and how many of the rest at the end.
+
+    Several tests in a row ask this of one pair.
+    """
     head = common_head(was, now)
     return head, common_head(was[head:][::-1], now[head:][::-1])
 

@@ -2,12 +2,14 @@
 
 from bisect import bisect_right
 from collections.abc import Mapping
+from functools import partial
 from itertools import accumulate
 from threading import Lock
 from typing import Literal, NamedTuple
-from weakref import WeakValueDictionary
+from weakref import ref
 
 from msgspec import Struct
+from msgspec.structs import astuple
 from xxhash import xxh3_64_intdigest
 
 from coldspot.model.text import plain
@@ -38,28 +40,25 @@ class InputError(ValueError):
         return "\n".join(plain(str(line)) for line in self.args)
 
 
-class Block:
+class Block(Struct, frozen=True, eq=False, weakref=True):
     """One piece of a prompt, without its marker. Make one with `block`.
 
     Equal blocks are one object, so prompts are compared by identity, at C speed.
     """
 
-    __slots__ = ("__weakref__", "key", "kind", "role", "size", "tag", "text")
-
-    def __init__(self, key: int, kind: Kind, role: Role, text: str, tag: str, size: int) -> None:
-        self.key = key
-        """A hash of its content, equal in every process."""
-        self.kind = kind
-        self.role = role
-        self.text = text
-        """What the model reads: prose, or compact JSON with its keys in the order sent."""
-        self.tag = tag
-        """What names it: a tool's or setting's name, a call's id, a signature's hash, a URL."""
-        self.size = size
-        """Its weight, in characters of prose. A call's tokens are spread over its blocks by it."""
+    key: int
+    """A hash of its content, equal in every process."""
+    kind: Kind
+    role: Role
+    text: str
+    """What the model reads: prose, or compact JSON with its keys in the order sent."""
+    tag: str
+    """What names it: a tool's or setting's name, a call's id, a signature's hash, a URL."""
+    size: int
+    """Its weight, in characters of prose. A call's tokens are spread over its blocks by it."""
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _interned, (self.key, self.kind, self.role, self.text, self.tag, self.size)
+        return _interned, astuple(self)
 
     def __repr__(self) -> str:
         return f"Block({self.kind}, {self.role}, {self.text[:40]!r}, {self.tag!r}, {self.size})"
@@ -67,7 +66,8 @@ class Block:
 
 Blocks = tuple[Block, ...]
 
-_blocks: WeakValueDictionary[int, Block] = WeakValueDictionary()
+_blocks: dict[int, ref[Block]] = {}
+"""A WeakValueDictionary would take three times as long."""
 _blocks_lock = Lock()
 
 
@@ -81,8 +81,10 @@ def block(kind: Kind, role: Role, text: str, tag: str = "", size: int | None = N
 
 def _interned(key: int, kind: Kind, role: Role, text: str, tag: str, size: int) -> Block:
     with _blocks_lock:
-        if (found := _blocks.get(key)) is None:
-            found = _blocks[key] = Block(key, kind, role, text, tag, size)
+        known = _blocks.get(key)
+        if (found := known() if known else None) is None:
+            found = Block(key, kind, role, text, tag, size)
+            _blocks[key] = ref(found, partial(_blocks.pop, key))
         return found
 
 

@@ -14,6 +14,7 @@ from coldspot.caches.request import Request
 from coldspot.fixes.fix import Fixes
 from coldspot.fixes.markers import StopCaching, WaitForFirstByte
 from coldspot.fixes.marking import Marking
+from coldspot.link.layout import holds_bound_thinking
 from coldspot.link.steps import Step, body_of
 from coldspot.model.calls import Usage
 from coldspot.model.columns import Flags
@@ -101,6 +102,10 @@ class Replayer:
         return (next(items[step.conversation]) for step in self.steps if step.conversation in items)
 
     @cached_property
+    def holds_bound_thinking(self) -> bool:
+        return any(holds_bound_thinking(request.layout) for request in self.sent)
+
+    @cached_property
     def _as_sent(self) -> list[Usage]:
         """What a replay of only these requests gives, against which a fix's gain is taken."""
         whole = self._traffic.log.as_sent.usages
@@ -116,6 +121,9 @@ class Replayer:
             requests = self.requests(fixes)
             usages, delays = replay_patiently(requests) if _waits(fixes) else (replay(requests), [])
             self._replays[fixes] = Replayed(self._bill(requests, usages), delays)
+            if delays and not any(delays):  # None had to wait, so it is also the replay without.
+                others = tuple(fix for fix in fixes if not isinstance(fix, WaitForFirstByte))
+                self._replays.setdefault(others, Replayed(self._replays[fixes].bill))
         return self._replays[fixes]
 
     def _bill(self, requests: Sequence[Request], replayed: Sequence[Usage]) -> Bill:

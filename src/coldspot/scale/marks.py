@@ -1,7 +1,7 @@
 """Numbers that two calls have in common if they belong together. Equal in every process."""
 
 from collections.abc import Iterator
-from itertools import groupby, islice
+from operator import attrgetter
 from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
@@ -14,6 +14,7 @@ from coldspot.model.columns import Counts
 SKETCH_PIECES = 6
 _GOLDEN = -0x61C8864680B583EB
 """2⁶⁴ over the golden ratio. Its multiples lie as far apart as any number's can."""
+_key_of = attrgetter("key")
 
 
 def mark(*values: object) -> int:
@@ -55,12 +56,10 @@ class Turn(NamedTuple):
 
     reply: int
     """The key of the reply's last block. 0 in an opening."""
-    said: Blocks
-    """The blocks that follow the reply."""
-
-    @property
-    def exact(self) -> int:
-        return hash((self.reply, *[each.key for each in self.said]))
+    said: list[Block]
+    """The blocks that follow the reply, from the last."""
+    exact: int
+    """The mark of both."""
 
     def rough(self) -> Iterator[int]:
         """Marks of which some outlast an edit."""
@@ -74,14 +73,19 @@ class Turn(NamedTuple):
 
 def last_turns(prompt: Prompt) -> list[Turn]:
     """Its own turn and, unless it is an opening, that of the call which it continues."""
-    backwards = (each for part in reversed(prompt.parts) for each in reversed(part.blocks))
-    messages = (each for each in backwards if each.role not in ("tools", "system"))
-    runs = [tuple(run) for _, run in islice(groupby(messages, _is_reply), 5)]
-    if runs and _is_reply(runs[0][0]):  # The first words of the reply that it asks for.
-        del runs[0]
-    replies = [run[0].key for run in runs[1::2]]
-    return [Turn(*turn) for turn in zip([*replies, 0], runs[0:4:2], strict=False)]
+    turns: list[Turn] = []
+    said: list[Block] = []
+    for part in reversed(prompt.parts):
+        for each in reversed(part.blocks):
+            if each.role == "user":
+                said.append(each)
+            elif each.role == "assistant" and said:
+                turns.append(_turn(each.key, said))
+                if len(turns) == 2:
+                    return turns
+                said = []
+    return [*turns, _turn(0, said)] if said else turns
 
 
-def _is_reply(each: Block) -> bool:
-    return each.role == "assistant"
+def _turn(reply: int, said: list[Block]) -> Turn:
+    return Turn(reply, said, hash((reply, *map(_key_of, said))))

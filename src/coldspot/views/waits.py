@@ -53,7 +53,9 @@ select fault, grouping(grouped), grouped, coalesce(fsum(seconds), 0),
 from saved group by grouping sets ((fault), (fault, grouped))
 """
 _UNDER_A_LIMIT = """
-with limited as not materialized (from chosen where reads_spare_the_limit and is_own_code and cache_known)
+with limited as not materialized (
+    from chosen where reads_spare_the_limit and is_own_code and cache_known
+)
 select (select sum(uncached + write) from limited), fsum(saving_tokens)
 from shares semi join limited using (number) where fault in (select unnest($faults))
 """

@@ -64,7 +64,7 @@ class Analysis:
         return totals.report(self.tables(view))
 
     def plan(self):
-        return compare_policies(self.tables(plans=True))
+        return compare_policies(self.tables())
 
 
 def analysis(calls):

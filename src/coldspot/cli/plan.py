@@ -37,7 +37,7 @@ def plan(logs: Logs, replicas: int | None, format: str) -> None:
     from coldspot.views.tabulate import Question
 
     with Spool[PlannedCall]() as calls:
-        with logs.open(Question(logs.view(), plans=True)) as tables:
+        with logs.open(Question(logs.view())) as tables:
             result = compare_policies(tables, replicas, calls if format == "json" else None)
         with warning(result.warnings, afterwards=bool(result.capacity)):
             if format == "json":

@@ -70,6 +70,11 @@ class Steps(Sequence[Step]):
     def at(self, rows: Rows | Flags | list[int]) -> "Steps":
         return Steps(self._maker, self.positions[rows])
 
+    def own(self, but: Sequence[int] = ()) -> "Steps":
+        """Without the neighbours, and the steps with these numbers."""
+        table, at = self.table, self.positions
+        return self.at(~(table.is_neighbour[at] | np.isin(table.number[at], but)))
+
     @property
     def with_bodies(self) -> "Steps":
         return self.at(self._maker.has_body[self.positions])

@@ -13,6 +13,7 @@ def connect(**settings: str) -> "DuckDBPyConnection":
     connection = duckdb.connect(
         config={
             "threads": 1,  # Sums of floats vary with the number of threads.
+            "async_threads": 0,  # They would wait for a core, and this thread for them.
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "enable_external_file_cache": False,  # One path names each range of a CSV in turn.

@@ -54,6 +54,7 @@ def cut_log(
     chunks = _read(files, log_files, inventory, shuffle, workers)
 
     if all(chunk.held for chunk in chunks):
+        workers.rest()
         calls = _whole(chunks, inventory, each_cassette)
         workers.tell("Judging", 0, 0)
         return OneBatch(judge(calls, catalog), inventory.notes)

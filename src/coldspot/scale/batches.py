@@ -79,6 +79,7 @@ class ManyBatches:
             if result is not None:
                 self._judged.append((batch, chosen))
                 yield result
+        self._workers.rest()
         if not self._judged:
             raise self._inventory.nothing_read()
 

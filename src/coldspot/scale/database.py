@@ -17,18 +17,24 @@ from coldspot.scale.spill import no_room
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-MEGABYTES = 96
+MEGABYTES = 64
 """One join, sort or grouping at a time can spill in this.
 
 So a query on all calls that needs several makes a table of each one's result.
 """
+TEXT_MEGABYTES = 128
+"""To sort a text for each call. No other process is at work then."""
+SPARE_MEGABYTES = 1_024
+"""For a statement that cannot spill enough after all, as with very long texts."""
 LOADING_MEGABYTES = 20
 """While batches are being judged beside it. To take in rows needs less than to add them up."""
 _BLOCK = 2**16
 """Bytes. A block of each column that is being filled must stay in memory."""
 _ROWS_AT_A_TIME = 500
-_ROW_GROUP = 2**15
-"""Rows that are in memory together, on their way into a table or a Parquet file."""
+_ROW_GROUP = 2**14
+"""Rows that are in memory together, on their way into a Parquet file."""
+_WAITING_BYTES = 2**22
+"""Of rows on their way into one table."""
 
 Table = Mapping[str, NDArray[Any]]
 """Columns by their names. NaN and None are SQL's null."""
@@ -37,14 +43,24 @@ Table = Mapping[str, NDArray[Any]]
 class Database:
     """Its tables must be temporary ones, since the small logs of a process share one instance."""
 
-    def __init__(self, connection: "DuckDBPyConnection", has_limit: bool = False) -> None:
-        self._connection, self._has_limit = connection, has_limit
+    def __init__(self, connection: "DuckDBPyConnection", megabytes: int | None = None) -> None:
+        """`megabytes` is its limit, if it has one."""
+        self._connection, self._megabytes = connection, megabytes
+        self._is_loading = False
 
     def run(self, statements: str, **values: object) -> None:
         for statement in self._connection.extract_statements(statements):
             self._execute(statement.query, values)
 
     def _execute(self, statement: str, values: Mapping[str, object]) -> "DuckDBPyConnection":
+        import duckdb
+
+        try:
+            return self._connection.execute(statement, values or None)
+        except duckdb.OutOfMemoryException:
+            if self._megabytes is None or self._is_loading:  # A failed transaction cannot go on.
+                raise
+        self._limit(SPARE_MEGABYTES)
         return self._connection.execute(statement, values or None)
 
     @contextmanager
@@ -55,13 +71,15 @@ class Database:
         """
         self._limit(LOADING_MEGABYTES)
         self.run("begin")
+        self._is_loading = True
         yield
-        self._limit(MEGABYTES)
+        self._limit(self._megabytes)
         self.run("commit")
+        self._is_loading = False
 
-    def _limit(self, megabytes: int) -> None:
-        if self._has_limit:
-            self.run(f"set memory_limit = '{megabytes}MB'")
+    def _limit(self, megabytes: int | None) -> None:
+        if self._megabytes:
+            self._connection.execute(f"set memory_limit = '{megabytes}MB'")
 
     def insert(self, name: str, table: Table, select: str = "*") -> None:
         if len(next(iter(table.values()))):
@@ -103,12 +121,12 @@ class Waiting:
         """For some tables, what is `selected` of their rows."""
         self._db, self._selected = db, selected
         self._parts: dict[str, list[Table]] = defaultdict(list)
-        self._rows = Counter[str]()
+        self._bytes = Counter[str]()
 
     def add(self, name: str, table: Table) -> None:
         self._parts[name].append(table)
-        self._rows[name] += len(next(iter(table.values())))
-        if self._rows[name] >= _ROW_GROUP:
+        self._bytes[name] += sum(map(_bytes_of, table.values()))
+        if self._bytes[name] >= _WAITING_BYTES:
             self._insert(name)
 
     def insert_all(self) -> None:
@@ -116,8 +134,14 @@ class Waiting:
             self._insert(name)
 
     def _insert(self, name: str) -> None:
-        del self._rows[name]
+        del self._bytes[name]
         self._db.insert(name, stacked(self._parts.pop(name)), self._selected.get(name, "*"))
+
+
+def _bytes_of(column: NDArray[Any]) -> int:
+    """Its first text stands for all."""
+    first = column[0] if len(column) else None
+    return column.nbytes + (len(first) * len(column) if isinstance(first, str) else 0)
 
 
 def table_of(rows: Sequence[tuple[int, ...]], *names: str) -> Table:
@@ -131,14 +155,14 @@ def stacked(parts: Sequence[Table]) -> dict[str, NDArray[Any]]:
 
 
 @contextmanager
-def database(folder: Path) -> Iterator[Database]:
+def database(folder: Path, megabytes: int = MEGABYTES) -> Iterator[Database]:
     """For a large log. Inside, a failure to spill is an InputError."""
     import duckdb
 
     try:
-        settings = {"memory_limit": f"{MEGABYTES}MB", "temp_directory": str(folder)}
+        settings = {"memory_limit": f"{megabytes}MB", "temp_directory": str(folder)}
         with closing(connect(**settings, default_block_size=str(_BLOCK))) as connection:
-            yield Database(connection, has_limit=True)
+            yield Database(connection, megabytes)
     except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
         raise no_room(str(error).splitlines()[0].rstrip(".")) from None
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from threading import Lock, Thread
 from typing import Any, TypeVar
@@ -46,6 +46,8 @@ class Workers:
     shuffle: Shuffle | None = None
     """That of a cluster. The processes of one machine shuffle on its disk."""
     progress: Progress | None = None
+    rest: Callable[[], object] = lambda: None
+    """Gives back the memory of this machine's other processes, until there is work again."""
 
     def counted(self, stage: str, results: Iterable[Result], total: int) -> Iterator[Result]:
         """The same results, each told as progress."""
@@ -94,25 +96,27 @@ def _jobs_for(paths: Paths) -> int:
 def _processes(jobs: int) -> Iterator[Workers]:
     """This process and `jobs - 1` others. A dead one breaks a whole pool, so a new pool goes on."""
     with ExitStack() as stack:
-        pool = stack.enter_context(_pool(jobs - 1))
+
+        @cache
+        def pool() -> Executor:
+            stack.callback(pool.cache_clear)
+            return stack.enter_context(_pool(jobs - 1))
 
         def spread(task: Callable[[Any], Result], items: Sequence[Any]) -> Iterator[Result]:
-            nonlocal pool
             done = 0
             for _ in range(MOST_DEATHS + 1):
                 try:
-                    for result in _shared_with(pool, jobs - 1, task, items[done:]):
+                    for result in _shared_with(pool(), jobs - 1, task, items[done:]):
                         done += 1
                         yield result
                     return
                 except BrokenExecutor:
                     stack.close()
-                    pool = stack.enter_context(_pool(jobs - 1))
             raise InputError(
                 "Worker processes keep dying, perhaps for lack of memory. Try again with --jobs 1."
             )
 
-        yield Workers(spread)
+        yield Workers(spread, rest=stack.close)
 
 
 def _shared_with(
@@ -127,7 +131,9 @@ def _shared_with(
             begun.append(pool.submit(task, item))
         else:
             begun.append(_done_here(task, item))
-        while begun and (begun[0].done() or not left or len(begun) > AHEAD * (others + 1)):
+        # Until its first result, another process may still be starting.
+        most = (AHEAD * others + 1) * (2 if len(begun) == position else 1)
+        while begun and (begun[0].done() or not left or len(begun) > most):
             yield begun.popleft().result()
 
 

@@ -11,7 +11,7 @@ from coldspot.model.report import Report
 from coldspot.providers import Catalog, load_config
 from coldspot.scale import cut_log
 from coldspot.scale.batches import Batches, ReadingOptions
-from coldspot.scale.database import Database, database, small_database
+from coldspot.scale.database import MEGABYTES, TEXT_MEGABYTES, Database, database, small_database
 from coldspot.scale.spill import spill_folder
 from coldspot.scale.workers import Workers
 from coldspot.views.tables import Tables
@@ -39,15 +39,13 @@ def open_tables(
     *,
     each_cassette: bool = False,
 ) -> Iterator[Tables]:
-    """The tables of a log of any size. The workers are let go as soon as they are done with."""
-    with spill_folder() as folder, ExitStack() as stack, ExitStack() as at_work:
+    """The tables of a log of any size."""
+    with spill_folder() as folder, workers as at_work, ExitStack() as stack:
         reading = ReadingOptions(each_cassette, bodies=question.repairs)
-        log = cut_log(paths, catalog, reading, folder, at_work.enter_context(workers))
-        db = stack.enter_context(database(folder)) if log.is_cut else small_database()
-        tables = load_tables(db, catalog, question, log)
-        if not (question.repairs or question.plans):
-            at_work.close()
-        yield tables
+        log = cut_log(paths, catalog, reading, folder, at_work)
+        megabytes = TEXT_MEGABYTES if question.explains else MEGABYTES
+        db = stack.enter_context(database(folder, megabytes)) if log.is_cut else small_database()
+        yield load_tables(db, catalog, question, log)
 
 
 def load_tables(db: Database, catalog: Catalog, question: Question, log: Batches) -> Tables:

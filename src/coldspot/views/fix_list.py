@@ -144,7 +144,7 @@ def _orders(tables: Tables, findings: Sequence[Finding], order: FixOrder) -> Ite
     for batch, own in enumerate(tables.faults_of_batches):
         positions = {fault: at for at, fault in enumerate(own)}
         present = {positions[faults[f.id]]: f for f in findings if faults[f.id] in positions}
-        yield order._replace(findings=present, chosen=tables.chosen_in(batch))
+        yield order._replace(findings=present, left_out=tables.left_out_of(batch))
 
 
 def _as_one(

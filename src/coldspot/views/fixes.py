@@ -40,8 +40,8 @@ class FixOrder(NamedTuple):
     wants_requests: bool
     findings: Mapping[int, Finding] = {}
     """In the report's order, by the position of their fault among the batch's."""
-    chosen: Sequence[int] = ()
-    """The numbers of the calls that the view asks for."""
+    left_out: Sequence[int] = ()
+    """The numbers of the calls that the view does not ask for."""
     agreed: Mapping[int, Sequence[FilledSlot]] = {}
     """What all batches are to make in each app that several have, by its position here."""
     absent: Sequence[tuple[int, Finding]] = ()
@@ -90,8 +90,7 @@ def make_fixes(order: FixOrder, verdicts: Verdicts) -> BatchFixes:
 class _Fixing:
     def __init__(self, order: FixOrder, verdicts: Verdicts) -> None:
         self._order, self._view, self._limit = order, order.view, order.limit
-        numbers = set(order.chosen)
-        self._chosen = {step for step in verdicts.steps if step.number in numbers}
+        self._chosen = set(verdicts.steps.own(but=order.left_out))
         self._faults = {each.id: verdicts.faults[at] for at, each in order.findings.items()}
         self._findings = list(order.findings.values())
         self._reasons = {f.id: self._why_not(f, order.named) for f in self._findings}

@@ -1,6 +1,7 @@
 """All the explained calls of a log in their order, to be written one after another."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -18,17 +19,17 @@ from coldspot.views.tables import Tables
 from coldspot.views.view import app_name
 
 _LISTED = """
-create temp view listed as
-with conversations as (
-    -- They are numbered in the order in which they began, chosen or not.
-    select conversation, row_number() over (order by min(rank)) as counted
-    from calls group by conversation
-), lengths as (
-    select conversation, count(*) as length from chosen group by conversation
-)
-select number, rank, app, labelled, counted, length, session, call
-from explained join chosen using (number)
-join conversations using (conversation) join lengths using (conversation)
+-- Conversations are numbered in the order in which they began, chosen or not.
+create temp table beginnings as select conversation, min(rank) as rank from calls group by all;
+create temp table counts as
+select conversation, row_number() over (order by rank) as counted from beginnings;
+
+create temp table lengths as select conversation, count(*) as length from chosen group by all;
+create or replace temp table lengths as from lengths join counts using (conversation);
+
+create temp table places as
+select number, rank, app, labelled, counted, length from chosen join lengths using (conversation);
+create temp view listed as from explained join places using (number)
 """
 _LEGEND = """
 select bool_or(not is_estimated and has_usage and json_type(call, 'predicted') != 'NULL'),
@@ -65,13 +66,17 @@ _FLAT = {
     "provider_reason": "it.provider_reason",
 }
 """The columns of a flat row, and what each holds. One for each label follows them."""
+_WITH_CAUSES = """
+create or replace temp table dearest as
+select number, fault, path from shares where is_break
+qualify row_number() over (partition by number order by greatest(lost, saved) desc, fault) = 1;
+
+create or replace temp table caused as from places left join dearest using (number);
+create or replace temp table flat as from explained join caused using (number)
+"""
 _FLAT_ROWS = """
-select {columns} from (select *, from_json(call, $fields) as it from listed)
+select {columns} from (select *, from_json(call, $fields) as it from flat)
 join app_names using (app)
-left join (
-    select number, fault, path from shares where is_break
-    qualify row_number() over (partition by number order by greatest(lost, saved) desc, fault) = 1
-) using (number)
 left join causes using (fault)
 left join (select labelled, map(list(name), list(value)) as pairs from labels group by labelled)
 using (labelled)
@@ -104,7 +109,7 @@ class Listing:
         self._tables, self._db = tables, tables.db
         self._db.run(_LISTED)
 
-    @property
+    @cached_property
     def legend(self) -> Legend:
         return Legend(*self._db.rows(_LEGEND)[0])
 
@@ -114,7 +119,7 @@ class Listing:
 
     def sections(self) -> Iterator[Section]:
         """Each conversation, and last the calls that are on their own."""
-        [[lone]] = self._db.rows("select count(*) from listed where length = 1")
+        [[lone]] = self._db.rows("select count(*) from places where length = 1")
         for (number, length), own in groupby(self._db.stream(_SECTIONS), itemgetter(0, 1)):
             yield Section(number, length if number else lone, map(_explained, own))
 
@@ -132,6 +137,7 @@ class Listing:
     def _flat_query(self, columns: dict[str, str]) -> tuple[list[str], str, dict[str, object]]:
         """The names of its columns, its text and its values. A call's cause is its dearest."""
         self._name_apps_and_causes()
+        self._db.run(_WITH_CAUSES)
         values: dict[str, object] = {"fields": msgspec.json.encode(_FIELDS).decode()}
         columns, taken = dict(columns), set(columns)
         for at, [name] in enumerate(self._db.rows("select distinct name from labels order by 1")):

@@ -27,7 +27,7 @@ class Sighting(NamedTuple):
 
     @classmethod
     def of(cls, app: App) -> "Sighting":
-        own = app.steps.at(~app.steps.table.is_neighbour[app.steps.positions])
+        own = app.steps.own()
         first = (own or app.steps)[0]
         bare = replace(app, steps=NO_STEPS)
         return cls(bare, describe(app), len(own), (first.time or 0, first.number))

@@ -141,10 +141,13 @@ class Tables:
         missing = self.db.rows("select distinct fault from shares where missed order by fault")
         return _ids({number: self.faults[number] for [number] in missing})
 
-    def chosen_in(self, batch: int) -> Sequence[int]:
-        """The numbers of the batch's chosen calls."""
-        [numbers] = self.db.columns(f"select number from chosen where batch = {batch}")
-        return array("q", numbers.tobytes())
+    def left_out_of(self, batch: int) -> Sequence[int]:
+        """The numbers of the batch's calls that are not chosen."""
+        if not (self.view.has_period or self.view.where):
+            return ()
+        own = f"where batch = {batch}"
+        query = f"select number from calls {own} except select number from chosen {own}"
+        return array("q", self.db.columns(query)[0].tobytes())
 
     def _load(self, batch: BatchTables, waiting: Waiting) -> None:
         apps = self._roster.add_batch(batch.apps)

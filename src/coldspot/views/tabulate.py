@@ -51,8 +51,6 @@ class Question(NamedTuple):
     """Set by `check`, which also needs each fault's first break."""
     repairs: bool = False
     """Set by `fix`, which needs the requests as they were sent, and judges each batch again."""
-    plans: bool = False
-    """Set by `plan`, which judges each batch again."""
 
 
 class BillLine(NamedTuple):

@@ -166,7 +166,7 @@ def _orders(tables: Tables) -> Iterator[PlanOrder]:
     wanted = {app for [app] in tables.db.rows("select distinct app from chosen")}
     for batch, numbers in enumerate(tables.apps_of_batches):
         apps = {position: app for position, app in enumerate(numbers) if app in wanted}
-        yield PlanOrder(tables.chosen_in(batch), apps, lessons)
+        yield PlanOrder(tables.left_out_of(batch), apps, lessons)
 
 
 def _place(
@@ -177,7 +177,7 @@ def _place(
     for batch, costs in enumerate(sums.of_batches):
         apps = enumerate(tables.apps_of_batches[batch])
         fixes = {at: costs[app].fixes[policies[app]] for at, app in apps if app in policies}
-        takes.append(partial(place_markers, tables.chosen_in(batch), fixes))
+        takes.append(partial(place_markers, tables.left_out_of(batch), fixes))
     for placed in tables.batches.judge_again("Listing the markers", takes):
         calls.add(placed)
 

@@ -1,7 +1,7 @@
 """One batch's part in a plan. It runs on a worker, and gives sums that add up over the log."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from math import inf
 from typing import NamedTuple
 
@@ -37,8 +37,8 @@ class Lesson(NamedTuple):
 
 
 class PlanOrder(NamedTuple):
-    chosen: Sequence[int]
-    """The numbers of the calls that the view asks for."""
+    left_out: Sequence[int]
+    """The numbers of the calls that the view does not ask for."""
     apps: Mapping[int, int]
     """For each app with a chosen call in any batch: its position here, and its number."""
     lessons: Mapping[str, Lesson]
@@ -100,12 +100,9 @@ def _lesson(policies: AppPolicies) -> Lesson:
 
 
 def price_policies(order: PlanOrder, verdicts: Verdicts) -> BatchPlan:
-    is_chosen = np.isin([step.number for step in verdicts.steps], order.chosen)
-    chosen = [step for step in verdicts.steps if is_chosen[step.position]]
-    has_floor = all(
-        step.is_neighbour or (is_chosen[step.position] and step.body and not step.app.agent)
-        for step in verdicts.steps
-    )
+    chosen = verdicts.steps.own(but=order.left_out)
+    is_chosen = np.isin(verdicts.steps.positions, chosen.positions)
+    has_floor = not order.left_out and all(step.body and not step.app.agent for step in chosen)
     apps, uses = {}, list[tuple[SortKey, tuple[int, PrefixUse]]]()
     for position, verdict in enumerate(verdicts.apps.values()):
         if (number := order.apps.get(position)) is not None:
@@ -200,10 +197,10 @@ def _limits(verdicts: Verdicts, chosen: Sequence[Step]) -> Limits:
 
 
 def place_markers(
-    chosen: Iterable[int], fixes: Mapping[int, Fixes], verdicts: Verdicts
+    left_out: Sequence[int], fixes: Mapping[int, Fixes], verdicts: Verdicts
 ) -> list[tuple[SortKey, PlannedCall]]:
     """The chosen calls' markers, each with its time. `fixes` are by the positions of the apps."""
-    wanted, placed = set(chosen), []
+    wanted, placed = set(verdicts.steps.own(but=left_out).with_bodies), []
     for position, verdict in enumerate(verdicts.apps.values()):
         if position not in fixes:
             continue
@@ -213,6 +210,6 @@ def place_markers(
                 PlacedMarker(layout.path(end - 1), layout.rules.lifetime(long).name)
                 for end, long in request.markers
             ]
-            if step.number in wanted:
+            if step in wanted:
                 placed.append((_arrival(request), PlannedCall(step.name, markers)))
     return placed

@@ -52,13 +52,14 @@ def cut_log(
         shuffle = DiskShuffle(folder, map)
     log_files = LogFiles.of(files)
     chunks = _read(files, log_files, inventory, shuffle, workers)
+    workers.rest()  # One that has read a CSV keeps DuckDB, which is as large as a batch.
 
     if all(chunk.held for chunk in chunks):
-        workers.rest()
         calls = _whole(chunks, inventory, each_cassette)
         workers.tell("Judging", 0, 0)
         return OneBatch(judge(calls, catalog), inventory.notes)
 
+    workers.wake()
     chunks = [stored(chunk, shuffle.keep, log_files) for chunk in chunks]
     cut, places = _cut(chunks, inventory, shuffle, folder, workers)
     jobs = [

@@ -22,7 +22,7 @@ from coldspot.scale.bundles import index_of
 from coldspot.scale.marks import mark
 from coldspot.scale.shuffle import Keep
 
-RECORD_BYTES, EXTRA_BYTES, BODY_BYTES, PART_BYTES = 2_600, 400, 4_000, 200
+RECORD_BYTES, EXTRA_BYTES, BODY_BYTES, PART_BYTES = 2_100, 600, 4_500, 200
 """The weight of each, beside its text. `python -m benchmarks memory` shows what memory results."""
 CHUNKS_IN_A_BATCH = 2
 WHOLE_BATCHES = 2

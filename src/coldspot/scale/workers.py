@@ -48,6 +48,8 @@ class Workers:
     progress: Progress | None = None
     rest: Callable[[], object] = lambda: None
     """Gives back the memory of this machine's other processes, until there is work again."""
+    wake: Callable[[], object] = lambda: None
+    """Has them start already, for work that is to come."""
 
     def counted(self, stage: str, results: Iterable[Result], total: int) -> Iterator[Result]:
         """The same results, each told as progress."""
@@ -116,7 +118,11 @@ def _processes(jobs: int) -> Iterator[Workers]:
                 "Worker processes keep dying, perhaps for lack of memory. Try again with --jobs 1."
             )
 
-        yield Workers(spread, rest=stack.close)
+        def wake() -> None:
+            for _ in range(jobs - 1):
+                pool().submit(int)
+
+        yield Workers(spread, rest=stack.close, wake=wake)
 
 
 def _shared_with(

@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from coldspot.model.calls import Usage
 from coldspot.providers import Rates
+from coldspot.views.batch import BillLine
 from coldspot.views.passes import COUNTS
 from coldspot.views.tables import WHOLE, Tables
-from coldspot.views.tabulate import BillLine
 
 _CALLS = """
 select {key}, if(bool_or(requests is null), null, sum(requests)), count_if(is_bucket),

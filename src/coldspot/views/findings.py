@@ -10,10 +10,10 @@ from coldspot.causes import CAUSES
 from coldspot.link.heads import same_app
 from coldspot.model.report import Example, Finding
 from coldspot.views.activity import stopped_faults
+from coldspot.views.batch import FaultWording
 from coldspot.views.diff import diff_lines
 from coldspot.views.sources import Sources
 from coldspot.views.tables import Tables
-from coldspot.views.tabulate import FaultWording
 from coldspot.views.view import app_name, moment
 from coldspot.views.waits import SavedTime
 

@@ -27,14 +27,12 @@ select conversation, row_number() over (order by rank) as counted from beginning
 create temp table lengths as select conversation, count(*) as length from chosen group by all;
 create or replace temp table lengths as from lengths join counts using (conversation);
 
-create temp table places as
-select number, rank, app, labelled, counted, length from chosen join lengths using (conversation);
-create temp view listed as from explained join places using (number)
+create temp view listed as from chosen join lengths using (conversation)
 """
 _LEGEND = """
 select bool_or(not is_estimated and has_usage and json_type(call, 'predicted') != 'NULL'),
     bool_or(is_estimated or not has_usage), bool_or(json_array_length(call, 'breaks') > 0)
-from explained join chosen using (number)
+from chosen
 """
 _SECTIONS = """
 select if(length > 1, counted, null) as section, length, counted, call from listed
@@ -61,23 +59,15 @@ _FLAT = {
     "cost_usd": "it.cost_usd",
     "lost_usd": "it.lost_usd",
     "cause": "cause",
-    "path": "path",
+    "path": "dearest_path",
     "finding": "finding",
     "provider_reason": "it.provider_reason",
 }
 """The columns of a flat row, and what each holds. One for each label follows them."""
-_WITH_CAUSES = """
-create or replace temp table dearest as
-select number, fault, path from shares where is_break
-qualify row_number() over (partition by number order by greatest(lost, saved) desc, fault) = 1;
-
-create or replace temp table caused as from places left join dearest using (number);
-create or replace temp table flat as from explained join caused using (number)
-"""
 _FLAT_ROWS = """
-select {columns} from (select *, from_json(call, $fields) as it from flat)
+select {columns} from (select *, from_json(call, $fields) as it from listed)
 join app_names using (app)
-left join causes using (fault)
+left join causes on fault = dearest
 left join (select labelled, map(list(name), list(value)) as pairs from labels group by labelled)
 using (labelled)
 order by rank
@@ -119,7 +109,7 @@ class Listing:
 
     def sections(self) -> Iterator[Section]:
         """Each conversation, and last the calls that are on their own."""
-        [[lone]] = self._db.rows("select count(*) from places where length = 1")
+        [[lone]] = self._db.rows("select count(*) from lengths where length = 1")
         for (number, length), own in groupby(self._db.stream(_SECTIONS), itemgetter(0, 1)):
             yield Section(number, length if number else lone, map(_explained, own))
 
@@ -137,7 +127,6 @@ class Listing:
     def _flat_query(self, columns: dict[str, str]) -> tuple[list[str], str, dict[str, object]]:
         """The names of its columns, its text and its values. A call's cause is its dearest."""
         self._name_apps_and_causes()
-        self._db.run(_WITH_CAUSES)
         values: dict[str, object] = {"fields": msgspec.json.encode(_FIELDS).decode()}
         columns, taken = dict(columns), set(columns)
         for at, [name] in enumerate(self._db.rows("select distinct name from labels order by 1")):

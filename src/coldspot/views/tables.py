@@ -16,10 +16,10 @@ from coldspot.model.columns import Numbering
 from coldspot.providers import Catalog
 from coldspot.scale.batches import Batches
 from coldspot.scale.database import Database, Waiting, stacked
+from coldspot.views.batch import BatchTables, BillLine, FaultWording
 from coldspot.views.occurrence import Occurrence
 from coldspot.views.roster import Roster
 from coldspot.views.selection import choose
-from coldspot.views.tabulate import BatchTables, BillLine, FaultWording
 from coldspot.views.view import View
 
 WHOLE = "''"
@@ -66,7 +66,12 @@ create temp table calls (
     -- Time.
     wait double,            -- seconds to its first token
     waits_for_output bool,  -- its wait ended only with the whole reply
-    reads_spare_the_limit bool
+    reads_spare_the_limit bool,
+
+    -- Only where single calls are shown, and only of the chosen ones.
+    session text,
+    call text,              -- an ExplainedCall, as JSON
+    dearest int, dearest_path text      -- the fault of its dearest break, and where that lies
 );
 create temp table shares (
     fault int, number bigint, cost_usd double, saving_usd double, tokens double, missed bool,
@@ -83,7 +88,6 @@ create temp table passes (
 );
 create temp table unpriced (number bigint, model text);
 create temp table labels (labelled bigint, name text, value text);
-create temp table explained (number bigint, session text, call text);
 """
 _RANK = """* exclude (clock, arrival),
     (coalesce(clock, -1e12) * 1e6)::hugeint * (1::hugeint << 62) + arrival as rank"""
@@ -156,6 +160,7 @@ class Tables:
         numbers = {
             "app": np.array(self.apps.numbers(apps), np.int32),
             "fault": np.array(faults, np.int32),
+            "dearest": np.array([*faults, np.nan]),
             "line": np.array(self.lines.numbers(batch.lines), np.int32),
         }
         for name, parts in batch.tables.items():

@@ -12,6 +12,8 @@ select fault, number, fsum(cost_usd) as lost, round(fsum(tokens))::bigint as tok
     bool_or(missed) as missed, bool_or(is_break) as is_break, any_value(path) as path
 from shares semi join chosen using (number) where missed or cost_usd != 0 group by fault, number;
 
+create temp view explained as select number, session, call from calls;
+
 create temp view drawn as
 select *, uncached + write as computed from chosen left join (
     select number, fsum(lost) as lost, sum(tokens) as lost_tokens, count_if(is_break) as misses

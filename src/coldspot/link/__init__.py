@@ -40,6 +40,8 @@ def link(
     `is_excerpt`: calls were left out on purpose, so gaps do not show that the log is sampled.
     """
     table = make_steps(calls, catalog, np.arange(len(calls)) if numbers is None else numbers)
+    if not len(table):
+        return Steps.of(table), []
     table.is_neighbour = np.isin(table.number, neighbours)
     table = in_order(table)
     loose = loosen(table)

@@ -16,9 +16,10 @@ from coldspot.causes.shared.lifetimes import are_many
 from coldspot.causes.shared.marked import last_marker
 from coldspot.fixes.markers import LAST_BLOCK
 from coldspot.fixes.placement import Placement, Side
-from coldspot.link.columns import rows_of
+from coldspot.link.columns import Columns, rows_of
 from coldspot.link.steps import Sender, Step
 from coldspot.link.table import Steps
+from coldspot.model.columns import Flags
 from coldspot.remedies.markers import DropExplicitCaches, NoCaching, UnmarkFirstCalls
 from coldspot.remedies.remedy import Rewrites
 
@@ -66,7 +67,7 @@ def _first_calls(case: Case, sender: Sender, writers: Sequence[Step]) -> Iterato
     # A read of a size of its own continues something that the log does not show.
     is_start = (calls.read == 0) | np.isin(calls.read, sizes[times >= LONE_WRITERS])
     firsts = calls.flags_of(writers) & is_start
-    is_alone = firsts & ~continued & ~np.isin(calls.held, sizes)
+    is_alone = firsts & ~continued & ~_is_read_in_time(calls)
     if is_alone.sum() < LONE_WRITERS:
         return
     # Where the calls read a shared prefix, somebody has to write it.
@@ -77,6 +78,20 @@ def _first_calls(case: Case, sender: Sender, writers: Sequence[Step]) -> Iterato
         f"unmark first calls {sender.rules.model} {sender.route}",
     )
     yield replace(_endings(sender) if only_endings else _one_offs(sender), options=[option])
+
+
+def _is_read_in_time(calls: Columns) -> Flags:
+    """Whether any call reads as much as each holds, within about the longest lifetime of it.
+
+    A busy log has a read of nearly every size, so those of a conversation's own entry are left out.
+    """
+    longest = calls.by_sender(attrgetter("rules.longest")).max()
+    periods = calls.time // longest * calls.is_timed.all()
+    sizes = calls.size.max() + 1
+    reads_its_own = calls.follows & (calls.read == calls.held[calls.previous])
+    reads = (periods * sizes + calls.read)[calls.is_counted & ~reads_its_own]
+    is_read = [np.isin((periods + later) * sizes + calls.held, reads) for later in (-1, 0, 1)]
+    return np.asarray(np.any(is_read, axis=0))
 
 
 def _one_offs(sender: Sender) -> Fault:

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from coldspot.engine.agents import installation_of, with_settings
+from coldspot.engine.agents import gains_of, installation_of, with_settings
 from coldspot.engine.diagnosis import Diagnosis, diagnose
 from coldspot.engine.pricing import price
-from coldspot.engine.settings import Owner, Settings
+from coldspot.engine.settings import Owner, SettingGains
 from coldspot.engine.verdicts import NO_CHOICES, AppVerdict, Choices, Verdicts
 from coldspot.link import link
 from coldspot.link.steps import App
@@ -45,10 +45,13 @@ def judge(
         else:
             [verdicts[app]] = price([diagnosis_of(app)])
 
-    settings: dict[Owner, Settings] = {}
+    gains: dict[Owner, SettingGains] = {}
     for owner, own in installations.items():
         diagnoses = list(map(diagnosis_of, own))
-        diagnoses, settings[owner] = with_settings(diagnoses, choices.settings.get(owner))
-        verdicts.update(zip(own, price(diagnoses), strict=True))
+        if owner not in choices.settings:
+            gains[owner] = gains_of(diagnoses)
+        settings = choices.settings.get(owner) or gains[owner].settings()
+        priced = price([with_settings(each, settings) for each in diagnoses])
+        verdicts.update(zip(own, priced, strict=True))
 
-    return Verdicts(log, [verdicts[app] for app in apps], settings)
+    return Verdicts(log, [verdicts[app] for app in apps], choices, gains)

@@ -18,6 +18,7 @@ from coldspot.engine.offers import Offer, Offers, remedies
 from coldspot.engine.pricing import within_reach
 from coldspot.engine.settings import AgentSetting, Owner, Reach, SettingGains, Settings
 from coldspot.link.counts import owner_of
+from coldspot.link.heads import of_app
 from coldspot.link.steps import App
 from coldspot.providers.agents import Lever, agents
 
@@ -29,41 +30,41 @@ def installation_of(app: App) -> Owner | None:
     return app.agent, *chain(*owner_of(app.steps[0].call).items())
 
 
-def with_settings(
-    diagnoses: Sequence[Diagnosis], decided: Settings | None
-) -> tuple[list[Diagnosis], Settings]:
-    """One installation's apps with the settings that pay: first the lifetimes, then idle time."""
+def gains_of(diagnoses: Sequence[Diagnosis]) -> SettingGains:
+    """What each setting would gain on these apps, which are of one installation."""
     apps = [each.case.app for each in diagnoses]
     gains = SettingGains(apps[0].agent)
     if told := last_to_tell_its_version(step for app in apps for step in app.steps):
-        gains.version = version_of([told])
-
-    for each in diagnoses if decided is None else ():
+        gains.told = told.time or 0, version_of([told])
+    lifetimes = dict.fromkeys(["", *(lever.lifetime for lever in agents()[gains.agent].levers)])
+    for each in diagnoses:
+        offers: dict[str, Offers] = {}
         for offer, dollars, calls in _gains(each, LIFETIME):
             gains.dollars[_reach(each), offer.option.name] += dollars
             gains.calls[_reach(each), offer.option.name] += calls
-    lifetimes = decided or gains.lifetimes()
-    diagnoses = [_with(each, lifetimes.get(_reach(each).project, ())) for each in diagnoses]
-
-    if decided is None:
-        for each in diagnoses:
-            offers = _offers(each, IDLE_TIME)
-            gains.unsaved += unsaved(each.trial, _made(each), offers[0]) if offers else 0
-    for each in diagnoses if gains.unsaved else ():
-        for offer, dollars, _ in _gains(each, IDLE_TIME):
-            lever, pings = map(int, offer.option.name.split())
-            if _reach(each).is_within(agents()[gains.agent].levers[lever]):
-                gains.idle[lever, pings] += dollars
-    settings = decided or lifetimes | gains.idle_time()
-    diagnoses = [_with(each, settings[None]) for each in diagnoses]
-    return diagnoses, decided or settings | {None: _placed(settings[None], diagnoses)}
+            offers.setdefault(offer.option.name, (offer,))
+        for name in lifetimes:
+            _add_idle_gains(gains, each._replace(others=each.others + offers.get(name, ())), name)
+        for offer in _offers(each, IDLE_TIME)[:1]:
+            gains.expiries[each.case.app.key, offer.fault.place] += len(offer.option.misses)
+    return gains
 
 
-def _placed(idle: Sequence[AgentSetting], diagnoses: Sequence[Diagnosis]) -> list[AgentSetting]:
-    """The settings for idle time, each with the place of the fault that has most misses."""
-    taken = [offer for each in diagnoses for offer in each.others if offer.slot == IDLE_TIME]
-    largest = max(taken, key=lambda offer: len(offer.option.misses), default=None)
-    return [each._replace(place=largest.fault.place if largest else "") for each in idle]
+def _add_idle_gains(gains: SettingGains, diagnosis: Diagnosis, lifetime: str) -> None:
+    part = _reach(diagnosis)
+    for offer in _offers(diagnosis, IDLE_TIME)[:1]:
+        gains.unsaved[part, lifetime] += unsaved(diagnosis.trial, _made(diagnosis), offer)
+    for offer, dollars, _ in _gains(diagnosis, IDLE_TIME):
+        lever, pings = map(int, offer.option.name.split())
+        if part.is_within(agents()[gains.agent].levers[lever]):
+            gains.idle[part, lifetime, lever, pings] += dollars
+
+
+def with_settings(diagnosis: Diagnosis, settings: Settings) -> Diagnosis:
+    """The app with those that reach it: first the lifetimes, then idle time."""
+    for setting in (*settings.get(_reach(diagnosis).project, ()), *settings[None]):
+        diagnosis = _with(diagnosis, setting)
+    return diagnosis
 
 
 def _reach(diagnosis: Diagnosis) -> Reach:
@@ -95,23 +96,20 @@ def _gains(diagnosis: Diagnosis, slot: str) -> Iterator[tuple[Offer, float, int]
         yield offer, float(saved.sum()), int((saved != 0).sum())
 
 
-def _with(diagnosis: Diagnosis, settings: Sequence[AgentSetting]) -> Diagnosis:
-    for setting in settings:
-        lever = agents()[diagnosis.case.app.agent].levers[setting.lever]
-        slot, name = (
-            (LIFETIME, lever.lifetime)
-            if lever.lifetime
-            else (IDLE_TIME, f"{setting.lever} {setting.pings}")
-        )
-        for offer in _offers(diagnosis, slot) if _reach(diagnosis).is_within(lever) else ():
-            if offer.option.name == name:
-                taken = _worded(offer, setting, lever, diagnosis.others)
-                diagnosis = diagnosis._replace(others=(*diagnosis.others, taken))
+def _with(diagnosis: Diagnosis, setting: AgentSetting) -> Diagnosis:
+    lever = agents()[diagnosis.case.app.agent].levers[setting.lever]
+    slot = LIFETIME if lever.lifetime else IDLE_TIME
+    name = lever.lifetime or f"{setting.lever} {setting.pings}"
+    for offer in _offers(diagnosis, slot) if _reach(diagnosis).is_within(lever) else ():
+        if offer.option.name == name:
+            taken = _worded(offer, setting, lever, diagnosis)
+            diagnosis = diagnosis._replace(others=(*diagnosis.others, taken))
     return diagnosis
 
 
-def _worded(offer: Offer, setting: AgentSetting, lever: Lever, earlier: Offers) -> Offer:
-    fault = replace(offer.fault, place=setting.place or offer.fault.place)
+def _worded(offer: Offer, setting: AgentSetting, lever: Lever, diagnosis: Diagnosis) -> Offer:
+    place, earlier = of_app(setting.places, diagnosis.case.app.key), diagnosis.others
+    fault = replace(offer.fault, place=place or offer.fault.place)
     said = [offer.option.advice, _what_it_does(lever), setting.words, lever.caveat]
     if setting.reaches_both:
         said.append("It holds for the main loop and sub-agents, and is priced on both.")

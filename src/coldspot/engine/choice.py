@@ -1,8 +1,10 @@
 """Of all the options that the causes offer, take those that pay."""
 
 from collections.abc import Callable, Sequence
-from math import inf
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from msgspec import Struct
 
 from coldspot.causes.case import Case, Cause
 from coldspot.causes.fault import LIFETIME, Fault
@@ -27,6 +29,28 @@ MUCH_BETTER = 1.25
 """A larger change for the same fault is taken only if it saves this many times as much."""
 NOTHING = 1e-12
 """Dollars. Two sums of the same terms differ by less."""
+
+
+class Worth(Struct, frozen=True):
+    """Dollars that an offer saves on some calls, and must save there. Those of batches add up."""
+
+    saved: float
+    surely_saved: float
+    """Should the hopes come to nothing that were taken before it."""
+    least: float = 0.0
+    least_in_all: float = 0.0
+
+    def __add__(self, other: "Worth") -> "Worth":
+        return Worth(
+            self.saved + other.saved,
+            self.surely_saved + other.surely_saved,
+            self.least + other.least,
+            max(self.least_in_all, other.least_in_all),
+        )
+
+    @property
+    def is_enough(self) -> bool:
+        return min(self.saved, self.surely_saved) > max(self.least, self.least_in_all) + NOTHING
 
 
 class Chosen(NamedTuple):
@@ -71,8 +95,7 @@ def choose_next(trial: Trial, taken: Offers, offers: Offers, decided: Decisions)
             taken += decided[slot].among(rivals)
             continue
         best = min(rivals, key=lambda rival: round(trial.cost(remedies((*taken, rival))), 12))
-        bases = {taken, without_hopes(taken)} if slot == LIFETIME else {taken}
-        if all(pays(trial, base, (*base, best), best) for base in bases):
+        if worth(trial, taken, best).is_enough:
             taken += (best,)
     return taken
 
@@ -85,26 +108,34 @@ def without_hopes(taken: Offers) -> Offers:
     return tuple(offer for offer in taken if not isinstance(offer.option.remedy, ReadAgain))
 
 
-def pays(trial: Trial, before: Offers, after: Offers, offer: Offer) -> bool:
-    """Whether the change that this offer makes is worth making."""
+def worth(trial: Trial, before: Offers, offer: Offer, after: Offers = ()) -> Worth:
+    """Of adding the offer. `after` has it in its place among the others, if that is not last."""
     traffic, option = trial.traffic, offer.option
-    now, was = trial.costs(remedies(after)), trial.costs(remedies(before))
-    least = 0.0
-    if option.least_share:
-        left = unsaved(trial, before, offer)
-        least = option.least_share * left if unsaved(trial, after, offer) < left else inf
+    now, was = trial.costs(remedies(after or (*before, offer))), trial.costs(remedies(before))
+    saved = surely = float((was - now).sum())
+    if offer.slot == LIFETIME and (sure := without_hopes(before)) != before:
+        surely = trial.cost(remedies(sure)) - trial.cost(remedies((*sure, offer)))
     if option.remedy.fixes and traffic.requests and not option.mends_conversations:
         touched = was != now
         spent = was[touched].sum() + (traffic.output * traffic.prices.output)[touched].sum()
-        least = max(WORTH_TOKENS * traffic.prices.input.max(), WORTH_SHARE * spent)
-    return bool((was - now).sum() > least + NOTHING)
+        return Worth(saved, surely, WORTH_SHARE * spent, WORTH_TOKENS * traffic.prices.input.max())
+    if option.least_share:
+        return Worth(saved, surely, option.least_share * unsaved(trial, before, offer))
+    return Worth(saved, surely)
 
 
 def unsaved(trial: Trial, taken: Offers, offer: Offer) -> float:
     """What the offer's misses still cost once those others are taken."""
-    bill, traffic = trial.bill(remedies(taken)), trial.traffic
-    left = [miss for miss in offer.option.misses if bill.read[miss.step.row] <= miss.usage.read]
-    return float(traffic.prices.over_a_hit(bill, traffic.tokens_of(left)).sum())
+    known, misses = _UNSAVED.setdefault(trial, {}), offer.option.misses
+    if (key := (taken, id(misses))) not in known:
+        bill, traffic = trial.bill(remedies(taken)), trial.traffic
+        left = [miss for miss in misses if bill.read[miss.step.row] <= miss.usage.read]
+        known[key] = misses, float(traffic.prices.over_a_hit(bill, traffic.tokens_of(left)).sum())
+    return known[key][1]
+
+
+_UNSAVED: WeakKeyDictionary[Trial, dict[object, tuple[object, float]]] = WeakKeyDictionary()
+"""Each number of pings is offered for the same misses, which are kept so that their id is."""
 
 
 def _first_of_each_slot(offers: Offers, decided: Decisions) -> Offers:
@@ -132,7 +163,7 @@ def _pruned(trial: Trial, taken: Offers, decided: Decisions) -> Offers:
     """Without each that is not worth its change. Of two with one effect, the smaller stays."""
     for offer in sorted(taken, key=_dispensability):
         without = tuple(each for each in taken if each is not offer)
-        if offer.slot not in decided and not pays(trial, without, taken, offer):
+        if offer.slot not in decided and not worth(trial, without, offer, taken).is_enough:
             taken = without
     return taken
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from coldspot.causes import CAUSES
 from coldspot.causes.case import Case, Cause
 from coldspot.causes.fault import IDLE_TIME, LIFETIME, Fault, Option
-from coldspot.engine.choice import NOTHING, Chosen, choose_next, choose_rewrites, pays
+from coldspot.engine.choice import NOTHING, Chosen, choose_next, choose_rewrites, worth
 from coldspot.engine.misses import case_as_sent, case_once_rewritten
 from coldspot.engine.offers import (
     Decision,
@@ -21,7 +21,7 @@ from coldspot.engine.offers import (
     offers_of,
     remedies,
 )
-from coldspot.engine.sample import FAIR, sample_of
+from coldspot.engine.sample import sample_of
 from coldspot.engine.shares import paying_rewrites
 from coldspot.link.steps import App
 from coldspot.model.columns import Flags
@@ -40,6 +40,8 @@ class Diagnosis(NamedTuple):
     """With the misses that the rewrites leave."""
     faults: Sequence[Fault]
     offered: Offers
+    offered_rewrites: int
+    """How many of those come first, from the bodies."""
     rewrites: Offers
     """Taken together, and replayed."""
     others: Offers
@@ -47,27 +49,24 @@ class Diagnosis(NamedTuple):
 
     def decisions(self) -> Decisions:
         """What to tell other calls of this app, so that they get the same remedies."""
-        found, taken = self._uncalled_for(), self.rewrites + self.others
-        for slot, rivals in by_slot(self.offered).items():
+        found, taken, offered = {}, self.rewrites + self.others, by_slot(self.offered)
+        for slot, rivals in offered.items():
             if all(each.slot != slot for each in taken) and any(map(self._was_tried, rivals)):
                 found[slot] = Decision(None)
         for offer in taken:
-            found[offer.slot] = Decision.to_take(offer, is_rewrite=offer in self.rewrites)
+            rivals = offered.get(offer.slot, []) if offer.slot in (LIFETIME, IDLE_TIME) else []
+            found[offer.slot] = self.to_take(offer)._replace(rivals=(*map(self.to_take, rivals),))
         settings = {offer.slot for offer in self.offered if offer.option.is_setting}
         return {slot: decision for slot, decision in found.items() if slot not in settings}
+
+    def to_take(self, offer: Offer) -> Decision:
+        is_rewrite = offer in self.rewrites or offer in self.offered[: self.offered_rewrites]
+        return Decision.to_take(offer, is_rewrite)
 
     def _was_tried(self, offer: Offer) -> bool:
         """Whether it changes what any call here costs. If only neighbours need it, it does not."""
         taken, costs = self.rewrites + self.others, self.on_sample.costs
         return bool((costs(remedies(taken)) != costs(remedies((*taken, offer)))).any())
-
-    def _uncalled_for(self) -> dict[str, Decision]:
-        """A lifetime and pings cost on every call, so a few calls cannot choose them for all."""
-        traffic = self.trial.traffic
-        if len(traffic.calls) < FAIR:
-            return {}
-        lifetime = Decision(None, assumes_short=not traffic.billed.write_long.any())
-        return {LIFETIME: lifetime, IDLE_TIME: Decision(None)}
 
 
 def causes_for(app: App) -> list[Cause]:
@@ -75,12 +74,11 @@ def causes_for(app: App) -> list[Cause]:
 
 
 def diagnose(traffic: Traffic, decided: Decisions) -> Diagnosis:
-    if decided and traffic.billed.write_long.any():
-        decided = {slot: each for slot, each in decided.items() if not each.assumes_short}
     trial, as_sent = Trial(traffic), case_as_sent(traffic)
     on_sample, chosen = find_rewrites(as_sent, trial, decided)
     rewrites = paying_rewrites(trial, chosen.taken, decided)
-    in_bodies = Diagnosis(trial, on_sample, as_sent, chosen.faults, chosen.offered, rewrites, ())
+    faults, offered, _ = chosen
+    in_bodies = Diagnosis(trial, on_sample, as_sent, faults, offered, len(offered), rewrites, ())
     diagnosis = _with_the_rest(in_bodies, decided)
     if not (instead := _instead(diagnosis, decided)):
         return diagnosis
@@ -172,6 +170,6 @@ def _instead(diagnosis: Diagnosis, decided: Decisions) -> Offers:
             return own or (decision.carried,)
     for offer in (each for each in offers if each.slot not in decided):
         is_cheaper = trial.cost(remedies([offer])) < trial.cost(remedies(taken)) - NOTHING
-        if is_cheaper and pays(trial, (), (offer,), offer):
+        if is_cheaper and worth(trial, (), offer).is_enough:
             return (offer,)
     return ()

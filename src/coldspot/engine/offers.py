@@ -66,8 +66,8 @@ class Decision(NamedTuple):
     carried: Offer | None = None
     """The offer itself, where its remedy suits any calls. It costs also where it mends nothing."""
     is_rewrite: bool = False
-    assumes_short: bool = False
-    """It was made on calls with short entries only, and leaves the slot open for others."""
+    rivals: tuple["Decision", ...] = ()
+    """The others that every batch is to price, so that their sums can overrule this one."""
 
     @classmethod
     def to_take(cls, offer: Offer, is_rewrite: bool) -> "Decision":

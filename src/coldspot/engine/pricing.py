@@ -99,7 +99,7 @@ def _verdict(diagnosis: Diagnosis, shares: Iterable[tuple[FaultKey, Shares]]) ->
         fixed=diagnosis.trial.bill(remedies(rewrites + others)),
         expected=cold_starts(diagnosis.case),
         explained=explained(diagnosis),
-        decisions=diagnosis.decisions,
+        diagnosis=diagnosis,
     )
 
 

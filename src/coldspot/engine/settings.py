@@ -1,8 +1,8 @@
 """Choose a coding agent's settings from what each would gain."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from math import fsum
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from math import fsum, inf
 from typing import NamedTuple
 
 from coldspot.apis.spelling import sentence
@@ -28,8 +28,8 @@ class AgentSetting(NamedTuple):
     words: str
     reaches_both: bool = False
     """It changes the bill of the main loop and of sub-agents."""
-    place: str = ""
-    """Of the fault that it is credited to, where other calls would choose another."""
+    places: Mapping[str, str] = {}
+    """By an app's key: that of the fault which it is credited to, in every batch."""
 
 
 Owner = tuple[str, ...]
@@ -39,22 +39,40 @@ Settings = dict[str | None, list[AgentSetting]]
 
 
 class SettingGains:
-    """What each setting would gain on one owner's copy of an agent."""
+    """What each setting would gain on one owner's copy of an agent. Those of batches add up."""
 
     def __init__(self, agent: str) -> None:
         self.agent = agent
-        self.version: Version = ()
-        """The one that its user runs now, if the log tells it."""
+        self.told: tuple[float, Version] = -inf, ()
+        """When the log last tells its version, and that version."""
         self.dollars: dict[tuple[Reach, str], float] = defaultdict(float)
         """By lifetime."""
-        self.calls: dict[tuple[Reach, str], int] = defaultdict(int)
+        self.calls: dict[tuple[Reach, str], float] = defaultdict(float)
         """Those whose bill that lifetime changes."""
-        self.idle: dict[tuple[int, int], float] = defaultdict(float)
-        """Dollars, by lever and number of pings, once the lifetimes are set."""
-        self.unsaved = 0.0
-        """What the misses cost that those lifetimes leave."""
+        self.idle: dict[tuple[Reach, str, int, int], float] = defaultdict(float)
+        """Dollars, by the lifetime that is set first, if any, the lever and the number of pings."""
+        self.unsaved: dict[tuple[Reach, str], float] = defaultdict(float)
+        """What the misses cost that each lifetime leaves."""
+        self.expiries = Counter[tuple[str, str]]()
+        """By an app's key, and the place of the fault that has most of them."""
 
-    def lifetimes(self) -> Settings:
+    def add(self, other: "SettingGains") -> None:
+        self.told = max(self.told, other.told)
+        for name in "dollars", "calls", "idle", "unsaved", "expiries":
+            for key, value in getattr(other, name).items():
+                getattr(self, name)[key] += value
+
+    @property
+    def version(self) -> Version:
+        """The one that its user runs now, if the log tells it."""
+        return self.told[1]
+
+    def settings(self) -> Settings:
+        """First the lifetimes, and then what covers the pauses that those leave."""
+        lifetimes = self._lifetimes()
+        return lifetimes | {None: self._idle_time(lifetimes)}
+
+    def _lifetimes(self) -> Settings:
         """For each project. An update is asked for only where it saves much more."""
         agent, version = agents()[self.agent], self.version
         levers = [lever for lever in agent.levers if lever.lifetime]
@@ -76,16 +94,27 @@ class SettingGains:
                 settings[project].append(AgentSetting(at, 0, words, len(changed) > 1))
         return settings
 
-    def idle_time(self) -> Settings:
+    def _idle_time(self, lifetimes: Settings) -> list[AgentSetting]:
         """Pings or idle compaction, where a lifetime has left misses."""
         agent, best, best_gain = agents()[self.agent], None, 0.0
-        for at in sorted({lever for lever, _ in self.idle}):
-            gains = {pings: gain for (lever, pings), gain in self.idle.items() if lever == at}
+        reached = {(part, self._lifetime_of(part, lifetimes)) for part, _ in self.unsaved}
+        idle: dict[int, dict[int, float]] = defaultdict(lambda: defaultdict(float))
+        for (part, lifetime, lever, pings), gain in self.idle.items():
+            idle[lever][pings] += gain if (part, lifetime) in reached else 0
+        places = {app: place for (app, place), _ in reversed(self.expiries.most_common())}
+        for at, gains in sorted(idle.items()):
             pings = max(gains, key=gains.__getitem__)
             if gains[pings] > MUCH_BETTER * best_gain:
                 words = _words(agent, self.version, agent.levers[at], pings)
-                best, best_gain = AgentSetting(at, pings, words), gains[pings]
-        return {None: [best] if best and best_gain > WORTH_PINGING * self.unsaved > 0 else []}
+                best, best_gain = AgentSetting(at, pings, words, places=places), gains[pings]
+        unsaved = fsum(self.unsaved[key] for key in reached)
+        return [best] if best and best_gain > WORTH_PINGING * unsaved > 0 else []
+
+    def _lifetime_of(self, part: Reach, lifetimes: Settings) -> str:
+        levers = (
+            agents()[self.agent].levers[each.lever] for each in lifetimes.get(part.project, ())
+        )
+        return next((lever.lifetime for lever in levers if part.is_within(lever)), "")
 
     def _best(self, levers: Sequence[Lever], project: str) -> Iterator[Lever]:
         """For each part of the agent that these levers tell apart."""

@@ -1,6 +1,6 @@
 """What the engine returns."""
 
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cached_property
 from math import fsum
 from typing import NamedTuple
@@ -9,11 +9,13 @@ import numpy as np
 
 from coldspot.caches.misses import Intact
 from coldspot.causes.fault import Fault
+from coldspot.engine.contests import Contests, add_up, contests_of
+from coldspot.engine.diagnosis import Diagnosis
 from coldspot.engine.offers import Decisions, Offers
-from coldspot.engine.settings import Owner, Settings
+from coldspot.engine.settings import Owner, SettingGains, Settings
 from coldspot.engine.shares import Gain
 from coldspot.fixes.fix import Fixes
-from coldspot.link.heads import of_app
+from coldspot.link.heads import key_among, of_app
 from coldspot.link.steps import App, Step
 from coldspot.link.table import Steps
 from coldspot.model.calls import Usage
@@ -140,8 +142,7 @@ class AppVerdict(NamedTuple):
     """What each call paid for a cold start that no fault explains."""
     explained: Container[Step]
     """The calls that differ from the replay for a known reason."""
-    decisions: Callable[[], Decisions]
-    """Only a sample is asked for them."""
+    diagnosis: Diagnosis
 
     @property
     def app(self) -> App:
@@ -150,13 +151,18 @@ class AppVerdict(NamedTuple):
 
 class Verdicts:
     def __init__(
-        self, log: LinkedLog, apps: Sequence[AppVerdict], settings: Mapping[Owner, Settings]
+        self,
+        log: LinkedLog,
+        apps: Sequence[AppVerdict],
+        given: Choices,
+        gains: Mapping[Owner, SettingGains],
     ) -> None:
         self.log, self.steps = log, log.steps
         self.apps = {verdict.app: verdict for verdict in apps}
         """Earliest first, as the steps are."""
         self.faults = [fault for verdict in apps for fault in verdict.faults]
-        self._settings = settings
+        self._given, self.gains = given, gains
+        """Of the coding agents whose settings were not given."""
         self.predicted = log.as_sent.predicted
         self.agrees = {
             step: agrees
@@ -170,10 +176,20 @@ class Verdicts:
         intact = {app.key: own.traffic.counted.intact for app, own in self.apps.items()}
         intact[""] = self.log.as_sent.intact
         return Choices(
-            {app.key: own.decisions() for app, own in self.apps.items()},
-            self._settings,
+            {app.key: own.diagnosis.decisions() for app, own in self.apps.items()},
+            {owner: gains.settings() for owner, gains in self.gains.items()},
             {(key, r.model): each for key, own in intact.items() for r, each in own.items()},
         )
+
+    @property
+    def contests(self) -> Contests:
+        """What the rivals of a sample's choices would save here, if any were given."""
+        found, decided = Contests(), self._given.apps
+        for app, verdict in self.apps.items() if decided else ():
+            key = key_among(decided, app.key) or app.key
+            own = contests_of(verdict.diagnosis, decided.get(key, {}))
+            add_up(found, {(key, slot): contest for slot, contest in own.items()})
+        return found
 
     def usage(self, step: Step) -> Usage | None:
         return self.log.usage(step)

@@ -6,7 +6,7 @@ costs only itself. An app's key is a sample of the pieces that its heads keep.
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import TypeVar
 from zlib import crc32
@@ -120,9 +120,11 @@ def same_app(key: str, other: str) -> bool:
 
 def of_app(by_key: Mapping[str, Value], key: str) -> Value | None:
     """What is filed under this app's key, or else under another key of the same app."""
-    if key in by_key:
-        return by_key[key]
-    return next((value for other, value in by_key.items() if same_app(other, key)), None)
+    return by_key.get(key_among(by_key, key) or key)
+
+
+def key_among(keys: Collection[str], key: str) -> str | None:
+    return key if key in keys else next((each for each in keys if same_app(each, key)), None)
 
 
 def fits_key(layout: Layout, key: str) -> bool:

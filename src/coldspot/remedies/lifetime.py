@@ -7,7 +7,7 @@ import numpy as np
 from coldspot.fixes.fix import Fixes
 from coldspot.fixes.markers import SetLifetime
 from coldspot.link.columns import Columns
-from coldspot.model.columns import Column, Flags
+from coldspot.model.columns import Column, Counts, Flags, Groups
 from coldspot.remedies.bill import Bill
 from coldspot.remedies.remedy import Order, Remedy
 from coldspot.remedies.traffic import Traffic
@@ -59,14 +59,22 @@ def _needs_long_lifetime(calls: Columns, bill: Bill) -> Flags:
 
 
 def _since_last_use(calls: Columns, bill: Bill) -> Column:
-    """The seconds since any call used an entry of the size that each call reads.
+    """The seconds since a call used an entry of the size that each call reads.
 
     A call uses what it reads, what it leaves, and the start that its conversation found cached.
+    Only a start is shared: another conversation's later entry has that size by chance.
     """
+    conversations = Groups(calls.conversation)
+    first = conversations.firsts[conversations.numbers]
+    sizes = np.stack([bill.read, bill.held, bill.read[first]]).round().astype(np.int64)
+    by_any = _since_last(calls, sizes * len(calls.senders) + calls.sender)
+    by_own = _since_last(calls, sizes * len(conversations) + conversations.numbers)
+    return np.where(bill.read <= calls.size[first], by_any, by_own)
+
+
+def _since_last(calls: Columns, entries: Counts) -> Column:
+    """`entries` has a row for each kind of use, and the reads first."""
     count, rows = len(calls), np.arange(len(calls))
-    _, firsts, conversation = np.unique(calls.conversation, return_index=True, return_inverse=True)
-    sizes = np.stack([bill.read, bill.held, bill.read[firsts[conversation]]]).round()
-    entries = sizes.astype(np.int64) * len(calls.senders) + calls.sender
     uses = np.sort(entries * count + rows, axis=None)
     at = np.searchsorted(uses, entries[0] * count + rows) - 1
     entry, row = np.divmod(uses[at], count)

@@ -49,6 +49,8 @@ class Pauses:
         self.lost = lost * (expires & self.has_entry & (lost > calls.slack))
         """What the next call would have read too, had the entry still been live."""
         self._pingable: dict[Pings, Flags] = {}
+        self.terms: dict[Pings, tuple[Column, Column, Column]] = {}
+        """What any number of such pings has in common."""
 
     def for_next_calls(self, values: Column) -> Column:
         """Each pause's value, on the row of the call that ends it."""
@@ -114,6 +116,8 @@ class KeepAlive(Remedy, frozen=True):
 
     def apply(self, traffic: Traffic, bill: Bill) -> Bill:
         pauses = pauses_under(traffic, bill)
+        if not pauses.take(self.pings).any():
+            return bill
         sent, cost, every = self._sent(traffic, pauses)
         is_kept = (sent > 0) & (pauses.seconds <= sent * every + pauses.lifetime)
         return bill.reading(pauses.for_next_calls(pauses.lost * is_kept)).charged(sent * cost)
@@ -124,20 +128,26 @@ class KeepAlive(Remedy, frozen=True):
 
     def _sent(self, traffic: Traffic, pauses: Pauses) -> tuple[Column, Column, Column]:
         """The pings in each pause, the cost of one, and the seconds between them."""
-        pings, bill, prices = self.pings, pauses.bill, traffic.prices
-        is_pinged = pauses.take(pings)
-        every = np.where(is_pinged, np.where(pauses.long, pings.every_long, pings.every), 1)
-        cost = (bill.uncached + pings.question) * prices.input + bill.held * prices.read
-        cost += pings.output * prices.output
-        most = np.full(len(cost), float(self.most))
-        if limits := pings.limits:
-            is_busy = (pauses.after >= 0) & ~traffic.calls.is_user_turn[pauses.after]
-            at_stake = (bill.uncached + bill.held) * (prices.write - prices.read)
-            gain = at_stake * np.where(is_busy, 1, limits.chance_of_return) - cost
-            allowed = np.where(is_busy, limits.busy, limits.idle) // every
-            most = np.minimum(most, allowed * (gain >= limits.least_gain))
-        sent = np.minimum(most - pauses.pinged, np.ceil(pauses.seconds / every) - 1)
-        return np.maximum(sent, 0) * is_pinged, cost, every
+        if self.pings not in pauses.terms:
+            pauses.terms[self.pings] = _terms(self.pings, traffic, pauses)
+        needed, cost, every = pauses.terms[self.pings]
+        return np.maximum(np.minimum(self.most - pauses.pinged, needed), 0), cost, every
+
+
+def _terms(pings: Pings, traffic: Traffic, pauses: Pauses) -> tuple[Column, Column, Column]:
+    """As `KeepAlive._sent`, were there no limit but the agent's own."""
+    bill, prices, is_pinged = pauses.bill, traffic.prices, pauses.take(pings)
+    every = np.where(is_pinged, np.where(pauses.long, pings.every_long, pings.every), 1)
+    cost = (bill.uncached + pings.question) * prices.input + bill.held * prices.read
+    cost += pings.output * prices.output
+    needed = np.where(is_pinged, np.ceil(pauses.seconds / every) - 1, 0)
+    if limits := pings.limits:
+        is_busy = (pauses.after >= 0) & ~traffic.calls.is_user_turn[pauses.after]
+        at_stake = (bill.uncached + bill.held) * (prices.write - prices.read)
+        gain = at_stake * np.where(is_busy, 1, limits.chance_of_return) - cost
+        allowed = np.where(is_busy, limits.busy, limits.idle) // every
+        needed = np.minimum(needed, allowed * (gain >= limits.least_gain) - pauses.pinged)
+    return needed, cost, every
 
 
 class CompactWhenIdle(Remedy, frozen=True):

@@ -1,11 +1,15 @@
 """Judge the sample of each app that is cut, and then every batch with its sample's choices."""
 
 import gc
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple, TypeVar
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
 
 from coldspot.engine import NO_CHOICES, Choices, Verdicts, judge
+from coldspot.engine.contests import Contests, add_up, revised
+from coldspot.engine.settings import Owner, SettingGains, Settings
 from coldspot.logs.found import Notes
 from coldspot.logs.inventory import Inventory
 from coldspot.providers import Catalog
@@ -13,6 +17,9 @@ from coldspot.scale.parcels import unpack
 from coldspot.scale.places import Cut
 from coldspot.scale.shuffle import Shuffle
 from coldspot.scale.workers import Workers
+
+MOST_PASSES = 4
+"""Enough to change a lifetime, to change it back once all have priced it, and to change pings."""
 
 Result = TypeVar("Result")
 Take = Callable[[Verdicts], Result]
@@ -34,10 +41,19 @@ class Judging(NamedTuple):
     each_cassette: bool
 
 
+class Judged(NamedTuple):
+    """What a worker gives back of one batch."""
+
+    result: Any
+    """None if the batch has no call of its own."""
+    notes: Notes
+
+
 class OneBatch:
     """A log that fits in memory."""
 
     is_cut = False
+    is_settled = True
 
     def __init__(self, verdicts: Verdicts, notes: Notes) -> None:
         self._verdicts, self.notes = verdicts, notes
@@ -64,43 +80,78 @@ class ManyBatches:
         self._shuffle, self._workers = shuffle, workers
         self.notes = inventory.notes
         """What reading left out. They are whole once each batch has been judged."""
-        self._judged: list[tuple[int, Choices]] = []
+        self.is_settled = False
+        """Whether the last `judge` stands. If not, its sums have shown better choices."""
+        self._passes, self._judged = 0, list[int]()
+        self._choices: dict[int, Choices] = {}
+        """By the number of the sample."""
+        self._choices |= self._of_samples("Choosing fixes", attrgetter("choices"))
+        self._choose_settings()
 
     def judge(self, take: Take[Result]) -> Iterator[Result]:
         """What `take` makes of each batch that has a call, in their order."""
-        choices, sample_of = self._of_samples("Choosing fixes", _choices), self._cut.sample_of
-        jobs = [
-            (batch, (choices.get(sample_of.get(batch, -1), NO_CHOICES), take))
-            for batch in range(self._cut.batches)
-        ]
-        results = self._run("Judging", jobs)
-        for (result, notes), (batch, (chosen, _)) in zip(results, jobs, strict=True):
-            self.notes.extend(notes)
+        takes = dict.fromkeys(range(self._cut.batches), partial(_with_contests, take))
+        contests: dict[int | None, Contests] = defaultdict(dict)
+        self._passes, self._judged = self._passes + 1, []
+        for batch, (result, notes) in enumerate(self._run("Judging", takes)):
+            if self._passes == 1:
+                self.notes.extend(notes)
             if result is not None:
-                self._judged.append((batch, chosen))
-                yield result
-        self._workers.rest()
+                self._judged.append(batch)
+                add_up(contests[self._cut.sample_of.get(batch)], result[1])
+                yield result[0]
         if not self._judged:
             raise self._inventory.nothing_read()
+        self.is_settled = self._passes == MOST_PASSES or not self._choose_again(contests)
+        if self.is_settled:
+            self._workers.rest()
 
     def judge_again(self, stage: str, takes: Sequence[Take[Result] | None]) -> Iterator[Result]:
         """With one function for each result of `judge`, or None to pass over that batch."""
         pairs = zip(self._judged, takes, strict=True)
-        jobs = [(batch, (choices, take)) for (batch, choices), take in pairs if take]
-        return (result for result, _ in self._run(stage, jobs) if result is not None)
+        judged = self._run(stage, {batch: take for batch, take in pairs if take})
+        return (each.result for each in judged if each.result is not None)
 
     def judge_samples(self, stage: str, take: Take[Result]) -> list[Result]:
         """What `take` makes of the sample of each app that is cut."""
         return list(self._of_samples(stage, take).values())
 
+    def _choose_settings(self) -> None:
+        """On all a coding agent's calls. Its sessions are too few and unlike for a sample."""
+        samples = [sample for sample, choices in self._choices.items() if choices.settings]
+        batches = sorted(batch for batch, own in self._cut.sample_of.items() if own in samples)
+        self._set(samples, {})
+        sums: dict[Owner, SettingGains] = {}
+        for judged in self._run("Pricing settings", dict.fromkeys(batches, attrgetter("gains"))):
+            for owner, gains in (judged.result or {}).items():
+                sums.setdefault(owner, SettingGains(gains.agent)).add(gains)
+        self._set(samples, {owner: gains.settings() for owner, gains in sums.items()})
+
+    def _set(self, samples: Sequence[int], settings: Mapping[Owner, Settings]) -> None:
+        for sample in samples:
+            self._choices[sample] = self._choices[sample]._replace(settings=settings)
+
+    def _choose_again(self, contests: Mapping[int | None, Contests]) -> bool:
+        """Whether any choice has changed."""
+        has_changed = False
+        for sample, choices in self._choices.items():
+            if apps := revised(choices.apps, contests[sample]):
+                self._choices[sample] = choices._replace(apps={**choices.apps, **apps})
+                has_changed = True
+        return has_changed
+
     def _of_samples(self, stage: str, take: Take[Result]) -> dict[int, Result]:
         samples = range(self._cut.batches, self._cut.batches + self._cut.samples)
-        results = self._run(stage, [(each, (NO_CHOICES, take)) for each in samples])
-        return {at: own for (own, _), at in zip(results, samples, strict=True) if own is not None}
+        judged = zip(samples, self._run(stage, dict.fromkeys(samples, take)), strict=True)
+        return {at: each.result for at, each in judged if each.result is not None}
 
-    def _run(
-        self, stage: str, jobs: Sequence[tuple[int, tuple[Choices, Take[Result]]]]
-    ) -> Iterator[tuple[Result | None, Notes]]:
+    def _run(self, stage: str, takes: Mapping[int, Take[Any]]) -> Iterator[Judged]:
+        """Judge these batches, each with the choices of its sample, if it has one."""
+        sample_of = self._cut.sample_of
+        jobs = [
+            (batch, (self._choices.get(sample_of.get(batch, -1), NO_CHOICES), take))
+            for batch, take in takes.items()
+        ]
         results = self._shuffle.map(partial(judge_batch, self._judging), jobs)
         return self._workers.counted(stage, results, len(jobs))
 
@@ -108,21 +159,18 @@ class ManyBatches:
 Batches = OneBatch | ManyBatches
 
 
-def judge_batch(
-    judging: Judging, parcels: list[bytes], job: tuple[Choices, Take[Result]]
-) -> tuple[Result | None, Notes]:
-    """What the job takes from one batch, or None if it has no call of its own; and its notes."""
+def judge_batch(judging: Judging, parcels: list[bytes], job: tuple[Choices, Take[Any]]) -> Judged:
     gc.collect(1)  # What the batch before left in cycles is young.
     choices, take = job
     calls, numbers, neighbours, notes = unpack(parcels, judging.source_ranks, judging.each_cassette)
     parcels.clear()
     if len(calls) == len(neighbours):
-        return None, notes
+        return Judged(None, notes)
     verdicts = judge(calls, judging.catalog, choices, neighbours, numbers)
     result = take(verdicts)
     verdicts.steps.forget()
-    return result, notes
+    return Judged(result, notes)
 
 
-def _choices(verdicts: Verdicts) -> Choices:
-    return verdicts.choices
+def _with_contests(take: Take[Result], verdicts: Verdicts) -> tuple[Result, Contests]:
+    return take(verdicts), verdicts.contests

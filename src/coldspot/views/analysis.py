@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -40,12 +40,16 @@ def open_tables(
     each_cassette: bool = False,
 ) -> Iterator[Tables]:
     """The tables of a log of any size."""
-    with spill_folder() as folder, workers as at_work, ExitStack() as stack:
+    with spill_folder() as folder, workers as at_work:
         reading = ReadingOptions(each_cassette, bodies=question.repairs)
         log = cut_log(paths, catalog, reading, folder, at_work)
         megabytes = TEXT_MEGABYTES if question.explains else MEGABYTES
-        db = stack.enter_context(database(folder, megabytes)) if log.is_cut else small_database()
-        yield load_tables(db, catalog, question, log)
+        while True:
+            with database(folder, megabytes) if log.is_cut else nullcontext(small_database()) as db:
+                tables = load_tables(db, catalog, question, log)
+                if log.is_settled:
+                    yield tables
+                    return
 
 
 def load_tables(db: Database, catalog: Catalog, question: Question, log: Batches) -> Tables:

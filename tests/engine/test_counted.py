@@ -152,3 +152,23 @@ def test_pings_must_win_back_a_tenth_of_what_the_pauses_cost(others, pings):
     [expiry] = [f for f in report(paused + needs_an_hour + ended).findings if f.cause == "expired"]
 
     assert ("pings" in expiry.detail) == pings
+
+
+def test_a_later_entry_of_the_same_size_in_another_conversation_keeps_none_warm():
+    def saving(starts):
+        calls = [
+            each
+            for start in starts
+            for each in loop(30, long=True, pauses={3: 900}, start=start, session=str(start))
+        ]
+        return report(calls).totals.saving_usd
+
+    assert saving([0, 1, 2]) == approx(3 * saving([0]))
+
+
+def test_a_write_is_unread_though_a_call_on_another_day_reads_as_much():
+    sizes = range(24_000, 20_000, -500)
+    lone = [call(30 * at, write=size, session=f"a{at}") for at, size in enumerate(sizes)]
+    later = [call(86_400 * (at + 2), 50, size, session=f"b{at}") for at, size in enumerate(sizes)]
+
+    assert causes(lone + later) == causes(lone) == ["unread_write"]

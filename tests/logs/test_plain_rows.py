@@ -8,6 +8,7 @@ import pytest
 
 from coldspot.logs import pieces, read
 from coldspot.logs.tables import plain_rows
+from tests.support.batches import in_batches
 
 USUAL = {
     "request_id": lambda n: f"req_{n}",
@@ -152,3 +153,16 @@ def test_a_byte_order_mark_at_the_start_of_a_range_stays_in_its_cell(both_ways):
     whole, ranged, _ = both_ways([header, "\ufeff", first, *rows])
 
     assert ranged == whole
+
+
+def test_each_row_of_a_large_file_keeps_its_line(tmp_path, monkeypatch):
+    monkeypatch.setattr(pieces, "PIECE_BYTES", pieces.TABLE_PIECES * 4_000)
+    monkeypatch.setattr("coldspot.logs.tables.usage_rows._TIMES_SHOWN", 5)
+    (path := tmp_path / "usage.csv").write_text("".join(table(300, oddness=0.01)), "utf-8")
+
+    explained = in_batches("explain", path, batch_bytes=200_000)["calls"]
+
+    monkeypatch.undo()
+    expected = sorted((call.source, call.id or "") for call in read([path]).calls)
+    found = [(call["source"], call["id"].partition("call-")[0]) for call in explained]
+    assert sorted(found) == expected

@@ -50,6 +50,17 @@ def loop(turns, *, first=10_000, step=1_000, pauses=(), cold=(), start=0, keeps=
     return calls
 
 
+def write_rows(path, calls):
+    """As a usage CSV."""
+    rows = ["ts,model,prompt_tokens,cached_tokens,cache_write_tokens,completion_tokens,session"]
+    for each in calls:
+        usage = each.usage
+        cells = each.time, each.model, usage.input, usage.read, usage.write, usage.output
+        rows.append(",".join(map(str, (*cells, each.session or ""))))
+    path.write_text("\n".join(rows) + "\n")
+    return path
+
+
 class Analysis:
     """Calls that are judged as one batch."""
 

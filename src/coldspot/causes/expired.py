@@ -18,7 +18,7 @@ from coldspot.causes.shared.pings import NET_OF_PINGS, WORTH_PINGING, idle_remed
 from coldspot.causes.shared.servers import why_idle_entries_go
 from coldspot.fixes.markers import ForwardMarkers, KeepLonger, SetLifetime
 from coldspot.fixes.placement import Placement
-from coldspot.link.steps import App, Sender, Step, body_of
+from coldspot.link.steps import App, Sender, Step
 from coldspot.providers import Rules
 from coldspot.providers.agents import agents
 from coldspot.remedies.lifetime import ChangeLifetime
@@ -63,7 +63,7 @@ def _in_markers(case: Case, placement: Placement) -> Iterator[Fault]:
         )
     elif case.app.agent:
         return
-    elif not all(body_of(step).continues for step in paused):
+    elif lifetimes.may_keep_only_the_start(placement.requests):
         remedies.append(Rewrites((SetLifetime("mixed"),)))
     yield Fault(
         "expired",

@@ -43,6 +43,8 @@ class Option(Struct, frozen=True, eq=False):
     """It is tried alone, in place of all the app's other options."""
     is_setting: bool = False
     """It is a coding agent's setting, and so is chosen for all of that agent's apps at once."""
+    is_too_rare: bool = False
+    """These calls are no ground to take it. They pay for it where others of the app are."""
     can_be_made: bool = True
     """If not, it only shows what the fault costs, and saves nothing."""
 

@@ -10,7 +10,6 @@ from coldspot.causes.shared.contrast import intact_patterns
 from coldspot.causes.shared.marked import last_marker, writer_of
 from coldspot.fixes.markers import ForwardMarkers, SetLifetime
 from coldspot.fixes.placement import Placement
-from coldspot.link.steps import body_of
 from coldspot.providers import Rules
 from coldspot.remedies.lifetime import ChangeLifetime
 from coldspot.remedies.remedy import Remedy, Rewrites
@@ -33,7 +32,7 @@ def _in_markers(case: Case, placement: Placement) -> Iterator[Fault]:
         advice += " The requests do not ask for the long one: stop the gateway from adding it."
     elif case.app.agent:
         return
-    elif not all(body_of(step).continues for step in lifetimes.paused(placement.requests)):
+    elif lifetimes.may_keep_only_the_start(placement.requests):
         remedies.append(Rewrites((SetLifetime("mixed"),)))
     yield Fault(
         "ttl_too_long",

@@ -16,7 +16,7 @@ from coldspot.causes.shared.lifetimes import are_many
 from coldspot.causes.shared.marked import last_marker
 from coldspot.fixes.markers import LAST_BLOCK
 from coldspot.fixes.placement import Placement, Side
-from coldspot.link.columns import Columns, rows_of
+from coldspot.link.columns import Columns
 from coldspot.link.steps import Sender, Step
 from coldspot.link.table import Steps
 from coldspot.model.columns import Flags
@@ -61,21 +61,19 @@ def _in_misses(case: Case) -> Iterator[Fault]:
 def _first_calls(case: Case, sender: Sender, writers: Sequence[Step]) -> Iterator[Fault]:
     """A rule that a client can follow: write nothing new on a conversation's first call."""
     calls, continued = case.traffic.calls, case.traffic.counted.continued
-    if (~continued[rows_of(writers)]).sum() < LONE_WRITERS:
-        return
     sizes, times = np.unique(calls.read[calls.is_counted], return_counts=True)
     # A read of a size of its own continues something that the log does not show.
     is_start = (calls.read == 0) | np.isin(calls.read, sizes[times >= LONE_WRITERS])
     firsts = calls.flags_of(writers) & is_start
     is_alone = firsts & ~continued & ~_is_read_in_time(calls)
-    if is_alone.sum() < LONE_WRITERS:
-        return
     # Where the calls read a shared prefix, somebody has to write it.
     sharing = firsts & (calls.read > 0)
     only_endings = 2 * sharing.sum() > firsts.sum()
     option = Option(
         UnmarkFirstCalls(sharing if only_endings else firsts, is_alone),
         f"unmark first calls {sender.rules.model} {sender.route}",
+        "endings" if only_endings else "all",
+        is_too_rare=bool(is_alone.sum() < LONE_WRITERS),
     )
     yield replace(_endings(sender) if only_endings else _one_offs(sender), options=[option])
 

@@ -94,6 +94,8 @@ def choose_next(trial: Trial, taken: Offers, offers: Offers, decided: Decisions)
         if slot in decided:
             taken += decided[slot].among(rivals)
             continue
+        if not (rivals := [each for each in rivals if not each.option.is_too_rare]):
+            continue
         best = min(rivals, key=lambda rival: round(trial.cost(remedies((*taken, rival))), 12))
         if worth(trial, taken, best).is_enough:
             taken += (best,)

@@ -1,7 +1,8 @@
-"""Choose an app's lifetime and pings by what they save on all its batches.
+"""Choose an app's lifetime, and what needs no replay, by what it saves on all its batches.
 
-Both cost on every call and gain on few, so a sample can mislead. Each batch therefore also prices
-the rivals of the sample's choice. Where their sums show a better one, all are judged again.
+A lifetime or pings cost on every call and gain on few, so a sample can mislead. Each batch
+therefore prices the rivals of the sample's choice too. Where their sums show a better one, all are
+judged again.
 """
 
 from collections.abc import Iterable, Mapping
@@ -27,29 +28,30 @@ class Contest(Struct):
 
     offers: dict[str, Decision]
     worths: dict[str, Worth]
-    """Both by the offer's name."""
+    """Both by the offer's name. One that no batch has ground to take is only priced."""
     taken: set[str | None]
+    """What the batches took."""
+    saved: float
+    """By that."""
 
     def __add__(self, other: "Contest") -> "Contest":
         worths = other.worths | self.worths
         for name in self.worths.keys() & other.worths.keys():
             worths[name] += other.worths[name]
-        return Contest(other.offers | self.offers, worths, self.taken | other.taken)
+        taken, saved = self.taken | other.taken, self.saved + other.saved
+        return Contest(other.offers | self.offers, worths, taken, saved)
 
     def overruled(self) -> Decision | None:
-        """The decision for all batches, unless they have all taken that, or one as good."""
-        best = max(self.worths, key=lambda name: round(self._saved(name), 9), default=None)
+        """The decision for all batches, unless what they took saves just as much."""
+        best = max(self.offers, key=lambda name: round(self.worths[name].saved, 9), default=None)
         if best and not self.worths[best].is_enough:
             best = None
-        [taken, *others] = self.taken
-        is_as_good = best and isclose(self._saved(taken), self._saved(best), rel_tol=AS_GOOD)
-        if not others and (taken == best or is_as_good):
+        is_as_good = best and isclose(self.saved, self.worths[best].saved, rel_tol=AS_GOOD)
+        is_everywhere = len(self.taken) == 1 or not (best and self.offers[best].carried)
+        if self.taken == {best} or (is_as_good and is_everywhere):
             return None
         decision = self.offers[best] if best else Decision(None)
         return decision._replace(rivals=tuple(self.offers.values()))
-
-    def _saved(self, name: str | None) -> float:
-        return self.worths[name].saved if name in self.worths else 0.0
 
 
 Contests = dict[tuple[str, str], Contest]
@@ -60,7 +62,11 @@ def contests_of(diagnosis: Diagnosis, decided: Decisions) -> dict[str, Contest]:
     """By the slot. There are none where the app is to stop caching."""
     if any(offer.option.is_instead for offer in diagnosis.others):
         return {}
-    return {slot: _contest(diagnosis, slot, decided.get(slot)) for slot in (LIFETIME, IDLE_TIME)}
+    later = diagnosis.offered[diagnosis.offered_rewrites :]
+    slots = dict.fromkeys(
+        [LIFETIME, IDLE_TIME, *(o.slot for o in later if not o.option.is_instead)]
+    )
+    return {slot: _contest(diagnosis, slot, decided.get(slot)) for slot in slots}
 
 
 def _contest(diagnosis: Diagnosis, slot: str, decision: Decision | None) -> Contest:
@@ -68,13 +74,15 @@ def _contest(diagnosis: Diagnosis, slot: str, decision: Decision | None) -> Cont
     rivals = {each.name: each for each in decision.rivals} if decision else {}
     offers = {name: each.carried for name, each in rivals.items() if name and each.carried}
     offers |= {offer.name: offer for offer in (*taken, *_for(slot, diagnosis.offered))}
-    name = decision.name if decision else next((offer.name for offer in taken), None)
-    contest = Contest({}, {}, {name})
+    chosen = decision.name if decision else next((offer.name for offer in taken), None)
+    contest = Contest({}, {}, {chosen}, 0.0)
     for name, offer in offers.items():
         known = rivals.get(name) or diagnosis.to_take(offer)
         before = _taken_before(diagnosis, offer, known.is_rewrite)
-        contest.offers[name] = known
+        if not offer.option.is_too_rare:
+            contest.offers[name] = known
         contest.worths[name] = worth(diagnosis.trial, before, offer)
+    contest.saved = sum(contest.worths[offer.name].saved for offer in taken)
     return contest
 
 
@@ -88,7 +96,7 @@ def _taken_before(diagnosis: Diagnosis, offer: Offer, is_rewrite: bool) -> Offer
     others = diagnosis.others
     if is_rewrite:
         others = ()
-    elif offer.slot == LIFETIME and offer in diagnosis.offered:
+    elif offer.slot != IDLE_TIME and offer in diagnosis.offered:
         earlier = {each.slot for each in diagnosis.offered[: diagnosis.offered.index(offer)]}
         others = tuple(each for each in others if each.slot in earlier)
     taken = diagnosis.rewrites + others

@@ -1,6 +1,7 @@
 """What `expired` and `ttl_too_long` have in common."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from operator import attrgetter
 
 import numpy as np
@@ -27,11 +28,23 @@ def paused(requests: Sequence[Request]) -> list[Step]:
     for request in requests:
         step, rules = request.step, request.layout.rules
         closest = body_of(step).closest
-        if not (rules.long and closest and closest.time is not None):
+        if step.is_neighbour or not (rules.long and closest and closest.time is not None):
             continue
         if rules.short.seconds < request.time - closest.time <= rules.long.seconds:
             steps.append(step)
     return steps
+
+
+def may_keep_only_the_start(requests: Sequence[Request]) -> bool:
+    """Whether a conversation opens after such a pause, so that the shared start alone can gain."""
+    if not all(body_of(step).continues for step in paused(requests)):
+        return True
+    return any(
+        rules.short.seconds < request.time - before.time <= rules.long.seconds
+        for before, request in pairwise(requests)
+        if not (request.step.previous or request.step.is_neighbour)
+        if (rules := request.layout.rules).long
+    )
 
 
 def is_changed_on_the_way(requests: Sequence[Request], to_long: bool) -> bool:

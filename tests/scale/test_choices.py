@@ -95,14 +95,14 @@ def test_pings_are_paid_for_also_in_the_batches_where_they_rescue_nothing(tmp_pa
     assert (cut["fix"], cut["saving_usd"]) == (whole["fix"], approx(whole["saving_usd"]))
 
 
-def test_a_start_that_outlasts_its_conversation_is_kept_alone_however_the_log_is_cut(tmp_path):
+def test_a_start_that_no_call_reads_alone_has_one_size_in_every_batch(tmp_path):
+    """To keep only the start for an hour saves nearly as much as to keep all."""
     options = {"turns": 5, "every": 8_000, "markers": "system+auto"}
     traffic = chats(8, pause=1_500, **options) + chats(10, start=9 * DAY, **options)
     log = write_log(tmp_path / "log.jsonl", traffic)
 
     whole, cut = coldspot_json("report", log), in_batches("report", log, batch_bytes=200_000)
 
-    assert "up to system[0], and to no later one" in whole["findings"][0]["fix"]
     assert cut["findings"][0]["fix"] == whole["findings"][0]["fix"]
     assert cut["totals"]["saving_usd"] == approx(whole["totals"]["saving_usd"], rel=0.01)
 

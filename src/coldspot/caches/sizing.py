@@ -5,6 +5,7 @@ write is the size of that prefix from then on, unless a later read shows it to b
 """
 
 from collections.abc import Iterable
+from itertools import pairwise
 from math import inf, isclose
 
 from msgspec.structs import replace
@@ -34,6 +35,8 @@ class SizingMarkerCache(MarkerCache):
         """The tokens of each prefix, by its key."""
         self._guessed: set[int] = set()
         """Prefixes sized by a read alone. It may have been of a longer one that the log lacks."""
+        self._estimated: dict[int, tuple[int, int]] = {}
+        """Of each other prefix: the tokens of the request that sized it, and its own."""
         self._minimum: dict[Rules, int] = {}
         self._trailing = 0
         """Hidden tokens after a marker on the last block, as last seen."""
@@ -61,8 +64,16 @@ class SizingMarkerCache(MarkerCache):
         return predicted
 
     def review(self, request: Request) -> None:
-        if len(request.markers) > 1:
-            self._anchor(request, request.anchors[1:-1])
+        """A prefix that the log never sizes is estimated by the shortest request so far with it."""
+        if len(request.markers) < 2:
+            return
+        self._anchor(request, request.anchors[1:-1])
+        for stop, following in pairwise(request.stops):
+            if stop.key not in self._known:
+                own = request.total, stop.tokens
+                _, tokens = self._estimated[stop.key] = min(self._estimated.get(stop.key, own), own)
+                if tokens != stop.tokens and 0 < tokens <= following.tokens:
+                    self._anchor(request, [(stop.end, tokens), *request.anchors[1:-1]])
 
     def _anchor(
         self, request: Request, more: Iterable[tuple[int, int]], estimated: bool = False

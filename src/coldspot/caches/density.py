@@ -13,7 +13,7 @@ from coldspot.model.calls import Block
 
 _DOUBT = 200**2
 """The average counts as much as having seen a block of 200 characters of each kind."""
-_SPREAD = 3
+_FURTHEST = 3
 """A kind that a fit puts further than this factor from the average was seen too little."""
 _SWEEPS = 200
 """Bounds the work of the fit, which has long settled by then."""
@@ -48,7 +48,7 @@ class Weights(dict[Block, float]):
             for kind, row in products.items():
                 rest = sum(self.ratios[other] * row[other] for other in row if other != kind)
                 fit = (targets[kind] - rest + _DOUBT * average) / (row[kind] + _DOUBT)
-                self.ratios[kind] = min(max(fit, average / _SPREAD), average * _SPREAD)
+                self.ratios[kind] = min(max(fit, average / _FURTHEST), average * _FURTHEST)
 
     def __missing__(self, block: Block) -> float:
         return self.setdefault(block, block.size * self.ratios[block.kind] + self._numbers(block))

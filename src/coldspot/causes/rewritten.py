@@ -9,7 +9,7 @@ from coldspot.causes.case import Case, Cause, by_sender
 from coldspot.causes.fault import IS_UPPER_BOUND, UPPER_BOUND, Fault, Option, counted_place
 from coldspot.causes.shared.agents import tip
 from coldspot.causes.shared.breaks import CAUSE_OF
-from coldspot.causes.shared.clues import Kind
+from coldspot.causes.shared.clues import Kind, clues_of
 from coldspot.causes.shared.contrast import find_patterns
 from coldspot.causes.shared.patterns import describe, diagnoses
 from coldspot.link.steps import App
@@ -75,7 +75,9 @@ def _about_history(app: App) -> str:
 
 def _clues(case: Case, unread: Sequence[Miss]) -> Iterator[str]:
     """A log without bodies may still have headers, or name the upstream."""
-    if any(miss.step.call.clues.facts for miss in unread):
+    has_facts = any(miss.step.call.clues.facts for miss in unread)
+    clues = (clue for miss in unread for clue in clues_of(miss.step))
+    if has_facts and any(clue.kind is Kind.CHANGED for clue in clues):
         for clue, split, misses, is_proven in find_patterns(case, unread):
             if is_proven and clue.kind is Kind.CHANGED:
                 yield (

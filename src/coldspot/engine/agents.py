@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from coldspot.causes.fault import IDLE_TIME, LIFETIME
-from coldspot.causes.shared.agents import last_to_tell_its_version, version_of
+from coldspot.causes.shared.agents import last_version
 from coldspot.causes.shared.pings import NET_OF_PINGS
 from coldspot.engine.choice import unsaved, without_hopes
 from coldspot.engine.diagnosis import Diagnosis
@@ -25,7 +25,8 @@ from coldspot.providers.agents import Lever, agents
 
 def installation_of(app: App) -> Owner | None:
     """The copy of a coding agent that this app is a part of, if its settings can be priced."""
-    if app.agent not in agents() or app.sampled or all(step.time is None for step in app.steps):
+    times = app.steps.table.time[app.steps.positions]
+    if app.agent not in agents() or app.sampled or np.isnan(times).all():
         return None
     return app.agent, *chain(*owner_of(app.steps[0].call).items())
 
@@ -34,8 +35,7 @@ def gains_of(diagnoses: Sequence[Diagnosis]) -> SettingGains:
     """What each setting would gain on these apps, which are of one installation."""
     apps = [each.case.app for each in diagnoses]
     gains = SettingGains(apps[0].agent)
-    if told := last_to_tell_its_version(step for app in apps for step in app.steps):
-        gains.told = told.time or 0, version_of([told])
+    gains.told = max(map(last_version, apps))
     lifetimes = dict.fromkeys(["", *(lever.lifetime for lever in agents()[gains.agent].levers)])
     for each in diagnoses:
         offers: dict[str, Offers] = {}

@@ -76,7 +76,7 @@ class Chain(Struct, eq=False, gc=False):
     """The positions of those two in the group."""
 
 
-Holder = tuple[CountedStep, Chain]
+Holding = tuple[CountedStep, Chain]
 Joins = dict[Chain, Chain]
 """For each chain, the one that it follows."""
 
@@ -91,8 +91,8 @@ class Chains:
 
     def _find_chains(self) -> None:
         """A call that another has read exactly is joined to nothing else: sub-agents stay apart."""
-        holders: dict[int, Holder] = {}  # by size, the latest call to hold an entry
-        hidden: dict[CountedStep, Holder] = {}  # an earlier unread entry of the same size
+        holders: dict[int, Holding] = {}  # by size, the latest call to hold an entry
+        hidden: dict[CountedStep, Holding] = {}  # an earlier unread entry of the same size
         followed: set[CountedStep] = set()
         for position, step in enumerate(self.steps):
             holder = holders.get(step.read) if step.read else None

@@ -10,7 +10,7 @@ from coldspot.link.loose import LooseBody
 from coldspot.link.steps import FRAMING, App, Sender
 from coldspot.link.table import StepTable
 from coldspot.model.calls import Call
-from coldspot.model.columns import Counts, Distinct, Flags, Groups, Key
+from coldspot.model.columns import Counts, Distinct, Flags, GroupKey, Groups
 from coldspot.model.table import CallTable
 from coldspot.providers import Catalog, Rates
 
@@ -65,7 +65,7 @@ def owner_labels(labels: Mapping[str, str]) -> tuple[str | None, ...]:
     return tuple(map(labels.get, OWNER_LABELS))
 
 
-def _senders(calls: CallTable, catalog: Catalog, terms: Sequence[Key]) -> Distinct[Sender]:
+def _senders(calls: CallTable, catalog: Catalog, terms: Sequence[GroupKey]) -> Distinct[Sender]:
     senders: dict[Hashable, Sender] = {}
 
     def sender_of(call: Call) -> Sender:
@@ -78,7 +78,7 @@ def _senders(calls: CallTable, catalog: Catalog, terms: Sequence[Key]) -> Distin
     return calls.by(sender_of, *terms, calls.labels.kinds(owner_labels))
 
 
-def _rates(calls: CallTable, catalog: Catalog, terms: Sequence[Key]) -> Distinct[Rates | None]:
+def _rates(calls: CallTable, catalog: Catalog, terms: Sequence[GroupKey]) -> Distinct[Rates | None]:
     """The catalog is asked once for the calls of one period whose sizes are in one band."""
 
     def rates_of(call: Call) -> Rates | None:

@@ -34,7 +34,7 @@ class HeadGroup(Struct, eq=False):
 
 
 def group_by_heads(openings: Iterable[LooseStep]) -> list[HeadGroup]:
-    groups = _Groups()
+    groups = _HeadGroups()
     by_head: dict[Blocks, HeadGroup] = {}
     for step in openings:
         head = head_of(loose_layout(step))
@@ -53,7 +53,7 @@ def _join_templates(groups: list[HeadGroup]) -> list[HeadGroup]:
     for group in groups:
         for piece in group.uses:
             users[piece] += group.share_with(piece)
-    templates = _Groups()
+    templates = _HeadGroups()
     for group in groups:
         if pieces := _template_of(group, users):
             template = templates.find(pieces)
@@ -84,7 +84,7 @@ def _template_of(group: HeadGroup, users: Mapping[int, float]) -> Pieces:
     return {p: size for p, size in shared.items() if users[p] >= fewest_users} if most_sent else {}
 
 
-class _Groups:
+class _HeadGroups:
     def __init__(self) -> None:
         self.all: list[HeadGroup] = []
         self._holders: dict[int, list[HeadGroup]] = defaultdict(list)

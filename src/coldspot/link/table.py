@@ -9,12 +9,12 @@ import numpy as np
 
 from coldspot.link.loose import LooseBody
 from coldspot.link.steps import NO_STEPS, App, Body, Sender, Step
-from coldspot.model.columns import Column, Counts, Distinct, Flags, Groups, Rows, Table
+from coldspot.model.columns import Column, ColumnTable, Counts, Distinct, Flags, Groups, Rows
 from coldspot.model.table import CallTable, Usages, or_none
 from coldspot.providers import Rates, Rules
 
 
-class StepTable(Table):
+class StepTable(ColumnTable):
     """The fields mean what they do in `Step`. Only the linker changes them."""
 
     call: CallTable

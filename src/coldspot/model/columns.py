@@ -139,7 +139,7 @@ class Numbering(list[Value], Generic[Value]):
         return found
 
 
-Key = NDArray[Any] | Distinct[Any]
+GroupKey = NDArray[Any] | Distinct[Any]
 
 
 class Groups:
@@ -148,7 +148,7 @@ class Groups:
     The keys [7, 5, 7] and [0, 0, 0] give the `numbers` [0, 1, 0] and the `firsts` [0, 1].
     """
 
-    def __init__(self, *keys: Key) -> None:
+    def __init__(self, *keys: GroupKey) -> None:
         columns = [key.numbers if isinstance(key, Distinct) else key for key in keys]
         varying = [each for each in columns if (each != each[:1]).any()]
         count = len(columns[0])
@@ -189,7 +189,7 @@ class Groups:
         return np.split(np.argsort(self.numbers, kind="stable"), self.count().cumsum())[:-1]
 
 
-class Table(Struct, eq=False):
+class ColumnTable(Struct, eq=False):
     """A record of equally long columns. A column may be a table itself."""
 
     def __getitem__(self, rows: Rows | Flags) -> Self:
@@ -204,7 +204,7 @@ def joined(parts: Sequence[Any]) -> Any:
     """One column or table, with the rows of all these."""
     if len(parts) == 1:
         return parts[0]
-    if isinstance(parts[0], Table):
+    if isinstance(parts[0], ColumnTable):
         return type(parts[0])(*map(joined, zip(*map(astuple, parts), strict=True)))
     if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)

@@ -7,14 +7,24 @@ import numpy as np
 from msgspec.structs import astuple
 
 from coldspot.model.calls import Call, Clues, Prompt, Route, Sent, Usage
-from coldspot.model.columns import Column, Counts, Distinct, Flags, Groups, Ids, Key, Rows, Table
+from coldspot.model.columns import (
+    Column,
+    ColumnTable,
+    Counts,
+    Distinct,
+    Flags,
+    GroupKey,
+    Groups,
+    Ids,
+    Rows,
+)
 
 Value = TypeVar("Value")
 _NO_USAGE = Usage(cache_known=False)
 _RARELY_SHARED = ("id", "parent", "response_id", "request_id", "first_byte", "first_token")
 
 
-class Usages(Table):
+class Usages(ColumnTable):
     """The fields mean what they do in `Usage`. A call without one has zeros."""
 
     uncached: Counts
@@ -59,7 +69,7 @@ class Usages(Table):
         return Usages(*columns)
 
 
-class CallTable(Table):
+class CallTable(ColumnTable):
     """The fields are those of a `Call`, in the same order. A time of NaN is none."""
 
     file: Distinct[str]
@@ -119,7 +129,7 @@ class CallTable(Table):
         lists |= {"line": self.line[rows].tolist(), "time": or_none(self.time[rows])}
         return list(map(Call, *map(lists.__getitem__, Call.__struct_fields__)))
 
-    def by(self, value: Callable[[Call], Value], *keys: Key) -> Distinct[Value]:
+    def by(self, value: Callable[[Call], Value], *keys: GroupKey) -> Distinct[Value]:
         """What a function gives for each call, if that depends on these keys alone."""
         groups = Groups(*keys)
         return Distinct(self.tolist(groups.firsts), groups.numbers).map(value)

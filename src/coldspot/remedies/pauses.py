@@ -23,7 +23,7 @@ MOST_PINGS = 24
 """In one pause. At the usual prices, so many cost what the expiry does, or more."""
 SUMMARY = 8_000
 """Tokens of output for a compaction. Real summaries keep about half of that."""
-COMPACTED = 35_000
+AFTER_A_SUMMARY = 35_000
 """Tokens of the next prompt, with tools and system prompt. Real ones had 32,000 and 34,000."""
 _REFUSE_A_PING = {"thinking": '"enabled"', "tool_choice": '"any"', "output_schema": ""}
 """A request for no output is refused if one of these settings holds this text."""
@@ -169,8 +169,10 @@ class CompactWhenIdle(Remedy, frozen=True):
         compacts, gone, cost = self._compactions(traffic, pauses)
         spared = pauses.for_next_calls(np.minimum(gone, pauses.lost))
         # A call that hit now writes its summary instead.
-        rewrites = (pauses.for_next_calls(compacts) > 0) & (spared == 0) & (bill.read > COMPACTED)
-        cost = cost + rewrites * COMPACTED * (prices.write_long - prices.read)
+        rewrites = (
+            (pauses.for_next_calls(compacts) > 0) & (spared == 0) & (bill.read > AFTER_A_SUMMARY)
+        )
+        cost = cost + rewrites * AFTER_A_SUMMARY * (prices.write_long - prices.read)
         return bill.without(spared).charged(cost + spared * prices.read)
 
     def figures(self, traffic: Traffic, bill: Bill) -> Mapping[str, Column]:
@@ -183,14 +185,14 @@ class CompactWhenIdle(Remedy, frozen=True):
         is_due = pauses.has_entry & pauses.long & (pauses.seconds > self.compaction.after)
         is_due &= held >= self.compaction.from_tokens
         compacts, gone, read = np.zeros((3, len(calls)))
-        in_due_conversation = np.isin(calls.conversation, calls.conversation[is_due])
-        for row in np.flatnonzero(in_due_conversation).tolist():
+        # Nothing is gone before a conversation's first such pause.
+        for row in np.flatnonzero(calls.inherited(is_due, is_due)).tolist():
             earlier = gone[calls.previous[row]] if calls.follows[row] else 0
             gone[row] = 0 if calls.is_compacted[row] or earlier >= held[row] else earlier
             if is_due[row] and held[row] - gone[row] >= self.compaction.from_tokens:
                 compacts[row] = 1
                 read[row] = held[row] - gone[row]
-                gone[row] = held[row] - COMPACTED
+                gone[row] = held[row] - AFTER_A_SUMMARY
         cost = (bill.uncached + calls.reply) * prices.input + read * prices.read
         is_paid_anyway = (pauses.after >= 0) & calls.is_compacted[pauses.after]
         return compacts, gone, (cost + SUMMARY * prices.output) * compacts * ~is_paid_anyway

@@ -47,7 +47,7 @@ def log_words(paths: Sequence[str]) -> str:
 
 
 def _date_or_time(moment: datetime, is_whole_day: bool) -> str:
-    return f"{moment:%Y-%m-%d}" if is_whole_day else f"{moment:%Y-%m-%dT%H:%M:%S}"
+    return f"{moment:%Y-%m-%d}" if is_whole_day else moment.replace(tzinfo=None).isoformat()
 
 
 def one_log(paths: Sequence[str]) -> str:

@@ -7,7 +7,8 @@ The cut depends on the log alone, so the result is the same for any number of wo
 3. Workers deal whole conversations into batches. An app that fills several is cut up. A batch
    borrows neighbours: the calls that left a shared start warm for it. They are in no sum.
 4. An app that is cut has its fixes chosen on a sample. Each batch prices those on its own calls,
-   and chooses its own for a fault that the sample lacks.
+   and chooses its own for a fault that the sample lacks. Where the sums of all batches overrule a
+   choice, they are judged again.
 5. Each batch's calls and shares go into two tables in DuckDB, on which the views are queries.
 
 docs/scale.md says what that means for the results.

@@ -41,7 +41,7 @@ class Judging(NamedTuple):
     each_cassette: bool
 
 
-class Judged(NamedTuple):
+class BatchResult(NamedTuple):
     """What a worker gives back of one batch."""
 
     result: Any
@@ -145,7 +145,7 @@ class ManyBatches:
         judged = zip(samples, self._run(stage, dict.fromkeys(samples, take)), strict=True)
         return {at: each.result for at, each in judged if each.result is not None}
 
-    def _run(self, stage: str, takes: Mapping[int, Take[Any]]) -> Iterator[Judged]:
+    def _run(self, stage: str, takes: Mapping[int, Take[Any]]) -> Iterator[BatchResult]:
         """Judge these batches, each with the choices of its sample, if it has one."""
         sample_of = self._cut.sample_of
         jobs = [
@@ -159,17 +159,19 @@ class ManyBatches:
 Batches = OneBatch | ManyBatches
 
 
-def judge_batch(judging: Judging, parcels: list[bytes], job: tuple[Choices, Take[Any]]) -> Judged:
+def judge_batch(
+    judging: Judging, parcels: list[bytes], job: tuple[Choices, Take[Any]]
+) -> BatchResult:
     gc.collect(1)  # What the batch before left in cycles is young.
     choices, take = job
     calls, numbers, neighbours, notes = unpack(parcels, judging.source_ranks, judging.each_cassette)
     parcels.clear()
     if len(calls) == len(neighbours):
-        return Judged(None, notes)
+        return BatchResult(None, notes)
     verdicts = judge(calls, judging.catalog, choices, neighbours, numbers)
     result = take(verdicts)
     verdicts.steps.forget()
-    return Judged(result, notes)
+    return BatchResult(result, notes)
 
 
 def _with_contests(take: Take[Result], verdicts: Verdicts) -> tuple[Result, Contests]:

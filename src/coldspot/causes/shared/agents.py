@@ -1,36 +1,34 @@
 """What to tell the user of a coding agent, who cannot edit its requests."""
 
-from collections.abc import Iterable
-from operator import attrgetter
+from math import inf
 
+import numpy as np
 from msgspec.structs import replace
 
 from coldspot.causes.fault import IS_UPPER_BOUND, UPPER_BOUND, Fault
 from coldspot.causes.shared.breaks import describe
 from coldspot.causes.shared.edited import Edited
 from coldspot.link.edits import What
-from coldspot.link.steps import App, Step, body_of, layout_of
+from coldspot.link.steps import App, body_of, layout_of
 from coldspot.providers.agents import Topic, Version, agents, parse_version
 
 _IN_HISTORY = {What.TEXT, What.REMOVED, What.REWRITTEN, What.TRIMMED}
 
 
-def version_of(steps: Iterable[Step]) -> Version:
-    """The version of the latest call that tells one, which is what its user runs now."""
-    latest = last_to_tell_its_version(steps)
-    return parse_version(latest.call.labels["version"]) if latest else ()
-
-
-def last_to_tell_its_version(steps: Iterable[Step]) -> Step | None:
-    told = (step for step in steps if "version" in step.call.labels)
-    return max(told, key=attrgetter("position"), default=None)
+def last_version(app: App) -> tuple[float, Version]:
+    """The time of the latest call that tells a version, and that one, which its user runs now."""
+    tells = app.steps.table.call.labels.column(lambda labels: "version" in labels, bool)
+    if not (told := app.steps.at(tells[app.steps.positions])):
+        return -inf, ()
+    table, at = told.table, told.positions[-1]
+    return np.nan_to_num(table.time[at]), parse_version(table.call.labels.at(at)["version"])
 
 
 def tip(app: App, topic: Topic) -> str:
     """What is known of this agent, with a space before it; or nothing."""
     agent = agents().get(app.agent)
     tips = [each for each in (agent.tips if agent else ()) if each.topic == topic]
-    version = version_of(app.steps) if tips else ()
+    version = last_version(app)[1] if tips else ()
     return "".join(f" {each.words}" for each in tips if not version or each.holds_for(version))
 
 

@@ -52,11 +52,12 @@ def loop(turns, *, first=10_000, step=1_000, pauses=(), cold=(), start=0, keeps=
 
 def write_rows(path, calls):
     """As a usage CSV."""
-    rows = ["ts,model,prompt_tokens,cached_tokens,cache_write_tokens,completion_tokens,session"]
+    counts = "prompt", "cached", "cache_write", "cache_write_1h", "completion"
+    rows = [",".join(["ts", "model", *(f"{name}_tokens" for name in counts), "session"])]
     for each in calls:
         usage = each.usage
-        cells = each.time, each.model, usage.input, usage.read, usage.write, usage.output
-        rows.append(",".join(map(str, (*cells, each.session or ""))))
+        cells = usage.input, usage.read, usage.write, usage.write_long, usage.output
+        rows.append(",".join(map(str, (each.time, each.model, *cells, each.session or ""))))
     path.write_text("\n".join(rows) + "\n")
     return path
 

@@ -84,7 +84,7 @@ def _is_read_in_time(calls: Columns) -> Flags:
     A busy log has a read of nearly every size, so those of a conversation's own entry are left out.
     """
     longest = calls.by_sender(attrgetter("rules.longest")).max()
-    periods = calls.time // longest * calls.is_timed.all()
+    periods = calls.time // longest if calls.is_timed.all() else 0  # Else any read may be in time.
     sizes = calls.size.max() + 1
     reads_its_own = calls.follows & (calls.read == calls.held[calls.previous])
     reads = (periods * sizes + calls.read)[calls.is_counted & ~reads_its_own]

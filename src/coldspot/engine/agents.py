@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from coldspot.causes.fault import IDLE_TIME, LIFETIME
 from coldspot.causes.shared.agents import last_version
 from coldspot.causes.shared.pings import NET_OF_PINGS
-from coldspot.engine.choice import unsaved, without_hopes
+from coldspot.engine.choice import without_hopes
 from coldspot.engine.diagnosis import Diagnosis
 from coldspot.engine.offers import Offer, Offers, remedies
 from coldspot.engine.pricing import within_reach
@@ -53,7 +53,8 @@ def gains_of(diagnoses: Sequence[Diagnosis]) -> SettingGains:
 def _add_idle_gains(gains: SettingGains, diagnosis: Diagnosis, lifetime: str) -> None:
     part = _reach(diagnosis)
     for offer in _offers(diagnosis, IDLE_TIME)[:1]:
-        gains.unsaved[part, lifetime] += unsaved(diagnosis.trial, _made(diagnosis), offer)
+        left = diagnosis.trial.unsaved(remedies(_made(diagnosis)), offer.option.misses)
+        gains.unsaved[part, lifetime] += left.dollars
     for offer, dollars, _ in _gains(diagnosis, IDLE_TIME):
         lever, pings = map(int, offer.option.name.split())
         if part.is_within(agents()[gains.agent].levers[lever]):

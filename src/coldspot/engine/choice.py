@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
 from coldspot.causes.case import Case, Cause
 from coldspot.causes.fault import LIFETIME, Fault
 from coldspot.engine.offers import (
+    REWRITES,
     Decisions,
     Offer,
     Offers,
@@ -39,6 +39,8 @@ class Worth(Struct, frozen=True):
     """Should the hopes come to nothing that were taken before it."""
     least: float = 0.0
     least_in_all: float = 0.0
+    mends: bool = True
+    """False where it must win back some of its misses, and wins back none."""
 
     def __add__(self, other: "Worth") -> "Worth":
         return Worth(
@@ -46,11 +48,13 @@ class Worth(Struct, frozen=True):
             self.surely_saved + other.surely_saved,
             self.least + other.least,
             max(self.least_in_all, other.least_in_all),
+            self.mends or other.mends,
         )
 
     @property
     def is_enough(self) -> bool:
-        return min(self.saved, self.surely_saved) > max(self.least, self.least_in_all) + NOTHING
+        least = max(self.least, self.least_in_all) + NOTHING
+        return self.mends and min(self.saved, self.surely_saved) > least
 
 
 class Chosen(NamedTuple):
@@ -76,7 +80,7 @@ def choose_rewrites(
         in_markers = [fault for cause in causes for fault in cause.in_markers(case, placement)]
         on_markers = tuple(filter(allows, offers_of(in_markers)))
         taken = content + _first_of_each_slot(on_markers, decided)
-        taken += carried(decided, taken, rewrites=True)
+        taken += carried(decided, taken, REWRITES)
         for rival in (each for each in rivals + on_markers if each.slot not in decided):
             taken = _with_the_better(trial, taken, rival)
         taken = _pruned(trial, taken, decided)
@@ -113,7 +117,9 @@ def without_hopes(taken: Offers) -> Offers:
 def worth(trial: Trial, before: Offers, offer: Offer, after: Offers = ()) -> Worth:
     """Of adding the offer. `after` has it in its place among the others, if that is not last."""
     traffic, option = trial.traffic, offer.option
-    now, was = trial.costs(remedies(after or (*before, offer))), trial.costs(remedies(before))
+    after = after or (*before, offer)
+    # A replay in which no call waits also serves for the one without, so it comes first.
+    now, was = trial.costs(remedies(after)), trial.costs(remedies(before))
     saved = surely = float((was - now).sum())
     if offer.slot == LIFETIME and (sure := without_hopes(before)) != before:
         surely = trial.cost(remedies(sure)) - trial.cost(remedies((*sure, offer)))
@@ -122,22 +128,10 @@ def worth(trial: Trial, before: Offers, offer: Offer, after: Offers = ()) -> Wor
         spent = was[touched].sum() + (traffic.output * traffic.prices.output)[touched].sum()
         return Worth(saved, surely, WORTH_SHARE * spent, WORTH_TOKENS * traffic.prices.input.max())
     if option.least_share:
-        return Worth(saved, surely, option.least_share * unsaved(trial, before, offer))
+        left = trial.unsaved(remedies(before), option.misses)
+        mends = bool((trial.bill(remedies(after)).read[left.rows] > left.read).any())
+        return Worth(saved, surely, option.least_share * left.dollars, mends=mends)
     return Worth(saved, surely)
-
-
-def unsaved(trial: Trial, taken: Offers, offer: Offer) -> float:
-    """What the offer's misses still cost once those others are taken."""
-    known, misses = _UNSAVED.setdefault(trial, {}), offer.option.misses
-    if (key := (taken, id(misses))) not in known:
-        bill, traffic = trial.bill(remedies(taken)), trial.traffic
-        left = [miss for miss in misses if bill.read[miss.step.row] <= miss.usage.read]
-        known[key] = misses, float(traffic.prices.over_a_hit(bill, traffic.tokens_of(left)).sum())
-    return known[key][1]
-
-
-_UNSAVED: WeakKeyDictionary[Trial, dict[object, tuple[object, float]]] = WeakKeyDictionary()
-"""Each number of pings is offered for the same misses, which are kept so that their id is."""
 
 
 def _first_of_each_slot(offers: Offers, decided: Decisions) -> Offers:

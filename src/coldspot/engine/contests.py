@@ -13,7 +13,7 @@ from msgspec import Struct
 from coldspot.causes.fault import IDLE_TIME, LIFETIME
 from coldspot.engine.choice import Worth, worth
 from coldspot.engine.diagnosis import Diagnosis
-from coldspot.engine.offers import Decision, Decisions, Offer, Offers
+from coldspot.engine.offers import REWRITES, Decision, Decisions, Offer, Offers
 
 AS_GOOD = 0.005
 """The share by which a rival may save more, and still not be worth another pass."""
@@ -42,16 +42,25 @@ class Contest(Struct):
         return Contest(other.offers | self.offers, worths, taken, saved)
 
     def overruled(self) -> Decision | None:
-        """The decision for all batches, unless what they took saves just as much."""
-        best = max(self.offers, key=lambda name: round(self.worths[name].saved, 9), default=None)
-        if best and not self.worths[best].is_enough:
-            best = None
-        is_as_good = best and isclose(self.saved, self.worths[best].saved, rel_tol=AS_GOOD)
-        is_everywhere = len(self.taken) == 1 or not (best and self.offers[best].carried)
-        if self.taken == {best} or (is_as_good and is_everywhere):
+        """The decision for all batches, unless what they took is just as good."""
+        best = self._best()
+        if self.taken == {best.name} or self._is_as_good_as(best):
             return None
-        decision = self.offers[best] if best else Decision(None)
-        return decision._replace(rivals=tuple(self.offers.values()))
+        return best._replace(rivals=tuple(self.offers.values()))
+
+    def _best(self) -> Decision:
+        """As in a log that is judged whole: the best of the first turn in which that pays."""
+        for turn in sorted({offer.turn for offer in self.offers.values()}):
+            names = (name for name, offer in self.offers.items() if offer.turn == turn)
+            best = max(names, key=lambda name: round(self.worths[name].saved, 9))
+            if self.worths[best].is_enough:
+                return self.offers[best]
+        return Decision(None)
+
+    def _is_as_good_as(self, best: Decision) -> bool:
+        if best.name is None or (best.carried and len(self.taken) > 1):
+            return False  # What costs on every call must be taken on every call, or on none.
+        return isclose(self.saved, self.worths[best.name].saved, rel_tol=AS_GOOD)
 
 
 Contests = dict[tuple[str, str], Contest]
@@ -62,7 +71,7 @@ def contests_of(diagnosis: Diagnosis, decided: Decisions) -> dict[str, Contest]:
     """By the slot. There are none where the app is to stop caching."""
     if any(offer.option.is_instead for offer in diagnosis.others):
         return {}
-    later = diagnosis.offered[diagnosis.offered_rewrites :]
+    later = [offer for offer in diagnosis.offered if offer.turn != REWRITES]
     slots = dict.fromkeys(
         [LIFETIME, IDLE_TIME, *(o.slot for o in later if not o.option.is_instead)]
     )
@@ -71,17 +80,15 @@ def contests_of(diagnosis: Diagnosis, decided: Decisions) -> dict[str, Contest]:
 
 def _contest(diagnosis: Diagnosis, slot: str, decision: Decision | None) -> Contest:
     taken = _for(slot, diagnosis.rewrites + diagnosis.others)
-    rivals = {each.name: each for each in decision.rivals} if decision else {}
-    offers = {name: each.carried for name, each in rivals.items() if name and each.carried}
+    rivals = (each.carried for each in decision.rivals) if decision else ()
+    offers = {offer.name: offer for offer in rivals if offer}
     offers |= {offer.name: offer for offer in (*taken, *_for(slot, diagnosis.offered))}
     chosen = decision.name if decision else next((offer.name for offer in taken), None)
     contest = Contest({}, {}, {chosen}, 0.0)
     for name, offer in offers.items():
-        known = rivals.get(name) or diagnosis.to_take(offer)
-        before = _taken_before(diagnosis, offer, known.is_rewrite)
         if not offer.option.is_too_rare:
-            contest.offers[name] = known
-        contest.worths[name] = worth(diagnosis.trial, before, offer)
+            contest.offers[name] = Decision.to_take(offer)
+        contest.worths[name] = worth(diagnosis.trial, _taken_before(diagnosis, offer), offer)
     contest.saved = sum(contest.worths[offer.name].saved for offer in taken)
     return contest
 
@@ -91,16 +98,18 @@ def _for(slot: str, offers: Iterable[Offer]) -> list[Offer]:
     return [offer for offer in offers if offer.slot == slot and not offer.option.is_setting]
 
 
-def _taken_before(diagnosis: Diagnosis, offer: Offer, is_rewrite: bool) -> Offers:
-    """What a log that is judged whole has taken when this offer's turn comes."""
-    others = diagnosis.others
-    if is_rewrite:
-        others = ()
-    elif offer.slot != IDLE_TIME and offer in diagnosis.offered:
-        earlier = {each.slot for each in diagnosis.offered[: diagnosis.offered.index(offer)]}
-        others = tuple(each for each in others if each.slot in earlier)
-    taken = diagnosis.rewrites + others
-    return tuple(each for each in taken if each.slot not in (offer.slot, IDLE_TIME))
+def _taken_before(diagnosis: Diagnosis, offer: Offer) -> Offers:
+    """What is taken by the time that this offer's turn comes. Idle time comes last of all."""
+    slots = [each.slot for each in diagnosis.offered]
+    earlier = slots[: slots.index(offer.slot)] if offer.slot in slots else ()
+
+    def is_before(other: Offer) -> bool:
+        if other.turn == offer.turn != REWRITES and offer.slot != IDLE_TIME:
+            return other.slot in earlier
+        return other.turn <= offer.turn or offer.slot == IDLE_TIME
+
+    taken = diagnosis.rewrites + diagnosis.others
+    return tuple(o for o in taken if o.slot not in (offer.slot, IDLE_TIME) and is_before(o))
 
 
 def add_up(sums: Contests, more: Contests) -> None:

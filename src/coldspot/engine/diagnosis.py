@@ -40,8 +40,6 @@ class Diagnosis(NamedTuple):
     """With the misses that the rewrites leave."""
     faults: Sequence[Fault]
     offered: Offers
-    offered_rewrites: int
-    """How many of those come first, from the bodies."""
     rewrites: Offers
     """Taken together, and replayed."""
     others: Offers
@@ -55,13 +53,10 @@ class Diagnosis(NamedTuple):
                 found[slot] = Decision(None)
         for offer in taken:
             rivals = offered.get(offer.slot, []) if offer.slot in (LIFETIME, IDLE_TIME) else []
-            found[offer.slot] = self.to_take(offer)._replace(rivals=(*map(self.to_take, rivals),))
+            others = tuple(map(Decision.to_take, rivals))
+            found[offer.slot] = Decision.to_take(offer)._replace(rivals=others)
         settings = {offer.slot for offer in self.offered if offer.option.is_setting}
         return {slot: decision for slot, decision in found.items() if slot not in settings}
-
-    def to_take(self, offer: Offer) -> Decision:
-        is_rewrite = offer in self.rewrites or offer in self.offered[: self.offered_rewrites]
-        return Decision.to_take(offer, is_rewrite)
 
     def _was_tried(self, offer: Offer) -> bool:
         """Whether it changes what any call here costs. If only neighbours need it, it does not."""
@@ -77,8 +72,7 @@ def diagnose(traffic: Traffic, decided: Decisions) -> Diagnosis:
     trial, as_sent = Trial(traffic), case_as_sent(traffic)
     on_sample, chosen = find_rewrites(as_sent, trial, decided)
     rewrites = paying_rewrites(trial, chosen.taken, decided)
-    faults, offered, _ = chosen
-    in_bodies = Diagnosis(trial, on_sample, as_sent, faults, offered, len(offered), rewrites, ())
+    in_bodies = Diagnosis(trial, on_sample, as_sent, chosen.faults, chosen.offered, rewrites, ())
     diagnosis = _with_the_rest(in_bodies, decided)
     if not (instead := _instead(diagnosis, decided)):
         return diagnosis
@@ -117,17 +111,20 @@ def _with_the_rest(in_bodies: Diagnosis, decided: Decisions) -> Diagnosis:
     trial, rewrites, taken = in_bodies.trial, in_bodies.rewrites, in_bodies.rewrites
     case = case_once_rewritten(in_bodies.case, trial, rewrites)
     faults, offered = list(in_bodies.faults), in_bodies.offered
-    for cause in causes_for(case.app):
-        if found := [_joined(fault, rewrites) for fault in cause.in_misses(case)]:
-            offers, before = offers_of(found), taken
+    names = {cause.name for cause in causes_for(case.app)}
+    for turn, cause in enumerate(CAUSES.values()):
+        own = cause.in_misses(case) if cause.name in names else ()
+        if found := [_joined(fault, rewrites) for fault in own]:
+            offers, before = offers_of(found, turn), taken
             taken = choose_next(trial, taken, tuple(filter(_is_due_now, offers)), decided)
             case = replace(case, claimed=case.claimed | _claimed(trial, found, before, taken))
             faults, offered = faults + found, offered + offers
-    taken += tuple(filter(_is_due_now, carried(decided, taken, rewrites=False)))
+        taken += tuple(filter(_is_due_now, carried(decided, taken, turn)))
 
     idle = tuple(each for each in offered if each.slot == IDLE_TIME and not each.option.is_setting)
     taken = choose_next(trial, taken, idle, decided)
-    taken += tuple(o for o in carried(decided, taken, rewrites=False) if o.slot == IDLE_TIME)
+    if (pings := decided.get(IDLE_TIME)) is not None:
+        taken += carried({IDLE_TIME: pings}, taken, pings.turn)
     others = taken[len(rewrites) :]
     return in_bodies._replace(case=case, faults=faults, offered=offered, others=others)
 

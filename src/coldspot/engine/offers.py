@@ -11,6 +11,9 @@ from coldspot.causes.fault import Fault, Option
 from coldspot.fixes.fix import Fixes
 from coldspot.remedies.remedy import Remedy, fixes_of
 
+REWRITES = -1
+"""The first turn."""
+
 
 class Offer(Struct, frozen=True, eq=False):
     fault: Fault
@@ -18,12 +21,14 @@ class Offer(Struct, frozen=True, eq=False):
     slot: str
     name: str
     """With the slot, it names the same offer among any calls of the app."""
+    turn: int = REWRITES
+    """The rewrites come first. Any other offer has its cause's position in `CAUSES`."""
 
 
 Offers = tuple[Offer, ...]
 
 
-def offers_of(faults: Iterable[Fault]) -> Offers:
+def offers_of(faults: Iterable[Fault], turn: int = REWRITES) -> Offers:
     """Their options. One that several faults hold is offered once, by the first."""
     offers, names = dict[Option, Offer](), Counter[tuple[str, str]]()
     for fault in faults:
@@ -33,7 +38,8 @@ def offers_of(faults: Iterable[Fault]) -> Offers:
             slot = option.slot or f"{fault.cause} {fault.place} {kind}"
             names[slot, kind] += 1
             name = f"{fault.cause} {kind} {names[slot, kind]}"
-            offers[option] = Offer(fault, option, slot if option.slot else f"{slot} {name}", name)
+            slot = slot if option.slot else f"{slot} {name}"
+            offers[option] = Offer(fault, option, slot, name, turn)
     return tuple(offers.values())
 
 
@@ -65,15 +71,15 @@ class Decision(NamedTuple):
     """None: no offer paid."""
     carried: Offer | None = None
     """The offer itself, where its remedy suits any calls. It costs also where it mends nothing."""
-    is_rewrite: bool = False
+    turn: int = REWRITES
     rivals: tuple["Decision", ...] = ()
     """The others that every batch is to price, so that their sums can overrule this one."""
 
     @classmethod
-    def to_take(cls, offer: Offer, is_rewrite: bool) -> "Decision":
-        if not offer.option.remedy.suits_any_calls:
-            return cls(offer.name, None, is_rewrite)
-        return cls(offer.name, without_calls(offer, offer.option.remedy), is_rewrite)
+    def to_take(cls, offer: Offer) -> "Decision":
+        remedy = offer.option.remedy
+        bare = without_calls(offer, remedy) if remedy.suits_any_calls else None
+        return cls(offer.name, bare, offer.turn)
 
     def among(self, offers: Sequence[Offer]) -> Offers:
         """The one of a slot's offers that was decided on, if it is there."""
@@ -87,8 +93,8 @@ Decisions = Mapping[str, Decision]
 """Of one app, by slot. A slot that is not here was not offered, and is still open."""
 
 
-def carried(decided: Decisions, taken: Offers, rewrites: bool) -> Offers:
-    """The rewrites, or the other offers, that were decided on and that no cause has made here."""
+def carried(decided: Decisions, taken: Offers, turn: int) -> Offers:
+    """The offers of this turn that were decided on, and that no cause has made here."""
     filled = {offer.slot for offer in taken}
     due = (each for slot, each in decided.items() if slot not in filled)
-    return tuple(each.carried for each in due if each.carried and each.is_rewrite == rewrites)
+    return tuple(each.carried for each in due if each.carried and each.turn == turn)

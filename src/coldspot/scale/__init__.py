@@ -36,7 +36,7 @@ from coldspot.scale.shuffle import DiskShuffle, Shuffle
 from coldspot.scale.threads import find_threads, load_indexes
 from coldspot.scale.workers import Workers
 
-BATCH_BYTES = 24 * 2**20
+BATCH_BYTES = 22 * 2**20
 """The weight of one batch. To judge it and make its tables takes about twice that memory."""
 SAMPLE_BYTES = 12 * 2**20
 """Of an app that is cut, so much is judged first, to choose its fixes."""

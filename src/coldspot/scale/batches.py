@@ -18,8 +18,11 @@ from coldspot.scale.places import Cut
 from coldspot.scale.shuffle import Shuffle
 from coldspot.scale.workers import Workers
 
-MOST_PASSES = 4
-"""Enough to change a lifetime, to change it back once all have priced it, and to change pings."""
+MOST_PASSES = 8
+"""Bounds the work. A remedy is priced on top of the earlier ones, so they settle one after another.
+
+Each takes up to two passes, since it may be taken back once all batches have priced it.
+"""
 
 Result = TypeVar("Result")
 Take = Callable[[Verdicts], Result]

@@ -77,7 +77,7 @@ class StoredRecords(NamedTuple):
         """Those of the flagged bundles."""
         rows, calls = np.flatnonzero(is_taken[self.bundle_of]), len(self.records.calls)
         taken = self.records.take(rows[rows < calls], rows[rows >= calls] - calls)
-        return StoredRecords(taken, rows[:0])
+        return StoredRecords(taken, self.bundle_of[rows])
 
 
 def stored(chunk: Chunk, keep: Keep, files: LogFiles) -> Chunk:

@@ -5,18 +5,33 @@ therefore prices the rivals of the sample's choice too. Where their sums show a 
 judged again.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from math import isclose
+from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from coldspot.causes.fault import IDLE_TIME, LIFETIME
 from coldspot.engine.choice import Worth, worth
 from coldspot.engine.diagnosis import Diagnosis
-from coldspot.engine.offers import REWRITES, Decision, Decisions, Offer, Offers
+from coldspot.engine.offers import REWRITES, Decision, Decisions, Offer, Offers, remedies
 
 AS_GOOD = 0.005
 """The share by which a rival may save more, and still not be worth another pass."""
+
+
+class Entrant(NamedTuple):
+    """An offer, as every batch knows it."""
+
+    name: str
+    place: str
+    """For pings: that of the fault which they are credited to."""
+
+    @classmethod
+    def of(cls, offer: Offer) -> "Entrant":
+        return cls(offer.name, offer.fault.place if offer.slot == IDLE_TIME else "")
 
 
 class Contest(Struct):
@@ -26,40 +41,53 @@ class Contest(Struct):
     calls would lose. It is priced on them too before it is final.
     """
 
-    offers: dict[str, Decision]
+    offers: dict[Entrant, Decision]
+    """Those that some batch has ground to take."""
     worths: dict[str, Worth]
-    """Both by the offer's name. One that no batch has ground to take is only priced."""
-    taken: set[str | None]
+    """By the offer's name."""
+    misses: Counter[str]
+    """Those that pings are for, by the place of their fault."""
+    taken: set[Entrant | None]
     """What the batches took."""
-    saved: float
+    saved: float = 0.0
     """By that."""
 
     def __add__(self, other: "Contest") -> "Contest":
         worths = other.worths | self.worths
         for name in self.worths.keys() & other.worths.keys():
             worths[name] += other.worths[name]
-        taken, saved = self.taken | other.taken, self.saved + other.saved
-        return Contest(other.offers | self.offers, worths, taken, saved)
+        return Contest(
+            other.offers | self.offers,
+            worths,
+            self.misses + other.misses,
+            self.taken | other.taken,
+            self.saved + other.saved,
+        )
 
     def overruled(self) -> Decision | None:
         """The decision for all batches, unless what they took is just as good."""
         best = self._best()
-        if self.taken == {best.name} or self._is_as_good_as(best):
+        if self.taken == {best} or (best and self._is_as_good_as(best)):
             return None
-        return best._replace(rivals=tuple(self.offers.values()))
+        decision = self.offers[best] if best else Decision(None)
+        return decision._replace(rivals=tuple(self.offers.values()))
 
-    def _best(self) -> Decision:
+    def _best(self) -> Entrant | None:
         """As in a log that is judged whole: the best of the first turn in which that pays."""
         for turn in sorted({offer.turn for offer in self.offers.values()}):
-            names = (name for name, offer in self.offers.items() if offer.turn == turn)
-            best = max(names, key=lambda name: round(self.worths[name].saved, 9))
-            if self.worths[best].is_enough:
-                return self.offers[best]
-        return Decision(None)
+            own = (each for each, offer in self.offers.items() if offer.turn == turn)
+            best = max(own, key=self._standing)
+            if self.worths[best.name].is_enough:
+                return best
+        return None
 
-    def _is_as_good_as(self, best: Decision) -> bool:
-        if best.name is None or (best.carried and len(self.taken) > 1):
-            return False  # What costs on every call must be taken on every call, or on none.
+    def _standing(self, entrant: Entrant) -> tuple[float, int]:
+        return round(self.worths[entrant.name].saved, 9), self.misses[entrant.place]
+
+    def _is_as_good_as(self, best: Entrant) -> bool:
+        places = {each and each.place for each in self.taken}
+        if self.offers[best].carried and (len(self.taken) > 1 or places != {best.place}):
+            return False  # What costs on every call is taken on every call, for one fault.
         return isclose(self.saved, self.worths[best.name].saved, rel_tol=AS_GOOD)
 
 
@@ -68,34 +96,52 @@ Contests = dict[tuple[str, str], Contest]
 
 
 def contests_of(diagnosis: Diagnosis, decided: Decisions) -> dict[str, Contest]:
-    """By the slot. There are none where the app is to stop caching."""
-    if any(offer.option.is_instead for offer in diagnosis.others):
-        return {}
-    later = [offer for offer in diagnosis.offered if offer.turn != REWRITES]
-    slots = dict.fromkeys(
-        [LIFETIME, IDLE_TIME, *(o.slot for o in later if not o.option.is_instead)]
+    """By the slot."""
+    instead = [offer for offer in diagnosis.others if offer.option.is_instead]
+    diagnosis = diagnosis.outdone or diagnosis
+    made = [*diagnosis.rewrites, *diagnosis.others, *instead]
+    later = [offer.slot for offer in (*diagnosis.offered, *made) if offer.turn != REWRITES]
+    later += [slot for slot, decision in decided.items() if decision.rivals]
+    return {
+        slot: _contest(diagnosis, slot, _for(slot, made), decided.get(slot))
+        for slot in dict.fromkeys([LIFETIME, IDLE_TIME, *later])
+    }
+
+
+def _contest(diagnosis: Diagnosis, slot: str, taken: Offers, decision: Decision | None) -> Contest:
+    rivals = [each.carried for each in decision.rivals if each.carried] if decision else []
+    offered = _for(slot, diagnosis.offered)
+    offers = (*rivals, *taken, *offered)
+    by_name = {offer.name: offer for offer in offers}
+    worths = {name: _worth(diagnosis, offer) for name, offer in by_name.items()}
+    chosen = Entrant.of(taken[0]) if taken else None
+    if decision and decision.name and not taken:  # It was not offered here.
+        chosen = Entrant(decision.name, "")
+    misses = Counter[str]()
+    for fault in diagnosis.faults if offered and slot == IDLE_TIME else ():
+        misses[fault.place] += len(fault.misses) * (fault.cause == offered[0].fault.cause)
+    return Contest(
+        {Entrant.of(o): Decision.to_take(o) for o in offers if not o.option.is_too_rare},
+        worths,
+        misses,
+        {chosen},
+        sum(worths[offer.name].saved for offer in taken),
     )
-    return {slot: _contest(diagnosis, slot, decided.get(slot)) for slot in slots}
 
 
-def _contest(diagnosis: Diagnosis, slot: str, decision: Decision | None) -> Contest:
-    taken = _for(slot, diagnosis.rewrites + diagnosis.others)
-    rivals = (each.carried for each in decision.rivals) if decision else ()
-    offers = {offer.name: offer for offer in rivals if offer}
-    offers |= {offer.name: offer for offer in (*taken, *_for(slot, diagnosis.offered))}
-    chosen = decision.name if decision else next((offer.name for offer in taken), None)
-    contest = Contest({}, {}, {chosen}, 0.0)
-    for name, offer in offers.items():
-        if not offer.option.is_too_rare:
-            contest.offers[name] = Decision.to_take(offer)
-        contest.worths[name] = worth(diagnosis.trial, _taken_before(diagnosis, offer), offer)
-    contest.saved = sum(contest.worths[offer.name].saved for offer in taken)
-    return contest
-
-
-def _for(slot: str, offers: Iterable[Offer]) -> list[Offer]:
+def _for(slot: str, offers: Iterable[Offer]) -> Offers:
     """A coding agent's settings are chosen for all its apps at once, in `agents.py`."""
-    return [offer for offer in offers if offer.slot == slot and not offer.option.is_setting]
+    return tuple(offer for offer in offers if offer.slot == slot and not offer.option.is_setting)
+
+
+def _worth(diagnosis: Diagnosis, offer: Offer) -> Worth:
+    trial = diagnosis.trial
+    if not offer.option.is_instead:
+        return worth(trial, _taken_before(diagnosis, offer), offer)
+    # It must pay on its own, and be cheaper than all that it stands in for.
+    alone, taken = worth(trial, (), offer), diagnosis.rewrites + diagnosis.others
+    cheaper_by = trial.cost(remedies(taken)) - trial.cost(remedies([offer]))
+    return replace(alone, surely_saved=alone.least + cheaper_by)
 
 
 def _taken_before(diagnosis: Diagnosis, offer: Offer) -> Offers:

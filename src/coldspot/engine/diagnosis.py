@@ -44,9 +44,14 @@ class Diagnosis(NamedTuple):
     """Taken together, and replayed."""
     others: Offers
     """Taken after those, one on top of another."""
+    outdone: "Diagnosis | None" = None
+    """Where one offer is taken instead of all others: the diagnosis with those."""
 
     def decisions(self) -> Decisions:
         """What to tell other calls of this app, so that they get the same remedies."""
+        if self.outdone:
+            instead = {offer.slot: Decision.to_take(offer) for offer in self.others}
+            return {**self.outdone.decisions(), **instead}
         found, taken, offered = {}, self.rewrites + self.others, by_slot(self.offered)
         for slot, rivals in offered.items():
             if all(each.slot != slot for each in taken) and any(map(self._was_tried, rivals)):
@@ -73,7 +78,7 @@ def diagnose(traffic: Traffic, decided: Decisions) -> Diagnosis:
     on_sample, chosen = find_rewrites(as_sent, trial, decided)
     rewrites = paying_rewrites(trial, chosen.taken, decided)
     in_bodies = Diagnosis(trial, on_sample, as_sent, chosen.faults, chosen.offered, rewrites, ())
-    diagnosis = _with_the_rest(in_bodies, decided)
+    diagnosis = with_all = _with_the_rest(in_bodies, decided)
     if not (instead := _instead(diagnosis, decided)):
         return diagnosis
     # The user should still see why the cache missed, so the misses are found again as they were.
@@ -87,7 +92,7 @@ def diagnose(traffic: Traffic, decided: Decisions) -> Diagnosis:
         for fault in diagnosis.faults
     ]
     case = replace(diagnosis.case, claimed=np.ones(len(traffic.calls), np.bool_))
-    return diagnosis._replace(case=case, faults=faults, others=instead)
+    return diagnosis._replace(case=case, faults=faults, others=instead, outdone=with_all)
 
 
 def find_rewrites(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from coldspot.causes.fault import Fault, Option
+from coldspot.causes.fault import IDLE_TIME, Fault, Option
 from coldspot.fixes.fix import Fixes
 from coldspot.remedies.remedy import Remedy, fixes_of
 
@@ -84,7 +84,10 @@ class Decision(NamedTuple):
     def among(self, offers: Sequence[Offer]) -> Offers:
         """The one of a slot's offers that was decided on, if it is there."""
         own = next((offer for offer in offers if offer.name == self.name), None)
-        if own and self.carried:
+        if own and self.carried and own.slot == IDLE_TIME:  # It is one fault's in every batch.
+            option = replace(self.carried.option, misses=own.option.misses)
+            own = replace(self.carried, option=option)
+        elif own and self.carried:
             own = replace(own, option=replace(own.option, remedy=self.carried.option.remedy))
         return (own,) if own else ()
 

@@ -102,23 +102,31 @@ select app, hour, kind, sum(weight), fsum(weight * least(1, read / readable)),
     sum(read), sum(readable)
 from scores group by all order by all
 """
-_LABELS = f"""
-with conversations as (
-    select app, hour, arg_max(labelled, rank) as labelled, arg_max(line, rank) as line,
-        min(rank) as rank
-    from timed group by app, hour, conversation
-), alike as (
-    select app, hour, labelled, line, count(*) as count, min(rank) as rank
-    from conversations group by all
-), pairs as (
+_LABEL_COUNTS = """
+create temp table last_labels as
+select app, hour, arg_max(labelled, rank) as labelled, arg_max(line, rank) as line,
+    min(rank) as rank
+from timed group by app, hour, conversation;
+
+create temp table alike as
+select app, hour, labelled, line, count(*) as count, min(rank) as rank
+from last_labels group by all;
+
+create temp table label_counts as
+with pairs as (
     select app, hour, name, value, count, rank from alike join labels using (labelled)
     union all
     select app, hour, 'model', model, count, rank from alike join models using (line)
     where model != ''
 )
-select app, hour, name, value, sum(count) as conversations
-from pairs group by app, hour, name, value
-qualify row_number() over (partition by app, hour, name order by conversations desc, min(rank))
+select app, hour, name, value, sum(count) as conversations, min(rank) as rank
+from pairs group by all;
+
+drop table last_labels; drop table alike
+"""
+_LABELS = f"""
+select app, hour, name, value, conversations from label_counts
+qualify row_number() over (partition by app, hour, name order by conversations desc, rank)
     <= {MOST_VALUES}
 """
 _LOSSES = f"""
@@ -133,6 +141,7 @@ def hours_by_app(tables: Tables) -> dict[App, Hours]:
     db.run(f"{_TIMED}; {_LULLS}; create temp table models (line int, model text)")
     models = texts([line.model for line in tables.lines])
     db.insert("models", {"line": np.arange(len(models)), "model": models})
+    db.run(_LABEL_COUNTS)
 
     for app, start, *sums in db.stream(_SUMS):
         found[app][start] = Hour(*sums)
@@ -144,7 +153,9 @@ def hours_by_app(tables: Tables) -> dict[App, Hours]:
     for app, start, fault, lost in db.stream(_LOSSES):
         if hour := found[app].get(start):
             hour.losses[fault] = lost
-    db.run("drop view timed; drop table models; drop table minutes; drop table lulls")
+    db.run("drop view timed")
+    for table in ("models", "minutes", "lulls", "label_counts"):
+        db.run(f"drop table {table}")
     return {tables.apps[app]: hours for app, hours in found.items() if hours}
 
 

@@ -1,5 +1,6 @@
 """DuckDB reads a large CSV's plain rows. Calls and messages are those of the usual reader."""
 
+import gzip
 import tempfile
 from itertools import product
 from random import Random
@@ -166,3 +167,21 @@ def test_each_row_of_a_large_file_keeps_its_line(tmp_path, monkeypatch):
     expected = sorted((call.source, call.id or "") for call in read([path]).calls)
     found = [(call["source"], call["id"].partition("call-")[0]) for call in explained]
     assert sorted(found) == expected
+
+
+@pytest.mark.parametrize("name", ["usage.csv", "usage.csv.gz"])
+@pytest.mark.parametrize("shown_from", [0, 2_000])
+def test_a_stretch_that_counts_its_cached_tokens_apart_shows_that_all_rows_do(
+    name, shown_from, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(pieces, "PIECE_BYTES", pieces.TABLE_PIECES * 20_000)
+    monkeypatch.setattr("coldspot.logs.tables.table.ROWS_HELD", 1_000)
+    inputs = [50 if shown_from <= at < shown_from + 10_000 else 9_000 for at in range(12_000)]
+    rows = "".join(f"claude-opus-5-5,{tokens},7,4000\n" for tokens in inputs)
+    text = f"model,prompt_tokens,completion_tokens,cached_tokens\n{rows}".encode()
+    (path := tmp_path / name).write_bytes(gzip.compress(text) if "gz" in name else text)
+
+    totals = in_batches("report", path, batch_bytes=8_000_000)["totals"]
+
+    assert totals["uncached_input"] == sum(inputs)
+    assert [call.usage.uncached for call in read([path]).calls] == inputs

@@ -10,7 +10,7 @@ from coldspot.apis import follow_chains
 from coldspot.apis.recount import recount
 from coldspot.apis.servers import hidden_counts
 from coldspot.logs.copies import merge_copies
-from coldspot.logs.files import File, Paths, find_files
+from coldspot.logs.files import File, Paths, Proofs, find_files
 from coldspot.logs.found import Found, Notes
 from coldspot.logs.inventory import Inventory
 from coldspot.logs.pieces import PIECE_BYTES, Piece, read_pieces, split
@@ -31,13 +31,14 @@ class Log(Struct):
     warnings: list[str] = []
 
 
-def read(paths: Paths, *, bodies: bool = False) -> Log:
+def read(paths: Paths, *, bodies: bool = False, proven: Proofs = frozenset()) -> Log:
     """Every call in these files, folders, globs and URLs, all in memory.
 
     With `bodies`, a call keeps its `request` where the log holds that as it was sent.
     """
-    inventory, kept = Inventory(), Bodies()
-    files = [file._replace(bodies=bodies) for file in find_files(paths, inventory.notes)]
+    paths, inventory, kept = list(paths), Inventory(), Bodies()
+    found = find_files(paths, inventory.notes)
+    files = [file._replace(bodies=bodies, proven=proven) for file in found]
     unfinished: dict[Finish, Found] = defaultdict(Found)
     for pieces in pieces_to_read(files):
         for reading, lines_before in inventory.take(pieces, read_pieces(pieces)):
@@ -45,6 +46,9 @@ def read(paths: Paths, *, bodies: bool = False) -> Log:
                 kept.share(reading.found.calls)
             finish = reading.format.finish if reading.format else None
             unfinished[finish].extend(reading.found, lines_before)
+    if inventory.proven - proven and not is_piped(files):
+        unfinished.clear()
+        return read(paths, bodies=bodies, proven=proven | inventory.proven)
     notes = inventory.notes
     if not (calls := assemble(unfinished, inventory.source_ranks, notes)):
         raise inventory.nothing_read()

@@ -34,6 +34,10 @@ _URL_OR_PATH = re.compile(r"[^\s'\"]*/[^\s'\"]*")
 Paths = Iterable[str | os.PathLike[str]]
 
 
+Proofs = frozenset[tuple[str, str]]
+"""A file's name, and what a part of that file shows about the meaning of all its records."""
+
+
 class File(NamedTuple):
     name: str
     """What messages call it. A URL has no query or password here, since either may be a key."""
@@ -47,6 +51,8 @@ class File(NamedTuple):
     """Its calls are to keep their requests as sent."""
     sink: Callable[[Any, Any], None] | None = None
     """Takes its Format and its records as they are read, so that they need not stay in memory."""
+    proven: Proofs = frozenset()
+    """What an earlier reading of the log has found."""
 
 
 def find_files(paths: Paths, notes: Notes) -> list[File]:

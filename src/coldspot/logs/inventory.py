@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from coldspot.logs.files import Proofs
 from coldspot.logs.found import Notes, RecordCounts
 from coldspot.logs.pieces import Piece, Reading
 from coldspot.model.calls import InputError
@@ -12,6 +13,8 @@ class Inventory:
         self.notes = Notes()
         self.source_ranks: dict[str, int] = {}
         """The `source_rank` of each file where it is above 0."""
+        self.proven: Proofs = frozenset()
+        """If any of these was not known from the start, the log must be read again."""
         self.files = 0
         self._lines_before = 0
         self._tally, self._has_given_calls = RecordCounts(), False
@@ -35,7 +38,8 @@ class Inventory:
                 self._lines_before += reading.lines
 
     def _note(self, reading: Reading) -> None:
-        file, format, found, _ = reading
+        file, format, found, _, proven = reading
+        self.proven |= {(file, fact) for fact in proven}
         self.notes.extend(found.notes, self._lines_before)
         if format is None:
             return

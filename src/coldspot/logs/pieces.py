@@ -46,6 +46,8 @@ class Reading(NamedTuple):
     format: Format | None
     found: Found
     lines: int = 0
+    proven: frozenset[str] = frozenset()
+    """What has come too late for other parts of its file."""
 
 
 def split(file: File) -> list[Piece]:
@@ -152,11 +154,11 @@ def _read_range(piece: Piece, format: Format) -> Reading:
             found = _read_records(format, piece.file, iter(records))
             lines = records.line - 1
     found.hand_over()
-    return Reading(piece.file.name, format, found, lines)
+    return Reading(piece.file.name, format, found, lines, frozenset(found.proven))
 
 
 def _load_range(format: Format, piece: Piece, rows: bytes) -> Source:
-    source = Source(piece.file.name, format, sink=piece.file.sink)
+    source = _source(format, piece.file)
     with suppress(InputError):
         if format.load_range and format.load_range(piece.header, rows, source):
             return source
@@ -227,7 +229,7 @@ def _read_container(
             own.notes.warn(file.name, f"{extent}: {fault or 'it holds no file or table'}")
         for member in members:
             try:
-                alike = member._replace(bodies=file.bodies, sink=file.sink)
+                alike = member._replace(bodies=file.bodies, sink=file.sink, proven=file.proven)
                 readings += _read_file(alike, room, depth + 1)
             except (InputError, OSError) as error:
                 readings.append(_not_read(member, reason_of(error)))
@@ -248,12 +250,19 @@ def _read_log(file: File, content: Content, format: Format | None) -> Reading:
             return Reading(file.name, None, _unrecognised(file, head, seen))
         source = _read_records(format, file, chain(seen, records))
     source.drop_if_misread()
+    too_late = frozenset(source.proven if source.notes.handed_over else ())
     source.hand_over()
-    return Reading(file.name, format, source)
+    return Reading(file.name, format, source, proven=too_late)
+
+
+def _source(format: Format, file: File, path: Path | None = None) -> Source:
+    source = Source(file.name, format, path, file.location, file.bodies, file.sink)
+    source.proven |= {fact for name, fact in file.proven if name == file.name}
+    return source
 
 
 def _load(format: Format, file: File, stream: BinaryIO, path: Path | None = None) -> Source:
-    source = Source(file.name, format, path, file.location, file.bodies, file.sink)
+    source = _source(format, file, path)
     assert format.load
     try:
         format.load(stream, source)
@@ -289,7 +298,7 @@ def _format_of(record: bytes) -> Format | None:
 
 
 def _read_records(format: Format, file: File, records: Iterator[Record]) -> Source:
-    source = Source(file.name, format, None, file.location, file.bodies, file.sink)
+    source = _source(format, file)
     assert format.read
     notes, read, attempt = source.notes, format.read, source.attempt
     skipped = in_a_row = held = 0

@@ -111,6 +111,8 @@ class Source(Found):
         self.line = 1
         """Where the record being read starts."""
         self.state: Any = format.state() if format.state else None
+        self.proven: set[str] = set()
+        """What its records have shown about the meaning of all, those in other ranges too."""
         self._format, self._sink = format, sink
         self._record: object = None
 

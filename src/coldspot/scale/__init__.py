@@ -21,7 +21,7 @@ from pathlib import Path
 
 from coldspot.engine import judge
 from coldspot.logs import is_piped, pieces_to_read, with_progress
-from coldspot.logs.files import File, Paths, find_files
+from coldspot.logs.files import File, Paths, Proofs, find_files
 from coldspot.logs.inventory import Inventory
 from coldspot.logs.reader import Finish
 from coldspot.logs.unfinished import Records, finished
@@ -43,16 +43,25 @@ SAMPLE_BYTES = 12 * 2**20
 
 
 def cut_log(
-    paths: Paths, catalog: Catalog, options: ReadingOptions, folder: Path, workers: Workers
+    paths: Paths,
+    catalog: Catalog,
+    options: ReadingOptions,
+    folder: Path,
+    workers: Workers,
+    proven: Proofs = frozenset(),
 ) -> Batches:
     """The log in batches. A small one is one batch, and needs no disk."""
-    inventory, each_cassette = Inventory(), options.each_cassette
-    files = [file._replace(bodies=options.bodies) for file in find_files(paths, inventory.notes)]
+    paths, inventory, each_cassette = list(paths), Inventory(), options.each_cassette
+    found = find_files(paths, inventory.notes)
+    files = [file._replace(bodies=options.bodies, proven=proven) for file in found]
     shuffle = workers.shuffle or DiskShuffle(folder, workers.map)
     if is_piped(files):
         shuffle = DiskShuffle(folder, map)
     log_files = LogFiles.of(files)
     chunks = _read(files, log_files, inventory, shuffle, workers)
+    if inventory.proven - proven and not is_piped(files):
+        chunks.clear()
+        return cut_log(paths, catalog, options, folder, workers, proven | inventory.proven)
     workers.rest()  # One that has read a CSV keeps DuckDB, which is as large as a batch.
 
     if all(chunk.held for chunk in chunks):

@@ -145,8 +145,6 @@ class _UsageFile:
         self.readers: dict[tuple[str, ...], RowReader] = {}
         self.overfull: dict[str, list[Call]] = defaultdict(list)
         """By model, the calls whose input is too small to hold their cached tokens."""
-        self.exclusive: set[str] = set()
-        """The models whose input has proved to leave the cached tokens out."""
         self.lacks_seconds: bool | None = None
 
 
@@ -269,7 +267,8 @@ def load_range(header: bytes, rows: bytes, source: Source) -> bool:
     if plain is None:
         return False
     # An overfull row may show that all of its model's rows mean something else.
-    close_range(plain, source, len(plain) if source.state.overfull else _TIMES_SHOWN, close)
+    may_change = source.state.overfull or source.proven
+    close_range(plain, source, len(plain) if may_change else _TIMES_SHOWN, close)
     return True
 
 
@@ -299,7 +298,7 @@ def settle(source: Source) -> bool:
 def close(source: Source) -> None:
     file: _UsageFile = source.state
     _settle(source, file)
-    if models := ", ".join(sorted(file.exclusive)):
+    if models := ", ".join(sorted(source.proven)):
         source.warn(f"the input of {models} is read as without its cached part")
     file.charges.check(source)
     if file.lacks_seconds:
@@ -307,7 +306,7 @@ def close(source: Source) -> None:
 
 
 def _settle(source: Source, file: _UsageFile) -> None:
-    if file.overfull or file.exclusive:
+    if file.overfull or source.proven:
         _settle_counts(source, file)
     file.dates.settle(source)
     file.charges.add_up()
@@ -319,7 +318,10 @@ def _settle(source: Source, file: _UsageFile) -> None:
 
 
 def _settle_counts(source: Source, file: _UsageFile) -> None:
-    """Many such rows show that a model's input leaves its cached tokens out. A few are wrong."""
+    """Many such rows show that a model's input leaves its cached tokens out. A few are wrong.
+
+    Those models are what is `proven` of this format's files.
+    """
     overfull, file.overfull = file.overfull, defaultdict(list)
     cached = defaultdict(list)
     for call in source.calls:
@@ -328,7 +330,7 @@ def _settle_counts(source: Source, file: _UsageFile) -> None:
     proven = {m for m, calls in overfull.items() if 4 * len(calls) >= len(cached[m])}
     if sum(len(overfull[model]) for model in proven) < _PROOF:
         proven.clear()
-    proven = file.exclusive = file.exclusive | proven
+    proven = source.proven = source.proven | proven
     odd = {id(call) for calls in overfull.values() for call in calls}
     for call in (call for model in proven for call in cached[model]):
         if call.usage and id(call) not in odd:

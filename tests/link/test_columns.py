@@ -7,6 +7,7 @@ import pytest
 
 from coldspot.engine import judge
 from coldspot.link import growth, link, order
+from coldspot.link.tallies import Tallies
 from coldspot.model.calls import Usage
 from coldspot.model.table import CallTable
 from tests.support.counted import CATALOG, call, loop
@@ -32,7 +33,7 @@ def tangled_sessions(seed):
 
 
 def links(calls):
-    steps, _ = link(CallTable.of(calls), CATALOG)
+    steps, _ = link(CallTable.of(calls), CATALOG, Tallies({}))
     return [(step.number, step.time, step.previous and step.previous.number) for step in steps]
 
 
@@ -54,7 +55,7 @@ def test_each_call_has_the_rates_of_its_own_size_and_hour(model):
     times = [None, *(draw.randrange(-400 * 86_400, 0) for _ in range(40))]
     calls = [call(at, size, model=model) for at in times for size in sizes]
 
-    steps, _ = link(CallTable.of(calls), CATALOG)
+    steps, _ = link(CallTable.of(calls), CATALOG, Tallies({}))
 
     expected = [CATALOG.rates(each, each.usage.input) for each in calls]
     assert [step.rates for step in sorted(steps, key=lambda step: step.number)] == expected

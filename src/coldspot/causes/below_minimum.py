@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from coldspot.caches.misses import Sign
 from coldspot.causes.case import Case, Cause
-from coldspot.causes.fault import Fault, at_path
+from coldspot.causes.fault import AtPath, Fault
 from coldspot.causes.shared.marked import last_marker
 
 
@@ -21,7 +21,7 @@ def _in_misses(case: Case) -> Iterator[Fault]:
             f"The marked prefix is below the minimum of {rules.minimum:,} tokens",
             f"{agent} builds these requests itself. The marker costs nothing." if agent else advice,
             misses=misses,
-            locate=at_path("below_minimum", last_marker),
+            locate=AtPath("below_minimum", last_marker),
             suits_agents=True,
         )
 

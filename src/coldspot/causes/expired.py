@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from coldspot.caches import Caches
 from coldspot.caches.misses import Miss, Sign
 from coldspot.causes.case import Case, Cause, by_sender
-from coldspot.causes.fault import IDLE_TIME, LIFETIME, Fault, Option, at_path, counted_place
+from coldspot.causes.fault import IDLE_TIME, LIFETIME, AtPath, Fault, Option, counted_place
 from coldspot.causes.shared import lifetimes
 from coldspot.causes.shared.agents import tip
-from coldspot.causes.shared.marked import last_marker, writer_of
+from coldspot.causes.shared.marked import writers_last_marker
 from coldspot.causes.shared.patterns import BREAKS
 from coldspot.causes.shared.pings import NET_OF_PINGS, WORTH_PINGING, idle_remedies, own_pings
 from coldspot.causes.shared.servers import why_idle_entries_go
@@ -42,7 +42,7 @@ def _in_content(case: Case) -> Iterator[Fault]:
             _title(step.rules),
             f'Set "{{path}}": "{step.rules.lifetime(long=True).name}".',
             options=[Option(Rewrites((KeepLonger(),)))],
-            locate=at_path("expired", lambda _: "prompt_cache_retention"),
+            locate=AtPath("expired", "prompt_cache_retention"),
         )
 
 
@@ -71,7 +71,7 @@ def _in_markers(case: Case, placement: Placement) -> Iterator[Fault]:
         title,
         advice,
         options=[Option(remedy, LIFETIME) for remedy in remedies],
-        locate=at_path("expired", lambda step: last_marker(writer_of(step))),
+        locate=AtPath("expired", writers_last_marker),
     )
 
 

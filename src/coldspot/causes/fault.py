@@ -104,6 +104,12 @@ def counted_place(sender: Sender, place: str = "") -> str:
     return f"{sender.rules.provider}/{sender.route.agent}/{sender.automatic}/{place}"
 
 
-def at_path(cause: str, path: Callable[[Step], str | None]) -> Callable[[Step], Break]:
-    """A `Fault.locate` for where there is no text to quote."""
-    return lambda step: Break(path(step) or "", cause, "", "")
+class AtPath(Struct, frozen=True):
+    """A `Fault.locate` for where there is no text to quote. It can be sent to other batches."""
+
+    cause: str
+    path: str | Callable[[Step], str | None]
+
+    def __call__(self, step: Step) -> Break:
+        path = self.path if isinstance(self.path, str) else self.path(step)
+        return Break(path or "", self.cause, "", "")

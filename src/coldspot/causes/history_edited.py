@@ -7,7 +7,7 @@ from functools import partial
 from coldspot.caches.misses import Sign
 from coldspot.caches.request import Request
 from coldspot.causes.case import Case, Cause
-from coldspot.causes.fault import Fault, Option, at_path
+from coldspot.causes.fault import AtPath, Fault, Option
 from coldspot.causes.shared.clues import fact
 from coldspot.causes.shared.edited import EditCause, Edited, Ways, keep
 from coldspot.causes.shared.fields import ChangedField, changed_fields
@@ -105,7 +105,7 @@ def _by_the_server(case: Case) -> Iterator[Fault]:
             _KEEP_THINKING if "thinking" in edit else _CLEAR_RARELY,
             options=[Option(KeepCleared(misses))],
             misses=misses,
-            locate=at_path("history_edited", lambda _: "context_management"),
+            locate=AtPath("history_edited", "context_management"),
         )
 
 
@@ -125,7 +125,7 @@ def _quoted(case: Case) -> Iterator[Fault]:
             "A request repeats a live conversation in another shape, in {path}",
             _CONTINUE,
             options=[Option(Continue(list(continued), list(continued.values())))],
-            locate=at_path("history_edited", _longest_block),
+            locate=AtPath("history_edited", _longest_block),
             costs_its_saving=True,
         )
 

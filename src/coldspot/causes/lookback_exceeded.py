@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from coldspot.causes.case import Case, Cause
-from coldspot.causes.fault import Fault, Option, at_path
-from coldspot.causes.shared.marked import last_marker, writer_of
+from coldspot.causes.fault import AtPath, Fault, Option
+from coldspot.causes.shared.marked import writers_last_marker
 from coldspot.fixes.placement import Placement
 from coldspot.remedies.remedy import Rewrites
 
@@ -20,7 +20,7 @@ def _in_markers(case: Case, placement: Placement) -> Iterator[Fault]:
             "turn",
             title,
             options=[Option(Rewrites((bridge,)))],
-            locate=at_path("lookback_exceeded", lambda step: last_marker(writer_of(step))),
+            locate=AtPath("lookback_exceeded", writers_last_marker),
         )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from coldspot.apis.spelling import spelling
 from coldspot.caches.misses import Miss, Sign
 from coldspot.causes.case import Case, Cause, by_sender
-from coldspot.causes.fault import Fault, Option, at_path, counted_place
+from coldspot.causes.fault import AtPath, Fault, Option, counted_place
 from coldspot.causes.shared.marked import last_marker
 from coldspot.causes.shared.resent import mark_history
 from coldspot.fixes.placement import Placement, Side
@@ -24,7 +24,7 @@ def _in_markers(case: Case, placement: Placement) -> Iterator[Fault]:
                 wanted.place,
                 "The markers stop at {path}, before text that repeats",
                 options=[Option(Rewrites((wanted.fix,)))],
-                locate=at_path("marker_too_early", last_marker),
+                locate=AtPath("marker_too_early", last_marker),
             )
 
 

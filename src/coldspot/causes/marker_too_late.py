@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from coldspot.causes.case import Case, Cause
-from coldspot.causes.fault import Fault, Option, at_path
+from coldspot.causes.fault import AtPath, Fault, Option
 from coldspot.causes.shared.marked import wanted_marker
 from coldspot.fixes.placement import Placement, Side
 from coldspot.remedies.remedy import Rewrites
@@ -24,7 +24,7 @@ def _in_markers(case: Case, placement: Placement) -> Iterator[Fault]:
             wanted.place,
             "What the calls share ends at {path}, before any marker",
             options=options,
-            locate=at_path("marker_too_late", partial(wanted_marker, wanted.fix)),
+            locate=AtPath("marker_too_late", partial(wanted_marker, wanted.fix)),
         )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from coldspot.causes.case import Case, Cause
-from coldspot.causes.fault import Fault, Option, at_path
+from coldspot.causes.fault import AtPath, Fault, Option
 from coldspot.causes.shared.agents import if_caching_is_off
 from coldspot.causes.shared.marked import last_marker, wanted_marker
 from coldspot.fixes.fix import Fix
@@ -23,7 +23,7 @@ def _in_markers(case: Case, placement: Placement) -> Iterator[Fault]:
             "request",
             "A prefix repeats and nothing is marked",
             options=[Option(Rewrites((fix,))) for fix in wanted],
-            locate=at_path("no_marker", partial(wanted_marker, wanted[0])),
+            locate=AtPath("no_marker", partial(wanted_marker, wanted[0])),
         )
         yield if_caching_is_off(fault, case.app)
     yield from _lost(case)
@@ -57,7 +57,7 @@ def _lost(case: Case) -> Iterator[Fault]:
         title,
         advice,
         options=[Option(Rewrites((fix,)), "lost markers") for fix in fixes],
-        locate=at_path("no_marker", last_marker),
+        locate=AtPath("no_marker", last_marker),
     )
 
 

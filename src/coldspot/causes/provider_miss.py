@@ -7,7 +7,7 @@ import numpy as np
 
 from coldspot.caches.misses import Miss, Sign
 from coldspot.causes.case import Case, Cause
-from coldspot.causes.fault import Fault, at_path, counted_place
+from coldspot.causes.fault import AtPath, Fault, counted_place
 from coldspot.causes.shared.clues import PICKS_A_MACHINE, may_be_own_server, sends_markers
 from coldspot.causes.shared.contrast import (
     CONTRAST,
@@ -105,7 +105,7 @@ def _fault(case: Case, place: str, misses: Sequence[Miss]) -> Fault:
         " ".join(filter(None, [*said, diagnoses(misses)])),
         misses=misses,
         evidence="content" if step.is_replayed else "counts",
-        locate=at_path("provider_miss", lambda _: path) if path else None,
+        locate=AtPath("provider_miss", path) if path else None,
         grounds=grounds or diagnoses(misses),
         suits_agents=True,
     )

@@ -7,8 +7,8 @@ from coldspot.apis.rejections import rejections
 from coldspot.caches.misses import Miss, Sign
 from coldspot.causes.case import Case, Cause
 from coldspot.causes.fault import (
+    AtPath,
     Fault,
-    at_path,
 )
 from coldspot.link.steps import Step
 from coldspot.model.calls import Usage
@@ -30,7 +30,7 @@ def _in_misses(case: Case) -> Iterator[Fault]:
             messages[rule],
             misses=[Miss(Sign.COLD, step, 0, Usage()) for step in own],
             breaks=list(own),
-            locate=at_path("rejected", own.get),
+            locate=AtPath("rejected", own.get),
         )
 
 

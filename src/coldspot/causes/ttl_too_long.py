@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from coldspot.causes.case import Case, Cause
-from coldspot.causes.fault import LIFETIME, Fault, Option, at_path, counted_place
+from coldspot.causes.fault import LIFETIME, AtPath, Fault, Option, counted_place
 from coldspot.causes.shared import lifetimes
 from coldspot.causes.shared.clues import Kind
 from coldspot.causes.shared.contrast import intact_patterns
-from coldspot.causes.shared.marked import last_marker, writer_of
+from coldspot.causes.shared.marked import writers_last_marker
 from coldspot.fixes.markers import ForwardMarkers, SetLifetime
 from coldspot.fixes.placement import Placement
 from coldspot.providers import Rules
@@ -40,7 +40,7 @@ def _in_markers(case: Case, placement: Placement) -> Iterator[Fault]:
         f"The lifetime of {rules.lifetime(long=True).span} costs more than it saves",
         advice,
         options=[Option(remedy, LIFETIME) for remedy in remedies],
-        locate=at_path("ttl_too_long", lambda step: last_marker(writer_of(step))),
+        locate=AtPath("ttl_too_long", writers_last_marker),
     )
 
 

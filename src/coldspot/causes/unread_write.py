@@ -10,7 +10,7 @@ from coldspot.apis.spelling import sentence, spelling
 from coldspot.caches.entries import first_writers
 from coldspot.caches.misses import Sign
 from coldspot.causes.case import Case, Cause
-from coldspot.causes.fault import Fault, Option, at_path, counted_place
+from coldspot.causes.fault import AtPath, Fault, Option, counted_place
 from coldspot.causes.shared.explicit_caches import find_readers
 from coldspot.causes.shared.lifetimes import are_many
 from coldspot.causes.shared.marked import last_marker
@@ -39,7 +39,7 @@ def _in_markers(case: Case, placement: Placement) -> Iterator[Fault]:
 
 
 def _in_bodies(option: Option) -> Fault:
-    locate = at_path("unread_write", last_marker)
+    locate = AtPath("unread_write", last_marker)
     return Fault("unread_write", "request", _TITLE, options=[option], locate=locate)
 
 
@@ -139,8 +139,7 @@ def _is_mostly_unexplained(case: Case) -> bool:
 
 def _all_calls(case: Case) -> Iterator[Fault]:
     """The last resort: to stop caching. A coding agent's user cannot."""
-    writers = _writers(case)
-    if case.app.agent or not writers or not writers[0].rules.uses_markers:
+    if case.app.agent or not (writers := _writers(case)) or not writers[0].rules.uses_markers:
         return
     if _feeds_others(case, writers) or _is_mostly_unexplained(case):
         return

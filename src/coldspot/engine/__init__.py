@@ -10,6 +10,7 @@ from coldspot.engine.settings import Owner, SettingGains
 from coldspot.engine.verdicts import NO_CHOICES, AppVerdict, Choices, Verdicts
 from coldspot.link import link
 from coldspot.link.steps import App
+from coldspot.link.tallies import Tallies
 from coldspot.model.calls import Call
 from coldspot.model.columns import Counts
 from coldspot.model.table import CallTable
@@ -31,7 +32,8 @@ def judge(
 
     What `choices` settles is priced and not chosen again. For the other arguments, see `link`.
     """
-    steps, apps = link(CallTable.of(calls), catalog, numbers, neighbours, is_excerpt)
+    tallies = Tallies(choices.settled, list(choices.apps))
+    steps, apps = link(CallTable.of(calls), catalog, tallies, numbers, neighbours, is_excerpt)
     log = LinkedLog(steps, catalog, choices.intact)
 
     def diagnosis_of(app: App) -> Diagnosis:
@@ -54,4 +56,4 @@ def judge(
         priced = price([with_settings(each, settings) for each in diagnoses])
         verdicts.update(zip(own, priced, strict=True))
 
-    return Verdicts(log, [verdicts[app] for app in apps], choices, gains)
+    return Verdicts(log, [verdicts[app] for app in apps], choices, gains, tallies)

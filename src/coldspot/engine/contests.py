@@ -95,8 +95,9 @@ Contests = dict[tuple[str, str], Contest]
 """By an app's key and the slot."""
 
 
-def contests_of(diagnosis: Diagnosis, decided: Decisions) -> dict[str, Contest]:
+def contests_of(diagnosis: Diagnosis) -> dict[str, Contest]:
     """By the slot."""
+    decided = diagnosis.decided
     instead = [offer for offer in diagnosis.others if offer.option.is_instead]
     diagnosis = diagnosis.outdone or diagnosis
     made = [*diagnosis.rewrites, *diagnosis.others, *instead]

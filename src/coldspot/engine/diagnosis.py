@@ -36,6 +36,8 @@ class Diagnosis(NamedTuple):
     trial: Trial
     on_sample: Trial
     """The same, for a small app."""
+    decided: Decisions
+    """What it was told."""
     case: Case
     """With the misses that the rewrites leave."""
     faults: Sequence[Fault]
@@ -77,9 +79,11 @@ def diagnose(traffic: Traffic, decided: Decisions) -> Diagnosis:
     trial, as_sent = Trial(traffic), case_as_sent(traffic)
     on_sample, chosen = find_rewrites(as_sent, trial, decided)
     rewrites = paying_rewrites(trial, chosen.taken, decided)
-    in_bodies = Diagnosis(trial, on_sample, as_sent, chosen.faults, chosen.offered, rewrites, ())
+    in_bodies = Diagnosis(
+        trial, on_sample, decided, as_sent, chosen.faults, chosen.offered, rewrites, ()
+    )
     diagnosis = with_all = _with_the_rest(in_bodies, decided)
-    if not (instead := _instead(diagnosis, decided)):
+    if not (instead := _instead(diagnosis)):
         return diagnosis
     # The user should still see why the cache missed, so the misses are found again as they were.
     if diagnosis.rewrites or diagnosis.others:
@@ -162,9 +166,10 @@ def _claimed(trial: Trial, faults: Sequence[Fault], before: Offers, taken: Offer
     return claimed
 
 
-def _instead(diagnosis: Diagnosis, decided: Decisions) -> Offers:
+def _instead(diagnosis: Diagnosis) -> Offers:
     """The offer, if any, that saves more on its own than all that were taken do together."""
     trial, taken = diagnosis.trial, diagnosis.rewrites + diagnosis.others
+    decided = diagnosis.decided
     offers = [offer for offer in diagnosis.offered if offer.option.is_instead]
     for slot, decision in decided.items():
         if decision.carried and decision.carried.option.is_instead:

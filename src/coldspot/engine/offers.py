@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from coldspot.causes.fault import IDLE_TIME, Fault, Option
+from coldspot.causes.fault import IDLE_TIME, AtPath, Fault, Option
 from coldspot.fixes.fix import Fixes
 from coldspot.remedies.remedy import Remedy, fixes_of
 
@@ -60,7 +60,8 @@ def fixes(offers: Iterable[Offer]) -> Fixes:
 
 def without_calls(offer: Offer, remedy: Remedy) -> Offer:
     """The offer with this remedy, and with nothing of the calls that it was found on."""
-    fault = replace(offer.fault, options=(), misses=(), breaks=(), edits=frozenset(), locate=None)
+    locate = offer.fault.locate if isinstance(offer.fault.locate, AtPath) else None
+    fault = replace(offer.fault, options=(), misses=(), breaks=(), edits=frozenset(), locate=locate)
     return replace(offer, fault=fault, option=replace(offer.option, remedy=remedy, misses=()))
 
 
@@ -74,6 +75,8 @@ class Decision(NamedTuple):
     turn: int = REWRITES
     rivals: tuple["Decision", ...] = ()
     """The others that every batch is to price, so that their sums can overrule this one."""
+    needs: Sequence[tuple[str, str]] | None = None
+    """For a rewrite: the faults that must be fixed with it, by cause and place."""
 
     @classmethod
     def to_take(cls, offer: Offer) -> "Decision":

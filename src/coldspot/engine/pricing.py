@@ -82,7 +82,7 @@ def _verdict(diagnosis: Diagnosis, shares: Iterable[tuple[FaultKey, Shares]]) ->
     parts = defaultdict(list)
     for key, part in shares:
         parts[key].append(part)
-    needs = needed_with(diagnosis.on_sample, rewrites, others)
+    needs = needed_with(diagnosis.on_sample, rewrites, others, diagnosis.decided)
     faults = [
         _priced(traffic, fault, parts[key], sorted(needs.get(key, ())))
         for key, fault in _merged(diagnosis).items()

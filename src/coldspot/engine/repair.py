@@ -124,7 +124,7 @@ class Repair:
 
     @cached_property
     def fix_with(self) -> dict[FaultKey, set[FaultKey]]:
-        return needed_with(self._trial, *self._turns())
+        return needed_with(self._trial, *self._turns(), {})
 
     def changed_by(self, key: FaultKey) -> set[Step]:
         """The calls that would be sent otherwise without this fault's fix."""

@@ -15,9 +15,10 @@ from coldspot.engine.offers import Decisions, Offers
 from coldspot.engine.settings import Owner, SettingGains, Settings
 from coldspot.engine.shares import Gain
 from coldspot.fixes.fix import Fixes
-from coldspot.link.heads import key_among, of_app
+from coldspot.link.heads import of_app
 from coldspot.link.steps import App, Step
 from coldspot.link.table import Steps
+from coldspot.link.tallies import Claim, Tallies
 from coldspot.model.calls import Usage
 from coldspot.model.columns import Column, Flags, Rows
 from coldspot.providers import Rates
@@ -122,6 +123,8 @@ class Choices(NamedTuple):
     settings: Mapping[Owner, Settings] = {}
     intact: Mapping[tuple[str, str], Intact] = {}
     """Calls that are all faulty cannot show how often they would hit once fixed."""
+    settled: Mapping[Claim, bool] = {}
+    """What the whole log's tallies show, where some batch's own do not."""
 
     def for_app(self, app: App) -> Decisions:
         return of_app(self.apps, app.key) or {}
@@ -148,6 +151,13 @@ class AppVerdict(NamedTuple):
     def app(self) -> App:
         return self.traffic.app
 
+    def decisions(self) -> Decisions:
+        """The diagnosis's, with the faults that each rewrite needs beside it."""
+        decided, needs = dict(self.diagnosis.decisions()), {f.key: f.fix_with for f in self.faults}
+        for offer in self.rewrites:
+            decided[offer.slot] = decided[offer.slot]._replace(needs=needs.get(offer.fault.key))
+        return decided
+
 
 class Verdicts:
     def __init__(
@@ -156,8 +166,9 @@ class Verdicts:
         apps: Sequence[AppVerdict],
         given: Choices,
         gains: Mapping[Owner, SettingGains],
+        tallies: Tallies,
     ) -> None:
-        self.log, self.steps = log, log.steps
+        self.log, self.steps, self.tallies = log, log.steps, tallies
         self.apps = {verdict.app: verdict for verdict in apps}
         """Earliest first, as the steps are."""
         self.faults = [fault for verdict in apps for fault in verdict.faults]
@@ -176,7 +187,7 @@ class Verdicts:
         intact = {app.key: own.traffic.counted.intact for app, own in self.apps.items()}
         intact[""] = self.log.as_sent.intact
         return Choices(
-            {app.key: own.diagnosis.decisions() for app, own in self.apps.items()},
+            {app.key: own.decisions() for app, own in self.apps.items()},
             {owner: gains.settings() for owner, gains in self.gains.items()},
             {(key, r.model): each for key, own in intact.items() for r, each in own.items()},
         )
@@ -184,10 +195,9 @@ class Verdicts:
     @property
     def contests(self) -> Contests:
         """What the rivals of a sample's choices would save here, if any were given."""
-        found, decided = Contests(), self._given.apps
-        for app, verdict in self.apps.items() if decided else ():
-            key = key_among(decided, app.key) or app.key
-            own = contests_of(verdict.diagnosis, decided.get(key, {}))
+        found = Contests()
+        for app, verdict in self.apps.items() if self._given.apps else ():
+            key, own = self.tallies.key_of(app), contests_of(verdict.diagnosis)
             add_up(found, {(key, slot): contest for slot, contest in own.items()})
         return found
 

@@ -59,11 +59,12 @@ select fault, count(distinct number) filter (is_kept), coalesce(
 ) group by fault
 """
 """For each fault, the calls that are not exempt, and their share of what it lost."""
-_GATED = "select fault, number from breaks union select fault, number from shares where missed"
 _COVERED = """
-select exemption, count(distinct number)
-from exempt semi join chosen using (number) semi join ({calls}) using (fault, number)
-group by exemption
+select exemption, count(distinct number) from (
+    from exempt semi join (from shares where missed) using (fault, number)
+    union all
+    from exempt semi join (from breaks where $with_breaks) using (fault, number)
+) semi join chosen using (number) group by exemption
 """
 
 
@@ -127,7 +128,7 @@ def check_breaks(tables: Tables, exemptions: Exemptions) -> Verdict:
     summary += f" in {count(calls, 'call')}, {compared:,} of them compared with an earlier one."
     if uncached:
         summary = f"repeats go uncached, at over a tenth of their app's bill; {summary}"
-    notes = exemptions.notes(dict(tables.db.rows(_COVERED.format(calls=_GATED))))
+    notes = exemptions.notes(dict(tables.db.rows(_COVERED, with_breaks=True)))
     failed += uncached
     return Verdict(not failed, summary, failed, [*notes, *how_to_exempt(failed)])
 
@@ -191,7 +192,7 @@ def check_waste(
         summary += f"; the baseline's is {before:.2f}%; {count(len(new), 'new finding')}"
 
     failed = [e.offence for e in remaining if e in new or (too_much and e.saving)]
-    covered = tables.db.rows(_COVERED.format(calls="from shares where missed"))
+    covered = tables.db.rows(_COVERED, with_breaks=False)
     notes += [*exemptions.notes(dict(covered)), *how_to_exempt(failed)]
     if totals.conversations == totals.calls and not own:
         notes.append("No call continues another, so there was little to compare.")

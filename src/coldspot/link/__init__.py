@@ -22,6 +22,7 @@ from coldspot.link.order import in_order
 from coldspot.link.sampling import mark_sampled
 from coldspot.link.steps import App
 from coldspot.link.table import Steps
+from coldspot.link.tallies import Tallies
 from coldspot.model.columns import Counts, Groups, roots
 from coldspot.model.table import CallTable
 from coldspot.providers import Catalog
@@ -30,6 +31,7 @@ from coldspot.providers import Catalog
 def link(
     calls: CallTable,
     catalog: Catalog,
+    tallies: Tallies,
     numbers: Counts | None = None,
     neighbours: Sequence[int] | Counts = (),
     is_excerpt: bool = False,
@@ -39,7 +41,8 @@ def link(
     `numbers` are the calls' positions in a larger log, and `neighbours` some of those.
     `is_excerpt`: calls were left out on purpose, so gaps do not show that the log is sampled.
     """
-    table = make_steps(calls, catalog, np.arange(len(calls)) if numbers is None else numbers)
+    numbers = np.arange(len(calls)) if numbers is None else numbers
+    table = make_steps(calls, catalog, numbers, tallies)
     if not len(table):
         return Steps.of(table), []
     table.is_neighbour = np.isin(table.number, neighbours)
@@ -49,19 +52,19 @@ def link(
     table.previous = link_by_counts(table)
     table.conversation = table.number[roots(table.previous)]
     take_links(loose, table)
-    learn_early_expiry(table)
+    learn_early_expiry(table, tallies)
 
     table.app = find_apps(table, loose)
     apps = table.app.values
     if not is_excerpt:
-        mark_sampled(table)
+        mark_sampled(table, tallies)
     for app in apps:
         app.has_gaps = is_excerpt or app.sampled
     for group in loose_apps(loose, table):
         compare_within(group)
-        settle_habits(group)
+        settle_habits(group, tallies)
         doubt_links(group)
-    shorten_lost_lifetimes(table)
+    shorten_lost_lifetimes(table, tallies)
 
     steps = Steps.of(table)
     for app, positions in zip(apps, Groups(table.app).rows(), strict=True):

@@ -9,6 +9,7 @@ from coldspot.link.layout import lay_out
 from coldspot.link.loose import LooseBody
 from coldspot.link.steps import FRAMING, App, Sender
 from coldspot.link.table import StepTable
+from coldspot.link.tallies import Tallies, Tally
 from coldspot.model.calls import Call
 from coldspot.model.columns import Counts, Distinct, Flags, GroupKey, Groups
 from coldspot.model.table import CallTable
@@ -22,7 +23,7 @@ FEW_READ_SIZES = 3
 """Without a write, a cache can serve only the few entries that it had before the log began."""
 
 
-def make_steps(calls: CallTable, catalog: Catalog, numbers: Counts) -> StepTable:
+def make_steps(calls: CallTable, catalog: Catalog, numbers: Counts, tallies: Tallies) -> StepTable:
     """None follows another yet, and all are of one app."""
     usage, clues = calls.usage, calls.clues
     is_stored = clues.column(lambda each: each.stored_hours is not None, bool)
@@ -34,7 +35,7 @@ def make_steps(calls: CallTable, catalog: Catalog, numbers: Counts) -> StepTable
     # All that a call's rules and prices depend on, but for its time and its size.
     terms = calls.model, calls.route, calls.prompt, clues, usage.write > 0
     senders = _senders(calls, catalog, terms)
-    _learn_from_counts(senders[has_size], read[has_size], write[has_size])
+    _learn_from_counts(senders[has_size], read[has_size], write[has_size], tallies)
     hides_writes = senders.column(attrgetter("hides_writes"), bool)
     return StepTable(
         call=calls,
@@ -72,7 +73,7 @@ def _senders(calls: CallTable, catalog: Catalog, terms: Sequence[GroupKey]) -> D
         rules = catalog.rules_for(call)
         key = rules, call.route, owner_labels(call.labels)
         if key not in senders:
-            senders[key] = Sender(rules, call.route, catalog.nominal(rules))
+            senders[key] = Sender(*key, catalog.nominal(rules))
         return senders[key]
 
     return calls.by(sender_of, *terms, calls.labels.kinds(owner_labels))
@@ -107,18 +108,32 @@ def _bodies(
     return Distinct([None, *bodies], has_body.cumsum() * has_body)
 
 
-def _learn_from_counts(senders: Distinct[Sender], read: Counts, write: Counts) -> None:
+def _learn_from_counts(
+    senders: Distinct[Sender], read: Counts, write: Counts, tallies: Tallies
+) -> None:
     groups = Groups(senders)
     own = senders.tolist(groups.firsts)
     writers = zip(own, groups.count(write > 0), strict=True)
     writing = {(sender.rules, sender.route) for sender, writes in writers if writes}
     for sender, rows in zip(own, groups.rows(), strict=True):
         rules = sender.rules
-        if (rules, sender.route) in writing:
-            sender.automatic = sender.hides_writes = rules.best_effort
-        else:
-            sender.automatic = rules.best_effort or rules.implicit
-            sender.hides_writes = sender.automatic or len(set(read[rows].tolist())) > FEW_READ_SIZES
+        writes = Tally(writes=(rules, sender.route) in writing)
+        sizes = Tally(np.unique(read[rows])[: FEW_READ_SIZES + 1].tolist())
+        sender.automatic = rules.best_effort or (
+            rules.implicit and tallies.holds(_never_writes, (rules.model, sender.route), writes)
+        )
+        sender.hides_writes = sender.automatic or tallies.holds(
+            _reads_what_none_wrote, sender.key, writes + sizes
+        )
         sender.slack = max(FRAMING, rules.slack, rules.step)
         if sender.hides_writes and not rules.best_effort:
             sender.slack = max(sender.slack, ROUNDING)
+
+
+def _never_writes(tally: Tally) -> bool:
+    return not tally["writes"]
+
+
+def _reads_what_none_wrote(tally: Tally) -> bool:
+    """Beside the writes, the tally has some sizes of reads."""
+    return not tally["writes"] and len(tally) > FEW_READ_SIZES

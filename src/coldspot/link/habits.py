@@ -8,6 +8,7 @@ from coldspot.link.blame import cuts_history
 from coldspot.link.edits import Edit, How, What
 from coldspot.link.heads import head_of
 from coldspot.link.loose import LooseApp, LooseStep, loose_body, loose_layout
+from coldspot.link.tallies import Tallies, Tally
 from coldspot.model.calls import Block
 
 FEWEST_ALIKE = 3
@@ -18,18 +19,18 @@ MOST_VARIANTS = 4
 """Of one prompt in a day. Each costs a cold start, so more add up."""
 _DAY = 86_400
 
+Way = tuple[str, What, str]
+"""In which calls differ: their recording, and the kind and the subject of an edit."""
 
-def settle_habits(app: LooseApp) -> None:
+
+def settle_habits(app: LooseApp, tallies: Tallies) -> None:
     """Take the edits that are occasional, or meant, off the app's steps."""
     edited = [step for step in app.steps if step.body and step.body.edits]
     if not edited:
         return
     calls = Counter(step.conversation for step in app.steps)
     cuts = Counter(step.conversation for step in edited if cuts_history(loose_body(step).edits))
-    habits: Counter[tuple[str, What, str]] = Counter()
-    for step in edited:
-        if not loose_body(step).continues:
-            habits.update({_habit(step, edit) for edit in loose_body(step).edits})
+    habits = _habits(app, [step for step in edited if not loose_body(step).continues], tallies)
 
     for step in edited:
         body, times = loose_body(step), cuts[step.conversation]
@@ -38,14 +39,8 @@ def settle_habits(app: LooseApp) -> None:
         elif is_cut_often(times, calls[step.conversation]):
             body.compacted = False
         if not body.continues:
-            body.edits = [
-                edit
-                for edit in body.edits
-                if edit.alike
-                or edit.what is What.TOOL_ORDER
-                or habits[_habit(step, edit)] >= FEWEST_ALIKE
-            ]
-    _forgive_variants(app, edited)
+            body.edits = [e for e in body.edits if _is_certain(e) or _way(step, e) in habits]
+    _forgive_variants(app, edited, tallies)
     _find_statuses(edited)
 
 
@@ -57,11 +52,33 @@ def is_cut_often(cuts: int, calls: int) -> bool:
     return cuts > 1 and calls <= cuts * CALLS_PER_COMPACTION
 
 
-def _habit(step: LooseStep, edit: Edit) -> tuple[str, What, str]:
+def _habits(app: LooseApp, openings: Sequence[LooseStep], tallies: Tallies) -> set[Way]:
+    """The ways in which enough of these differ from an earlier call, where that is in doubt."""
+    times, in_doubt = Counter[Way](), set[Way]()
+    for step in (step for step in openings if not step.is_neighbour):
+        edits = loose_body(step).edits
+        times.update({_way(step, edit) for edit in edits})
+        in_doubt.update(_way(step, edit) for edit in edits if not _is_certain(edit))
+    key = tallies.key_of(app.app)
+    for way in times.keys() - in_doubt:
+        tallies.count(_is_often, (key, way), Tally(times=times[way]))
+    return {w for w in in_doubt if tallies.holds(_is_often, (key, w), Tally(times=times[w]))}
+
+
+def _is_certain(edit: Edit) -> bool:
+    """Whether it is a fault even between two conversations that alone differ so."""
+    return edit.alike or edit.what is What.TOOL_ORDER
+
+
+def _is_often(tally: Tally) -> bool:
+    return tally["times"] >= FEWEST_ALIKE
+
+
+def _way(step: LooseStep, edit: Edit) -> Way:
     return step.call.route.recording, edit.what, edit.subject
 
 
-def _forgive_variants(app: LooseApp, edited: Sequence[LooseStep]) -> None:
+def _forgive_variants(app: LooseApp, edited: Sequence[LooseStep], tallies: Tallies) -> None:
     """An A/B test costs one cold start for each variant, and a date one for each day."""
     alike: dict[tuple[What, str], list[LooseStep]] = defaultdict(list)
     for step in edited:
@@ -70,11 +87,23 @@ def _forgive_variants(app: LooseApp, edited: Sequence[LooseStep]) -> None:
         }:
             alike[kind].append(step)
     for kind, steps in alike.items():
-        if any(step.previous or step.time is None for step in steps):
-            continue
-        if _come_daily(steps) or _recur(steps, app):
+        tally = _tally_of_variants([step for step in steps if not step.is_neighbour], app)
+        if tallies.holds(_are_few_variants, (tallies.key_of(app.app), kind), tally):
             for body in map(loose_body, steps):
                 body.edits = [edit for edit in body.edits if (edit.what, edit.subject) != kind]
+
+
+def _tally_of_variants(steps: Sequence[LooseStep], app: LooseApp) -> Tally:
+    """The steps on each day, or that they open no variants."""
+    if all(step.previous is None and step.time is not None for step in steps) and (
+        _come_daily(steps) or _recur(steps, app)
+    ):
+        return Tally(int((step.time or 0) // _DAY) for step in steps)
+    return Tally(faults=1)
+
+
+def _are_few_variants(tally: Tally) -> bool:
+    return not tally["faults"] and tally.total() <= MOST_VARIANTS * len(tally)
 
 
 def _is_meant(edit: Edit) -> bool:
@@ -95,10 +124,7 @@ def _come_daily(steps: Sequence[LooseStep]) -> bool:
 
 
 def _recur(steps: Sequence[LooseStep], app: LooseApp) -> bool:
-    """Whether these open a few variants of the prompt, each used by several conversations."""
-    days = len({step.time // _DAY for step in steps if step.time})
-    if len(steps) > MOST_VARIANTS * days:
-        return False
+    """Whether these open variants of the prompt, each used by several conversations."""
     users = Counter(head_of(s.body.layout) for s in app.steps if s.body and not s.previous)
     variants = {head_of(loose_layout(each)) for s in steps for each in (s, loose_body(s).closest)}
     return len(variants) > len(steps) and all(users[head] > 1 for head in variants)

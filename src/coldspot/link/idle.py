@@ -5,6 +5,7 @@ from operator import attrgetter
 import numpy as np
 
 from coldspot.link.table import StepTable
+from coldspot.link.tallies import Tallies, Tally
 
 IDLE = 1 / 3
 """The share of an automatic cache's lifetime from which a pause may be what lost the entry."""
@@ -14,7 +15,7 @@ HABIT_ALONE = 5
 """Misses that make a habit even where the calls around them hit."""
 
 
-def learn_early_expiry(steps: StepTable) -> None:
+def learn_early_expiry(steps: StepTable, tallies: Tallies) -> None:
     """It is the provider's habit, so all of a sender's apps bear witness to it."""
     senders, before, pause = steps.sender.numbers, steps.previous, steps.pause
     lifetime = steps.by_sender("rules.short.seconds")
@@ -22,8 +23,14 @@ def learn_early_expiry(steps: StepTable) -> None:
     is_in_time = (pause <= lifetime) & (senders[before] == senders)
     held = np.minimum(steps.held[before], steps.size)
     is_chance = was_idle & is_in_time & (held >= steps.by_sender("rules.minimum"))
-    is_chance &= ~steps.call.clues.column(attrgetter("compacted"), bool)
+    is_chance &= ~steps.call.clues.column(attrgetter("compacted"), bool) & ~steps.is_neighbour
     chances = np.bincount(senders, is_chance)
     misses = np.bincount(senders, is_chance & (2 * steps.read < held))
-    for number in np.flatnonzero(misses >= np.maximum(HABIT_ALONE, USUALLY * chances)).tolist():
-        steps.sender.values[number].drops_idle = True
+    for number in np.flatnonzero(chances).tolist():
+        sender = steps.sender.values[number]
+        tally = Tally(chances=int(chances[number]), misses=int(misses[number]))
+        sender.drops_idle = tallies.holds(_drops_idle, sender.key, tally)
+
+
+def _drops_idle(tally: Tally) -> bool:
+    return tally["misses"] >= max(HABIT_ALONE, USUALLY * tally["chances"])

@@ -8,31 +8,42 @@ from msgspec.structs import replace
 
 from coldspot.link.steps import FRAMING
 from coldspot.link.table import StepTable
+from coldspot.link.tallies import Tallies, Tally
 from coldspot.model.columns import Flags, Groups, Rows
 
 FEWEST_PAUSES = 2
 """One miss after a pause may be the provider's slip."""
 
 
-def shorten_lost_lifetimes(steps: StepTable) -> None:
+def shorten_lost_lifetimes(steps: StepTable, tallies: Tallies) -> None:
     """Where entries that were asked to last long never do, their writes were billed as short."""
     is_guessed = steps.long & steps.body.is_set & ~steps.usage.lifetime_known
     if not len(guessed := np.flatnonzero(is_guessed)):
         return
     repeats = steps.body.column(lambda body: bool(body and body.continues and not body.runs))
+    repeats &= ~steps.is_neighbour
     for own in Groups(steps.app.numbers[guessed], steps.sender.numbers[guessed]).rows():
-        if _expire_early(steps, guessed[own], repeats):
-            _shorten(steps, guessed[own])
+        rows = guessed[own]
+        subject = tallies.key_of(steps.app.at(rows[0])), steps.sender.at(rows[0]).key
+        if tallies.holds(_expire_early, subject, _misses_by_pause(steps, rows, repeats)):
+            _shorten(steps, rows)
 
 
-def _expire_early(steps: StepTable, writers: Rows, repeats: Flags) -> bool:
+def _expire_early(tally: Tally) -> bool:
     """Whether all that came after the short lifetime missed, and most that came sooner hit."""
+    all_missed_late = tally["missed_late"] == tally["late"] >= FEWEST_PAUSES
+    return all_missed_late and 2 * tally["missed_soon"] <= tally["soon"]
+
+
+def _misses_by_pause(steps: StepTable, writers: Rows, repeats: Flags) -> Tally:
     rows = writers[np.isin(steps.previous[writers], writers) & repeats[writers]]
     rules, pause = steps.sender.at(writers[0]).rules, steps.pause[rows]
     missed = steps.read[rows] < steps.held[steps.previous[rows]] - FRAMING
     soon = missed[pause <= rules.short.seconds]
     late = missed[(pause > rules.short.seconds) & (pause <= rules.lifetime(long=True).seconds)]
-    return bool(len(late) >= FEWEST_PAUSES and late.all() and 2 * soon.sum() <= len(soon))
+    return Tally(
+        soon=len(soon), missed_soon=int(soon.sum()), late=len(late), missed_late=int(late.sum())
+    )
 
 
 def _shorten(steps: StepTable, rows: Rows) -> None:

@@ -39,6 +39,7 @@ class LooseStep(Struct, eq=False):
     number: int
     time: float | None
     size: int
+    is_neighbour: bool
     body: LooseBody | None
     previous: "LooseStep | None" = None
     conversation: int = -1
@@ -70,7 +71,8 @@ def loosen(table: "StepTable") -> list[LooseStep]:
         return []
     positions = np.arange(len(table))
     columns = table.number.tolist(), or_none(table.time), table.size.tolist()
-    return list(map(LooseStep, positions.tolist(), *columns, table.body.tolist(positions)))
+    is_neighbour, bodies = table.is_neighbour.tolist(), table.body.tolist(positions)
+    return list(map(LooseStep, positions.tolist(), *columns, is_neighbour, bodies))
 
 
 def take_links(loose: Sequence[LooseStep], table: "StepTable") -> None:

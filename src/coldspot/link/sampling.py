@@ -4,6 +4,7 @@ import numpy as np
 
 from coldspot.link.steps import FRAMING
 from coldspot.link.table import StepTable
+from coldspot.link.tallies import Tallies, Tally
 from coldspot.model.columns import Flags, Groups
 
 FEWEST_GAPS = 5
@@ -12,13 +13,19 @@ GAP_SHARE = 1 / 3
 """Of the calls that could show a gap. In a sample of one in two, half of them do."""
 
 
-def mark_sampled(steps: StepTable) -> None:
+def mark_sampled(steps: StepTable, tallies: Tallies) -> None:
     is_reader = (steps.read > 0) & ~steps.is_neighbour
-    for could_show, shows in _reads_of_strangers(steps), _skips(steps):
+    for sign in _reads_of_strangers, _skips:
+        could_show, shows = sign(steps)
         chances = np.bincount(steps.app.numbers, is_reader & could_show)
         gaps = np.bincount(steps.app.numbers, is_reader & could_show & shows)
-        for number in np.flatnonzero(gaps >= np.maximum(FEWEST_GAPS, GAP_SHARE * chances)).tolist():
-            steps.app.values[number].sampled = True
+        for number, app in enumerate(steps.app.values):
+            tally = Tally(chances=int(chances[number]), gaps=int(gaps[number]))
+            app.sampled |= tallies.holds(_has_many_gaps, (tallies.key_of(app), sign), tally)
+
+
+def _has_many_gaps(tally: Tally) -> bool:
+    return tally["gaps"] >= max(FEWEST_GAPS, GAP_SHARE * tally["chances"])
 
 
 def _reads_of_strangers(steps: StepTable) -> tuple[Flags, Flags]:

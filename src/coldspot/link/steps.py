@@ -1,6 +1,6 @@
 """A step is a call, the one that it follows, and how they differ. An app is a set of steps."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, cast
 
 from msgspec import Struct
@@ -24,6 +24,7 @@ class Sender(Struct, eq=False):
 
     rules: Rules
     route: Route
+    owner: tuple[str | None, ...]
     nominal: Rates
     """Stands in for an unknown price, to judge what pays. It is never shown."""
     hides_writes: bool = False
@@ -34,6 +35,11 @@ class Sender(Struct, eq=False):
     """Tokens by which a read may fall short and still be a hit."""
     drops_idle: bool = False
     """Its automatic cache usually loses an entry in a pause far shorter than its lifetime."""
+
+    @property
+    def key(self) -> Hashable:
+        """It is equal in every batch."""
+        return self.rules.model, self.route, self.owner
 
 
 class App(Struct, eq=False):

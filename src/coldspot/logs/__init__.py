@@ -31,28 +31,46 @@ class Log(Struct):
     warnings: list[str] = []
 
 
-def read(paths: Paths, *, bodies: bool = False, proven: Proofs = frozenset()) -> Log:
+def read(paths: Paths, *, bodies: bool = False) -> Log:
     """Every call in these files, folders, globs and URLs, all in memory.
 
     With `bodies`, a call keeps its `request` where the log holds that as it was sent.
     """
-    paths, inventory, kept = list(paths), Inventory(), Bodies()
-    found = find_files(paths, inventory.notes)
-    files = [file._replace(bodies=bodies, proven=proven) for file in found]
-    unfinished: dict[Finish, Found] = defaultdict(Found)
-    for pieces in pieces_to_read(files):
-        for reading, lines_before in inventory.take(pieces, read_pieces(pieces)):
-            if bodies:
-                kept.share(reading.found.calls)
-            finish = reading.format.finish if reading.format else None
-            unfinished[finish].extend(reading.found, lines_before)
-    if inventory.proven - proven and not is_piped(files):
-        unfinished.clear()
-        return read(paths, bodies=bodies, proven=proven | inventory.proven)
+    unfinished, inventory = read_as_proven(paths, bodies, _read_into_memory)
     notes = inventory.notes
     if not (calls := assemble(unfinished, inventory.source_ranks, notes)):
         raise inventory.nothing_read()
     return Log(calls, notes.skipped, notes.lines())
+
+
+def read_as_proven(
+    paths: Paths, bodies: bool, read_files: Callable[[list[File], Inventory], Result]
+) -> tuple[Result, Inventory]:
+    """What `read_files` gives once it knows all that the files prove of how they are meant.
+
+    A table's last rows may show how its first must be read. Only a pipe cannot be read again.
+    """
+    paths, proven = list(paths), Proofs()
+    while True:
+        inventory = Inventory()
+        found = find_files(paths, inventory.notes)
+        files = [file._replace(bodies=bodies, proven=proven) for file in found]
+        result = read_files(files, inventory)
+        if inventory.proven <= proven or is_piped(files):
+            return result, inventory
+        proven |= inventory.proven
+        del result  # Two readings need not be in memory together.
+
+
+def _read_into_memory(files: list[File], inventory: Inventory) -> dict[Finish, Found]:
+    unfinished, kept = defaultdict[Finish, Found](Found), Bodies()
+    for pieces in pieces_to_read(files):
+        for reading, lines_before in inventory.take(pieces, read_pieces(pieces)):
+            if pieces[0].file.bodies:
+                kept.share(reading.found.calls)
+            finish = reading.format.finish if reading.format else None
+            unfinished[finish].extend(reading.found, lines_before)
+    return unfinished
 
 
 def assemble(

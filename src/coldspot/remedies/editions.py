@@ -39,8 +39,8 @@ class Edition(Struct, eq=False):
     """The highest that each had in any call."""
     idle: Fixes = ()
     """Fixes that were tried together with those, and changed nothing."""
-    marked: tuple[Fixes, Sequence[Request]] | None = None
-    """The last marker fixes that were tried on it, and the requests that they gave."""
+    marked: dict[Fixes, Sequence[Request]] = {}
+    """The requests that the first marker fixes gave which were tried on it, and the last."""
 
 
 class Editions:
@@ -55,16 +55,17 @@ class Editions:
         edition = self._edition(content)
         if not on_markers and not any(draft.passing for draft in edition.drafts):
             return edition.requests
-        if edition.marked is None or edition.marked[0] != on_markers:
+        if on_markers not in edition.marked:
+            if len(edition.marked) > 1:
+                edition.marked.popitem()
             markings = self._markings(edition, on_markers)
-            requests = [
+            edition.marked[on_markers] = [
                 rebuilt(marking.draft, sent, edited, self._weights)
                 for marking, sent, edited in zip(
                     markings, self._sent, edition.requests, strict=True
                 )
             ]
-            edition.marked = on_markers, requests
-        return edition.marked[1]
+        return edition.marked[on_markers]
 
     def markings(self, content: Fixes, on_markers: Fixes) -> Iterator[Marking]:
         yield from self._markings(self._edition(content), on_markers)

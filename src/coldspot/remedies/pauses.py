@@ -34,7 +34,7 @@ class Pauses:
 
     def __init__(self, traffic: Traffic, bill: Bill) -> None:
         calls = self._calls = traffic.calls
-        self._output, self.bill = traffic.output, bill
+        self._output, self._prices, self.bill = traffic.output, traffic.prices, bill
         self.after: Rows = calls.following
         """-1 after a conversation's last call."""
         self.seconds = np.where(self.after >= 0, calls.pause[self.after], np.inf)
@@ -49,8 +49,7 @@ class Pauses:
         self.lost = lost * (expires & self.has_entry & (lost > calls.slack))
         """What the next call would have read too, had the entry still been live."""
         self._pingable: dict[Pings, Flags] = {}
-        self.terms: dict[Pings, tuple[Column, Column, Column]] = {}
-        """What any number of such pings has in common."""
+        self._terms: dict[Pings, tuple[Column, Column, Column]] = {}
 
     def for_next_calls(self, values: Column) -> Column:
         """Each pause's value, on the row of the call that ends it."""
@@ -77,6 +76,26 @@ class Pauses:
             )
             self._pingable[pings] = calls.by_terms(partial(_can_ping, pings), due)
         return self._pingable[pings]
+
+    def terms(self, pings: Pings) -> tuple[Column, Column, Column]:
+        """The pings that each pause needs, the cost of one, and the seconds between them."""
+        if pings not in self._terms:
+            self._terms[pings] = self._find_terms(pings)
+        return self._terms[pings]
+
+    def _find_terms(self, pings: Pings) -> tuple[Column, Column, Column]:
+        bill, prices, is_pinged = self.bill, self._prices, self.take(pings)
+        every = np.where(is_pinged, np.where(self.long, pings.every_long, pings.every), 1)
+        cost = (bill.uncached + pings.question) * prices.input + bill.held * prices.read
+        cost += pings.output * prices.output
+        needed = np.where(is_pinged, np.ceil(self.seconds / every) - 1, 0)
+        if limits := pings.limits:
+            is_busy = (self.after >= 0) & ~self._calls.is_user_turn[self.after]
+            at_stake = (bill.uncached + bill.held) * (prices.write - prices.read)
+            gain = at_stake * np.where(is_busy, 1, limits.chance_of_return) - cost
+            allowed = np.where(is_busy, limits.busy, limits.idle) // every
+            needed = np.minimum(needed, allowed * (gain >= limits.least_gain) - self.pinged)
+        return needed, cost, every
 
 
 def _can_ping(pings: Pings, step: Step) -> bool:
@@ -118,36 +137,18 @@ class KeepAlive(Remedy, frozen=True):
         pauses = pauses_under(traffic, bill)
         if not pauses.take(self.pings).any():
             return bill
-        sent, cost, every = self._sent(traffic, pauses)
+        sent, cost, every = self._sent(pauses)
         is_kept = (sent > 0) & (pauses.seconds <= sent * every + pauses.lifetime)
         return bill.reading(pauses.for_next_calls(pauses.lost * is_kept)).charged(sent * cost)
 
     def figures(self, traffic: Traffic, bill: Bill) -> Mapping[str, Column]:
-        sent, cost, _ = self._sent(traffic, pauses_under(traffic, bill))
+        sent, cost, _ = self._sent(pauses_under(traffic, bill))
         return {"pings": sent, "pings_usd": sent * cost}
 
-    def _sent(self, traffic: Traffic, pauses: Pauses) -> tuple[Column, Column, Column]:
-        """The pings in each pause, the cost of one, and the seconds between them."""
-        if self.pings not in pauses.terms:
-            pauses.terms[self.pings] = _terms(self.pings, traffic, pauses)
-        needed, cost, every = pauses.terms[self.pings]
+    def _sent(self, pauses: Pauses) -> tuple[Column, Column, Column]:
+        """As `Pauses.terms`, with at most this many pings."""
+        needed, cost, every = pauses.terms(self.pings)
         return np.maximum(np.minimum(self.most - pauses.pinged, needed), 0), cost, every
-
-
-def _terms(pings: Pings, traffic: Traffic, pauses: Pauses) -> tuple[Column, Column, Column]:
-    """As `KeepAlive._sent`, were there no limit but the agent's own."""
-    bill, prices, is_pinged = pauses.bill, traffic.prices, pauses.take(pings)
-    every = np.where(is_pinged, np.where(pauses.long, pings.every_long, pings.every), 1)
-    cost = (bill.uncached + pings.question) * prices.input + bill.held * prices.read
-    cost += pings.output * prices.output
-    needed = np.where(is_pinged, np.ceil(pauses.seconds / every) - 1, 0)
-    if limits := pings.limits:
-        is_busy = (pauses.after >= 0) & ~traffic.calls.is_user_turn[pauses.after]
-        at_stake = (bill.uncached + bill.held) * (prices.write - prices.read)
-        gain = at_stake * np.where(is_busy, 1, limits.chance_of_return) - cost
-        allowed = np.where(is_busy, limits.busy, limits.idle) // every
-        needed = np.minimum(needed, allowed * (gain >= limits.least_gain) - pauses.pinged)
-    return needed, cost, every
 
 
 class CompactWhenIdle(Remedy, frozen=True):

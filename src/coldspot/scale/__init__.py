@@ -18,10 +18,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from coldspot.engine import judge
-from coldspot.logs import is_piped, pieces_to_read, with_progress
-from coldspot.logs.files import File, Paths, Proofs, find_files
+from coldspot.logs import is_piped, pieces_to_read, read_as_proven, with_progress
+from coldspot.logs.files import File, Paths
 from coldspot.logs.inventory import Inventory
 from coldspot.logs.reader import Finish
 from coldspot.logs.unfinished import Records, finished
@@ -42,26 +43,22 @@ SAMPLE_BYTES = 12 * 2**20
 """Of an app that is cut, so much is judged first, to choose its fixes."""
 
 
+class Chunked(NamedTuple):
+    """A log that has been read."""
+
+    chunks: list[Chunk]
+    """Those of one kind of format together, and else in the log's order."""
+    files: LogFiles
+    shuffle: Shuffle
+    """It keeps those that are stored."""
+
+
 def cut_log(
-    paths: Paths,
-    catalog: Catalog,
-    options: ReadingOptions,
-    folder: Path,
-    workers: Workers,
-    proven: Proofs = frozenset(),
+    paths: Paths, catalog: Catalog, options: ReadingOptions, folder: Path, workers: Workers
 ) -> Batches:
     """The log in batches. A small one is one batch, and needs no disk."""
-    paths, inventory, each_cassette = list(paths), Inventory(), options.each_cassette
-    found = find_files(paths, inventory.notes)
-    files = [file._replace(bodies=options.bodies, proven=proven) for file in found]
-    shuffle = workers.shuffle or DiskShuffle(folder, workers.map)
-    if is_piped(files):
-        shuffle = DiskShuffle(folder, map)
-    log_files = LogFiles.of(files)
-    chunks = _read(files, log_files, inventory, shuffle, workers)
-    if inventory.proven - proven and not is_piped(files):
-        chunks.clear()
-        return cut_log(paths, catalog, options, folder, workers, proven | inventory.proven)
+    read, each_cassette = partial(_read, folder, workers), options.each_cassette
+    (chunks, log_files, shuffle), inventory = read_as_proven(paths, options.bodies, read)
     workers.rest()  # One that has read a CSV keeps DuckDB, which is as large as a batch.
 
     if all(chunk.held for chunk in chunks):
@@ -82,14 +79,10 @@ def cut_log(
     return ManyBatches(cut, judging, inventory, shuffle, workers)
 
 
-def _read(
-    files: Sequence[File],
-    log_files: LogFiles,
-    inventory: Inventory,
-    shuffle: Shuffle,
-    workers: Workers,
-) -> list[Chunk]:
-    """The log's chunks: those of one kind of format together, and else in the log's order."""
+def _read(folder: Path, workers: Workers, files: list[File], inventory: Inventory) -> Chunked:
+    log_files, shuffle = LogFiles.of(files), workers.shuffle or DiskShuffle(folder, workers.map)
+    if is_piped(files):
+        shuffle = DiskShuffle(folder, map)
     task = partial(read_chunks, BATCH_BYTES, log_files)
     by_finish: dict[Finish, list[Chunk]] = defaultdict(list)
     tasks, progress = pieces_to_read(files), partial(workers.tell, "Reading")
@@ -104,7 +97,7 @@ def _read(
         for chunk in own:
             numbered.append(chunk._replace(first=first))
             first += chunk.calls
-    return numbered
+    return Chunked(numbered, log_files, shuffle)
 
 
 def _whole(chunks: Sequence[Chunk], inventory: Inventory, each_cassette: bool) -> CallTable:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from coldspot.engine import NO_CHOICES, Choices, Verdicts, judge
 from coldspot.engine.contests import Contests, add_up, revised
 from coldspot.engine.settings import Owner, SettingGains, Settings
+from coldspot.link.tallies import Claim, Tallies
 from coldspot.logs.found import Notes
 from coldspot.logs.inventory import Inventory
 from coldspot.providers import Catalog
@@ -23,6 +24,10 @@ MOST_PASSES = 8
 
 Each takes up to two passes, since it may be taken back once all batches have priced it.
 """
+_UNSETTLED = (
+    f"The parts of this log did not agree on the best fixes in {MOST_PASSES} passes. Other "
+    "fixes may save more. To check, report on a part of it."
+)
 
 Result = TypeVar("Result")
 Take = Callable[[Verdicts], Result]
@@ -57,6 +62,7 @@ class OneBatch:
 
     is_cut = False
     is_settled = True
+    caveats = ()
 
     def __init__(self, verdicts: Verdicts, notes: Notes) -> None:
         self._verdicts, self.notes = verdicts, notes
@@ -85,27 +91,31 @@ class ManyBatches:
         """What reading left out. They are whole once each batch has been judged."""
         self.is_settled = False
         """Whether the last `judge` stands. If not, its sums have shown better choices."""
+        self.caveats: list[str] = []
         self._passes, self._judged = 0, list[int]()
+        self._settled: dict[Claim, bool] = {}
         self._choices: dict[int, Choices] = {}
         """By the number of the sample."""
-        self._choices |= self._of_samples("Choosing fixes", attrgetter("choices"))
-        self._choose_settings()
+        self._choose_on_samples()
 
     def judge(self, take: Take[Result]) -> Iterator[Result]:
         """What `take` makes of each batch that has a call, in their order."""
-        takes = dict.fromkeys(range(self._cut.batches), partial(_with_contests, take))
+        takes = dict.fromkeys(range(self._cut.batches), partial(_with_sums, take))
         contests: dict[int | None, Contests] = defaultdict(dict)
+        tallies = Tallies(self._settled)
         self._passes, self._judged = self._passes + 1, []
         for batch, (result, notes) in enumerate(self._run("Judging", takes)):
             if self._passes == 1:
                 self.notes.extend(notes)
             if result is not None:
                 self._judged.append(batch)
-                add_up(contests[self._cut.sample_of.get(batch)], result[1])
-                yield result[0]
+                taken, own_contests, own_tallies = result
+                add_up(contests[self._cut.sample_of.get(batch)], own_contests)
+                tallies.add(own_tallies)
+                yield taken
         if not self._judged:
             raise self._inventory.nothing_read()
-        self.is_settled = self._passes == MOST_PASSES or not self._choose_again(contests)
+        self._revise(tallies.overruled(), contests)
         if self.is_settled:
             self._workers.rest()
 
@@ -118,6 +128,11 @@ class ManyBatches:
     def judge_samples(self, stage: str, take: Take[Result]) -> list[Result]:
         """What `take` makes of the sample of each app that is cut."""
         return list(self._of_samples(stage, take).values())
+
+    def _choose_on_samples(self) -> None:
+        self._choices.clear()
+        self._choices |= self._of_samples("Choosing fixes", attrgetter("choices"))
+        self._choose_settings()
 
     def _choose_settings(self) -> None:
         """On all a coding agent's calls. Its sessions are too few and unlike for a sample."""
@@ -134,14 +149,23 @@ class ManyBatches:
         for sample in samples:
             self._choices[sample] = self._choices[sample]._replace(settings=settings)
 
-    def _choose_again(self, contests: Mapping[int | None, Contests]) -> bool:
-        """Whether any choice has changed."""
-        has_changed = False
-        for sample, choices in self._choices.items():
-            if apps := revised(choices.apps, contests[sample]):
-                self._choices[sample] = choices._replace(apps={**choices.apps, **apps})
-                has_changed = True
-        return has_changed
+    def _revise(
+        self, overruled: Mapping[Claim, bool], contests: Mapping[int | None, Contests]
+    ) -> None:
+        """Tallies come first, since the choices rest on them."""
+        choices = {
+            sample: own._replace(apps={**own.apps, **apps})
+            for sample, own in self._choices.items()
+            if (apps := revised(own.apps, contests[sample]))
+        }
+        self.is_settled = not (overruled or choices)
+        if not self.is_settled and self._passes == MOST_PASSES:
+            self.is_settled, self.caveats = True, [_UNSETTLED]
+        elif overruled:
+            self._settled |= overruled
+            self._choose_on_samples()
+        else:
+            self._choices |= choices
 
     def _of_samples(self, stage: str, take: Take[Result]) -> dict[int, Result]:
         samples = range(self._cut.batches, self._cut.batches + self._cut.samples)
@@ -150,13 +174,13 @@ class ManyBatches:
 
     def _run(self, stage: str, takes: Mapping[int, Take[Any]]) -> Iterator[BatchResult]:
         """Judge these batches, each with the choices of its sample, if it has one."""
-        sample_of = self._cut.sample_of
-        jobs = [
-            (batch, (self._choices.get(sample_of.get(batch, -1), NO_CHOICES), take))
-            for batch, take in takes.items()
-        ]
+        jobs = [(batch, (self._choices_for(batch), take)) for batch, take in takes.items()]
         results = self._shuffle.map(partial(judge_batch, self._judging), jobs)
         return self._workers.counted(stage, results, len(jobs))
+
+    def _choices_for(self, batch: int) -> Choices:
+        choices = self._choices.get(self._cut.sample_of.get(batch, -1), NO_CHOICES)
+        return choices._replace(settled=self._settled)
 
 
 Batches = OneBatch | ManyBatches
@@ -177,5 +201,5 @@ def judge_batch(
     return BatchResult(result, notes)
 
 
-def _with_contests(take: Take[Result], verdicts: Verdicts) -> tuple[Result, Contests]:
-    return take(verdicts), verdicts.contests
+def _with_sums(take: Take[Result], verdicts: Verdicts) -> tuple[Result, Contests, Tallies]:
+    return take(verdicts), verdicts.contests, verdicts.tallies

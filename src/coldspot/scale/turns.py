@@ -1,14 +1,14 @@
 """The marks by which a call with a body finds the one before it, and those that share its start."""
 
 from collections import Counter
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from coldspot.causes.shared.explicit_caches import cache_id
 from coldspot.link.counts import owner_labels
-from coldspot.model.calls import Blocks, Call, Prompt
+from coldspot.model.calls import Blocks, Call, Prompt, Setting
 from coldspot.model.columns import Rows
 from coldspot.model.table import CallTable
 from coldspot.scale.database import Table, table_of
@@ -37,7 +37,8 @@ def index_bodies(calls: CallTable, bundles: Rows) -> list[tuple[str, Table]]:
         assert prompt
         head, message = start_of(prompt)
         head_mark, tools = marks_of(shared, head)
-        starts.append((bundle, hash((head_mark, message)), head_mark, tools, sender))
+        start = _with_settings(head_mark, prompt.settings)
+        starts.append((bundle, hash((start, message)), start, tools, sender))
         arrivals.append(
             Arrival(time, len(prompt.parts), bundle, last_turns(prompt), head, head_mark)
         )
@@ -59,6 +60,12 @@ def _head_marks(shared: int, head: Blocks) -> tuple[int, int]:
     """Of the whole head, and of its tools."""
     tools = [each.key for each in head if each.role == "tools"]
     return hash((shared, *[each.key for each in head])), hash((shared, *tools))
+
+
+@lru_cache(maxsize=64)
+def _with_settings(head: int, settings: tuple[Setting, ...]) -> int:
+    """A call with other settings may not read the entry of the same head."""
+    return mark(head, *settings) if settings else head
 
 
 def _kept_by_the_provider(prompt: Prompt) -> list[int]:

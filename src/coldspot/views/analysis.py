@@ -55,6 +55,7 @@ def open_tables(
 def load_tables(db: Database, catalog: Catalog, question: Question, log: Batches) -> Tables:
     """The tables, with each batch of the log judged and loaded."""
     tables = Tables(db, catalog, question.view, log.judge(partial(tabulate, question)))
-    tables.skipped_records, tables.reading_warnings = log.notes.skipped, log.notes.lines()
+    tables.skipped_records = log.notes.skipped
+    tables.reading_warnings = [*log.notes.lines(), *log.caveats]
     tables.batches = log
     return tables

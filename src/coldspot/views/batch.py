@@ -1,6 +1,6 @@
 """What a worker sends of one batch. `tables.py` says what each column means."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -33,7 +33,8 @@ class FaultWording(Struct):
     risk: Risk
     estimated: bool
     detail: Mapping[str, float | int | str]
-    fix_with: list[int]
+    fix_with: Sequence[tuple[str, str]]
+    """The causes and places of other faults of its app."""
     rewritten: list[RequestChange]
     """What the fix does to that call."""
     is_quotable: bool

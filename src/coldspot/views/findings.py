@@ -13,16 +13,21 @@ from coldspot.views.activity import stopped_faults
 from coldspot.views.batch import FaultWording
 from coldspot.views.diff import diff_lines
 from coldspot.views.sources import Sources
-from coldspot.views.tables import Tables
+from coldspot.views.tables import FaultKey, Tables
 from coldspot.views.view import app_name, moment
 from coldspot.views.waits import SavedTime
 
 _SUMS = """
-select fault, count(distinct number) filter (missed) as calls,
+select fault, count_if(missed) as calls,
     fsum(shares.cost_usd), fsum(saving_usd), fsum(tokens), fsum(saving_tokens),
-    min(time) filter (missed), max(time) filter (missed), min(turn) filter (missed),
-    mode(origin order by rank) filter (missed)
+    min(time) filter (missed), max(time) filter (missed), min(turn) filter (missed)
 from shares join chosen using (number) group by fault having calls > 0 order by fault
+"""
+_ORIGINS = """
+select fault, arg_max(origin, (calls, -first)) from (
+    select fault, origin, count(*) as calls, min(rank) as first
+    from shares join chosen using (number) where missed and origin is not null group by all
+) group by fault
 """
 _FIGURES = """
 select fault, name, fsum(value) as total from figures semi join chosen using (number)
@@ -41,7 +46,6 @@ class FaultSums(NamedTuple):
     first_seen: float | None
     last_seen: float | None
     earliest_turn: int
-    origin: str | None
 
 
 class Stored(Protocol):
@@ -72,7 +76,9 @@ def findings(tables: Tables, times: Mapping[int, SavedTime]) -> dict[int, Findin
         return {}
     all_sums = {fault: FaultSums(*row) for fault, *row in tables.db.rows(_SUMS)}
     view, figures, stopped = tables.view, _figures(tables), stopped_faults(tables.db)
+    origins = dict(tables.db.rows(_ORIGINS))
     ids = {fault: tables.finding_ids[fault] for fault in all_sums}
+    id_of = {tables.faults[fault]: id for fault, id in ids.items()}
     sources = Sources(is_in_program=view.is_in_program)
     found = {}
     for fault, sums in all_sums.items():
@@ -80,6 +86,7 @@ def findings(tables: Tables, times: Mapping[int, SavedTime]) -> dict[int, Findin
         first, is_priced = wording.first, sums.cost is not None
         # A filter may keep the calls that pay for a fix, and none of those that gain by it.
         saving = max(0.0, sums.saving or 0.0)
+        needed = (FaultKey(key.app, *other) for other in wording.fix_with)
         quoted = first.change if view.quote else None
         lost = round(sums.tokens)
         lost_tokens = {"lost_tokens": lost} if lost and not is_priced else {}
@@ -99,7 +106,7 @@ def findings(tables: Tables, times: Mapping[int, SavedTime]) -> dict[int, Findin
             estimated=wording.estimated,
             quality_risk=wording.risk,
             fix=_advice(wording, sums.calls),
-            fix_with=sorted(ids[other] for other in wording.fix_with if other in ids),
+            fix_with=sorted(id_of[other] for other in needed if other in id_of),
             first_seen=moment(sums.first_seen),
             last_seen=moment(sums.last_seen),
             earliest_turn=sums.earliest_turn,
@@ -113,7 +120,7 @@ def findings(tables: Tables, times: Mapping[int, SavedTime]) -> dict[int, Findin
             app_key=key.app.key,
             place=key.place,
             active=sums.first_seen is None or fault not in stopped,
-            origin=sums.origin,
+            origin=origins.get(fault),
             recipe=wording.recipe,
             text_origin=sources.text_origin(first.call, first.change),
             diff=diff_lines(wording.rewritten, content=view.quote and wording.is_quotable),

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
 
 from coldspot.link.steps import App
@@ -175,8 +174,7 @@ class Tables:
         for number, wording in batch.wordings.items():
             known = self.wordings.get(faults[number])
             if not known or wording.first.rank < known.first.rank:
-                fix_with = [faults[other] for other in wording.fix_with]
-                self.wordings[faults[number]] = replace(wording, fix_with=fix_with)
+                self.wordings[faults[number]] = wording
         for (number, recording), first in batch.first_breaks.items():
             key = faults[number], recording
             if key not in self.first_breaks or first.rank < self.first_breaks[key].rank:

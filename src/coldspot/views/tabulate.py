@@ -4,7 +4,7 @@
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from math import inf, nan
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from coldspot.causes import CAUSES
 from coldspot.engine import Verdicts
 from coldspot.engine.verdicts import PricedFault, Shares
 from coldspot.fixes.recipes import recipe
-from coldspot.link.steps import App, Step
+from coldspot.link.steps import Step
 from coldspot.link.table import Steps
 from coldspot.model.columns import Flags
 from coldspot.scale.database import Table, as_utf8, texts
@@ -63,14 +63,13 @@ def tabulate(question: Question, verdicts: Verdicts) -> BatchTables:
         calls |= explained_columns(verdicts, is_chosen) | _dearest_columns(verdicts)
     batch.tables["calls"].append({name: column[is_own] for name, column in calls.items()})
 
-    numbers = {(fault.app, fault.key): number for number, fault in enumerate(verdicts.faults)}
     for number, fault in enumerate(verdicts.faults):
         shares = fault.shares.where(is_own[fault.shares.positions])
         _add_shares(batch, number, shares, steps.number[shares.positions])
         if question.explains:
             batch.tables["shares"][-1] |= _break_columns(fault, shares, verdicts.steps)
         _add_breaks(batch, number, fault, question, is_chosen)
-        if wording := _wording(fault, numbers, question, is_chosen):
+        if wording := _wording(fault, question, is_chosen):
             batch.wordings[number] = wording
     return batch
 
@@ -146,12 +145,7 @@ def _add_breaks(
             batch.first_breaks[key] = occurrence(fault, step, (_earliness(step),))
 
 
-def _wording(
-    fault: PricedFault,
-    numbers: Mapping[tuple[App, tuple[str, str]], int],
-    question: Question,
-    is_chosen: Flags,
-) -> FaultWording | None:
+def _wording(fault: PricedFault, question: Question, is_chosen: Flags) -> FaultWording | None:
     """At the first chosen miss. Where the fix pays in only some batches, one of those words it."""
     shares = fault.shares.where(is_chosen[fault.shares.positions])
     missed = fault.missed.at(is_chosen[fault.missed.positions])
@@ -163,7 +157,6 @@ def _wording(
     shown = kept or missed
     first = shown[int(np.isnan(shown.table.time[shown.positions]).argmin())]
     pays = shares.saving.sum() > 0
-    others = (numbers.get((fault.app, key)) for key in fault.fix_with)
     return FaultWording(
         first=occurrence(fault, first, (not kept, not pays, _earliness(first))),
         counted=len(missed) if fault.grounds else 0,
@@ -172,7 +165,7 @@ def _wording(
         risk=fault.risk or CAUSES[fault.cause].risk,
         estimated=fault.estimated,
         detail=dict(fault.detail),
-        fix_with=[other for other in others if other is not None],
+        fix_with=fault.fix_with,
         rewritten=fault_changes(first, fault.fixes, fault.beside),
         is_quotable=bool(first.call.prompt and first.call.prompt.quotable),
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from coldspot.apis.spelling import sentence, spelling
 from coldspot.caches.request import Request
+from coldspot.link.align import common_head
 from coldspot.link.steps import App, Sender, Step, body_of
 from coldspot.link.table import Steps
 from coldspot.providers.agents import agents
@@ -24,15 +25,25 @@ def are_many(steps: Steps) -> bool:
 
 def paused(requests: Sequence[Request]) -> list[Step]:
     """The calls that came too late for the short lifetime, but not for the long one."""
-    steps = []
-    for request in requests:
+    by_step, steps = {request.step: request for request in requests}, []
+    for before, request in zip([None, *requests], requests, strict=False):
         step, rules = request.step, request.layout.rules
         closest = body_of(step).closest
         if step.is_neighbour or not (rules.long and closest and closest.time is not None):
             continue
-        if rules.short.seconds < request.time - closest.time <= rules.long.seconds:
+        if not rules.short.seconds < request.time - closest.time <= rules.long.seconds:
+            continue
+        if not (before and closest in by_step and _keeps_warm(before, request, by_step[closest])):
             steps.append(step)
     return steps
+
+
+def _keeps_warm(before: Request, request: Request, closest: Request) -> bool:
+    """Whether a recent call has a marker just where the request parts from its closest."""
+    blocks, end = request.layout.blocks, common_head(closest.layout.blocks, request.layout.blocks)
+    end = request.layout.markable(end)
+    is_recent = request.time - before.time <= request.layout.rules.short.seconds
+    return is_recent and end in dict(before.markers) and before.layout.blocks[:end] == blocks[:end]
 
 
 def may_keep_only_the_start(requests: Sequence[Request]) -> bool:

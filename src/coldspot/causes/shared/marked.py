@@ -18,6 +18,10 @@ def writer_of(step: Step) -> Step:
     return body.closest if body and body.continues and body.closest else step
 
 
+def writers_last_marker(step: Step) -> str | None:
+    return last_marker(writer_of(step))
+
+
 def wanted_marker(fix: Fix, step: Step) -> str | None:
     """The block that this fix marks, in the call whose entry `step` should have read."""
     if step.body is None:

@@ -47,7 +47,8 @@ def assert_alike(cut, whole):
     assert cut["app_keys"] == whole["app_keys"]
     assert findings(cut).keys() == findings(whole).keys()
     for id, finding in findings(whole).items():
-        assert findings(cut)[id]["calls"] == finding["calls"], id
+        for key in "calls", "path", "fix_with":
+            assert findings(cut)[id][key] == finding[key], (id, key)
     for key in "saving_usd", "saving_tokens":
         total = whole["totals"][key]
         assert cut["totals"][key] == approx(total, rel=0.01)

@@ -55,9 +55,9 @@ def is_cut_often(cuts: int, calls: int) -> bool:
 def _habits(app: LooseApp, openings: Sequence[LooseStep], tallies: Tallies) -> set[Way]:
     """The ways in which enough of these differ from an earlier call, where that is in doubt."""
     times, in_doubt = Counter[Way](), set[Way]()
-    for step in (step for step in openings if not step.is_neighbour):
+    for step in openings:
         edits = loose_body(step).edits
-        times.update({_way(step, edit) for edit in edits})
+        times.update({_way(step, edit) for edit in edits if not step.is_neighbour})
         in_doubt.update(_way(step, edit) for edit in edits if not _is_certain(edit))
     key = tallies.key_of(app.app)
     for way in times.keys() - in_doubt:

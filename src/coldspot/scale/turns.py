@@ -1,7 +1,7 @@
 """The marks by which a call with a body finds the one before it, and those that share its start."""
 
 from collections import Counter
-from functools import cache, lru_cache
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -36,9 +36,8 @@ def index_bodies(calls: CallTable, bundles: Rows) -> list[tuple[str, Table]]:
     for prompt, (shared, sender), time, bundle in zip(*own, strict=True):
         assert prompt
         head, message = start_of(prompt)
-        head_mark, tools = marks_of(shared, head)
-        start = _with_settings(head_mark, prompt.settings)
-        starts.append((bundle, hash((start, message)), start, tools, sender))
+        head_mark, tools = marks_of(shared, prompt.settings, head)
+        starts.append((bundle, hash((head_mark, message)), head_mark, tools, sender))
         arrivals.append(
             Arrival(time, len(prompt.parts), bundle, last_turns(prompt), head, head_mark)
         )
@@ -56,16 +55,11 @@ def _sender(call: Call) -> tuple[int, int]:
     return shared, mark(shared, owner_labels(call.labels))
 
 
-def _head_marks(shared: int, head: Blocks) -> tuple[int, int]:
-    """Of the whole head, and of its tools."""
+def _head_marks(shared: int, settings: tuple[Setting, ...], head: Blocks) -> tuple[int, int]:
+    """Of the whole head, and of its tools. Other settings may have an entry of their own."""
+    shared = mark(shared, *settings)
     tools = [each.key for each in head if each.role == "tools"]
     return hash((shared, *[each.key for each in head])), hash((shared, *tools))
-
-
-@lru_cache(maxsize=64)
-def _with_settings(head: int, settings: tuple[Setting, ...]) -> int:
-    """A call with other settings may not read the entry of the same head."""
-    return mark(head, *settings) if settings else head
 
 
 def _kept_by_the_provider(prompt: Prompt) -> list[int]:

@@ -1,0 +1,80 @@
+"""A verdict that takes many calls is the whole log's, though no batch has enough of them."""
+
+from dataclasses import replace
+
+import pytest
+from pytest import approx
+
+from coldspot.scale.chunks import RECORD_BYTES
+from tests.scale.test_cut import HOUR, chats, without_sessions
+from tests.scale.test_cut_equals_whole import assert_alike
+from tests.support.batches import in_batches
+from tests.support.command import coldspot_json
+from tests.support.counted import loop, plain, write_rows
+from tests.support.provider import bill
+from tests.support.traffic import exchanges, marked, prose, text, write_lines, write_log
+
+
+def causes(report):
+    return [each["cause"] for each in report["findings"]]
+
+
+def with_system(traffic, words):
+    return [replace(r, body=r.body | {"system": [marked(text(words))]}) for r in traffic]
+
+
+def test_a_cache_that_is_turned_on_late_is_not_taken_for_an_automatic_one(tmp_path):
+    def session(number):
+        own = {"start": HOUR * number, "session": f"s{number}", "model": "gpt-5.6"}
+        return plain(range(9_000, 14_000, 1_000), **own) if number < 12 else loop(5, **own)
+
+    log = write_rows(tmp_path / "log.csv", [each for n in range(16) for each in session(n)])
+    cut = in_batches("report", log, batch_bytes=20 * RECORD_BYTES)
+
+    assert [each["title"] for each in cut["findings"]] == [
+        "A growing conversation is sent again and again, uncached"
+    ]
+    assert_alike(cut, coldspot_json("report", log))
+
+
+def test_a_prompt_that_changes_by_the_hour_is_no_few_variants(tmp_path):
+    traffic = []
+    for hour in range(8):
+        own = chats(3, turns=2, every=100, start=hour * HOUR, markers="auto")
+        traffic += with_system(own, f"It is {hour + 9}:00 now.\n{prose('brief', 3_000)}")
+    log = write_log(tmp_path / "log.jsonl", without_sessions(traffic))
+
+    def check():
+        return coldspot_json("report", log)["checked"]["breaks"]
+
+    assert in_batches(batch_bytes=150_000, run=check) == check() == 7
+
+
+def test_a_lifetime_that_is_lost_on_the_way_is_billed_as_short_in_every_batch(tmp_path):
+    def traffic(ttl):
+        own = {"ttl": ttl, "markers": "system+auto"}
+        slow = [chats(1, turns=2, pause=600, start=start, **own) for start in (0, 9_000)]
+        return [*slow[0], *chats(12, start=2_000, **own), *slow[1]]
+
+    lines = list(exchanges(traffic("5m")))
+    for line, asked in zip(lines, exchanges(traffic("1h")), strict=True):
+        line["request"] = asked["request"]
+        del line["response"]["usage"]["cache_creation"]
+    log = write_lines(tmp_path / "log.jsonl", lines)
+
+    cut = in_batches("report", log, batch_bytes=150_000)
+
+    assert cut["totals"]["cost_usd"] == approx(bill(traffic("5m")))
+
+
+@pytest.mark.parametrize(("passes", "is_told"), [(1, True), (2, False)])
+def test_a_last_pass_that_its_sums_overrule_says_so(passes, is_told, tmp_path, monkeypatch):
+    monkeypatch.setattr("coldspot.scale.batches.MOST_PASSES", passes)
+    calls = plain(range(9_000, 29_000, 1_000), session="early", model="gpt-5.6")
+    for number in range(12):
+        calls += loop(5, start=HOUR * (number + 1), session=f"s{number}", model="gpt-5.6")
+    log = write_rows(tmp_path / "log.csv", calls)
+
+    warnings = in_batches("report", log, batch_bytes=20 * RECORD_BYTES)["warnings"]
+
+    assert any("did not agree" in each for each in warnings) == is_told

@@ -1,18 +1,15 @@
 """The fix for text that must change: send it behind the text that does not."""
 
-from collections.abc import Sequence
 from enum import Enum
 from typing import ClassVar
 
 from msgspec.structs import astuple, replace
 
 from coldspot.apis.rejections import takes_system_message
-from coldspot.caches.request import Request
 from coldspot.fixes.draft import Draft
 from coldspot.fixes.fix import Fix, Section, Stage
 from coldspot.fixes.spans import FoundText, Line, Span, Texts, find_pieces, without
 from coldspot.fixes.wholes import ends_open
-from coldspot.link.heads import head_of
 from coldspot.link.stamps import has_only_times, has_seconds
 from coldspot.model.calls import Role, block, with_text
 from coldspot.model.report import Risk
@@ -79,13 +76,6 @@ class MoveText(Fix, frozen=True):
         if self.near:
             return advice
         return f"{advice} Leave it {'in' if self.stays else 'out of'} the history on later turns."
-
-    def concerns(self, conversation: Sequence[Request]) -> bool:
-        """In a head, it is enough to look at each version of that once."""
-        if self.stays or self.section not in ("tools", "system"):
-            return True
-        layouts = {head_of(each.layout): each.layout for each in conversation}.values()
-        return any(find_pieces(self.spans, self.texts(Draft(each))) != [] for each in layouts)
 
     def risk_in(self, draft: Draft) -> Risk | None:
         texts = self.texts(draft)

@@ -9,9 +9,10 @@ from coldspot.scale.database import database
 HUNGRY = "select len(list(number)) from range(20_000_000) as numbers(number)"
 
 
-def test_a_query_that_cannot_spill_gets_more_memory(tmp_path):
+def test_a_query_that_cannot_spill_gets_more_memory_and_the_next_does_not(tmp_path):
     with database(tmp_path) as db:
         assert db.rows(HUNGRY) == [(20_000_000,)]
+        assert db.rows("select current_setting('memory_limit')") == [("61.0 MiB",)]  # 64 MB
 
 
 def test_no_query_draws_its_progress():

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from coldspot.apis.rewriting import Rewriter, Unwritable
 from coldspot.engine.advice import with_its_fixes
 from coldspot.engine.agreement import FilledSlot
+from coldspot.engine.choice import choose_next
 from coldspot.engine.diagnosis import find_rewrites
 from coldspot.engine.misses import case_as_sent
 from coldspot.engine.needs import needed_with
@@ -62,7 +63,7 @@ class Repair:
         rewrites = verdict.rewrites
         needs_its_own = agreed is None or not all(each.fixes for each in agreed)
         if needs_its_own and any(exceeds(fault.risk or "none", limit) for fault in wanted):
-            rewrites = self._choose_again(limit)
+            rewrites = self._choose_again(verdict, limit)
         late = tuple(offer for offer in verdict.others if offer.option.remedy.fixes)
         self._late = set(late)
         self._taken = tuple(offer for offer in rewrites + late if offer.fault.key in self._wanted)
@@ -158,7 +159,7 @@ class Repair:
     def _rewrites(self, made: Fixes) -> dict[Step, list[Rewrite]]:
         return self._trial.replayer.rewrites(made) if made else {}
 
-    def _choose_again(self, limit: Risk) -> Offers:
+    def _choose_again(self, verdict: AppVerdict, limit: Risk) -> Offers:
         def allows(offer: Offer) -> bool:
             return offer.fault.key in self._wanted and all(
                 fix.is_in_request
@@ -168,7 +169,10 @@ class Repair:
 
         case = replace(case_as_sent(self._traffic), limit=limit)
         _, chosen = find_rewrites(case, self._trial, {}, allows)
-        return chosen.taken
+        # These calls may be too few to show where a marker belongs that the app's sample has.
+        told = (each for each in verdict.rewrites if each.slot in verdict.diagnosis.decided)
+        markers = tuple(o for o in told if o.option.remedy.suits_any_calls and allows(o))
+        return choose_next(self._trial, chosen.taken, markers, {})
 
     def _follow(self, agreed: Sequence[FilledSlot]) -> None:
         """Take the agreed rules, and those of its own fixes that no rule can stand for."""

@@ -7,11 +7,8 @@ _PROVIDERS = ["anthropic", "bedrock", "openai", "gemini", "deepseek", "xai", "mi
 _UNCACHED_HISTORY = {"no_marker", "marker_too_early", "lookback_exceeded", "prefix_churn"}
 
 _WITHIN_CONVERSATIONS = """
-select distinct fault, is_break from (
-    select fault, number, true as is_break from breaks
-    union all
-    select fault, number, false from shares where missed
-) join calls using (number) where follows and list_contains($providers, provider)
+select distinct fault from {faults} join calls using (number)
+where follows and list_contains($providers, provider)
 """
 
 
@@ -20,9 +17,16 @@ def seen_by_every_version(tables: Tables) -> set[int]:
 
     Faults between conversations are another matter: how they are told apart has changed.
     """
-    found = set()
-    for fault, is_break in tables.db.rows(_WITHIN_CONVERSATIONS, providers=_PROVIDERS):
-        cause = tables.faults[fault].cause
-        if cause != "rejected" and is_break != (cause in _UNCACHED_HISTORY):
-            found.add(fault)
-    return found
+    broken = _within_conversations(tables, "breaks")
+    missed = _within_conversations(tables, "(from shares where missed)")
+    return {
+        number
+        for number, fault in enumerate(tables.faults)
+        if number in (missed if fault.cause in _UNCACHED_HISTORY else broken)
+        if fault.cause != "rejected"
+    }
+
+
+def _within_conversations(tables: Tables, faults: str) -> set[int]:
+    rows = tables.db.rows(_WITHIN_CONVERSATIONS.format(faults=faults), providers=_PROVIDERS)
+    return {fault for [fault] in rows}

@@ -24,8 +24,8 @@ So a query on all calls that needs several makes a table of each one's result.
 """
 TEXT_MEGABYTES = 128
 """To sort a text for each call. No other process is at work then."""
-SPARE_MEGABYTES = 1_024
-"""For a statement that cannot spill enough after all, as with very long texts."""
+MOST_MEGABYTES = 1_024
+"""A statement that cannot spill enough after all gets twice the memory each time, up to this."""
 LOADING_MEGABYTES = 20
 """While batches are being judged beside it. To take in rows needs less than to add them up."""
 _BLOCK = 2**16
@@ -46,7 +46,7 @@ class Database:
     def __init__(self, connection: "DuckDBPyConnection", megabytes: int | None = None) -> None:
         """`megabytes` is its limit, if it has one."""
         self._connection, self._megabytes = connection, megabytes
-        self._is_loading = False
+        self._allowed, self._is_loading = megabytes, False
 
     def run(self, statements: str, **values: object) -> None:
         for statement in self._connection.extract_statements(statements):
@@ -55,13 +55,16 @@ class Database:
     def _execute(self, statement: str, values: Mapping[str, object]) -> "DuckDBPyConnection":
         import duckdb
 
-        try:
-            return self._connection.execute(statement, values or None)
-        except duckdb.OutOfMemoryException:
-            if self._megabytes is None or self._is_loading:  # A failed transaction cannot go on.
-                raise
-        self._limit(SPARE_MEGABYTES)
-        return self._connection.execute(statement, values or None)
+        megabytes = LOADING_MEGABYTES if self._is_loading else self._megabytes
+        while True:
+            self._limit(megabytes)
+            try:
+                return self._connection.execute(statement, values or None)
+            except duckdb.OutOfMemoryException:
+                # A failed transaction cannot go on.
+                if not megabytes or megabytes >= MOST_MEGABYTES or self._is_loading:
+                    raise
+                megabytes *= 2
 
     @contextmanager
     def loading(self) -> Iterator[None]:
@@ -69,17 +72,17 @@ class Database:
 
         To commit each batch's rows would take five times as long.
         """
-        self._limit(LOADING_MEGABYTES)
         self.run("begin")
         self._is_loading = True
         yield
         self._limit(self._megabytes)
-        self.run("commit")
+        self._connection.commit()
         self._is_loading = False
 
     def _limit(self, megabytes: int | None) -> None:
-        if self._megabytes:
+        if self._allowed and megabytes != self._allowed:
             self._connection.execute(f"set memory_limit = '{megabytes}MB'")
+            self._allowed = megabytes
 
     def insert(self, name: str, table: Table, select: str = "*") -> None:
         if len(next(iter(table.values()))):

@@ -84,6 +84,14 @@ def test_the_fixture_the_recorder_and_the_proxy_load_no_database():
     assert "duckdb" not in loaded
 
 
+def test_the_fixture_loads_no_reader_of_logs():
+    script = "import sys, coldspot.guard.fixture; print(*sys.modules)"
+
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+
+    assert "coldspot.logs" not in loaded
+
+
 def test_the_json_report_has_the_keys_of_its_schema_and_no_others():
     schema = json.loads((DOCS / "report.schema.json").read_text("utf-8"))
     for definition in schema, *schema["$defs"].values():

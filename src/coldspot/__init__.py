@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from coldspot.causes.shared.breaks import first_break
     from coldspot.model.calls import InputError
     from coldspot.model.report import Break, Finding, Report
-    from coldspot.views import analyze
+    from coldspot.views.analysis import analyze
 
 __all__ = [
     "Break",
@@ -33,7 +33,7 @@ _HOMES = {
     "Finding": "model.report",
     "InputError": "model.calls",
     "Report": "model.report",
-    "analyze": "views",
+    "analyze": "views.analysis",
     "first_break": "causes.shared.breaks",
     "labels": "capture.tap.labels",
     "record": "capture.recorder",

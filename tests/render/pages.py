@@ -4,8 +4,9 @@ from click.testing import CliRunner
 
 from coldspot.cli import app
 from coldspot.render.html import report_html
-from coldspot.views import View, totals
+from coldspot.views import totals
 from coldspot.views.charts import charts
+from coldspot.views.view import View
 from tests.support.counted import analysis
 
 

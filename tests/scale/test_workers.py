@@ -24,7 +24,7 @@ from coldspot.model.calls import InputError
 from coldspot.providers import Catalog
 from coldspot.scale import workers
 from coldspot.scale.workers import open_workers
-from coldspot.views import open_tables
+from coldspot.views.analysis import open_tables
 from coldspot.views.tabulate import Question
 from tests.logs.samples import TEXTS, lines
 from tests.support.command import coldspot_json

@@ -8,13 +8,13 @@ from coldspot.model.calls import Call, Clues, Route, Usage
 from coldspot.providers import Catalog
 from coldspot.scale.batches import OneBatch
 from coldspot.scale.database import small_database
-from coldspot.views import View, totals
+from coldspot.views import totals
 from coldspot.views.analysis import load_tables
 from coldspot.views.charts import charts
 from coldspot.views.listing import Listing
 from coldspot.views.plan import compare_policies
 from coldspot.views.tabulate import Question
-from coldspot.views.view import EVERYTHING
+from coldspot.views.view import EVERYTHING, View
 
 NOON = datetime(2026, 12, 14, 12, tzinfo=UTC).timestamp()
 SONNET = "claude-sonnet-5"

@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 
 from coldspot.model.calls import Call, InputError, Route, Usage
-from coldspot.views import View
+from coldspot.views.view import View
 from tests.support.counted import (
     INPUT,
     NOON,

@@ -10,7 +10,6 @@ from typing import Any
 
 import msgspec
 from msgspec import Raw
-from xopen import xopen
 
 from coldspot.apis import billing, is_generation, usage
 from coldspot.apis.bodies import as_bytes, decode, dig
@@ -171,6 +170,8 @@ def _inflated(body: bytes, encoding: str | None) -> bytes:
     with suppress(Exception):
         if encoding != "zstd":
             return zlib.decompressobj(wbits=47).decompress(body, MAX_BODY_BYTES)
+        from xopen import xopen  # Here, since it takes long to load and is seldom needed.
+
         with xopen(io.BytesIO(body), "rb", threads=0) as file:
             while len(inflated) < MAX_BODY_BYTES and (piece := file.read(512)):
                 inflated += piece

@@ -20,9 +20,9 @@ if TYPE_CHECKING:
     from coldspot.providers import Catalog, Config
     from coldspot.render.commands import Invocation
     from coldspot.scale.workers import Workers
-    from coldspot.views import View
     from coldspot.views.tables import Tables
     from coldspot.views.tabulate import Question
+    from coldspot.views.view import View
 
 FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 text_or_json = click.option(
@@ -131,7 +131,7 @@ class Logs:
         return load_config(self.config)
 
     def view(self, by: str | None = None) -> "View":
-        from coldspot.views import View
+        from coldspot.views.view import View
 
         return View(self.since, self.until, self.labels, by, quote=not self.no_content)
 
@@ -145,7 +145,7 @@ class Logs:
         self, question: "Question", *, each_cassette: bool = False
     ) -> AbstractContextManager["Tables"]:
         """The tables of the logs, in bounded memory however large those are."""
-        from coldspot.views import open_tables
+        from coldspot.views.analysis import open_tables
 
         catalog = self.catalog  # a bad config should fail before a long read
         return open_tables(

@@ -3,8 +3,3 @@
 `tabulate.py` turns a batch's verdicts into tables, `tables.py` loads them into DuckDB, and each
 view is a few queries on them. So ten calls and ten million take the same road.
 """
-
-from coldspot.views.analysis import analyze, open_tables
-from coldspot.views.view import View
-
-__all__ = ["View", "analyze", "open_tables"]

@@ -37,10 +37,11 @@ _WEEKDAY = f"{_any_of(*WEEKDAYS)}|{_EASTERN_DAY}"
 _NAME = f"{_any_of(*WEEKDAYS, *MONTHS, *SHORT_NAMES)}|{_EASTERN_DAY}|{_EASTERN_HALF_DAY}"
 _PART = rf"(?:{_UUID}|{_CLOCK}|{_YEAR}|{_HEX}|{_NUMBER}|{_NAME})"
 _GAP = r"(?: (?:of|de) |[-:./,+T ]{0,2})"
-_RUN = re.compile(rf"{_PART}(?:{_GAP}{_PART})*")
-_STAMP = re.compile(rf"\d|[a-fA-F]{{8}}|{_WEEKDAY}")
+# These are compiled only when they are first used, since that takes long.
+_RUN = rf"{_PART}(?:{_GAP}{_PART})*"
+_STAMP = rf"\d|[a-fA-F]{{8}}|{_WEEKDAY}"
 _DATE = r"\d{1,4}([-/.])\d\d?\1\d{1,4}(?![\d.-])|\d{8}T\d{4}"
-_TIME = re.compile(rf"\d[:h]\d\d|{_DATE}|{_NAME}|[{_UNITS}]")
+_TIME = rf"\d[:h]\d\d|{_DATE}|{_NAME}|[{_UNITS}]"
 _SECONDS = re.compile(r"\d:\d\d:\d\d")
 
 
@@ -50,7 +51,7 @@ def shape_of(text: str) -> str:
     "Today is Friday, 1 May 2026, ticket 7f3a91" gives "Today is {}, ticket {}". A month's name
     with no number beside it may be a person's, and stays.
     """
-    return _RUN.sub(lambda run: SLOT if _STAMP.search(run[0]) else run[0], text)
+    return re.sub(_RUN, lambda run: SLOT if re.search(_STAMP, run[0]) else run[0], text)
 
 
 def has_only_stamps(text: str) -> bool:
@@ -61,7 +62,7 @@ def has_only_stamps(text: str) -> bool:
 
 def has_only_times(text: str) -> bool:
     """Whether each stamp in the text is a time or a date."""
-    return all(_TIME.search(run) for run in _RUN.findall(text) if _STAMP.search(run))
+    return all(re.search(_TIME, run) for run in re.findall(_RUN, text) if re.search(_STAMP, run))
 
 
 def has_seconds(text: str) -> bool:

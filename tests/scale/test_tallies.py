@@ -15,10 +15,6 @@ from tests.support.provider import bill
 from tests.support.traffic import exchanges, marked, prose, text, write_lines, write_log
 
 
-def causes(report):
-    return [each["cause"] for each in report["findings"]]
-
-
 def with_system(traffic, words):
     return [replace(r, body=r.body | {"system": [marked(text(words))]}) for r in traffic]
 
@@ -35,6 +31,18 @@ def test_a_cache_that_is_turned_on_late_is_not_taken_for_an_automatic_one(tmp_pa
         "A growing conversation is sent again and again, uncached"
     ]
     assert_alike(cut, coldspot_json("report", log))
+
+
+def test_brief_conversations_that_miss_are_no_habit_where_most_of_the_log_hits(tmp_path):
+    calls = []
+    for number in range(30):
+        own = {"start": 600 * number, "session": f"s{number}", "model": "gpt-5.4"}
+        calls += plain([9_000, 10_000, 11_000], **own) if number < 10 else loop(4, **own)
+    log = write_rows(tmp_path / "log.csv", calls)
+
+    cut = in_batches("report", log, batch_bytes=20 * RECORD_BYTES)
+
+    assert [(each["cause"], each["calls"]) for each in cut["findings"]] == [("provider_miss", 20)]
 
 
 def test_a_prompt_that_changes_by_the_hour_is_no_few_variants(tmp_path):
@@ -70,9 +78,12 @@ def test_a_lifetime_that_is_lost_on_the_way_is_billed_as_short_in_every_batch(tm
 @pytest.mark.parametrize(("passes", "is_told"), [(1, True), (2, False)])
 def test_a_last_pass_that_its_sums_overrule_says_so(passes, is_told, tmp_path, monkeypatch):
     monkeypatch.setattr("coldspot.scale.batches.MOST_PASSES", passes)
-    calls = plain(range(9_000, 29_000, 1_000), session="early", model="gpt-5.6")
-    for number in range(12):
-        calls += loop(5, start=HOUR * (number + 1), session=f"s{number}", model="gpt-5.6")
+    monkeypatch.setattr("coldspot.scale.SAMPLE_BYTES", 2 * RECORD_BYTES)
+    monkeypatch.setattr("coldspot.scale.places.STRETCHES", 2)
+    calls = []
+    for number in range(13):  # The sample lacks the one that writes.
+        own = {"start": HOUR * number, "session": f"s{number}", "model": "gpt-5.6"}
+        calls += loop(5, **own) if number == 6 else plain(range(9_000, 14_000, 1_000), **own)
     log = write_rows(tmp_path / "log.csv", calls)
 
     warnings = in_batches("report", log, batch_bytes=20 * RECORD_BYTES)["warnings"]

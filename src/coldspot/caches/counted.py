@@ -1,6 +1,6 @@
 """Hold each call without a body against the one that it follows, and sort it by its counts."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from coldspot.link.columns import Columns
 from coldspot.link.first_edit import first_edit
 from coldspot.link.idle import HABIT_ALONE, IDLE, USUALLY
 from coldspot.link.steps import FRAMING, Step
+from coldspot.link.tallies import Tallies, Tally
 from coldspot.model.columns import Column, Flags
 from coldspot.providers import Catalog, Rules
 
@@ -36,14 +37,14 @@ class Counted(NamedTuple):
     intact: Mapping[Rules, Intact]
 
 
-def counted_misses(calls: Columns, catalog: Catalog) -> Counted:
+def counted_misses(calls: Columns, catalog: Catalog, tallies: Tallies) -> Counted:
     nothing = np.zeros(len(calls), np.bool_)
     if not calls.is_counted.any():
         return Counted((), nothing, np.zeros(len(calls)), nothing, {})
     turns = Turns(calls)
-    expired, unread = _expired_early(calls, turns)
+    expired, unread = _expired_early(calls, turns, tallies)
     live = turns.hits | unread
-    is_habit = _habits(calls, live, unread)
+    is_habit = _habits(calls, live, unread, tallies)
     misses = [
         *_misses(Sign.COLD, calls, turns, turns.cold, _cold_tokens(calls)),
         *_misses(Sign.UNCACHED, calls, turns, turns.uncached, calls.size[calls.previous]),
@@ -52,7 +53,8 @@ def counted_misses(calls: Columns, catalog: Catalog) -> Counted:
         *_misses(Sign.EXPIRED, calls, turns, expired, turns.lost),
         *_misses(Sign.SWITCHED, calls, turns, turns.switched, turns.lost),
     ]
-    are_pauses = expired.sum() > MOSTLY_PAUSES * (unread & ~turns.is_partial).sum()
+    tally = Tally(expired=calls.own(expired), others=calls.own(unread & ~turns.is_partial))
+    are_pauses = tallies.count(_are_mostly_pauses, tally, calls.app)
     for miss in _misses(Sign.UNREAD, calls, turns, unread, turns.lost):
         row = miss.step.row
         if _is_blamed(miss.step, turns.is_partial[row], is_habit[row], are_pauses):
@@ -121,7 +123,7 @@ def _entries_are_long(calls: Columns, hits: Flags) -> Flags:
     return long | calls.inherited(is_proof, is_proof)
 
 
-def _expired_early(calls: Columns, turns: Turns) -> tuple[Flags, Flags]:
+def _expired_early(calls: Columns, turns: Turns, tallies: Tallies) -> tuple[Flags, Flags]:
     """The expired and the unread calls, once those are moved that an eager cache had dropped.
 
     That is where the sender's entries go early, and this app's calls hit when it is busy.
@@ -132,30 +134,46 @@ def _expired_early(calls: Columns, turns: Turns) -> tuple[Flags, Flags]:
         if sender.drops_idle:
             own = calls.sender == number
             busy = own & (turns.hits | turns.unread) & ~was_idle
-            if 2 * (busy & missed).sum() < busy.sum():
+            tally = Tally(calls=calls.own(busy), missed=calls.own(busy & missed))
+            if tallies.holds(_mostly_hit, tally, calls.app, sender.key):
                 expired |= own & missed & was_idle
     return expired, turns.unread & ~expired
 
 
-def _habits(calls: Columns, live: Flags, unread: Flags) -> Flags:
+def _mostly_hit(tally: Tally) -> bool:
+    return 2 * tally["missed"] < tally["calls"]
+
+
+def _mostly_miss(tally: Tally) -> bool:
+    return tally["missed"] > max(1, tally["calls"] / 2)
+
+
+def _are_mostly_pauses(tally: Tally) -> bool:
+    return tally["expired"] > MOSTLY_PAUSES * tally["others"]
+
+
+def _habits(calls: Columns, live: Flags, unread: Flags, tallies: Tallies) -> Flags:
     """Whether each call is of a conversation that nearly always misses."""
+    tally = Tally(calls=calls.own(live), missed=calls.own(unread))
+    app_fails = tallies.count(_mostly_miss, tally, calls.app)
     if not unread.any():
         return unread
     _, conversation = np.unique(calls.conversation, return_inverse=True)
     chances, failures = (np.bincount(conversation, each)[conversation] for each in (live, unread))
-    app_fails = unread.sum() > max(1, live.sum() / 2)
     is_often: Flags = (failures > 0) & (failures >= USUALLY * chances)
-    is_often &= (failures >= HABIT_ALONE) | app_fails
-    return is_often
+    is_brief = is_often & (failures < HABIT_ALONE)
+    return is_often if is_brief.any() and app_fails() else is_often & ~is_brief
 
 
-def _is_blamed(step: Step, is_partial: bool, is_habit: bool, are_mostly_pauses: bool) -> bool:
+def _is_blamed(
+    step: Step, is_partial: bool, is_habit: bool, are_mostly_pauses: Callable[[], bool]
+) -> bool:
     """Whether a live entry that went unread counts as a miss, and not as a wrongly guessed link."""
     call, sender = step.call, step.sender
     is_guessed = not (call.parent or call.task or call.session)
     if is_partial:
         return is_habit and not (sender.hides_writes and is_guessed)
-    return not (are_mostly_pauses and is_guessed and not sender.automatic)
+    return not (is_guessed and not sender.automatic and are_mostly_pauses())
 
 
 def _told_apart(miss: Miss, is_habit: bool, catalog: Catalog) -> Miss:

@@ -10,6 +10,7 @@ from coldspot.causes.fault import AtPath, Fault, Option, counted_place
 from coldspot.causes.shared.marked import last_marker
 from coldspot.causes.shared.resent import mark_history
 from coldspot.fixes.placement import Placement, Side
+from coldspot.link.tallies import Tally
 from coldspot.remedies.remedy import Rewrites
 
 LONG_RUN = 6
@@ -46,14 +47,17 @@ def _in_misses(case: Case) -> Iterator[Fault]:
 def _growing(case: Case) -> Sequence[Miss]:
     """Separate questions behind one system prompt grow by chance, but not most of the time."""
     misses, calls = case.misses[Sign.UNMARKED], case.traffic.calls
-    if not misses:
-        return ()
     runs = Counter(miss.step.conversation for miss in misses)
-    in_runs = sum(length for length in runs.values() if length > 1)
+    in_runs = [miss.step for miss in misses if runs[miss.step.conversation] > 1]
     has_plain_input = calls.is_counted & (calls.size - calls.held > calls.slack)
-    if 2 * in_runs >= has_plain_input.sum():
-        return misses
-    return [miss for miss in misses if runs[miss.step.conversation] >= LONG_RUN]
+    tally = Tally(in_runs=calls.own(calls.flags_of(in_runs)), calls=calls.own(has_plain_input))
+    mostly_grow = case.traffic.log.tallies.count(_mostly_grow, tally, case.app)
+    in_long_runs = [miss for miss in misses if runs[miss.step.conversation] >= LONG_RUN]
+    return misses if len(in_long_runs) < len(misses) and mostly_grow() else in_long_runs
+
+
+def _mostly_grow(tally: Tally) -> bool:
+    return 2 * tally["in_runs"] >= tally["calls"]
 
 
 CAUSE = Cause(

@@ -32,9 +32,9 @@ def judge(
 
     What `choices` settles is priced and not chosen again. For the other arguments, see `link`.
     """
-    tallies = Tallies(choices.settled, list(choices.apps))
+    tallies = Tallies(choices.verdicts, list(choices.apps))
     steps, apps = link(CallTable.of(calls), catalog, tallies, numbers, neighbours, is_excerpt)
-    log = LinkedLog(steps, catalog, choices.intact)
+    log = LinkedLog(steps, catalog, choices.intact, tallies)
 
     def diagnosis_of(app: App) -> Diagnosis:
         return diagnose(Traffic(app, log), choices.for_app(app))
@@ -56,4 +56,4 @@ def judge(
         priced = price([with_settings(each, settings) for each in diagnoses])
         verdicts.update(zip(own, priced, strict=True))
 
-    return Verdicts(log, [verdicts[app] for app in apps], choices, gains, tallies)
+    return Verdicts(log, [verdicts[app] for app in apps], choices, gains)

@@ -18,7 +18,7 @@ from coldspot.fixes.fix import Fixes
 from coldspot.link.heads import of_app
 from coldspot.link.steps import App, Step
 from coldspot.link.table import Steps
-from coldspot.link.tallies import Claim, Tallies
+from coldspot.link.tallies import Claim
 from coldspot.model.calls import Usage
 from coldspot.model.columns import Column, Flags, Rows
 from coldspot.providers import Rates
@@ -123,8 +123,8 @@ class Choices(NamedTuple):
     settings: Mapping[Owner, Settings] = {}
     intact: Mapping[tuple[str, str], Intact] = {}
     """Calls that are all faulty cannot show how often they would hit once fixed."""
-    settled: Mapping[Claim, bool] = {}
-    """What the whole log's tallies show, where some batch's own do not."""
+    verdicts: Mapping[Claim, bool] = {}
+    """Of the sample's tallies, or of the whole log's where those show otherwise."""
 
     def for_app(self, app: App) -> Decisions:
         return of_app(self.apps, app.key) or {}
@@ -166,9 +166,8 @@ class Verdicts:
         apps: Sequence[AppVerdict],
         given: Choices,
         gains: Mapping[Owner, SettingGains],
-        tallies: Tallies,
     ) -> None:
-        self.log, self.steps, self.tallies = log, log.steps, tallies
+        self.log, self.steps, self.tallies = log, log.steps, log.tallies
         self.apps = {verdict.app: verdict for verdict in apps}
         """Earliest first, as the steps are."""
         self.faults = [fault for verdict in apps for fault in verdict.faults]
@@ -190,6 +189,7 @@ class Verdicts:
             {app.key: own.decisions() for app, own in self.apps.items()},
             {owner: gains.settings() for owner, gains in self.gains.items()},
             {(key, r.model): each for key, own in intact.items() for r, each in own.items()},
+            self.tallies.verdicts,
         )
 
     @property

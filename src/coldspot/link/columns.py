@@ -20,7 +20,7 @@ class Columns:
 
     def __init__(self, steps: Steps) -> None:
         table, at = self._table, self.position = steps.table, steps.positions
-        self.steps, self._senders = steps, table.sender[at]
+        self.app, self.steps, self._senders = table.app.at(at[0]), steps, table.sender[at]
         self.senders, self.sender = self._senders.values, self._senders.numbers
         self.follows: Flags = table.previous[at] >= 0
         self.previous: Rows = np.where(self.follows, np.searchsorted(at, table.previous[at]), -1)
@@ -53,6 +53,10 @@ class Columns:
         alike = Groups(self.sender[rows], self.clues.numbers[rows], prompts[rows])
         flags[rows] = Distinct(list(self.steps.at(rows[alike.firsts])), alike.numbers).column(holds)
         return flags
+
+    def own(self, flags: Flags) -> int:
+        """How many of the flagged calls are no neighbours."""
+        return int(np.count_nonzero(flags & ~self.is_neighbour))
 
     def flags_of(self, steps: Sequence[Step]) -> Flags:
         flags = np.zeros(len(self), np.bool_)

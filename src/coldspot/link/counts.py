@@ -120,10 +120,10 @@ def _learn_from_counts(
         writes = Tally(writes=(rules, sender.route) in writing)
         sizes = Tally(np.unique(read[rows])[: FEW_READ_SIZES + 1].tolist())
         sender.automatic = rules.best_effort or (
-            rules.implicit and tallies.holds(_never_writes, (rules.model, sender.route), writes)
+            rules.implicit and tallies.holds(_never_writes, writes, rules.model, sender.route)
         )
         sender.hides_writes = sender.automatic or tallies.holds(
-            _reads_what_none_wrote, sender.key, writes + sizes
+            _reads_what_none_wrote, writes + sizes, sender.key
         )
         sender.slack = max(FRAMING, rules.slack, rules.step)
         if sender.hides_writes and not rules.best_effort:

@@ -59,10 +59,11 @@ def _habits(app: LooseApp, openings: Sequence[LooseStep], tallies: Tallies) -> s
         edits = loose_body(step).edits
         times.update({_way(step, edit) for edit in edits if not step.is_neighbour})
         in_doubt.update(_way(step, edit) for edit in edits if not _is_certain(edit))
-    key = tallies.key_of(app.app)
-    for way in times.keys() - in_doubt:
-        tallies.count(_is_often, (key, way), Tally(times=times[way]))
-    return {w for w in in_doubt if tallies.holds(_is_often, (key, w), Tally(times=times[w]))}
+    is_often = {
+        way: tallies.count(_is_often, Tally(times=times[way]), app.app, way)
+        for way in times.keys() | in_doubt
+    }
+    return {way for way in in_doubt if is_often[way]()}
 
 
 def _is_certain(edit: Edit) -> bool:
@@ -88,7 +89,7 @@ def _forgive_variants(app: LooseApp, edited: Sequence[LooseStep], tallies: Talli
             alike[kind].append(step)
     for kind, steps in alike.items():
         tally = _tally_of_variants([step for step in steps if not step.is_neighbour], app)
-        if tallies.holds(_are_few_variants, (tallies.key_of(app.app), kind), tally):
+        if tallies.holds(_are_few_variants, tally, app.app, kind):
             for body in map(loose_body, steps):
                 body.edits = [edit for edit in body.edits if (edit.what, edit.subject) != kind]
 

@@ -29,7 +29,7 @@ def learn_early_expiry(steps: StepTable, tallies: Tallies) -> None:
     for number in np.flatnonzero(chances).tolist():
         sender = steps.sender.values[number]
         tally = Tally(chances=int(chances[number]), misses=int(misses[number]))
-        sender.drops_idle = tallies.holds(_drops_idle, sender.key, tally)
+        sender.drops_idle = tallies.holds(_drops_idle, tally, sender.key)
 
 
 def _drops_idle(tally: Tally) -> bool:

@@ -24,8 +24,8 @@ def shorten_lost_lifetimes(steps: StepTable, tallies: Tallies) -> None:
     repeats &= ~steps.is_neighbour
     for own in Groups(steps.app.numbers[guessed], steps.sender.numbers[guessed]).rows():
         rows = guessed[own]
-        subject = tallies.key_of(steps.app.at(rows[0])), steps.sender.at(rows[0]).key
-        if tallies.holds(_expire_early, subject, _misses_by_pause(steps, rows, repeats)):
+        subject = steps.app.at(rows[0]), steps.sender.at(rows[0]).key
+        if tallies.holds(_expire_early, _misses_by_pause(steps, rows, repeats), *subject):
             _shorten(steps, rows)
 
 

@@ -21,7 +21,7 @@ def mark_sampled(steps: StepTable, tallies: Tallies) -> None:
         gaps = np.bincount(steps.app.numbers, is_reader & could_show & shows)
         for number, app in enumerate(steps.app.values):
             tally = Tally(chances=int(chances[number]), gaps=int(gaps[number]))
-            app.sampled |= tallies.holds(_has_many_gaps, (tallies.key_of(app), sign), tally)
+            app.sampled |= tallies.holds(_has_many_gaps, tally, app, sign)
 
 
 def _has_many_gaps(tally: Tally) -> bool:

@@ -14,6 +14,7 @@ from coldspot.link.columns import Columns, rows_of
 from coldspot.link.first_edit import switch
 from coldspot.link.steps import App, Sender, Step, body_of
 from coldspot.link.table import Steps
+from coldspot.link.tallies import Tallies
 from coldspot.model.calls import Usage
 from coldspot.model.columns import Column, Distinct, Flags
 from coldspot.providers import Catalog, Rates, Rules
@@ -28,9 +29,9 @@ _FREE = Rates(0, 0, 0, 0, 0)
 class LinkedLog:
     """All calls that are judged together. Apps share a cache where they share a prefix."""
 
-    def __init__(self, steps: Steps, catalog: Catalog, seen: SeenIntact) -> None:
+    def __init__(self, steps: Steps, catalog: Catalog, seen: SeenIntact, tallies: Tallies) -> None:
         """`seen` is what a sample of the same apps showed."""
-        self.steps, self.catalog, self._seen = steps, catalog, seen
+        self.steps, self.catalog, self._seen, self.tallies = steps, catalog, seen, tallies
         self.as_sent = AsSent(list(steps.with_bodies))
         self._found: dict[object, Any] = {}
 
@@ -71,7 +72,7 @@ class Traffic:
         calls, replayed = self.calls, log.as_sent.usages
         self.requests = [log.as_sent.requests[step] for step in app.steps.with_bodies]
         """Its calls that have bodies."""
-        self.counted = counted_misses(calls, log.catalog)
+        self.counted = counted_misses(calls, log.catalog, log.tallies)
 
         guessed = self._guessed = {
             step.row: replace(replayed[step], output=step.usage.output)

@@ -94,6 +94,7 @@ class ManyBatches:
         self.caveats: list[str] = []
         self._passes, self._judged = 0, list[int]()
         self._settled: dict[Claim, bool] = {}
+        """By the sums of an earlier pass."""
         self._choices: dict[int, Choices] = {}
         """By the number of the sample."""
         self._choose_on_samples()
@@ -102,7 +103,7 @@ class ManyBatches:
         """What `take` makes of each batch that has a call, in their order."""
         takes = dict.fromkeys(range(self._cut.batches), partial(_with_sums, take))
         contests: dict[int | None, Contests] = defaultdict(dict)
-        tallies = Tallies(self._settled)
+        tallies = Tallies({})
         self._passes, self._judged = self._passes + 1, []
         for batch, (result, notes) in enumerate(self._run("Judging", takes)):
             if self._passes == 1:
@@ -180,7 +181,7 @@ class ManyBatches:
 
     def _choices_for(self, batch: int) -> Choices:
         choices = self._choices.get(self._cut.sample_of.get(batch, -1), NO_CHOICES)
-        return choices._replace(settled=self._settled)
+        return choices._replace(verdicts={**choices.verdicts, **self._settled})
 
 
 Batches = OneBatch | ManyBatches

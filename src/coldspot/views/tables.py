@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
 
 from coldspot.link.steps import App
@@ -172,9 +173,10 @@ class Tables:
             waiting.add(name, table)
 
         for number, wording in batch.wordings.items():
-            known = self.wordings.get(faults[number])
-            if not known or wording.first.rank < known.first.rank:
-                self.wordings[faults[number]] = wording
+            known = self.wordings.get(faults[number], wording)
+            shown = min(known, wording, key=lambda each: each.first.rank)
+            fix_with = sorted({*known.fix_with, *wording.fix_with})
+            self.wordings[faults[number]] = replace(shown, fix_with=fix_with)
         for (number, recording), first in batch.first_breaks.items():
             key = faults[number], recording
             if key not in self.first_breaks or first.rank < self.first_breaks[key].rank:

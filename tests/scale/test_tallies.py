@@ -45,6 +45,23 @@ def test_brief_conversations_that_miss_are_no_habit_where_most_of_the_log_hits(t
     assert [(each["cause"], each["calls"]) for each in cut["findings"]] == [("provider_miss", 20)]
 
 
+def test_a_saving_is_scaled_by_the_hit_rate_of_the_whole_log(tmp_path, monkeypatch):
+    monkeypatch.setattr("coldspot.scale.SAMPLE_BYTES", 20 * RECORD_BYTES)
+    calls = []
+    for number in range(42):
+        own = {"start": 600 * number, "session": f"s{number}", "model": "gpt-5.4"}
+        if number < 40:  # Of 40 * 5 turns, 10 miss.
+            calls += loop(6, cold=[3] if 10 <= number < 20 else [], **own)
+        else:
+            calls += plain(range(9_000, 17_000, 1_000), **own)
+    log = write_rows(tmp_path / "log.csv", calls)
+
+    cut = in_batches("report", log, batch_bytes=40 * RECORD_BYTES)
+
+    [churn] = [each for each in cut["findings"] if each["cause"] == "prefix_churn"]
+    assert churn["detail"]["expected_hit_rate"] == approx(0.95)
+
+
 def test_a_prompt_that_changes_by_the_hour_is_no_few_variants(tmp_path):
     traffic = []
     for hour in range(8):

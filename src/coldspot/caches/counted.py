@@ -1,13 +1,14 @@
 """Hold each call without a body against the one that it follows, and sort it by its counts."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from coldspot.caches.entries import follow_entries
-from coldspot.caches.misses import Intact, Miss, Sign
+from coldspot.caches.hit_rates import Intact
+from coldspot.caches.misses import Miss, Sign
 from coldspot.link.columns import Columns
 from coldspot.link.first_edit import first_edit
 from coldspot.link.idle import HABIT_ALONE, IDLE, USUALLY
@@ -34,7 +35,7 @@ class Counted(NamedTuple):
     """The few tokens by which each hit fell short."""
     continued: Flags
     """A later call builds on it."""
-    intact: Mapping[Rules, Intact]
+    intact: Intact
 
 
 def counted_misses(calls: Columns, catalog: Catalog, tallies: Tallies) -> Counted:
@@ -222,12 +223,11 @@ def _misses(
         yield Miss(sign, step, lost, step.usage, was_long and step.previous is not None, step.pause)
 
 
-def _intact(calls: Columns, live: Flags, missed: Flags) -> dict[Rules, Intact]:
+def _intact(calls: Columns, live: Flags, missed: Flags) -> Intact:
     """Counts do not show how much of a prefix was intact, so each call weighs the same."""
-    found: dict[Rules, Intact] = {}
+    found: dict[Rules, Tally] = {}
     for number, sender in enumerate(calls.senders):
         own = live & (calls.sender == number)
-        chances, hits = int(own.sum()), int((own & ~missed).sum())
-        seen = Intact(counted=chances, due=chances, read=hits)
-        found[sender.rules] = found.get(sender.rules, Intact()) + seen
+        tally = found.setdefault(sender.rules, Tally())
+        tally.update(calls=calls.own(own), due=calls.own(own), read=calls.own(own & ~missed))
     return found

@@ -3,22 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
-from operator import add
 
 from msgspec import Struct
-from msgspec.structs import astuple
 
 from coldspot.link.edits import Edit
 from coldspot.link.first_edit import EditBetween
 from coldspot.link.steps import Step
 from coldspot.model.calls import Usage
-from coldspot.providers import Rules
-
-ENOUGH_PROVEN, ENOUGH_COUNTED = 5, 20
-"""Calls on an intact prefix from which the log's own hit rate beats its model's usual one.
-
-Bodies prove that a prefix was intact. Counts only suggest it, and leave out the habitual misses.
-"""
 
 
 class Sign(Enum):
@@ -73,21 +64,3 @@ def by_sign(misses: Iterable[Miss]) -> Mapping[Sign, Sequence[Miss]]:
     for miss in misses:
         found[miss.sign].append(miss)
     return {sign: found[sign] for sign in Sign}
-
-
-class Intact(Struct, frozen=True, gc=False):
-    """The calls to one model that came while their prefix was intact and live."""
-
-    proven: int = 0
-    counted: int = 0
-    due: float = 0
-    """What they could have read: in tokens where it is proven, and else in calls."""
-    read: float = 0
-
-    def __add__(self, other: "Intact") -> "Intact":
-        return Intact(*map(add, astuple(self), astuple(other)))
-
-    def hit_rate(self, rules: Rules) -> float:
-        """The share of such prefixes that the cache serves. 20 calls with 2 misses give 0.9."""
-        is_enough = self.proven >= ENOUGH_PROVEN or self.counted >= ENOUGH_COUNTED
-        return self.read / self.due if is_enough else rules.reliability

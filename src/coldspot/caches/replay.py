@@ -8,11 +8,12 @@ from msgspec.structs import replace
 
 from coldspot.caches import Caches
 from coldspot.caches.automatic import is_misjudged
-from coldspot.caches.misses import Intact
+from coldspot.caches.hit_rates import Intact
 from coldspot.caches.rendering import learn_renderings
 from coldspot.caches.request import Request, block_keys, prefix_sizes
 from coldspot.caches.sizing import NEAR
 from coldspot.link.steps import Step, body_of
+from coldspot.link.tallies import Tally
 from coldspot.model.calls import Usage
 from coldspot.providers import Rules
 
@@ -68,15 +69,18 @@ class AsSent:
         return abs(self.predicted[step].read - billed.read) <= doubt
 
 
-def _intact(replayed: Mapping[Step, Usage]) -> dict[Rules, Intact]:
-    intact: dict[Rules, Intact] = defaultdict(Intact)
+def _intact(replayed: Mapping[Step, Usage]) -> Intact:
+    """In tokens."""
+    intact: dict[Rules, Tally] = defaultdict(Tally)
     for step, due in replayed.items():
         billed = body_of(step).usage
+        if step.is_neighbour:
+            continue
         if step.rules.self_hosted and not step.previous:
             continue  # It may have opened an empty slot, which says nothing of other calls.
         if due.read and billed and billed.cache_known and step.rules.best_effort:
             read = due.read if is_misjudged(step, due.read, billed) else billed.read
-            intact[step.rules] += Intact(1, 0, due.read, min(read, due.read))
+            intact[step.rules].update(calls=1, due=due.read, read=min(read, due.read))
     return dict(intact)
 
 

@@ -136,7 +136,7 @@ def _continuing(log: LinkedLog, request: Request, quote: Quote) -> Usage:
     assert whole
     read = whole.read + whole.write if rules.uses_markers else whole.input
     if rules.best_effort:
-        read = round(read * log.hit_rate(rules))
+        read = round(read * log.hit_rates.of(rules))
     rest = quote.rest * request.total // max(request.sizes[-1], 1)
     return Usage(whole.input - read + rest, read)
 

@@ -34,7 +34,7 @@ def judge(
     """
     tallies = Tallies(choices.verdicts, list(choices.apps))
     steps, apps = link(CallTable.of(calls), catalog, tallies, numbers, neighbours, is_excerpt)
-    log = LinkedLog(steps, catalog, choices.intact, tallies)
+    log = LinkedLog(steps, catalog, tallies)
 
     def diagnosis_of(app: App) -> Diagnosis:
         return diagnose(Traffic(app, log), choices.for_app(app))

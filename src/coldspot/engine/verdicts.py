@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coldspot.caches.misses import Intact
 from coldspot.causes.fault import Fault
 from coldspot.engine.contests import Contests, add_up, contests_of
 from coldspot.engine.diagnosis import Diagnosis
@@ -121,9 +120,7 @@ class Choices(NamedTuple):
     apps: Mapping[str, Decisions] = {}
     """By the app's key."""
     settings: Mapping[Owner, Settings] = {}
-    intact: Mapping[tuple[str, str], Intact] = {}
-    """Calls that are all faulty cannot show how often they would hit once fixed."""
-    verdicts: Mapping[Claim, bool] = {}
+    verdicts: Mapping[Claim, float] = {}
     """Of the sample's tallies, or of the whole log's where those show otherwise."""
 
     def for_app(self, app: App) -> Decisions:
@@ -183,12 +180,9 @@ class Verdicts:
     @property
     def choices(self) -> Choices:
         """What these calls, as a sample, settle for all the calls of their apps."""
-        intact = {app.key: own.traffic.counted.intact for app, own in self.apps.items()}
-        intact[""] = self.log.as_sent.intact
         return Choices(
             {app.key: own.decisions() for app, own in self.apps.items()},
             {owner: gains.settings() for owner, gains in self.gains.items()},
-            {(key, r.model): each for key, own in intact.items() for r, each in own.items()},
             self.tallies.verdicts,
         )
 

@@ -6,32 +6,38 @@ keeps its own counts. Where their sums give another verdict, all batches are jud
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Mapping
-from typing import Any, NamedTuple
+from functools import cache
+from math import isclose
+from typing import Any, NamedTuple, TypeVar, cast
 
 from coldspot.link.heads import key_among
 from coldspot.link.steps import App
 
 Tally = Counter[Any]
-Test = Callable[[Tally], bool]
+Verdict = TypeVar("Verdict", bound=float)
+"""Yes or no, or a rate."""
+Test = Callable[[Tally], Verdict]
+CLOSE = 0.005
+"""The share by which a rate may be off, and not be worth another pass."""
 
 
 class Claim(NamedTuple):
-    test: Test
+    test: Test[float]
     subject: tuple[Hashable, ...]
     """It is equal in every batch."""
 
 
 class Tallies:
-    def __init__(self, settled: Mapping[Claim, bool], app_keys: Collection[str] = ()) -> None:
+    def __init__(self, told: Mapping[Claim, float], app_keys: Collection[str] = ()) -> None:
         """`app_keys` are those by which all batches know the apps that several have."""
-        self._settled, self._app_keys = settled, app_keys
+        self._told, self._app_keys = told, app_keys
         self._counts: dict[Claim, Tally] = defaultdict(Counter)
-        self._given: set[tuple[Claim, bool]] = set()
+        self._given: set[tuple[Claim, float]] = set()
 
     def key_of(self, app: App) -> str:
         return key_among(self._app_keys, app.key) or app.key
 
-    def count(self, test: Test, tally: Tally, *subject: Hashable) -> Callable[[], bool]:
+    def count(self, test: Test[Verdict], tally: Tally, *subject: Hashable) -> Callable[[], Verdict]:
         """Keeps a tally of this batch's own calls, and gives a function for the verdict.
 
         Call that only where something rests on it, since a wrong verdict costs another pass.
@@ -40,19 +46,20 @@ class Tallies:
         claim = Claim(test, tuple(named))
         self._counts[claim] = tally
 
-        def verdict() -> bool:
-            holds = self._settled.get(claim, test(tally))
-            self._given.add((claim, holds))
-            return holds
+        @cache
+        def verdict() -> Verdict:
+            given = self._told.get(claim, test(tally))
+            self._given.add((claim, given))
+            return cast(Verdict, given)
 
         return verdict
 
-    def holds(self, test: Test, tally: Tally, *subject: Hashable) -> bool:
+    def holds(self, test: Test[bool], tally: Tally, *subject: Hashable) -> bool:
         """What the test says of the tally, unless this batch was told the verdict."""
         return self.count(test, tally, *subject)()
 
     @property
-    def verdicts(self) -> dict[Claim, bool]:
+    def verdicts(self) -> dict[Claim, float]:
         """Of all these counts."""
         return {claim: claim.test(tally) for claim, tally in self._counts.items()}
 
@@ -61,7 +68,8 @@ class Tallies:
             self._counts[claim].update(tally)
         self._given |= batch._given
 
-    def overruled(self) -> dict[Claim, bool]:
-        """The verdicts of the sums, where any batch had the opposite."""
+    def overruled(self) -> dict[Claim, float]:
+        """The verdicts of the sums, where any batch had another."""
         sums = self.verdicts
-        return {claim: sums[claim] for claim, given in self._given if given != sums[claim]}
+        wrong = (c for c, given in self._given if not isclose(given, sums[c], rel_tol=CLOSE))
+        return {claim: sums[claim] for claim in wrong}

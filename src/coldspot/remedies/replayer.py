@@ -164,7 +164,7 @@ class Replayer:
             or request.layout.blocks is sent.layout.blocks
             or request.shared_tokens(sent) >= billed.read - sent.tolerance(billed.read)
         )
-        hit_rate = self._traffic.log.hit_rate(rules)
+        hit_rate = self._traffic.log.hit_rates.of(rules)
         return Record(billed, replayed, hit_rate, keeps_prefix)
 
 

@@ -1,6 +1,6 @@
 """One app's calls as they were sent and billed. Causes and remedies both start from this."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -8,7 +8,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from coldspot.caches.counted import counted_misses
-from coldspot.caches.misses import Intact, Miss, Sign
+from coldspot.caches.hit_rates import ENOUGH_COUNTED, ENOUGH_PROVEN, HitRates
+from coldspot.caches.misses import Miss, Sign
 from coldspot.caches.replay import AsSent
 from coldspot.link.columns import Columns, rows_of
 from coldspot.link.first_edit import switch
@@ -17,22 +18,20 @@ from coldspot.link.table import Steps
 from coldspot.link.tallies import Tallies
 from coldspot.model.calls import Usage
 from coldspot.model.columns import Column, Distinct, Flags
-from coldspot.providers import Catalog, Rates, Rules
+from coldspot.providers import Catalog, Rates
 from coldspot.remedies.bill import Bill, Prices
 
 Found = TypeVar("Found")
-SeenIntact = Mapping[tuple[str, str], Intact]
-"""By an app's key and a model. Bodies are replayed together, and have an empty key."""
 _FREE = Rates(0, 0, 0, 0, 0)
 
 
 class LinkedLog:
     """All calls that are judged together. Apps share a cache where they share a prefix."""
 
-    def __init__(self, steps: Steps, catalog: Catalog, seen: SeenIntact, tallies: Tallies) -> None:
-        """`seen` is what a sample of the same apps showed."""
-        self.steps, self.catalog, self._seen, self.tallies = steps, catalog, seen, tallies
+    def __init__(self, steps: Steps, catalog: Catalog, tallies: Tallies) -> None:
+        self.steps, self.catalog, self.tallies = steps, catalog, tallies
         self.as_sent = AsSent(list(steps.with_bodies))
+        self.hit_rates = HitRates(self.as_sent.intact, ENOUGH_PROVEN, tallies, "bodies")
         self._found: dict[object, Any] = {}
 
         replayed = {step: own for step, own in self.as_sent.usages.items() if not step.usage}
@@ -49,15 +48,6 @@ class LinkedLog:
     def rates(self, step: Step) -> Rates | None:
         return self.prices.at(step.position)
 
-    def hit_rate(self, rules: Rules) -> float:
-        """How often the bodies sent to this model hit an intact prefix."""
-        return self.by_most_calls(self.as_sent.intact, "", rules).hit_rate(rules)
-
-    def by_most_calls(self, own: Mapping[Rules, Intact], app: str, rules: Rules) -> Intact:
-        """What these calls show or, if it has more that were intact, what the sample did."""
-        both = own.get(rules, Intact()), self._seen.get((app, rules.model), Intact())
-        return max(both, key=lambda each: each.proven + each.counted)
-
     def once(self, search: Callable[[Steps], Found]) -> Found:
         """What a search across all apps finds, kept for the next app that asks."""
         if search not in self._found:
@@ -73,6 +63,7 @@ class Traffic:
         self.requests = [log.as_sent.requests[step] for step in app.steps.with_bodies]
         """Its calls that have bodies."""
         self.counted = counted_misses(calls, log.catalog, log.tallies)
+        self._hit_rates = HitRates(self.counted.intact, ENOUGH_COUNTED, log.tallies, app)
 
         guessed = self._guessed = {
             step.row: replace(replayed[step], output=step.usage.output)
@@ -100,10 +91,7 @@ class Traffic:
 
     def hit_rate(self, sender: Sender) -> float:
         """How often this sender's calls would hit, once nothing in them breaks the prefix."""
-        if not sender.automatic:
-            return 1.0
-        intact = self.log.by_most_calls(self.counted.intact, self.app.key, sender.rules)
-        return intact.hit_rate(sender.rules)
+        return self._hit_rates.of(sender.rules) if sender.automatic else 1.0
 
     def tokens_of(self, misses: Sequence[Miss]) -> Column:
         """The tokens that each call loses in these misses."""

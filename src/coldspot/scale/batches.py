@@ -93,7 +93,7 @@ class ManyBatches:
         """Whether the last `judge` stands. If not, its sums have shown better choices."""
         self.caveats: list[str] = []
         self._passes, self._judged = 0, list[int]()
-        self._settled: dict[Claim, bool] = {}
+        self._settled: dict[Claim, float] = {}
         """By the sums of an earlier pass."""
         self._choices: dict[int, Choices] = {}
         """By the number of the sample."""
@@ -151,7 +151,7 @@ class ManyBatches:
             self._choices[sample] = self._choices[sample]._replace(settings=settings)
 
     def _revise(
-        self, overruled: Mapping[Claim, bool], contests: Mapping[int | None, Contests]
+        self, overruled: Mapping[Claim, float], contests: Mapping[int | None, Contests]
     ) -> None:
         """Tallies come first, since the choices rest on them."""
         choices = {

@@ -75,6 +75,52 @@ def test_a_prompt_that_changes_by_the_hour_is_no_few_variants(tmp_path):
     assert in_batches(batch_bytes=150_000, run=check) == check() == 7
 
 
+def test_a_variant_whose_users_are_in_different_batches_is_no_fault(tmp_path):
+    traffic = []
+    for number in range(24):
+        tone = "playful" if number in (5, 20) else ("brief", "thorough")[number % 2]
+        own = chats(1, turns=2, start=60 * number, markers="auto")
+        traffic += with_system(own, f"Be {tone}.\n{prose('brief', 3_000)}")
+    log = write_log(tmp_path / "log.jsonl", without_sessions(traffic))
+
+    assert in_batches("report", log, batch_bytes=150_000)["checked"]["breaks"] == 0
+
+
+def test_a_date_that_changes_at_a_local_midnight_is_no_fault(tmp_path):
+    traffic = []
+    for day in range(5):
+        for second in 0, 200, 24 * HOUR - 200:
+            own = chats(1, turns=2, start=24 * HOUR * day + second, markers="auto")
+            traffic += with_system(own, f"Today is 2026-12-{14 + day}.\n{prose('brief', 3_000)}")
+    log = write_log(tmp_path / "log.jsonl", without_sessions(traffic))
+
+    assert in_batches("report", log, batch_bytes=100_000)["checked"]["breaks"] == 0
+
+
+def test_hits_in_a_busy_batch_show_that_another_missed_by_its_pauses(tmp_path):
+    calls, idle = [], {"pauses": {1: 250, 2: 250, 3: 250}, "cold": [1, 2, 3]}
+    for number in range(30):
+        own = {"start": HOUR * number, "session": f"s{number}", "model": "gpt-4o"}
+        calls += loop(4, **own, **(idle if number >= 10 else {}))
+
+    cut = in_batches("report", write_rows(tmp_path / "log.csv", calls), batch_bytes=40_000)
+
+    assert [(each["cause"], each["calls"]) for each in cut["findings"]] == [("expired", 60)]
+
+
+def test_an_agents_lifetime_that_is_lost_on_the_way_is_found_in_batches(tmp_path):
+    def lines(ttl):
+        own = {"pause": 600, "every": 3_000, "markers": "system+auto", "billing_line": True}
+        return exchanges(chats(10, turns=4, ttl=ttl, **own))
+
+    pairs = zip(lines("5m"), lines("1h"), strict=True)
+    log = write_lines(tmp_path / "log.jsonl", (got | {"request": s["request"]} for got, s in pairs))
+
+    [finding] = in_batches("report", log, batch_bytes=150_000)["findings"]
+
+    assert "is lost on the way" in finding["title"]
+
+
 def test_a_lifetime_that_is_lost_on_the_way_is_billed_as_short_in_every_batch(tmp_path):
     def traffic(ttl):
         own = {"ttl": ttl, "markers": "system+auto"}

@@ -132,11 +132,12 @@ def _expired_early(calls: Columns, turns: Turns, tallies: Tallies) -> tuple[Flag
     expired, missed = turns.expired.copy(), turns.unread & ~turns.is_partial
     was_idle = calls.pause > IDLE * calls.lifetime(False)
     for number, sender in enumerate(calls.senders):
-        if sender.drops_idle:
+        if sender.automatic:
             own = calls.sender == number
             busy = own & (turns.hits | turns.unread) & ~was_idle
             tally = Tally(calls=calls.own(busy), missed=calls.own(busy & missed))
-            if tallies.holds(_mostly_hit, tally, calls.app, sender.key):
+            hit_when_busy = tallies.count(_mostly_hit, tally, calls.app, sender.key)
+            if sender.drops_idle and hit_when_busy():
                 expired |= own & missed & was_idle
     return expired, turns.unread & ~expired
 

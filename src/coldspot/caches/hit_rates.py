@@ -41,4 +41,4 @@ class HitRates:
 
     def _count(self, rules: Rules, tally: Tally) -> Callable[[], float]:
         test = HitRate(self._fewest, rules.reliability)
-        return self._tallies.count(test, tally, self._whose, rules.provider, rules.model)
+        return self._tallies.count(test, tally, self._whose, rules.key)

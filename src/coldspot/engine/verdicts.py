@@ -151,7 +151,7 @@ class AppVerdict(NamedTuple):
     def decisions(self) -> Decisions:
         """The diagnosis's, with the faults that each rewrite needs beside it."""
         decided, needs = dict(self.diagnosis.decisions()), {f.key: f.fix_with for f in self.faults}
-        for offer in self.rewrites:
+        for offer in (each for each in self.rewrites if each.slot in decided):
             decided[offer.slot] = decided[offer.slot]._replace(needs=needs.get(offer.fault.key))
         return decided
 
@@ -183,7 +183,7 @@ class Verdicts:
         return Choices(
             {app.key: own.decisions() for app, own in self.apps.items()},
             {owner: gains.settings() for owner, gains in self.gains.items()},
-            self.tallies.verdicts,
+            self.tallies.sums().verdicts(),
         )
 
     @property

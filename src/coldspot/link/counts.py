@@ -118,13 +118,11 @@ def _learn_from_counts(
     for sender, rows in zip(own, groups.rows(), strict=True):
         rules = sender.rules
         writes = Tally(writes=(rules, sender.route) in writing)
+        never_writes = tallies.count(_never_writes, writes, rules.key, sender.route)
         sizes = Tally(np.unique(read[rows])[: FEW_READ_SIZES + 1].tolist())
-        sender.automatic = rules.best_effort or (
-            rules.implicit and tallies.holds(_never_writes, writes, rules.model, sender.route)
-        )
-        sender.hides_writes = sender.automatic or tallies.holds(
-            _reads_what_none_wrote, writes + sizes, sender.key
-        )
+        reads_many_sizes = tallies.count(_are_many, sizes, sender.key)
+        sender.automatic = rules.best_effort or (rules.implicit and never_writes())
+        sender.hides_writes = sender.automatic or (never_writes() and reads_many_sizes())
         sender.slack = max(FRAMING, rules.slack, rules.step)
         if sender.hides_writes and not rules.best_effort:
             sender.slack = max(sender.slack, ROUNDING)
@@ -134,6 +132,5 @@ def _never_writes(tally: Tally) -> bool:
     return not tally["writes"]
 
 
-def _reads_what_none_wrote(tally: Tally) -> bool:
-    """Beside the writes, the tally has some sizes of reads."""
-    return not tally["writes"] and len(tally) > FEW_READ_SIZES
+def _are_many(sizes: Tally) -> bool:
+    return len(sizes) > FEW_READ_SIZES

@@ -1,23 +1,19 @@
 """What no two calls can tell alone: whether a difference is a habit of the app."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
 
 from coldspot.link.blame import cuts_history
-from coldspot.link.edits import Edit, How, What
-from coldspot.link.heads import head_of
+from coldspot.link.edits import Edit, What
 from coldspot.link.loose import LooseApp, LooseStep, loose_body, loose_layout
 from coldspot.link.tallies import Tallies, Tally
+from coldspot.link.variants import forgive_variants
 from coldspot.model.calls import Block
 
 FEWEST_ALIKE = 3
 """Openings that must differ in one way before that is taken for the client's doing."""
 CALLS_PER_COMPACTION = 6
 """A compaction is occasional if it comes less often than once in this many calls."""
-MOST_VARIANTS = 4
-"""Of one prompt in a day. Each costs a cold start, so more add up."""
-_DAY = 86_400
 
 Way = tuple[str, What, str]
 """In which calls differ: their recording, and the kind and the subject of an edit."""
@@ -26,8 +22,6 @@ Way = tuple[str, What, str]
 def settle_habits(app: LooseApp, tallies: Tallies) -> None:
     """Take the edits that are occasional, or meant, off the app's steps."""
     edited = [step for step in app.steps if step.body and step.body.edits]
-    if not edited:
-        return
     calls = Counter(step.conversation for step in app.steps)
     cuts = Counter(step.conversation for step in edited if cuts_history(loose_body(step).edits))
     habits = _habits(app, [step for step in edited if not loose_body(step).continues], tallies)
@@ -40,7 +34,7 @@ def settle_habits(app: LooseApp, tallies: Tallies) -> None:
             body.compacted = False
         if not body.continues:
             body.edits = [e for e in body.edits if _is_certain(e) or _way(step, e) in habits]
-    _forgive_variants(app, edited, tallies)
+    forgive_variants(app, tallies)
     _find_statuses(edited)
 
 
@@ -77,58 +71,6 @@ def _is_often(tally: Tally) -> bool:
 
 def _way(step: LooseStep, edit: Edit) -> Way:
     return step.call.route.recording, edit.what, edit.subject
-
-
-def _forgive_variants(app: LooseApp, edited: Sequence[LooseStep], tallies: Tallies) -> None:
-    """An A/B test costs one cold start for each variant, and a date one for each day."""
-    alike: dict[tuple[What, str], list[LooseStep]] = defaultdict(list)
-    for step in edited:
-        for kind in {
-            (edit.what, edit.subject) for edit in loose_body(step).edits if _is_meant(edit)
-        }:
-            alike[kind].append(step)
-    for kind, steps in alike.items():
-        tally = _tally_of_variants([step for step in steps if not step.is_neighbour], app)
-        if tallies.holds(_are_few_variants, tally, app.app, kind):
-            for body in map(loose_body, steps):
-                body.edits = [edit for edit in body.edits if (edit.what, edit.subject) != kind]
-
-
-def _tally_of_variants(steps: Sequence[LooseStep], app: LooseApp) -> Tally:
-    """The steps on each day, or that they open no variants."""
-    if all(step.previous is None and step.time is not None for step in steps) and (
-        _come_daily(steps) or _recur(steps, app)
-    ):
-        return Tally(int((step.time or 0) // _DAY) for step in steps)
-    return Tally(faults=1)
-
-
-def _are_few_variants(tally: Tally) -> bool:
-    return not tally["faults"] and tally.total() <= MOST_VARIANTS * len(tally)
-
-
-def _is_meant(edit: Edit) -> bool:
-    """Nobody means to send the same content in another order or spelling."""
-    return edit.how is How.OTHER and edit.what is not What.TOOL_ORDER
-
-
-def _come_daily(steps: Sequence[LooseStep]) -> bool:
-    """Whether each is the first of its day to differ from a call of an earlier day."""
-    for step in steps:
-        closest = loose_body(step).closest
-        if not (closest and closest.time and step.time):
-            return False
-        if closest.time // _DAY == step.time // _DAY and len(steps) == 1:
-            return False
-    times = [step.time or 0 for step in steps]
-    return all(later - earlier >= _DAY / 2 for earlier, later in pairwise(times))
-
-
-def _recur(steps: Sequence[LooseStep], app: LooseApp) -> bool:
-    """Whether these open variants of the prompt, each used by several conversations."""
-    users = Counter(head_of(s.body.layout) for s in app.steps if s.body and not s.previous)
-    variants = {head_of(loose_layout(each)) for s in steps for each in (s, loose_body(s).closest)}
-    return len(variants) > len(steps) and all(users[head] > 1 for head in variants)
 
 
 def _find_statuses(steps: Sequence[LooseStep]) -> None:

@@ -39,7 +39,7 @@ class Sender(Struct, eq=False):
     @property
     def key(self) -> Hashable:
         """It is equal in every batch."""
-        return self.rules.model, self.route, self.owner
+        return self.rules.key, self.route, self.owner
 
 
 class App(Struct, eq=False):

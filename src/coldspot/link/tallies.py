@@ -4,7 +4,7 @@ A batch may have too few of those calls, or unusual ones. So it is told its samp
 keeps its own counts. Where their sums give another verdict, all batches are judged again.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Mapping
 from functools import cache
 from math import isclose
@@ -27,11 +27,34 @@ class Claim(NamedTuple):
     """It is equal in every batch."""
 
 
+class Sums(NamedTuple):
+    """The tallies of one batch, or the sums of several."""
+
+    tallies: dict[Claim, Tally]
+    given: set[tuple[Claim, float]]
+    """The verdicts on which something rests."""
+
+    def add(self, other: "Sums") -> None:
+        for claim, tally in other.tallies.items():
+            self.tallies.setdefault(claim, Tally()).update(tally)
+        self.given.update(other.given)
+
+    def verdicts(self) -> dict[Claim, float]:
+        return {claim: claim.test(tally) for claim, tally in self.tallies.items()}
+
+    def overruled(self) -> dict[Claim, float]:
+        """The verdicts of these sums, where any batch had another."""
+        sums = self.verdicts()
+        wrong = (c for c, given in self.given if not isclose(given, sums[c], rel_tol=CLOSE))
+        return {claim: sums[claim] for claim in wrong}
+
+
 class Tallies:
     def __init__(self, told: Mapping[Claim, float], app_keys: Collection[str] = ()) -> None:
         """`app_keys` are those by which all batches know the apps that several have."""
         self._told, self._app_keys = told, app_keys
-        self._counts: dict[Claim, Tally] = defaultdict(Counter)
+        self._own: dict[Hashable, tuple[Claim, Tally]] = {}
+        """An app may be asked twice, and counts once. Two apps may have one key, and add up."""
         self._given: set[tuple[Claim, float]] = set()
 
     def key_of(self, app: App) -> str:
@@ -44,7 +67,7 @@ class Tallies:
         """
         named = (self.key_of(each) if isinstance(each, App) else each for each in subject)
         claim = Claim(test, tuple(named))
-        self._counts[claim] = tally
+        self._own[test, subject] = claim, tally
 
         @cache
         def verdict() -> Verdict:
@@ -58,18 +81,10 @@ class Tallies:
         """What the test says of the tally, unless this batch was told the verdict."""
         return self.count(test, tally, *subject)()
 
-    @property
-    def verdicts(self) -> dict[Claim, float]:
-        """Of all these counts."""
-        return {claim: claim.test(tally) for claim, tally in self._counts.items()}
-
-    def add(self, batch: "Tallies") -> None:
-        for claim, tally in batch._counts.items():
-            self._counts[claim].update(tally)
-        self._given |= batch._given
-
-    def overruled(self) -> dict[Claim, float]:
-        """The verdicts of the sums, where any batch had another."""
-        sums = self.verdicts
-        wrong = (c for c, given in self._given if not isclose(given, sums[c], rel_tol=CLOSE))
-        return {claim: sums[claim] for claim in wrong}
+    def sums(self) -> Sums:
+        """Without the tallies of nothing on which nothing rests."""
+        sums, asked = Sums({}, self._given), {claim for claim, _ in self._given}
+        for claim, tally in self._own.values():
+            if claim in asked or any(tally.values()):
+                sums.add(Sums({claim: tally}, set()))
+        return sums

@@ -142,6 +142,11 @@ class Rules(Struct, frozen=True, eq=False, kw_only=True, forbid_unknown_fields=T
     discounts_reads: bool = False
     """`ratios.read` is published. Else a listed model with no read price reads at full price."""
 
+    @property
+    def key(self) -> tuple[object, ...]:
+        """Equal in every process. It tells apart the caches that one model's requests ask for."""
+        return self.provider, self.model, self.short, self.uses_markers
+
     def marks(self, block: Block) -> bool:
         """Whether this model takes a marker on a block of this role and kind, in any API."""
         if block.role == "tools":

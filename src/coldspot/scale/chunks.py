@@ -135,8 +135,8 @@ class _Filling:
         for call, extra in zip(found.calls[start:], found.extras[start:], strict=True):
             weight = RECORD_BYTES if extra is None else RECORD_BYTES + EXTRA_BYTES
             if call.prompt:
-                # A request as it was sent holds the text again.
-                weight += self._weight_of(call.prompt) * (2 if call.request else 1)
+                # A request holds the text again as it was sent, and once more when repaired.
+                weight += self._weight_of(call.prompt) * (3 if call.request else 1)
             if call.clues.hashed_prompt:
                 weight += len(call.clues.hashed_prompt.keys)
             weights.append(weight)

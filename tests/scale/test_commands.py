@@ -10,6 +10,7 @@ from pytest import approx
 from coldspot.apis.tree import Node
 from coldspot.cli import app
 from tests.scale.test_cut import chats, without_sessions
+from tests.support import fleets
 from tests.support.batches import in_batches, rounded
 from tests.support.command import coldspot_json
 from tests.support.fleets import repaired
@@ -39,6 +40,21 @@ def test_fix_writes_the_same_fixes_and_requests_and_saves_what_it_says(log, tmp_
     for suffix, parse in (".toml", tomllib.loads), (".jsonl", str.splitlines):
         ours, theirs = ((tmp_path / f"{name}{suffix}").read_text() for name in ("cut", "whole"))
         assert parse(ours) == parse(theirs)
+
+
+def test_fix_makes_a_marker_that_only_the_sample_has_conversations_enough_to_show(tmp_path):
+    traffic = fleets.app("search", ["arguments", "tools change"], "responses", "last", 6).faulty
+    log = write_log(tmp_path / "log.jsonl", traffic)
+
+    [marker] = [
+        each
+        for each in in_batches("fix", log, batch_bytes=600_000)["fixes"]
+        if each["cause"] == "marker_too_late"
+    ]
+
+    [whole] = [each for each in coldspot_json("fix", log)["fixes"] if each["id"] == marker["id"]]
+    assert marker["title"] == whole["title"]
+    assert marker["saving_usd"] == approx(whole["saving_usd"], rel=0.01)
 
 
 @pytest.mark.parametrize("gate", ["", "--max-waste 1"])

@@ -6,7 +6,7 @@ from coldspot.caches.misses import Miss, Sign
 from coldspot.causes.case import Case, Cause, by_sender
 from coldspot.causes.fault import IS_UPPER_BOUND, Fault, Option
 from coldspot.causes.shared.clues import may_be_own_server
-from coldspot.causes.shared.contrast import CONTRAST, Tally
+from coldspot.causes.shared.contrast import CONTRAST, ClueCounts
 from coldspot.causes.shared.servers import is_cache_off, names_its_slot, remedy_on, unread
 from coldspot.causes.shared.slots import Sharing, sharing
 from coldspot.link.steps import Sender
@@ -48,22 +48,22 @@ def _pushed_out(misses: Sequence[Miss], server: Sharing) -> list[Miss]:
     ]
 
 
-def _tally(case: Case, sender: Sender, misses: Sequence[Miss], server: Sharing) -> Tally:
+def _tally(case: Case, sender: Sender, misses: Sequence[Miss], server: Sharing) -> ClueCounts:
     """How the calls fared that came after other traffic, and those that followed at once."""
     hits = (step for step in case.traffic.calls.steps_where(case.hits) if step.sender is sender)
     missed = {miss.step for miss in misses}
     calls = {step for step in (*hits, *missed) if step.previous or step in server.alone}
     after, at_once = calls & server.after_others, calls - server.after_others
-    return Tally(len(after & missed), len(after), len(at_once & missed), len(at_once))
+    return ClueCounts(len(after & missed), len(after), len(at_once & missed), len(at_once))
 
 
-def _is_proven(evicted: Sequence[Miss], split: Tally, server: Sharing) -> bool:
+def _is_proven(evicted: Sequence[Miss], split: ClueCounts, server: Sharing) -> bool:
     # A restart makes each live conversation miss once, and leaves nothing for the first to read.
     by_accident = 1 if evicted[0].step.read else len(server.openers)
     return len(evicted) > by_accident and split.rate >= CONTRAST * split.others_rate
 
 
-def _fault(case: Case, misses: Sequence[Miss], split: Tally, server: Sharing) -> Fault:
+def _fault(case: Case, misses: Sequence[Miss], split: ClueCounts, server: Sharing) -> Fault:
     first, slots = misses[0].step, max(len(server.openers), 2)  # The other may be in another batch.
     option = Option(ReadAgain(misses, 1.0), detail=IS_UPPER_BOUND)
     if first.sender.route.server == LLAMA_CPP:

@@ -13,8 +13,8 @@ from coldspot.causes.shared.contrast import (
     CONTRAST,
     FEWEST_FOR_HABIT,
     MOSTLY,
+    ClueCounts,
     Pattern,
-    Tally,
     intact_misses,
     intact_patterns,
     slip_chance,
@@ -63,7 +63,7 @@ def _fault(case: Case, place: str, misses: Sequence[Miss]) -> Fault:
     is_alike = calls.by_sender(lambda sender: sender.rules is step.rules)
     missed = sum(miss.step.rules is step.rules for miss in misses)
     hits = case.hits & is_alike & ~calls.flags_of([miss.step for miss in misses])
-    split = Tally(missed, missed + int(hits.sum()), 0, 0)
+    split = ClueCounts(missed, missed + int(hits.sum()), 0, 0)
     is_usual = missed >= FEWEST_FOR_HABIT and split.rate > MOSTLY
     never_reads = not calls.read[is_alike].any()
     hints = [each for each in case.once(intact_patterns) if not each.is_proven]
@@ -111,7 +111,7 @@ def _fault(case: Case, place: str, misses: Sequence[Miss]) -> Fault:
     )
 
 
-def _bad_spell(hits: Flags, misses: Sequence[Miss]) -> Tally | None:
+def _bad_spell(hits: Flags, misses: Sequence[Miss]) -> ClueCounts | None:
     """The run of calls that missed most, against the others, unless chance would give such a run.
 
     A month of 3% misses that ends in a week of 50% averages what a sound cache may miss.
@@ -123,7 +123,7 @@ def _bad_spell(hits: Flags, misses: Sequence[Miss]) -> Tally | None:
     end = int(np.argmax(excess - np.minimum.accumulate(excess)))
     spell = is_missed[np.argmin(excess[: end + 1]) : end]
     missed, total = int(spell.sum()), int(is_missed.sum())
-    split = Tally(missed, len(spell), total - missed, len(is_missed) - len(spell))
+    split = ClueCounts(missed, len(spell), total - missed, len(is_missed) - len(spell))
     if missed < FEWEST_FOR_HABIT or split.rate < CONTRAST * split.others_rate:
         return None
     runs_tried = total * total / 2  # Each starts at one miss and ends at another.

@@ -14,9 +14,9 @@ from coldspot.link.heads import key_among
 from coldspot.link.steps import App
 
 Tally = Counter[Any]
-Verdict = TypeVar("Verdict", bound=float)
+Answer = TypeVar("Answer", bound=float)
 """Yes or no, or a rate."""
-Test = Callable[[Tally], Verdict]
+Test = Callable[[Tally], Answer]
 CLOSE = 0.005
 """The share by which a rate may be off, and not be worth another pass."""
 
@@ -27,14 +27,14 @@ class Claim(NamedTuple):
     """It is equal in every batch."""
 
 
-class Sums(NamedTuple):
+class TallySums(NamedTuple):
     """The tallies of one batch, or the sums of several."""
 
     tallies: dict[Claim, Tally]
     given: set[tuple[Claim, float]]
     """The verdicts on which something rests."""
 
-    def add(self, other: "Sums") -> None:
+    def add(self, other: "TallySums") -> None:
         for claim, tally in other.tallies.items():
             self.tallies.setdefault(claim, Tally()).update(tally)
         self.given.update(other.given)
@@ -60,7 +60,7 @@ class Tallies:
     def key_of(self, app: App) -> str:
         return key_among(self._app_keys, app.key) or app.key
 
-    def count(self, test: Test[Verdict], tally: Tally, *subject: Hashable) -> Callable[[], Verdict]:
+    def count(self, test: Test[Answer], tally: Tally, *subject: Hashable) -> Callable[[], Answer]:
         """Keeps a tally of this batch's own calls, and gives a function for the verdict.
 
         Call that only where something rests on it, since a wrong verdict costs another pass.
@@ -70,10 +70,10 @@ class Tallies:
         self._own[test, subject] = claim, tally
 
         @cache
-        def verdict() -> Verdict:
+        def verdict() -> Answer:
             given = self._told.get(claim, test(tally))
             self._given.add((claim, given))
-            return cast(Verdict, given)
+            return cast(Answer, given)
 
         return verdict
 
@@ -81,10 +81,10 @@ class Tallies:
         """What the test says of the tally, unless this batch was told the verdict."""
         return self.count(test, tally, *subject)()
 
-    def sums(self) -> Sums:
+    def sums(self) -> TallySums:
         """Without the tallies of nothing on which nothing rests."""
-        sums, asked = Sums({}, self._given), {claim for claim, _ in self._given}
+        sums, asked = TallySums({}, self._given), {claim for claim, _ in self._given}
         for claim, tally in self._own.values():
             if claim in asked or any(tally.values()):
-                sums.add(Sums({claim: tally}, set()))
+                sums.add(TallySums({claim: tally}, set()))
         return sums

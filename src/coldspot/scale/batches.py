@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from coldspot.engine import NO_CHOICES, Choices, Verdicts, judge
 from coldspot.engine.contests import Contests, add_up, revised
 from coldspot.engine.settings import Owner, SettingGains, Settings
-from coldspot.link.tallies import Claim, Sums
+from coldspot.link.tallies import Claim, TallySums
 from coldspot.logs.found import Notes
 from coldspot.logs.inventory import Inventory
 from coldspot.providers import Catalog
@@ -103,7 +103,7 @@ class ManyBatches:
         """What `take` makes of each batch that has a call, in their order."""
         takes = dict.fromkeys(range(self._cut.batches), partial(_with_sums, take))
         contests: dict[int | None, Contests] = defaultdict(dict)
-        tallies = Sums({}, set())
+        tallies = TallySums({}, set())
         self._passes, self._judged = self._passes + 1, []
         for batch, (result, notes) in enumerate(self._run("Judging", takes)):
             if self._passes == 1:
@@ -202,5 +202,5 @@ def judge_batch(
     return BatchResult(result, notes)
 
 
-def _with_sums(take: Take[Result], verdicts: Verdicts) -> tuple[Result, Contests, Sums]:
+def _with_sums(take: Take[Result], verdicts: Verdicts) -> tuple[Result, Contests, TallySums]:
     return take(verdicts), verdicts.contests, verdicts.tallies.sums()

@@ -57,8 +57,8 @@ class Database:
 
         megabytes = LOADING_MEGABYTES if self._is_loading else self._megabytes
         while True:
-            self._limit(megabytes)
             try:
+                self._limit(megabytes)
                 return self._connection.execute(statement, values or None)
             except duckdb.OutOfMemoryException:
                 # A failed transaction cannot go on.

@@ -31,7 +31,7 @@ FEWEST_FOR_HABIT = 4
 Calls = frozenset[Step]
 
 
-class Tally(NamedTuple):
+class ClueCounts(NamedTuple):
     """How the calls with a clue fared, and how the others did."""
 
     missed: int
@@ -50,13 +50,13 @@ class Tally(NamedTuple):
 
 class Fit(NamedTuple):
     clue: Clue
-    split: Tally
+    split: ClueCounts
     is_proven: bool
 
 
 class Pattern(NamedTuple):
     clue: Clue
-    split: Tally
+    split: ClueCounts
     misses: Sequence[Miss]
     is_proven: bool
     """Otherwise the clue fits every miss, but that may be luck."""
@@ -177,7 +177,7 @@ def _best(calls: Mapping[Step, set[Clue]], missed: Calls) -> Fit | None:
     for clue, own in bearers.items():
         own_missed = own & missed
         count = len(own_missed)
-        split = Tally(count, len(own), len(missed) - count, len(calls) - len(own))
+        split = ClueCounts(count, len(own), len(missed) - count, len(calls) - len(own))
         if not _stands_out(clue, split):
             continue
         is_known = is_suspect(clue, rules)
@@ -189,7 +189,7 @@ def _best(calls: Mapping[Step, set[Clue]], missed: Calls) -> Fit | None:
     return min(fitting, key=lambda fit: _rank(fit, rules), default=None)
 
 
-def _stands_out(clue: Clue, split: Tally) -> bool:
+def _stands_out(clue: Clue, split: ClueCounts) -> bool:
     """Load only raises the odds of a miss. If a busy app never hits, something else is wrong."""
     if clue.kind is Kind.LOAD:
         is_often = split.missed >= FEWEST_FOR_HABIT and (split.others > 0 or split.rate <= SPILLED)
@@ -198,7 +198,7 @@ def _stands_out(clue: Clue, split: Tally) -> bool:
     return is_often and split.rate >= CONTRAST * split.others_rate
 
 
-def _is_worth_a_hint(clue: Clue, split: Tally, is_known: bool) -> bool:
+def _is_worth_a_hint(clue: Clue, split: ClueCounts, is_known: bool) -> bool:
     """Every miss has the clue. One that is not known to matter must also fit no hit."""
     if split.others_missed or split.rate < MOSTLY:
         return False
@@ -236,7 +236,7 @@ def _rank(fit: Fit, rules: Rules) -> tuple[object, ...]:
     return not is_proven, is_diagnosis, _luck(split), exceptions, *order
 
 
-def slip_chance(split: Tally, rules: Rules) -> float:
+def slip_chance(split: ClueCounts, rules: Rules) -> float:
     """That so many would miss, if they missed as often as the others or as such a cache does."""
     usual = max(BEST_EFFORT_SLIPS, 1 - rules.reliability) if rules.best_effort else SLIPS
     rate, calls = min(max(usual, split.others_rate), 1 - SLIPS), split.calls
@@ -246,7 +246,7 @@ def slip_chance(split: Tally, rules: Rules) -> float:
     )
 
 
-def _luck(split: Tally) -> float:
+def _luck(split: ClueCounts) -> float:
     """That so many of the misses would have the clue if they fell at random: Fisher's test."""
     misses, calls = split.missed + split.others_missed, split.calls + split.others
     return fsum(

@@ -30,7 +30,7 @@ from coldspot.model.table import CallTable
 from coldspot.providers import Catalog
 from coldspot.scale.batches import Batches, Judging, ManyBatches, OneBatch, ReadingOptions
 from coldspot.scale.chunks import Chunk, LogFiles, read_chunks, stored
-from coldspot.scale.database import database
+from coldspot.scale.database import MEGABYTES, database
 from coldspot.scale.parcels import pack_parcels
 from coldspot.scale.places import Cut, Places, place, places_by_chunk
 from coldspot.scale.shuffle import DiskShuffle, Shuffle
@@ -116,7 +116,7 @@ def _cut(
 ) -> tuple[Cut, list[Places]]:
     indexes = shuffle.fetch([f"{chunk.name}.index" for chunk in chunks])
     stage = "Finding conversations"
-    with database(folder) as db:
+    with database(folder, MEGABYTES * workers.cores, threads=workers.cores) as db:
         loaded = workers.counted(stage, indexes, len(chunks))
         starts = load_indexes(db, loaded, is_retold=bool(inventory.source_ranks))
         workers.tell(stage, 0, 0)

@@ -158,13 +158,17 @@ def stacked(parts: Sequence[Table]) -> dict[str, NDArray[Any]]:
 
 
 @contextmanager
-def database(folder: Path, megabytes: int = MEGABYTES) -> Iterator[Database]:
-    """For a large log. Inside, a failure to spill is an InputError."""
+def database(folder: Path, megabytes: int = MEGABYTES, threads: int = 1) -> Iterator[Database]:
+    """For a large log. Inside, a failure to spill is an InputError.
+
+    With several threads, a sum of floats varies from run to run.
+    """
     import duckdb
 
     try:
         settings = {"memory_limit": f"{megabytes}MB", "temp_directory": str(folder)}
-        with closing(connect(**settings, default_block_size=str(_BLOCK))) as connection:
+        settings |= {"threads": str(threads), "default_block_size": str(_BLOCK)}
+        with closing(connect(**settings)) as connection:
             yield Database(connection, megabytes)
     except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
         raise no_room(str(error).splitlines()[0].rstrip(".")) from None

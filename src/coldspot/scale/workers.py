@@ -50,6 +50,8 @@ class Workers:
     """Gives back the memory of this machine's other processes, until there is work again."""
     wake: Callable[[], object] = lambda: None
     """Has them start already, for work that is to come."""
+    cores: int = 1
+    """Of this machine, that may be used."""
 
     def counted(self, stage: str, results: Iterable[Result], total: int) -> Iterator[Result]:
         """The same results, each told as progress."""
@@ -122,7 +124,7 @@ def _processes(jobs: int) -> Iterator[Workers]:
             for _ in range(jobs - 1):
                 pool().submit(int)
 
-        yield Workers(spread, rest=stack.close, wake=wake)
+        yield Workers(spread, rest=stack.close, wake=wake, cores=jobs)
 
 
 def _shared_with(

@@ -1,7 +1,5 @@
 """A verdict that takes many calls is the whole log's, though no batch has enough of them."""
 
-from dataclasses import replace
-
 import pytest
 from pytest import approx
 
@@ -12,11 +10,19 @@ from tests.support.batches import in_batches
 from tests.support.command import coldspot_json
 from tests.support.counted import loop, plain, write_rows
 from tests.support.provider import bill
-from tests.support.traffic import exchanges, marked, prose, text, write_lines, write_log
+from tests.support.traffic import (
+    exchanges,
+    marked,
+    prose,
+    text,
+    with_fields,
+    write_lines,
+    write_log,
+)
 
 
 def with_system(traffic, words):
-    return [replace(r, body=r.body | {"system": [marked(text(words))]}) for r in traffic]
+    return with_fields(traffic, lambda _: {"system": [marked(text(words))]})
 
 
 def test_a_cache_that_is_turned_on_late_is_not_taken_for_an_automatic_one(tmp_path):

@@ -229,6 +229,6 @@ def _intact(calls: Columns, live: Flags, missed: Flags) -> Intact:
     found: dict[Rules, Tally] = {}
     for number, sender in enumerate(calls.senders):
         own = live & (calls.sender == number)
-        tally = found.setdefault(sender.rules, Tally())
-        tally.update(calls=calls.own(own), due=calls.own(own), read=calls.own(own & ~missed))
+        chances, hits = calls.own(own), calls.own(own & ~missed)
+        found.setdefault(sender.rules, Tally()).update(calls=chances, due=chances, read=hits)
     return found

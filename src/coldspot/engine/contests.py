@@ -17,9 +17,7 @@ from coldspot.causes.fault import IDLE_TIME, LIFETIME
 from coldspot.engine.choice import Worth, worth
 from coldspot.engine.diagnosis import Diagnosis
 from coldspot.engine.offers import REWRITES, Decision, Decisions, Offer, Offers, remedies
-
-AS_GOOD = 0.005
-"""The share by which a rival may save more, and still not be worth another pass."""
+from coldspot.link.tallies import CLOSE
 
 
 class Entrant(NamedTuple):
@@ -88,7 +86,7 @@ class Contest(Struct):
         places = {each and each.place for each in self.taken}
         if self.offers[best].carried and (len(self.taken) > 1 or places != {best.place}):
             return False  # What costs on every call is taken on every call, for one fault.
-        return isclose(self.saved, self.worths[best.name].saved, rel_tol=AS_GOOD)
+        return isclose(self.saved, self.worths[best.name].saved, rel_tol=CLOSE)
 
 
 Contests = dict[tuple[str, str], Contest]

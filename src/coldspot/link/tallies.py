@@ -18,7 +18,7 @@ Answer = TypeVar("Answer", bound=float)
 """Yes or no, or a rate."""
 Test = Callable[[Tally], Answer]
 CLOSE = 0.005
-"""The share by which a rate may be off, and not be worth another pass."""
+"""The share by which a rate or a saving may be off, and not be worth another pass."""
 
 
 class Claim(NamedTuple):

@@ -1,7 +1,7 @@
 """Prompts that are meant to differ. An A/B test costs a cold start a variant, a date one a day."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from coldspot.link.edits import Edit, How, What
@@ -15,8 +15,8 @@ MOST_HEADS = 64
 """Bounds the memory: of a batch with more, the openings of each head are added to no other's."""
 _HOUR, _HOURS_A_DAY = 3_600, 24
 
-IsShared = Mapping[int, Callable[[], bool]]
-"""By a hash of a head: whether several conversations open with it."""
+IsShared = Callable[[int], bool]
+"""Given a hash of a head: whether several conversations open with it."""
 
 
 def forgive_variants(app: LooseApp, tallies: Tallies) -> None:
@@ -45,11 +45,12 @@ def _count_openings(app: LooseApp, tallies: Tallies) -> IsShared:
         if step.body and not step.previous:
             openings[_head(step)] += not step.is_neighbour
     if len(openings) > MOST_HEADS:
-        tallies = Tallies({})
-    return {
+        return lambda head: _are_several(Tally(openings=openings[head]))
+    verdicts = {
         head: tallies.count(_are_several, Tally(openings=count), app.app, head)
         for head, count in openings.items()
     }
+    return lambda head: head in verdicts and verdicts[head]()
 
 
 def _are_several(tally: Tally) -> bool:
@@ -71,7 +72,7 @@ def _tally(steps: Sequence[LooseStep], is_shared: IsShared) -> Tally:
         tally["untimed"] += not closest.time
         tally["same day"] += _hour(closest) // _HOURS_A_DAY == _hour(step) // _HOURS_A_DAY
     heads = {_head(each) for step in steps for each in (step, loose_body(step).closest)}
-    recur = len(heads) > len(steps) and all(h in is_shared and is_shared[h]() for h in heads)
+    recur = len(heads) > len(steps) and all(map(is_shared, heads))
     tally["one-offs"] += bool(steps) and not recur
     return tally
 
